@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import yaml
 
 from benchmarks.timing import LMLPIPE, Timing, time_process
-from lmlpipe.config import load_config
+from lmlpipe.pipeline.config import load_config
 
 TARGET = 3
 POOLED_SEARCH = """
@@ -23,10 +23,10 @@ import sys
 from pathlib import Path
 from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.pair_counting import SNP_COLUMNS, JointCounter
-from lmlpipe.lml.pair_layout import list_pairs
-from lmlpipe.lml.pair_search import select_models
-from lmlpipe.parallel import shard_chunks
-from lmlpipe.steps.pair_files import SelectedSnps, TableWriter, as_table
+from lmlpipe.snp_graphs.pairs.layout import list_pairs
+from lmlpipe.lml.three_by_three.search import select_models
+from lmlpipe.compute.parallel import shard_chunks
+from lmlpipe.pipeline.steps.pair_files import SelectedSnps, TableWriter, as_table
 
 snps = SelectedSnps.read(Path("work/selected.parquet"))
 counter = JointCounter(Cohort(Path("work/cohort")), snps.numbers(*SNP_COLUMNS))
@@ -78,7 +78,7 @@ def time_step(name: str, outdir: Path) -> Timing:
     job = {"inputs": {key: [path] for key, path in (FILES | inputs).items()}, "outputs": outputs}
     job |= {"wildcards": {"shard": "0"}, "threads": 1}
     arguments = [json.dumps(step), json.dumps(job), f"{name}.log"]
-    return time_process([sys.executable, "-m", "lmlpipe.steps", *arguments], outdir)
+    return time_process([sys.executable, "-m", "lmlpipe.pipeline.steps", *arguments], outdir)
 
 
 def show(name: str, timing: Timing) -> None:

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from lmlpipe.config import schema, settings
+from lmlpipe.pipeline.config import schema, settings
 
 MANUAL = Path(__file__).with_name("README.md")
 FIRST_HEADING = "\n## The run\n"

@@ -8,9 +8,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "CountTable": "lmlpipe.tables",
     "InputError": "lmlpipe.errors",
-    "pair_deviances": "lmlpipe.lml.pair_search",
+    "pair_deviances": "lmlpipe.lml.three_by_three.search",
     "read_count_table": "lmlpipe.table_files",
-    "search_pairs": "lmlpipe.lml.pair_search",
+    "search_pairs": "lmlpipe.lml.three_by_three.search",
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy_exports(__name__, _HOMES)

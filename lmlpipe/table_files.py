@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from lmlpipe.cells import Column
 from lmlpipe.errors import InputError, examples
-from lmlpipe.ordering import natural_key
-from lmlpipe.sheets import Sheet, name_key, read_sheet
+from lmlpipe.io.cells import Column
+from lmlpipe.io.ordering import natural_key
+from lmlpipe.io.sheets import Sheet, name_key, read_sheet
+from lmlpipe.stats.arrays import Floats
 from lmlpipe.tables import MAX_LEVELS, CountTable
 
 # What R, SAS and people call the counts. Taken for a variable, they would give a wrong table.
@@ -88,7 +89,7 @@ def column_levels(column: Column, points: Sequence[float] | None) -> pd.Categori
     return pd.Categorical(labels, categories=levels)
 
 
-def _counts(column: Column) -> NDArray[np.float64]:
+def _counts(column: Column) -> Floats:
     counts = column.numbers(whole=True)
     if np.isnan(counts).any():
         cell = column.cells[int(np.isnan(counts).argmax())]

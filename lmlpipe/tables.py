@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from lmlpipe.errors import InputError, examples
-from lmlpipe.ordering import natural_key
+from lmlpipe.io.ordering import natural_key
+from lmlpipe.stats.arrays import Floats, Integers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,8 +38,8 @@ class CountTable:
 
     variables: tuple[str, ...]
     levels: tuple[tuple[str, ...], ...]
-    profiles: NDArray[np.int64]
-    counts: NDArray[np.float64]
+    profiles: Integers
+    counts: Floats
     dropped: int = 0
 
     @classmethod
@@ -129,7 +130,7 @@ class CountTable:
             raise InputError(f"{variable} has no level {level!r}; it has {examples(names, 12)}.")
         return names.index(level)
 
-    def dense(self) -> NDArray[np.float64]:
+    def dense(self) -> Floats:
         """All counts, with an axis for each variable."""
         if self.cells > MAX_DENSE_CELLS:
             raise InputError(
@@ -179,9 +180,7 @@ class CountTable:
         return replace(CountTable.from_codes(codes, levels, self.counts), dropped=self.dropped)
 
 
-def _add_up_equal_rows(
-    rows: NDArray[np.int64], weights: NDArray[np.float64]
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+def _add_up_equal_rows(rows: Integers, weights: Floats) -> tuple[Integers, Floats]:
     if len(rows) == 0:
         return rows, weights
     order = np.lexsort(rows.T[::-1])

@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from lmlpipe.arrays import text_array, to_arrow, to_numpy
+from lmlpipe.io.arrow import text_array, to_arrow, to_numpy
 
 
 @pytest.mark.parametrize("dtype", [bool, np.int32, np.int64, float])
@@ -24,7 +24,7 @@ def test_text(texts):
 
 def test_pandas_stays_unloaded():
     code = (
-        "import sys, numpy; from lmlpipe.arrays import *; text('a'); "
+        "import sys, numpy; from lmlpipe.io.arrow import *; text('a'); "
         "to_numpy(to_arrow(numpy.ones(2, bool))); sys.exit('pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

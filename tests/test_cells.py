@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lmlpipe.cells import Column
 from lmlpipe.errors import InputError
+from lmlpipe.io.cells import Column
 
 
 def column(cells, delimiter="\t"):

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from lmlpipe.bundle import EXAMPLE_CONFIG
-from lmlpipe.config import load_config, schema, settings
 from lmlpipe.errors import InputError
+from lmlpipe.pipeline.config import load_config, schema, settings
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from lmlpipe.errors import InputError
-from lmlpipe.exports import read_json, write_json, write_tsv
-from lmlpipe.staging import staged_folder
+from lmlpipe.io.exports import read_json, write_json, write_tsv
+from lmlpipe.io.staging import staged_folder
 
 
 @pytest.mark.parametrize("kind", ["str", "category"])

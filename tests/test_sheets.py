@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from lmlpipe.errors import InputError
-from lmlpipe.sheets import read_sheet
+from lmlpipe.io.sheets import read_sheet
 
 CLEAN = "IID,status,age\n007,case,41\n1E5,control,52\nNA,case,63\n33-16,control,41\n"
 ROWS = [line.split(",") for line in CLEAN.splitlines()]

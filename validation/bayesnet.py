@@ -5,13 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from lmlpipe.bayesnet import (
-    BayesianNetwork,
-    Search,
-    arc_stability,
-    learn_dag,
-    learn_multidag,
-)
+from lmlpipe.bayesnet import BayesianNetwork, Search, arc_stability, learn_dag, learn_multidag
 from lmlpipe.bayesnet.search import best_dag
 from lmlpipe.bayesnet.stability import resample
 from lmlpipe.tables import CountTable

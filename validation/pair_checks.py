@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from lmlpipe import pair_deviances
-from lmlpipe.lml.fitting import fit_many
 from lmlpipe.lml.graphs import ExpandedGraph
-from lmlpipe.lml.pair_bootstrap import bootstrap_p
-from lmlpipe.lml.pair_details import pair_details, tail_probability
-from lmlpipe.lml.pair_groups import homogeneity, mantel_haenszel
-from lmlpipe.lml.pair_search import fitted_counts
-from lmlpipe.lml.pair_verdicts import is_partial
+from lmlpipe.lml.likelihood.fitting import fit_many
+from lmlpipe.lml.pair_details import pair_details
+from lmlpipe.lml.three_by_three.search import fitted_counts
+from lmlpipe.snp_graphs.pairs.bootstrap import bootstrap_p
+from lmlpipe.snp_graphs.pairs.groups import homogeneity, mantel_haenszel
+from lmlpipe.snp_graphs.pairs.verdicts import is_partial
+from lmlpipe.stats.tails import chi_squared_p
 from tests.lml.slow_pair_fitter import haplotype_probabilities, hard_tables, slow_deviance
 from validation.marks import Result, run_checks
 
@@ -64,7 +65,7 @@ def within_groups() -> Iterator[Result]:
         statistics, df, _ = mantel_haenszel(draw(sizes, haplotype_probabilities(a, b, 0)))
         yield (
             f"within_group_p size, {name}",
-            rejected(tail_probability(statistics, df)),
+            rejected(chi_squared_p(statistics, df)),
             0.035,
             0.06,
         )
@@ -76,11 +77,11 @@ def between_groups() -> Iterator[Result]:
         rows, columns = np.exp(rng.normal(0, 0.4, (2, groups, 1)) * [0, 1, 0])
         scales = rows[:, :, None] * columns[:, None, :]
         statistics, df, _ = homogeneity(draw(n, haplotype_probabilities(0.3, 0.35, r) * scales))
-        p_values = tail_probability(statistics, df)
+        p_values = chi_squared_p(statistics, df)
         name = f"{groups} groups of {n}, r {r} ({np.isnan(p_values).mean():.0%} withheld)"
         yield f"between_groups_p size, {name}", rejected(p_values), 0.02, 0.065
     statistics, df, _ = homogeneity(draw(500, haplotype_probabilities(0.3, 0.35, [0, 0.3])))
-    power = rejected(tail_probability(statistics, df))
+    power = rejected(chi_squared_p(statistics, df))
     yield "between_groups_p power, r 0 against 0.3 in groups of 500", power, 0.9, 1
 
 
@@ -95,7 +96,7 @@ def uncertainty() -> Iterator[Result]:
         model = 12
         tables = draw(n, fitted_counts(haplotype_probabilities(0.2, 0.3, 0.3), np.array([model])))
         tables = tables[:3000, 0]
-        chi_squared = tail_probability(pair_deviances(tables)[:, model], np.full(len(tables), 2))
+        chi_squared = chi_squared_p(pair_deviances(tables)[:, model], np.full(len(tables), 2))
         yield f"size of the chi-squared test of RD+RR, n {n}", rejected(chi_squared), 0.01, 0.08
         p_values = np.array([bootstrap_p(table, model, 199, seed=1) for table in tables])
         yield f"size of the bootstrap test of RD+RR, n {n}", rejected(p_values), 0.03, 0.065

@@ -4,12 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.association import models
-from lmlpipe.association.logit import Fit, Logit, NotConvergedError, Point, firth_test
-from lmlpipe.association.models import Floats, Method, Note, Records
-from lmlpipe.association.sweep import COLLINEAR, sweep
-from lmlpipe.association.tails import chi_squared_tail
+from lmlpipe.association.models import Method, Note
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.cohort import Cohort
+from lmlpipe.stats.arrays import Flags, Floats, Integers, Records
+from lmlpipe.stats.logit import Fit, Logit, NotConvergedError, Point, firth_test
+from lmlpipe.stats.sweep import COLLINEAR, sweep
+from lmlpipe.stats.tails import chi_squared_tail
 
 # Mutant alleles for each of PLINK's codes, where the wild allele is allele 2 and allele 1.
 MUTANT_ALLELES = np.array([[2, -1, 1, 0], [0, -1, 1, 2]], dtype=np.int8)
@@ -18,7 +19,7 @@ MUTANT_ALLELES = np.array([[2, -1, 1, 0], [0, -1, 1, 2]], dtype=np.int8)
 class AdjustedTests:
     """Fits each SNP's null model and five genetic models on the samples that have a call."""
 
-    def __init__(self, cohort: Cohort, levels: NDArray[np.intp], basis: Floats) -> None:
+    def __init__(self, cohort: Cohort, levels: Integers, basis: Floats) -> None:
         self.cohort, self.levels, self.basis = cohort, levels, basis
         self.outcomes = len(cohort.summary["phenotype"]["levels"]) - 1
         self.null = Logit(basis, levels, self.outcomes)
@@ -88,7 +89,7 @@ class AdjustedTests:
         models.add_note(result, Note.COLLINEAR, bool((df < allowed).any()))
 
 
-def _extend(null: Fit, model: Logit) -> tuple[Fit, NDArray[np.bool_]]:
+def _extend(null: Fit, model: Logit) -> tuple[Fit, Flags]:
     """Fit a model that adds predictors, and say which (added, outcomes) are not collinear."""
     outcomes, covariates = null.coefficients.shape
     start = np.zeros((outcomes, len(model.design)))
@@ -99,5 +100,5 @@ def _extend(null: Fit, model: Logit) -> tuple[Fit, NDArray[np.bool_]]:
     return model.fit(point, equations), used.reshape(-1, outcomes)[covariates:]
 
 
-def _independent(basis: Floats) -> NDArray[np.bool_]:
+def _independent(basis: Floats) -> Flags:
     return np.asarray(sweep((basis @ basis.T)[None], 0, len(basis), COLLINEAR * basis.shape[1])[0])

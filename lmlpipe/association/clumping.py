@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lmlpipe.association.models import Floats, Records
 from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.counting import count_genotypes, genotype_masks
+from lmlpipe.stats.arrays import Floats, Integers, Records
 
 BYTES_A_READ = 1 << 24
 
@@ -13,11 +13,11 @@ BYTES_A_READ = 1 << 24
 def clump(
     cohort: Cohort,
     snps: Records,
-    positions: NDArray[np.int64],
+    positions: Integers,
     tails: Floats,
     least_r2: float,
     distance: int,
-) -> tuple[NDArray[np.intp], Floats]:
+) -> tuple[Integers, Floats]:
     """For SNPs of one chromosome in map order: the row of each one's lead SNP, and their r².
 
     The most significant free SNP becomes a lead, and takes every free SNP within `distance` whose

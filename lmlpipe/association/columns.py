@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from lmlpipe.arrays import text_array, to_arrow
 from lmlpipe.association import models
-from lmlpipe.association.models import Floats, Records
+from lmlpipe.io.arrow import text_array, to_arrow
+from lmlpipe.stats.arrays import Floats, Integers, Records
 
 GENOTYPE_NAMES = ("ww", "wm", "mm")
 # With more levels besides the control, only the additive odds ratios get columns.
@@ -20,7 +20,7 @@ MOST_OUTCOMES_IN_FULL = 5
 def association_table(
     variants: pa.Table,
     records: Records,
-    chosen: NDArray[np.intp],
+    chosen: Integers,
     tails: Floats,
     phenotype: Mapping[str, Any],
 ) -> pa.Table:

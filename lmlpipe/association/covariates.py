@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lmlpipe.arrays import to_numpy
-from lmlpipe.association.models import Floats
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.cohort import Cohort
+from lmlpipe.io.arrow import to_numpy
+from lmlpipe.stats.arrays import Floats
 
 MOST_COEFFICIENTS = 500
 # The share of a column's length that must be left by the earlier ones, as in R.

@@ -7,10 +7,9 @@ import math
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lmlpipe.association.models import Counts, Floats
-from lmlpipe.compiled import kernel
+from lmlpipe.compute.compiled import kernel
+from lmlpipe.stats.arrays import Counts, Floats, Integers
 
 # Probabilities this close count as equal, as in R.
 TIE = 1e-7
@@ -49,7 +48,7 @@ def _fill_log_factorials(table: Floats) -> None:
 
 
 @kernel
-def _hardy_weinberg(counts: NDArray[np.int64], log_factorial: Floats, p: Floats) -> None:
+def _hardy_weinberg(counts: Integers, log_factorial: Floats, p: Floats) -> None:
     for snp in range(len(p)):
         hets = counts[snp, 1]
         rare, common = min(counts[snp, 0], counts[snp, 2]), max(counts[snp, 0], counts[snp, 2])
@@ -95,7 +94,7 @@ def _log_choose(log_factorial: Floats, n: int, k: int) -> float:
 
 
 @kernel
-def _fisher(tables: NDArray[np.int64], log_factorial: Floats, log_p: Floats) -> None:
+def _fisher(tables: Integers, log_factorial: Floats, log_p: Floats) -> None:
     for snp in range(len(tables)):
         table = tables[snp]
         top = table[0, 0] + table[0, 1] + table[0, 2]

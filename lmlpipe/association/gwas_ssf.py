@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from lmlpipe import __version__
-from lmlpipe.association.tails import chi_squared_tail
 from lmlpipe.errors import InputError
+from lmlpipe.stats.tails import chi_squared_tail
 
 MISSING = "#NA"
 COLUMNS = (

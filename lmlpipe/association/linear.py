@@ -5,13 +5,14 @@ from scipy.special import stdtrit
 
 from lmlpipe.association import models
 from lmlpipe.association.covariates import INDEPENDENT, residuals
-from lmlpipe.association.models import Counts, Floats, Method, Note, Records
+from lmlpipe.association.models import Method, Note
 from lmlpipe.association.moments import Moments
-from lmlpipe.association.sweep import sweep
-from lmlpipe.association.tails import f_tail
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.counting import genotype_masks
+from lmlpipe.stats.arrays import Counts, Floats, Records
+from lmlpipe.stats.sweep import sweep
+from lmlpipe.stats.tails import f_tail
 
 MODEL_OF_EFFECT = [0, 0, 1, 2, 3, 4]
 

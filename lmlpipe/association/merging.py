@@ -12,9 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from lmlpipe.arrays import text_array, to_arrow, to_numpy
 from lmlpipe.association import thresholds
-from lmlpipe.association.models import Floats, Records
 from lmlpipe.association.records import (
     Exclusion,
     outcome_count,
@@ -24,10 +22,12 @@ from lmlpipe.association.records import (
 )
 from lmlpipe.association.refits import refit_until_settled
 from lmlpipe.association.selection import chosen_tests, cutoff
+from lmlpipe.compute.parallel import shard_chunks, threaded_map
+from lmlpipe.compute.progress import progress
 from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.lists import read_snp_list
-from lmlpipe.parallel import shard_chunks, threaded_map
-from lmlpipe.progress import progress
+from lmlpipe.io.arrow import text_array, to_arrow, to_numpy
+from lmlpipe.stats.arrays import Floats, Integers, Records
 
 MOST_ROWS_A_BLOCK = 65_536
 BYTES_A_BLOCK = 1 << 25
@@ -43,7 +43,7 @@ class Scan:
         self.outcomes = outcome_count(self.phenotype)
         self.plain = self.outcomes == 1 and not adjusted
         self.screened = adjusted and self.phenotype["type"] == "categorical"
-        self._refitted: list[tuple[NDArray[np.intp], Records]] = []
+        self._refitted: list[tuple[Integers, Records]] = []
 
     def blocks(self, columns: list[str]) -> Iterator[tuple[pa.Table, NDArray[np.uint8], Records]]:
         """Each block's variants, their `Exclusion`, and the records of those tested."""
@@ -63,9 +63,7 @@ class Scan:
             first += len(records)
             yield pa.Table.from_batches([batch]), exclusions, records
 
-    def choose(
-        self, results: Records, counts: NDArray[np.int32]
-    ) -> tuple[NDArray[np.intp], Floats]:
+    def choose(self, results: Records, counts: NDArray[np.int32]) -> tuple[Integers, Floats]:
         return chosen_tests(results["neg_log10_p"], counts, self.model, self.plain)
 
     def refit(self, selection: Mapping[str, Any], threads: int) -> None:
@@ -91,7 +89,7 @@ class Scan:
         levels = to_numpy(self.cohort.samples["phenotype"]).astype(np.intp)
         exact = AdjustedTests(self.cohort, levels, covariate_basis(self.cohort, self.outcomes)[0])
 
-        def refit(rows: NDArray[np.intp]) -> Floats:
+        def refit(rows: Integers) -> Floats:
             tasks = [snps[rows[chunk]] for chunk in shard_chunks(len(rows), REFITS_A_TASK)]
             done = progress(threaded_map(exact, tasks, threads), "Exact fits", len(tasks))
             results = np.concatenate(list(done))

@@ -4,14 +4,11 @@ In this package a genotype is its number of mutant alleles: 0 is WW, 1 is WM and
 """
 
 from enum import IntEnum, IntFlag
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
-Records = NDArray[np.void]
-Counts = NDArray[np.integer[Any]]
+from lmlpipe.stats.arrays import Counts, Floats, Integers, Records
 
 MODELS = ("codominant", "dominant", "recessive", "overdominant", "additive")
 CODOMINANT, DOMINANT, RECESSIVE, OVERDOMINANT, ADDITIVE = range(5)
@@ -97,7 +94,7 @@ def add_note(results: Records, note: Note, where: ArrayLike = True) -> None:
     results["notes"] |= np.multiply(where, np.uint8(note))
 
 
-def genotype_df(counts: Counts) -> NDArray[np.int64]:
+def genotype_df(counts: Counts) -> Integers:
     """(k, 5) how many effects of each model the observed genotypes allow, from (k, 3) counts."""
     ww, wm, mm = (counts > 0).T
     contrasts = ww.astype(np.int64) + wm + mm - 1

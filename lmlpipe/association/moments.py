@@ -8,15 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lmlpipe.association import models
-from lmlpipe.association.models import Floats
-from lmlpipe.association.sweep import COLLINEAR, sweep
 from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.counting import SAMPLES_A_WORD, VALUES_AT_ONCE, add_over_masks
+from lmlpipe.stats.arrays import Counts, Floats, Integers, Words
+from lmlpipe.stats.sweep import COLLINEAR, sweep
 
-Masks = NDArray[np.uint64]
 WORDS_A_BLOCK = 32
 MOST_VALUES_A_BLOCK = 1 << 20
 KEPT_VALUES = 1 << 23
@@ -27,7 +25,7 @@ class ModelFits:
     """One weighted least-squares step of each model; effects that cannot be estimated are NaN."""
 
     explained: Floats  # (k, 5)
-    df: NDArray[np.int64]  # (k, 5)
+    df: Integers  # (k, 5)
     effects: Floats  # (k, 6, outcomes)
     variances: Floats  # (k, 6, outcomes)
 
@@ -58,11 +56,11 @@ class Moments:
         self._scale = 2.0 ** (61 - int(np.ceil(np.log2(largest))))
         self._sample_at = np.full(cohort.words * SAMPLES_A_WORD, -1)
         self._sample_at[cohort.columns] = np.arange(samples)
-        self._kept: dict[tuple[bool, int], NDArray[np.int64]] = {}
+        self._kept: dict[tuple[bool, int], Integers] = {}
         self._lay_out()
         self._totals = self._sums(cohort.mask()[None], of_genotype=False)
 
-    def cross_products(self, wm: Masks, mm: Masks, left_out: Masks) -> Floats:
+    def cross_products(self, wm: Words, mm: Words, left_out: Words) -> Floats:
         """(k, d, d) over all samples but those `left_out`, from (k, words) masks."""
         sums = [
             self._totals - self._sums(left_out, of_genotype=False),
@@ -72,7 +70,7 @@ class Moments:
         ]
         return np.take(np.hstack(sums) / self._scale, self._entries, axis=1)
 
-    def fit_models(self, swept: Floats, counts: models.Counts) -> ModelFits:
+    def fit_models(self, swept: Floats, counts: Counts) -> ModelFits:
         """The five models, from cross-products whose covariates have been swept."""
         count, outcomes = len(swept), self.outcomes
         allowed = models.genotype_df(counts) * outcomes
@@ -127,7 +125,7 @@ class Moments:
             entries[own, -1] = start + weights * p + np.arange(outcomes)
         self._entries = np.maximum(entries, entries.T)
 
-    def _sums(self, masks: Masks, of_genotype: bool) -> NDArray[np.int64]:
+    def _sums(self, masks: Words, of_genotype: bool) -> Integers:
         width = self._widths[of_genotype]
         sums = np.zeros((len(masks), width), dtype=np.int64)
         # A block of values stays in the processor's cache while every SNP takes its rows from it.
@@ -142,7 +140,7 @@ class Moments:
             add_over_masks(masks, word, values, sums)
         return sums
 
-    def _values(self, samples: NDArray[np.int64], of_genotype: bool) -> NDArray[np.int64]:
+    def _values(self, samples: Integers, of_genotype: bool) -> Integers:
         """What each sample adds. No mask holds a sample of -1, so any values will do for it."""
         basis, residuals = self.basis[:, samples], self.residuals[:, samples]
         weights = np.ones((1, len(samples)))
@@ -161,7 +159,7 @@ class Moments:
         return values
 
 
-def _pairs(count: int) -> tuple[tuple[Any, ...], NDArray[np.int64]]:
+def _pairs(count: int) -> tuple[tuple[Any, ...], Integers]:
     """The unordered pairs, and the (count, count) place of each among them."""
     pairs = np.triu_indices(count)
     places = np.zeros((count, count), dtype=np.int64)

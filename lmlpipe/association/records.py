@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from lmlpipe.association.models import Records, result_type
+from lmlpipe.association.models import result_type
+from lmlpipe.stats.arrays import Records
 
 # All that `Cohort.genotypes` needs to find a SNP and to code it.
 LOCATION = np.dtype(

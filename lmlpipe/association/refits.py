@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lmlpipe.association.models import Floats
+from lmlpipe.stats.arrays import Floats, Integers
 
 FEWEST_A_ROUND = 500
 
@@ -14,7 +13,7 @@ def refit_until_settled(
     tails: Floats,
     reach: Floats,
     cutoff: Callable[[Floats], float],
-    refit: Callable[[NDArray[np.intp]], Floats],
+    refit: Callable[[Integers], Floats],
 ) -> None:
     """Call `refit` on rows until no score test could be selected, even at its upper bound.
 

@@ -7,20 +7,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
-from lmlpipe.arrays import to_numpy
 from lmlpipe.association import models
 from lmlpipe.association.adjusted import AdjustedTests
 from lmlpipe.association.covariates import covariate_basis
 from lmlpipe.association.exact import hardy_weinberg_p
-from lmlpipe.association.hardy_weinberg import choose_strata
-from lmlpipe.association.models import Counts, Note, Records
+from lmlpipe.association.models import Note
 from lmlpipe.association.records import LOCATION, Exclusion, outcome_count, record_type
 from lmlpipe.association.screen import ScreenedTests
 from lmlpipe.association.unadjusted import table_tests
 from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.counting import count_genotypes
+from lmlpipe.io.arrow import to_numpy
+from lmlpipe.qc.hardy_weinberg import choose_strata
+from lmlpipe.stats.arrays import Counts, Integers, Records
 
 MOST_SNPS_A_CHUNK = 8192
 BYTES_A_CHUNK = 1 << 26
@@ -159,13 +159,13 @@ def _locations(variants: pa.Table) -> Records:
     return snps
 
 
-def _least(counts: Counts) -> NDArray[np.int64]:
+def _least(counts: Counts) -> Integers:
     """The smallest count above zero in each row."""
     columns = np.where(counts > 0, counts, np.iinfo(np.int32).max).T.astype(np.int64, order="C")
     return np.asarray(columns.min(axis=0))
 
 
-def _why_untested(results: Records) -> NDArray[np.int64]:
+def _why_untested(results: Records) -> Integers:
     untested = np.count_nonzero(results["method"], axis=1) == 0
     reasons = {
         Exclusion.NOT_CONVERGED: untested & (results["notes"] & Note.NOT_CONVERGED > 0),

@@ -8,16 +8,16 @@ times 1 + u/3 + 2u²/3. The other four models lie within the codominant one, so 
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lmlpipe.association import models
 from lmlpipe.association.adjusted import AdjustedTests
-from lmlpipe.association.models import Counts, Floats, Method, Records
+from lmlpipe.association.models import Method
 from lmlpipe.association.moments import Moments
-from lmlpipe.association.sweep import sweep
-from lmlpipe.association.tails import chi_squared_tail
 from lmlpipe.association.thresholds import ALWAYS_REFITTED
 from lmlpipe.genotypes.counting import genotype_masks
+from lmlpipe.stats.arrays import Counts, Flags, Floats, Records
+from lmlpipe.stats.sweep import sweep
+from lmlpipe.stats.tails import chi_squared_tail
 
 # One Newton step is a poor estimate of a log odds ratio beyond this.
 LARGEST_ONE_STEP_EFFECT = 1.0
@@ -82,9 +82,7 @@ class ScreenedTests:
         results["reach"] = chi_squared_tail(bound, np.full(len(bound), moments.outcomes))
         return results
 
-    def _bound(
-        self, matrices: Floats, deviance: Floats, present: NDArray[np.bool_]
-    ) -> tuple[Floats, NDArray[np.bool_]]:
+    def _bound(self, matrices: Floats, deviance: Floats, present: Flags) -> tuple[Floats, Flags]:
         """Finish the Newton step: (k,) bounds, and (k, 3) where the step is too long."""
         first, outcomes = self.moments.covariates, self.moments.outcomes
         sweep(matrices, first, first + 2 * outcomes, self.moments.tolerance)

@@ -4,10 +4,10 @@ import math
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lmlpipe.association import models
-from lmlpipe.association.models import Counts, Floats
+from lmlpipe.stats.arrays import Counts, Floats, Integers
+from lmlpipe.stats.fdr import false_discovery_rates
 
 BEST = "best"
 # The correction for the best of five is constant beyond this -log10 p, to within 3%.
@@ -15,9 +15,7 @@ FAR_TAIL = 250
 MEDIAN_CHI_SQUARED = NormalDist().inv_cdf(0.75) ** 2
 
 
-def chosen_tests(
-    tails: Floats, counts: Counts, model: str, plain: bool
-) -> tuple[NDArray[np.intp], Floats]:
+def chosen_tests(tails: Floats, counts: Counts, model: str, plain: bool) -> tuple[Integers, Floats]:
     """Each SNP's selecting model and its -log10 p, from (k, 5) tails and (k, 3) genotype counts.
 
     The best of five is corrected for the choice: by the tests' joint normal distribution if they
@@ -76,15 +74,6 @@ def cutoff(tails: Floats, threshold: float, correction: str) -> float:
     # Rounding must not put the last discovery below the cutoff.
     last = np.sort(tails[tails >= level])[-discoveries]
     return float(min(level + math.log10(tests / discoveries), last))
-
-
-def false_discovery_rates(tails: Floats) -> Floats:
-    """Benjamini and Hochberg's -log10 q for (k,) -log10 p; NaN is no test, and stays NaN."""
-    tests = np.count_nonzero(~np.isnan(tails))
-    order = np.argsort(tails)[:tests]
-    rates = np.full(len(tails), np.nan)
-    rates[order] = np.maximum.accumulate(tails[order] - np.log10(tests / np.arange(tests, 0, -1)))
-    return rates
 
 
 def genomic_control(tails: Floats) -> float:

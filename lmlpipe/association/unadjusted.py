@@ -3,13 +3,13 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lmlpipe.association import models
 from lmlpipe.association.exact import fisher_tail
-from lmlpipe.association.models import Counts, Floats, Method, Note, Records
-from lmlpipe.association.tails import chi_squared_tail
-from lmlpipe.compiled import kernel
+from lmlpipe.association.models import Method, Note
+from lmlpipe.compute.compiled import kernel
+from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Records
+from lmlpipe.stats.tails import chi_squared_tail
 
 # The genotype that the dominant, recessive and overdominant models set against the other two.
 SET_APART = (0, 2, 1)
@@ -40,7 +40,7 @@ def table_tests(tables: Counts, exact: bool = True) -> Records:
 
 
 def _use_fisher(results: Records, tables: Counts, df: Counts) -> None:
-    def replace(chosen: tuple[int, ...], rows: NDArray[np.intp], cells: Counts) -> None:
+    def replace(chosen: tuple[int, ...], rows: Integers, cells: Counts) -> None:
         tails = fisher_tail(cells)
         for model in chosen:
             results["neg_log10_p"][rows, model] = tails
@@ -59,9 +59,7 @@ def _use_fisher(results: Records, tables: Counts, df: Counts) -> None:
 
 
 @kernel
-def _fit(
-    tables: Floats, deviances: Floats, effects: Floats, errors: Floats, padded: NDArray[np.bool_]
-) -> None:
+def _fit(tables: Floats, deviances: Floats, effects: Floats, errors: Floats, padded: Flags) -> None:
     levels = tables.shape[1]
     totals, sizes = np.empty(3), np.empty(levels)
     fitted, filled = np.empty((levels, 3)), np.empty((levels, 3))

@@ -10,7 +10,7 @@ import numpy as np
 
 from lmlpipe.bayesnet.elimination import TooDenseError
 from lmlpipe.bayesnet.graph import Dag
-from lmlpipe.bayesnet.inference import Answer, Array, Evidence
+from lmlpipe.bayesnet.inference import Answer, Evidence
 from lmlpipe.bayesnet.multidag import CONTEXT_ESS, MultiDag, check_distinguished, learn_multidag
 from lmlpipe.bayesnet.network import BayesianNetwork
 from lmlpipe.bayesnet.notation import (
@@ -25,6 +25,7 @@ from lmlpipe.bayesnet.score import check_ess
 from lmlpipe.bayesnet.search import LearnedDag, Search, learn_dag
 from lmlpipe.bayesnet.stability import ESS_VALUES, Stability, arc_stability
 from lmlpipe.errors import examples
+from lmlpipe.stats.arrays import Floats
 from lmlpipe.tables import CountTable
 
 RARE_COUNT = 5
@@ -119,8 +120,8 @@ class Analysis:
     stability: Stability
     multidags: list[Subgroups]
     evidence: Evidence
-    before: dict[str, Array]
-    after: dict[str, Array]
+    before: dict[str, Floats]
+    after: dict[str, Floats]
     answers: list[tuple[Query, list[Answer]]]
     copies: list[list[str]]
     notes: list[str]
@@ -140,8 +141,8 @@ def analyse(table: CountTable, plan: Plan, threads: int = 1) -> Analysis:
     evidence = plan.evidence
     if not evidence and plan.target is not None:
         evidence = {plan.target: _last_level(table, plan.target)}
-    before: dict[str, Array] = {}
-    after: dict[str, Array] = {}
+    before: dict[str, Floats] = {}
+    after: dict[str, Floats] = {}
     answers = []
     try:
         before, after = network.beliefs(), network.beliefs(evidence) if evidence else {}

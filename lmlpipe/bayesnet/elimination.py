@@ -5,23 +5,23 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lmlpipe.errors import InputError
+from lmlpipe.stats.arrays import Floats
 
 MAX_CELLS = 2**22
 Scope = tuple[str, ...]
-Factor = tuple[Scope, NDArray[np.float64]]
+Factor = tuple[Scope, Floats]
 
 
 class TooDenseError(InputError):
     """An exact answer would need too large a table."""
 
 
-def log_sum(logs: NDArray[np.float64], axis: int) -> NDArray[np.float64]:
+def log_sum(logs: Floats, axis: int) -> Floats:
     """log(sum(exp(logs))) along an axis, which is kept with length 1."""
     top = logs.max(axis, keepdims=True)
-    total: NDArray[np.float64] = top + np.log(np.exp(logs - top).sum(axis, keepdims=True))
+    total: Floats = top + np.log(np.exp(logs - top).sum(axis, keepdims=True))
     return total
 
 
@@ -53,7 +53,7 @@ class Elimination:
             for name in neighbours:
                 joined[name] = (joined[name] | neighbours) - {cheapest}
 
-    def run(self, factors: Sequence[Factor], draws: int) -> NDArray[np.float64]:
+    def run(self, factors: Sequence[Factor], draws: int) -> Floats:
         """The log of the sum, (draws, levels of `keep` or 1), from log factors (draws, *scope)."""
         for name in self._order:
             scope, logs = reduce(_product, (factor for factor in factors if name in factor[0]))
@@ -69,7 +69,7 @@ def _product(first: Factor, second: Factor) -> Factor:
     return scope, _aligned(first, scope) + _aligned(second, scope)
 
 
-def _aligned(factor: Factor, scope: Scope) -> NDArray[np.float64]:
+def _aligned(factor: Factor, scope: Scope) -> Floats:
     own, logs = factor
     ordered = logs.transpose(0, *(1 + own.index(name) for name in scope if name in own))
     return np.expand_dims(ordered, [1 + i for i, name in enumerate(scope) if name not in own])

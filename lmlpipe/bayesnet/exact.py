@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from lmlpipe.bayesnet.score import Scorer
 from lmlpipe.bayesnet.space import SearchSpace
-from lmlpipe.compiled import kernel
+from lmlpipe.compute.compiled import kernel
 from lmlpipe.errors import InputError
+from lmlpipe.stats.arrays import Floats, Integers
 
 MAX_VARIABLES = 24
 MAX_MARGINS = 2**20
@@ -64,7 +65,7 @@ def exact_search(scorer: Scorer, space: SearchSpace) -> list[int]:
 
 
 @lru_cache(maxsize=2)
-def _subsets(count: int, largest: int) -> list[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+def _subsets(count: int, largest: int) -> list[tuple[Integers, Integers]]:
     """For each size from 0: the (k, size) axes of every subset, and their (k,) masks."""
     by_size = [
         np.array(list(combinations(range(count), size)), dtype=np.int64)
@@ -89,9 +90,9 @@ def _spread_to_supersets(rank: NDArray[np.unsignedinteger]) -> None:
 @kernel
 def _best_dag(
     best_rank: NDArray[np.unsignedinteger],
-    ranked_scores: NDArray[np.float64],
-    ranked_sets: NDArray[np.int64],
-    parents: NDArray[np.int64],
+    ranked_scores: Floats,
+    ranked_sets: Integers,
+    parents: Integers,
 ) -> None:
     """Every DAG has a sink, so the best on S is the best sink plus the best on the rest of S.
 

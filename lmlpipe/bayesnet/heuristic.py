@@ -11,10 +11,10 @@ from operator import or_
 from random import Random
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lmlpipe.bayesnet.score import Scorer
 from lmlpipe.bayesnet.space import SearchSpace, members
+from lmlpipe.stats.arrays import Floats
 
 ANNEALING_STEPS_PER_VARIABLE = 100
 FINAL_TEMPERATURE = 0.5
@@ -30,7 +30,7 @@ class Family:
     """
 
     score: float
-    gains: NDArray[np.float64]
+    gains: Floats
     improving: list[int]
 
 
@@ -43,7 +43,7 @@ class LocalSearch:
         self._count = len(space.allowed)
         self._random = Random(seed)
         self._families: dict[tuple[int, int], Family] = {}
-        self._margins: dict[int, tuple[float, NDArray[np.float64]]] = {}
+        self._margins: dict[int, tuple[float, Floats]] = {}
         self._movable = [
             np.isin(np.arange(self._count), list(members(allowed & ~required)))
             for allowed, required in zip(space.allowed, space.required, strict=True)
@@ -185,7 +185,7 @@ class LocalSearch:
             )
         return family
 
-    def _margin(self, mask: int) -> tuple[float, NDArray[np.float64]]:
+    def _margin(self, mask: int) -> tuple[float, Floats]:
         """h of a set, and (p,) h with each variable added or dropped; NaN if that is too many."""
         if mask not in self._margins:
             inside = list(members(mask))

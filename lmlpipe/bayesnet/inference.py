@@ -7,28 +7,27 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 from lmlpipe.bayesnet.elimination import log_sum
 from lmlpipe.errors import InputError
+from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.tables import CountTable
 
 MOST_DRAWS, FEWEST_DRAWS = 20_000, 1_000
 CELLS_IN_ALL_DRAWS = 2**25
 CELLS_AT_ONCE = 2**21
 
-Array = NDArray[np.float64]
 Evidence = Mapping[str, str]
 # From Dirichlet parameters (..., levels) to log probabilities (draws, ..., levels).
-Parameters = Callable[[Array, int], Array]
+Parameters = Callable[[Floats, int], Floats]
 
 
 @dataclass(frozen=True)
 class Joint:
     """How to get log P(variable, evidence), of shape (draws, levels), and the cells of one draw."""
 
-    logs: Callable[[Parameters, int], Array]
+    logs: Callable[[Parameters, int], Floats]
     cells: int
 
 
@@ -48,12 +47,12 @@ class Answer:
     variable: str
     evidence: Evidence
     levels: tuple[str, ...]
-    probability: Array
-    lower: Array
-    upper: Array
+    probability: Floats
+    lower: Floats
+    upper: Floats
     subjects: float
-    dirichlet: Array | None
-    draws: Array | None
+    dirichlet: Floats | None
+    draws: Floats | None
 
 
 class Model(ABC):
@@ -61,13 +60,13 @@ class Model(ABC):
 
     table: CountTable
 
-    def probabilities(self, variable: str, evidence: Evidence | None = None) -> Array:
+    def probabilities(self, variable: str, evidence: Evidence | None = None) -> Floats:
         """P(variable | evidence) for each level, at the posterior means of the parameters."""
         joint = self.joint(variable, self._checked(variable, evidence))
-        means: Array = _normalised(joint.logs(_posterior_means, 1))[0]
+        means: Floats = _normalised(joint.logs(_posterior_means, 1))[0]
         return means
 
-    def beliefs(self, evidence: Evidence | None = None) -> dict[str, Array]:
+    def beliefs(self, evidence: Evidence | None = None) -> dict[str, Floats]:
         """Every variable's `probabilities`; one that is given is certain."""
         given = {name: str(level) for name, level in (evidence or {}).items()}
         return {
@@ -105,7 +104,7 @@ class Model(ABC):
         """The recipe for P(variable, evidence) or, with no variable, for P(evidence)."""
 
     @abstractmethod
-    def dirichlet(self, variable: str, evidence: Evidence) -> Array | None:
+    def dirichlet(self, variable: str, evidence: Evidence) -> Floats | None:
         """The posterior of P(variable | evidence), if it is a Dirichlet of the counts."""
 
     def _checked(self, variable: str, evidence: Evidence | None) -> dict[str, str]:
@@ -118,15 +117,15 @@ class Model(ABC):
         return checked
 
 
-def matching(table: CountTable, evidence: Evidence) -> NDArray[np.bool_]:
+def matching(table: CountTable, evidence: Evidence) -> Flags:
     """(m,) whether each of the table's profiles has all these levels."""
     axes = [table.axis(name) for name in evidence]
     codes = [table.level_index(name, level) for name, level in evidence.items()]
-    found: NDArray[np.bool_] = np.all(table.profiles[:, axes] == codes, axis=1)
+    found: Flags = np.all(table.profiles[:, axes] == codes, axis=1)
     return found
 
 
-def beta_intervals(dirichlet: Array, mass: float) -> Array:
+def beta_intervals(dirichlet: Floats, mass: float) -> Floats:
     """(2, ..., levels) equal-tailed limits of each share of Dirichlets (..., levels)."""
     others = dirichlet.sum(axis=-1, keepdims=True) - dirichlet
     limits = [betaincinv(dirichlet, others, tail) for tail in _tails(mass)]
@@ -139,18 +138,18 @@ def _tails(mass: float) -> tuple[float, float]:
     return (1 - mass) / 2, (1 + mass) / 2
 
 
-def _posterior_means(dirichlet: Array, _draws: int) -> Array:
-    logs: Array = np.log(dirichlet / dirichlet.sum(axis=-1, keepdims=True))
+def _posterior_means(dirichlet: Floats, _draws: int) -> Floats:
+    logs: Floats = np.log(dirichlet / dirichlet.sum(axis=-1, keepdims=True))
     return logs[None]
 
 
-def _draw(joint: Joint, random: np.random.Generator) -> Array:
-    def parameters(dirichlet: Array, draws: int) -> Array:
+def _draw(joint: Joint, random: np.random.Generator) -> Floats:
+    def parameters(dirichlet: Floats, draws: int) -> Floats:
         # Gamma(a) is Gamma(a + 1) U^(1/a). Drawn directly, it underflows to 0 for an empty cell.
         shape = (draws, *dirichlet.shape)
         logs = np.log(random.standard_gamma(dirichlet + 1, shape))
         logs -= random.standard_exponential(shape) / dirichlet
-        normalised: Array = logs - log_sum(logs, -1)
+        normalised: Floats = logs - log_sum(logs, -1)
         return normalised
 
     total = min(max(CELLS_IN_ALL_DRAWS // joint.cells, FEWEST_DRAWS), MOST_DRAWS)
@@ -159,5 +158,5 @@ def _draw(joint: Joint, random: np.random.Generator) -> Array:
     return _normalised(np.concatenate(batches))
 
 
-def _normalised(logs: Array) -> Array:
+def _normalised(logs: Floats) -> Floats:
     return np.exp(logs - log_sum(logs, 1))

@@ -8,11 +8,12 @@ import numpy as np
 
 from lmlpipe.bayesnet.elimination import log_sum
 from lmlpipe.bayesnet.graph import Arc, Dag
-from lmlpipe.bayesnet.inference import Array, Evidence, Joint, Model, Parameters, matching
+from lmlpipe.bayesnet.inference import Evidence, Joint, Model, Parameters, matching
 from lmlpipe.bayesnet.network import BayesianNetwork
 from lmlpipe.bayesnet.score import bdeu
 from lmlpipe.bayesnet.search import LearnedDag, Search, learn_dag
 from lmlpipe.errors import InputError, examples
+from lmlpipe.stats.arrays import Floats
 from lmlpipe.tables import CountTable
 
 CONTEXT_ESS = ("divided", "full")
@@ -70,17 +71,17 @@ class MultiDag(Model):
             if evidence.get(self.variable, context.level) == context.level
         }
 
-        def logs(parameters: Parameters, draws: int) -> Array:
+        def logs(parameters: Parameters, draws: int) -> Floats:
             shares = parameters(self.root.posterior[self.variable], draws)
             terms = [shares[:, [i]] + part.logs(parameters, draws) for i, part in parts.items()]
             if variable == self.variable:
                 return np.hstack(terms)
-            mixed: Array = log_sum(np.stack(terms), 0)[0]
+            mixed: Floats = log_sum(np.stack(terms), 0)[0]
             return mixed
 
         return Joint(logs, sum(part.cells for part in parts.values()))
 
-    def dirichlet(self, variable: str, evidence: Evidence) -> Array | None:
+    def dirichlet(self, variable: str, evidence: Evidence) -> Floats | None:
         if variable == self.variable and not evidence:
             return self.root.posterior[variable]
         others = dict(evidence)

@@ -6,8 +6,9 @@ import numpy as np
 
 from lmlpipe.bayesnet.elimination import Elimination, Factor
 from lmlpipe.bayesnet.graph import Dag
-from lmlpipe.bayesnet.inference import Array, Evidence, Joint, Model, Parameters, beta_intervals
+from lmlpipe.bayesnet.inference import Evidence, Joint, Model, Parameters, beta_intervals
 from lmlpipe.bayesnet.score import DEFAULT_ESS, check_ess, check_family
+from lmlpipe.stats.arrays import Floats
 from lmlpipe.tables import CountTable
 
 
@@ -24,21 +25,21 @@ class BayesianNetwork(Model):
         self.table = table if table.variables == dag.variables else table.margin(dag.variables)
         self.dag = dag
         self.ess = ess
-        self.counts: dict[str, Array] = {}
+        self.counts: dict[str, Floats] = {}
         for name in dag.variables:
             family = [*dag.parents(name), name]
             check_family(table, family)
             self.counts[name] = table.margin(family).dense()
         self.posterior = {name: cells + ess / cells.size for name, cells in self.counts.items()}
 
-    def probability_table(self, variable: str) -> Array:
+    def probability_table(self, variable: str) -> Floats:
         """The posterior mean of P(variable | parents), shaped as `counts[variable]`."""
         self.table.axis(variable)
         cells = self.posterior[variable]
-        means: Array = cells / cells.sum(axis=-1, keepdims=True)
+        means: Floats = cells / cells.sum(axis=-1, keepdims=True)
         return means
 
-    def intervals(self, variable: str, mass: float = 0.95) -> Array:
+    def intervals(self, variable: str, mass: float = 0.95) -> Floats:
         """(2, ...) the lower and upper credible limits of each entry of `probability_table`."""
         self.table.axis(variable)
         return beta_intervals(self.posterior[variable], mass)
@@ -54,7 +55,7 @@ class BayesianNetwork(Model):
         sizes = dict(zip(self.table.variables, self.table.shape, strict=True))
         elimination = Elimination(list(scopes.values()), sizes, variable)
 
-        def logs(parameters: Parameters, draws: int) -> Array:
+        def logs(parameters: Parameters, draws: int) -> Floats:
             factors: list[Factor] = []
             for name in needed:
                 values = parameters(rows[name], draws)
@@ -65,7 +66,7 @@ class BayesianNetwork(Model):
 
         return Joint(logs, elimination.cells + sum(cells.size for cells in rows.values()))
 
-    def dirichlet(self, variable: str, evidence: Evidence) -> Array | None:
+    def dirichlet(self, variable: str, evidence: Evidence) -> Floats | None:
         parents_known = all(parent in evidence for parent in self.dag.parents(variable))
         if parents_known and variable not in self.dag.ancestral_set(evidence):
             return self._rows(variable, evidence)
@@ -78,7 +79,7 @@ class BayesianNetwork(Model):
             return np.asarray(cells[row] + self.ess / cells.size)
         return None
 
-    def _rows(self, variable: str, evidence: Evidence) -> Array:
+    def _rows(self, variable: str, evidence: Evidence) -> Floats:
         """The part of a variable's posterior in which its parents agree with the evidence."""
         index = tuple(
             self.table.level_index(parent, evidence[parent]) if parent in evidence else slice(None)

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.bayesnet.graph import Dag
-from lmlpipe.compiled import kernel
+from lmlpipe.compute.compiled import kernel
 from lmlpipe.errors import InputError, examples
+from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.tables import CountTable
 
 DEFAULT_ESS = 9.0
@@ -56,7 +57,7 @@ class Scorer:
         # Scores closer than this are tied: they differ by rounding alone.
         self.tolerance = 1e-9 + 1e-13 * abs(self._of_empty_set)
 
-    def margins(self, sets: NDArray[np.int64]) -> NDArray[np.float64]:
+    def margins(self, sets: Integers) -> Floats:
         """h of each row of a (k, size) array. Runs of rows that differ only at the end are fast."""
         if sets.size == 0:
             return np.full(len(sets), self._of_empty_set)
@@ -86,13 +87,13 @@ def bdeu(table: CountTable, dag: Dag, ess: float = DEFAULT_ESS) -> float:
 @kernel
 def _score_margins(
     codes: NDArray[np.uint32],
-    weights: NDArray[np.float64],
-    sizes: NDArray[np.int64],
-    sets: NDArray[np.int64],
+    weights: Floats,
+    sizes: Integers,
+    sets: Integers,
     ess: float,
     cell_cost: float,
-    counts: NDArray[np.float64],
-    scores: NDArray[np.float64],
+    counts: Floats,
+    scores: Floats,
 ) -> None:
     rows = len(weights)
     last = sets.shape[1] - 1

@@ -10,9 +10,9 @@ import numpy as np
 from lmlpipe.bayesnet.exact import margin_count
 from lmlpipe.bayesnet.graph import Dag
 from lmlpipe.bayesnet.search import Search, best_dag
+from lmlpipe.compute.parallel import threaded_map
+from lmlpipe.compute.progress import progress
 from lmlpipe.errors import InputError
-from lmlpipe.parallel import threaded_map
-from lmlpipe.progress import progress
 from lmlpipe.tables import CountTable
 
 ESS_VALUES = (1.0, 3.0, 9.0, 27.0)

@@ -10,7 +10,7 @@ import typer
 
 from lmlpipe.commands.table_options import Columns, Cuts, Out, Seed, TableFile, read_table
 from lmlpipe.errors import InputError
-from lmlpipe.staging import staged_folder
+from lmlpipe.io.staging import staged_folder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,8 +85,8 @@ def command(
     The options that take an arc, a query, evidence, an association or a multiDAG can be repeated.
     """
     from lmlpipe.bayesnet.analysis import Plan, analyse
-    from lmlpipe.report.bayesnet_page import write_results
-    from lmlpipe.report.bayesnet_results import overview
+    from lmlpipe.report.bayesnet.page import write_results
+    from lmlpipe.report.bayesnet.results import overview
 
     if case_control and target is None:
         raise InputError("--case-control needs --target, the variable that holds the status.")

@@ -63,10 +63,10 @@ def command(
     baselines = shared.assignments(baseline, "--baseline")
     table = shared.read_table(table_file, columns, cuts).with_baselines(baselines)
 
+    from lmlpipe.io.staging import staged_folder
     from lmlpipe.lml.checks import check_fit
     from lmlpipe.lml.model import fit_graph
-    from lmlpipe.lml.search import search_graph
-    from lmlpipe.staging import staged_folder
+    from lmlpipe.lml.searches.search import search_graph
 
     found = None
     if own_model:
@@ -77,7 +77,7 @@ def command(
         found = search_graph(table, search, expanded, free)
         fit = found.fit
 
-    from lmlpipe.report.lml_results import summary_lines, write_results
+    from lmlpipe.report.lml.results import summary_lines, write_results
 
     with staged_folder(out, inputs=[table_file]) as folder:
         result = write_results(folder, fit, found, check_fit(fit, resamples, seed))

@@ -45,9 +45,9 @@ def command(
     threads: Annotated[int, typer.Option(min=1, help="How many chains run at once.")] = 1,
 ) -> None:
     """Find the posterior probability of each conditional-independence graph and each edge."""
+    from lmlpipe.io.staging import staged_folder
     from lmlpipe.loglinear import analysis
     from lmlpipe.loglinear.settings import Settings
-    from lmlpipe.staging import staged_folder
 
     settings = Settings(prior_scale, zero_fill, method, strategy, chains, iterations, sweeps, seed)
     table = shared.read_table(table_file, columns, cuts)
@@ -61,8 +61,8 @@ def command(
     if not clustering_only:
         analysis.choose_method(table, settings)
 
-    from lmlpipe.report.loglinear_page import summary_lines
-    from lmlpipe.report.loglinear_results import write_results
+    from lmlpipe.report.loglinear.page import summary_lines
+    from lmlpipe.report.loglinear.results import write_results
 
     with staged_folder(out, inputs=[table_file]) as folder:
         clusterings = analysis.cluster_both_ways(table, settings)

@@ -25,7 +25,7 @@ def command(
     ] = None,
 ) -> None:
     """Run a study. Other options go to Snakemake: --dry-run, --profile slurm, a file to stop at."""
-    from lmlpipe.config import parse_yaml
+    from lmlpipe.pipeline.config import parse_yaml
 
     options = _with_bundled_profiles(context.args)
     # Snakemake's own message for a fault in the YAML gives no line.

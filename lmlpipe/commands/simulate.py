@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from lmlpipe.staging import staged_folder
+from lmlpipe.io.staging import staged_folder
 
 
 def command(

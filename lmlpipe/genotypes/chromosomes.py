@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from lmlpipe.errors import InputError
-from lmlpipe.ordering import natural_key
+from lmlpipe.io.ordering import natural_key
 
 # PLINK numbers these after the autosomes. XY is the pseudo-autosomal part, diploid in everyone.
 AFTER_AUTOSOMES = ("X", "Y", "XY", "MT")

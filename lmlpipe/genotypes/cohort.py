@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from lmlpipe.arrays import to_numpy
 from lmlpipe.genotypes.packing import MISSING_CALL, pack, read_records, row_bytes, unpack
+from lmlpipe.io.arrow import to_numpy
+from lmlpipe.stats.arrays import Flags, Integers, Words
 
 # Genotype codes of the models: the axis order of every SNP in a count table.
 GENOTYPES = ("WM", "WW", "MM")
@@ -33,16 +34,16 @@ class Cohort:
         self.folder = folder
         self.summary: dict[str, Any] = json.loads((folder / "summary.json").read_text("utf-8"))
         self.samples: pa.Table = pq.ParquetFile(folder / "samples.parquet").read()
-        self.columns: NDArray[np.int64] = to_numpy(self.samples["column_0"])
+        self.columns: Integers = to_numpy(self.samples["column_0"])
         self.words: int = -(-self.summary["parts"][0]["samples"] // 32)
 
-    def mask(self, chosen: NDArray[np.bool_] | None = None) -> NDArray[np.uint64]:
+    def mask(self, chosen: Flags | None = None) -> Words:
         """(words,) with the low bit set in the two-bit field of each chosen analysed sample."""
         fields = np.zeros((1, self.words * 32), dtype=np.uint8)
         fields[0, self.columns if chosen is None else self.columns[chosen]] = 1
         return pack(fields)[0].view(np.uint64)
 
-    def packed(self, snps: Any) -> NDArray[np.uint64]:
+    def packed(self, snps: Any) -> Words:
         """(k, words) PLINK codes. On X, all but known females are missing."""
         parts, records = to_numpy(snps["part"]), to_numpy(snps["record"])
         rows = np.empty((len(parts), self.words), dtype=np.uint64)
@@ -70,11 +71,11 @@ class Cohort:
         return codes[np.where(wild_first, calls, calls + np.uint8(4))]
 
     @cached_property
-    def females(self) -> NDArray[np.bool_]:
+    def females(self) -> Flags:
         return to_numpy(self.samples["female"]).astype(bool)
 
     @cached_property
-    def _sources(self) -> list[tuple[Path, int, NDArray[np.intp] | None]]:
+    def _sources(self) -> list[tuple[Path, int, Integers | None]]:
         """Each part's .bed, its row length, and where its samples are if they must be moved."""
         # A store's path starts at the output folder, which can then be moved or copied.
         outdir = self.folder.absolute().parents[1]
@@ -87,7 +88,7 @@ class Cohort:
             sources.append((outdir / part["bed"], row_bytes(part["samples"]), origins))
         return sources
 
-    def _read(self, part: int, records: NDArray[np.int64]) -> NDArray[np.uint8]:
+    def _read(self, part: int, records: Integers) -> NDArray[np.uint8]:
         """(k, bytes) packed rows in the first file's order of samples."""
         path, width, origins = self._sources[part]
         stored = np.empty((len(records), width), dtype=np.uint8)

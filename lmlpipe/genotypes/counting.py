@@ -6,7 +6,8 @@ import numpy as np
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from lmlpipe.compiled import kernel
+from lmlpipe.compute.compiled import kernel
+from lmlpipe.stats.arrays import Flags, Integers, Words
 
 U = np.uint64
 LOW_BITS = U(0x5555555555555555)
@@ -15,7 +16,7 @@ SAMPLES_A_WORD = 32
 VALUES_AT_ONCE = 8
 
 
-def count_genotypes(packed: NDArray[np.uint64], masks: NDArray[np.uint64]) -> NDArray[np.int32]:
+def count_genotypes(packed: Words, masks: Words) -> NDArray[np.int32]:
     """(k, sets, 3) samples with 0, 1 and 2 copies of allele 2.
 
     `packed` is (k, words), from `Cohort.packed`; `masks` is (sets, words), from `Cohort.mask`.
@@ -31,17 +32,15 @@ def count_genotypes(packed: NDArray[np.uint64], masks: NDArray[np.uint64]) -> ND
 
 
 def genotype_masks(
-    packed: NDArray[np.uint64], wild_is_allele1: NDArray[np.bool_], mask: NDArray[np.uint64]
-) -> tuple[NDArray[np.uint64], NDArray[np.uint64], NDArray[np.uint64]]:
+    packed: Words, wild_is_allele1: Flags, mask: Words
+) -> tuple[Words, Words, Words]:
     """(k, words) masks of the samples of `mask` that are WM, that are MM, and that have no call."""
     masks = np.empty((3, *packed.shape), dtype=np.uint64)
     _split(packed, np.where(wild_is_allele1, U(0), LOW_BITS), mask, masks)
     return masks[0], masks[1], masks[2]
 
 
-def add_over_masks(
-    masks: NDArray[np.uint64], first_word: int, values: NDArray[np.int64], sums: NDArray[np.int64]
-) -> None:
+def add_over_masks(masks: Words, first_word: int, values: Integers, sums: Integers) -> None:
     """Add to `sums` (k, f) the rows of `values` (samples, f) that each of k masks holds.
 
     `values` covers whole words from `first_word` on, and f is a multiple of `VALUES_AT_ONCE`.
@@ -63,9 +62,9 @@ popcount: Any = intrinsic(_define_popcount)
 
 @kernel
 def _count(
-    packed: NDArray[np.uint64],
-    folded: NDArray[np.uint64],
-    sizes: NDArray[np.int64],
+    packed: Words,
+    folded: Words,
+    sizes: Integers,
     counts: NDArray[np.int32],
 ) -> None:
     half = folded.shape[1]
@@ -90,9 +89,7 @@ def _count(
 
 
 @kernel
-def _add(
-    masks: NDArray[np.uint64], first_word: int, values: NDArray[np.int64], sums: NDArray[np.int64]
-) -> None:
+def _add(masks: Words, first_word: int, values: Integers, sums: Integers) -> None:
     words = len(values) // SAMPLES_A_WORD
     width = U(values.shape[1])
     flat = values.reshape(values.size)
@@ -117,10 +114,10 @@ def _add(
 
 @kernel
 def _split(
-    packed: NDArray[np.uint64],
-    flips: NDArray[np.uint64],
-    mask: NDArray[np.uint64],
-    masks: NDArray[np.uint64],
+    packed: Words,
+    flips: Words,
+    mask: Words,
+    masks: Words,
 ) -> None:
     for snp in range(len(packed)):
         row, flip = packed[snp], flips[snp]

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from lmlpipe.genotypes.bgen import read_bgen
-from lmlpipe.genotypes.files import format_of
-from lmlpipe.genotypes.hapmap import is_hapmap, read_hapmap
-from lmlpipe.genotypes.pgen import read_pgen
-from lmlpipe.genotypes.plink import read_bed, read_ped
+from lmlpipe.genotypes.formats.bgen import read_bgen
+from lmlpipe.genotypes.formats.files import format_of
+from lmlpipe.genotypes.formats.hapmap import is_hapmap, read_hapmap
+from lmlpipe.genotypes.formats.pgen import read_pgen
+from lmlpipe.genotypes.formats.plink import read_bed, read_ped
+from lmlpipe.genotypes.formats.table import read_table
+from lmlpipe.genotypes.formats.vcf import read_vcf
 from lmlpipe.genotypes.store import Part, Source, write_store, write_store_in_place
-from lmlpipe.genotypes.table import read_table
-from lmlpipe.genotypes.vcf import read_vcf
-from lmlpipe.sheets import stream_sheet
+from lmlpipe.io.sheets import stream_sheet
 
 
 def ingest(path: Path, folder: Path, certainty: float = 0.9) -> Part:

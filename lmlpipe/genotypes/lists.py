@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lmlpipe.genotypes.sample_ids import ID_NAMES, Roster
-from lmlpipe.sheets import Sheet, name_key, read_rows
+from lmlpipe.io.sheets import Sheet, name_key, read_rows
+from lmlpipe.samples.ids import ID_NAMES, Roster
+from lmlpipe.stats.arrays import Flags
 
 SNP_NAMES = ("snp", "rsid", "rs", "rs#", "snp_id", "marker", "variant_id", "variant", "id", "name")
 
@@ -23,7 +23,7 @@ def read_snp_list(path: Path) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
-def listed_samples(path: Path, roster: Roster, ids: Sequence[str]) -> tuple[NDArray[np.bool_], int]:
+def listed_samples(path: Path, roster: Roster, ids: Sequence[str]) -> tuple[Flags, int]:
     """Which samples a list names, and how many of its lines name none.
 
     A line is an ID, or FID and IID as PLINK takes them. `ids` are the samples' names in the

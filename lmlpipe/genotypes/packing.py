@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from lmlpipe.stats.arrays import Flags, Integers
+
 BED_MAGIC = b"\x6c\x1b\x01"
 BED_HEADER_BYTES = len(BED_MAGIC)
 # PLINK's two-bit codes; the first sample of a byte is in its lowest bits.
@@ -34,13 +36,13 @@ def pack(codes: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return np.ascontiguousarray(padded[:, 3::4])
 
 
-def calls_of_copies(copies: NDArray[np.uint8], missing: NDArray[np.bool_]) -> NDArray[np.uint8]:
+def calls_of_copies(copies: NDArray[np.uint8], missing: Flags) -> NDArray[np.uint8]:
     """Two-bit codes from the number of copies of allele1."""
     calls = np.uint8(HOM_ALLELE2) - copies - (copies == 2)
     return calls * ~missing + missing
 
 
-def read_records(bed: BufferedReader, records: NDArray[np.int64], rows: NDArray[np.uint8]) -> None:
+def read_records(bed: BufferedReader, records: Integers, rows: NDArray[np.uint8]) -> None:
     """Fill the (k, bytes) `rows` with these (k,) records of a .bed."""
     width = rows.shape[1]
     jumps = (records[1:] - records[:-1] != 1).nonzero()[0] + 1
@@ -51,7 +53,7 @@ def read_records(bed: BufferedReader, records: NDArray[np.int64], rows: NDArray[
             raise OSError(f"{bed.name} has become shorter since it was checked")
 
 
-def read_calls(bed: Path, samples: int, records: NDArray[np.int64]) -> Iterator[NDArray[np.uint8]]:
+def read_calls(bed: Path, samples: int, records: Integers) -> Iterator[NDArray[np.uint8]]:
     """The (samples,) two-bit codes of each of a few records of a .bed."""
     row = np.empty((1, row_bytes(samples)), dtype=np.uint8)
     with bed.open("rb") as file:

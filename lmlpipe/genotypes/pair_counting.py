@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lmlpipe.compiled import kernel
+from lmlpipe.compute.compiled import kernel
 from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.counting import popcount
-
-Words = NDArray[np.uint64]
-Integers = NDArray[np.int64]
+from lmlpipe.stats.arrays import Flags, Floats, Integers, Words
 
 SNP_COLUMNS = ("part", "record", "females_only", "wild_is_allele1")
 LOW_BITS = np.uint64(0x5555555555555555)
@@ -31,7 +29,7 @@ class JointCounter:
         self.snps = snps
         self.everyone = self.masks([None])
 
-    def masks(self, sets: Sequence[NDArray[np.bool_] | None]) -> Words:
+    def masks(self, sets: Sequence[Flags | None]) -> Words:
         """(sets, words) for `pairs`, from flags over the analysed samples; None is all of them."""
         fields = np.zeros((len(sets), self.cohort.words + self.cohort.words % 2), dtype=np.uint64)
         for row, chosen in zip(fields, sets, strict=True):
@@ -46,7 +44,7 @@ class JointCounter:
         _split(self.cohort.packed(snps), snps["wild_is_allele1"], planes)
         return planes
 
-    def pairs(self, first: Integers, second: Integers, masks: Words) -> NDArray[np.float64]:
+    def pairs(self, first: Integers, second: Integers, masks: Words) -> Floats:
         """(k, sets, 3, 3) tables of the pairs, where `first` is sorted and `second` is later."""
         tables = np.empty((len(first), len(masks), 3, 3))
         reach = int((second - first).max(initial=0))
@@ -59,7 +57,7 @@ class JointCounter:
             _count_pairs(planes, masks, first[part] - low, second[part] - low, tables[part])
         return tables
 
-    def joint(self, planes: Words, axes: Sequence[int]) -> NDArray[np.float64]:
+    def joint(self, planes: Words, axes: Sequence[int]) -> Floats:
         """The table of the `axes` of `planes`, in the samples called for all of `planes`."""
         table = np.zeros(3 ** len(axes))
         complete = np.bitwise_and.reduce(planes[:, 0]) & self.everyone[0]
@@ -71,7 +69,7 @@ class JointCounter:
 
 
 @kernel
-def _split(packed: Words, wild_is_allele1: NDArray[np.bool_], planes: Words) -> None:
+def _split(packed: Words, wild_is_allele1: Flags, planes: Words) -> None:
     half = planes.shape[2]
     for snp in range(len(packed)):
         front, back = packed[snp, :half], packed[snp, half:]
@@ -91,7 +89,7 @@ def _split(packed: Words, wild_is_allele1: NDArray[np.bool_], planes: Words) -> 
 
 @kernel
 def _count_pairs(
-    planes: Words, masks: Words, first: Integers, second: Integers, tables: NDArray[np.float64]
+    planes: Words, masks: Words, first: Integers, second: Integers, tables: Floats
 ) -> None:
     for pair in range(len(first)):
         called, wild, mutant = (
@@ -116,7 +114,7 @@ def _count_pairs(
 
 
 @kernel
-def _count_joint(planes: Words, complete: Words, table: NDArray[np.float64]) -> None:
+def _count_joint(planes: Words, complete: Words, table: Floats) -> None:
     cells = np.empty(64, np.uint64)
     for word in range(len(complete)):
         for bit in range(64):

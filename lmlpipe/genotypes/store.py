@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from lmlpipe.arrays import text_array, to_arrow
+from lmlpipe.compute.progress import progress
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.packing import BED_MAGIC, pack
-from lmlpipe.progress import progress
-from lmlpipe.sheets import Sheet
+from lmlpipe.io.arrow import text_array, to_arrow
+from lmlpipe.io.sheets import Sheet
 
 MAX_SAMPLES = 1_000_000
 MAX_VARIANTS = 100_000_000

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from lmlpipe.arrays import one_array, text, text_array, to_arrow, to_numpy
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.chromosomes import (
     AFTER_AUTOSOMES,
@@ -23,6 +21,8 @@ from lmlpipe.genotypes.chromosomes import (
     parse_region,
 )
 from lmlpipe.genotypes.lists import read_snp_list
+from lmlpipe.io.arrow import one_array, text, text_array, to_arrow, to_numpy
+from lmlpipe.stats.arrays import Flags, Integers
 
 NO_NAME = (".", "")
 NOT_DIPLOID = {
@@ -70,7 +70,7 @@ class Variants:
         self._names = self._unique_names(ids, repeated | nameless)
         self.parts, self.records = to_numpy(table["part"]), to_numpy(table["record"])
         self._excluded = table["excluded"]
-        self.usable: NDArray[np.bool_] = to_numpy(pc.is_null(self._excluded)).copy()
+        self.usable: Flags = to_numpy(pc.is_null(self._excluded)).copy()
         self.on_x = self._on("X")
         self.exclude(positions < 0, "negative position, PLINK's mark for leaving it out")
         for name, reason in NOT_DIPLOID.items():
@@ -79,7 +79,7 @@ class Variants:
     def __len__(self) -> int:
         return len(self._table)
 
-    def exclude(self, chosen: NDArray[np.bool_], reason: str) -> None:
+    def exclude(self, chosen: Flags, reason: str) -> None:
         """Give this reason to the chosen records that have none yet."""
         if (new := chosen & self.usable).any():
             self._excluded = pc.if_else(to_arrow(new), text(reason), self._excluded)
@@ -108,7 +108,7 @@ class Variants:
             }
         )
 
-    def _on(self, chromosome: str, start: int = 0, end: int = LAST_POSITION) -> NDArray[np.bool_]:
+    def _on(self, chromosome: str, start: int = 0, end: int = LAST_POSITION) -> Flags:
         chosen = np.zeros(len(self), dtype=bool)
         chosen[self._stretch(chromosome, start, end)] = True
         return chosen
@@ -119,7 +119,7 @@ class Variants:
         origin = self._rank_of[chromosome] << LAST_POSITION.bit_length()
         return slice(*np.searchsorted(self._places, [origin + start, origin + end + 1]))
 
-    def _in_regions(self, regions: Sequence[str]) -> NDArray[np.bool_]:
+    def _in_regions(self, regions: Sequence[str]) -> Flags:
         inside = np.zeros(len(self), dtype=bool)
         empty = []
         for region in regions:
@@ -136,7 +136,7 @@ class Variants:
             self.notes.append(f"No SNP lies in {examples(empty)} of qc.regions.")
         return inside
 
-    def _listed(self, path: Path, required: bool) -> NDArray[np.bool_]:
+    def _listed(self, path: Path, required: bool) -> Flags:
         """A list may use a record's name in its file, or its name in the results."""
         wanted = text_array([name for name in read_snp_list(path) if name not in NO_NAME])
         found = pc.or_(pc.is_in(self._names, wanted), pc.is_in(self._table["snp"], wanted))
@@ -149,7 +149,7 @@ class Variants:
             self.notes.append(f"{len(wanted):,} names in {path.name} are no SNP of the study.")
         return to_numpy(found)
 
-    def _unique_names(self, names: pa.Array, unusable: NDArray[np.bool_]) -> pa.Array:
+    def _unique_names(self, names: pa.Array, unusable: Flags) -> pa.Array:
         if not unusable.any():
             return names
         self.notes.append(
@@ -173,12 +173,12 @@ class Variants:
         return pc.replace_with_mask(names, to_arrow(twins), text_array(numbered))
 
 
-def _repeated(names: pa.Array) -> NDArray[np.bool_]:
+def _repeated(names: pa.Array) -> Flags:
     indices = to_numpy(names.dictionary_encode().indices)
     return np.bincount(indices)[indices] > 1
 
 
-def _map_order(places: NDArray[np.int64], table: pa.Table) -> NDArray[np.intp] | None:
+def _map_order(places: Integers, table: pa.Table) -> Integers | None:
     """The order that sorts the records, or None if they are in it.
 
     Those of one site go by name, whatever the file's order. Unplaced ones keep the file's order.

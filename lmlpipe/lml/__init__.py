@@ -10,17 +10,17 @@ from lmlpipe.lazy import lazy_exports
 _HOMES = {
     "ExpandedGraph": "lmlpipe.lml.graphs",
     "Fit": "lmlpipe.lml.model",
-    "Search": "lmlpipe.lml.search",
-    "bootstrap_p_value": "lmlpipe.lml.bootstrap",
-    "fit_counts": "lmlpipe.lml.fitting",
+    "Search": "lmlpipe.lml.searches.search",
+    "bootstrap_p_value": "lmlpipe.lml.likelihood.bootstrap",
+    "fit_counts": "lmlpipe.lml.likelihood.fitting",
     "fit_graph": "lmlpipe.lml.model",
-    "fit_many": "lmlpipe.lml.fitting",
+    "fit_many": "lmlpipe.lml.likelihood.fitting",
     "gamma_from_mu": "lmlpipe.lml.parameters",
     "mu_from_gamma": "lmlpipe.lml.parameters",
     "mu_from_probabilities": "lmlpipe.lml.parameters",
     "probabilities_from_mu": "lmlpipe.lml.parameters",
-    "put_edges_back": "lmlpipe.lml.stepwise",
-    "search_graph": "lmlpipe.lml.search",
+    "put_edges_back": "lmlpipe.lml.searches.stepwise",
+    "search_graph": "lmlpipe.lml.searches.search",
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy_exports(__name__, _HOMES)

@@ -8,8 +8,8 @@ import pandas as pd
 
 from lmlpipe.errors import examples
 from lmlpipe.lml import criterion
-from lmlpipe.lml.fitting import Margin
 from lmlpipe.lml.graphs import edges_between
+from lmlpipe.lml.likelihood.fitting import Margin
 from lmlpipe.lml.model import Fit
 from lmlpipe.lml.names import vertex_name
 from lmlpipe.lml.two_way import edge_deviances, edge_gammas

@@ -1,8 +1,10 @@
 """The selection criterion: the lowest BIC among the models that fit."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy.special import chdtrc
+from numpy.typing import ArrayLike
+
+from lmlpipe.stats.arrays import Floats, Integers
+from lmlpipe.stats.tails import chi_squared_p
 
 ALPHA = 0.05
 # Under this expected count, a chi-squared p-value is checked by a bootstrap.
@@ -13,13 +15,13 @@ MIN_RESAMPLES = 99
 BIC_TIE = 1e-6
 
 
-def p_value(deviance: ArrayLike, df: ArrayLike) -> NDArray[np.float64]:
+def p_value(deviance: ArrayLike, df: ArrayLike) -> Floats:
     """The chi-squared tail area; 1 for the saturated model and NaN for a NaN deviance."""
-    tail = chdtrc(np.maximum(df, 1), np.maximum(deviance, 0))
+    tail = chi_squared_p(deviance, df)
     return np.where(np.equal(df, 0) & ~np.isnan(deviance), 1.0, tail)
 
 
-def bic(deviance: ArrayLike, df: ArrayLike, n: ArrayLike) -> NDArray[np.float64]:
+def bic(deviance: ArrayLike, df: ArrayLike, n: ArrayLike) -> Floats:
     """BIC relative to the saturated model."""
     return np.asarray(np.subtract(deviance, np.multiply(df, np.log(np.maximum(n, 1)))))
 
@@ -34,9 +36,7 @@ def verdict(chi_squared_p: float, sparse: bool = False, bootstrap_p: float = np.
     return first
 
 
-def select(
-    deviance: ArrayLike, df: ArrayLike, n: ArrayLike, missing_edges: ArrayLike
-) -> NDArray[np.intp]:
+def select(deviance: ArrayLike, df: ArrayLike, n: ArrayLike, missing_edges: ArrayLike) -> Integers:
     """The index along the last axis of the lowest BIC among models with p >= `ALPHA`.
 
     A tie goes to the model with fewer missing edges, then to the earlier one. A NaN deviance is

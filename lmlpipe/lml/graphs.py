@@ -9,11 +9,11 @@ from functools import lru_cache
 from itertools import combinations, product
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lmlpipe.compiled import kernel
+from lmlpipe.compute.compiled import kernel
 from lmlpipe.errors import InputError
 from lmlpipe.lml.limits import check_cells
+from lmlpipe.stats.arrays import Flags, Integers
 
 Vertex = tuple[int, int]  # (axis, level); level 0 is the baseline and has no vertex
 Edge = tuple[Vertex, Vertex]
@@ -79,7 +79,7 @@ class ExpandedGraph:
         missing = ((renamed[a], renamed[b]) for a, b in self.missing if {a, b} <= renamed.keys())
         return ExpandedGraph([len(levels) for levels in kept], missing)
 
-    def disconnected_cells(self) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    def disconnected_cells(self) -> tuple[Integers, Integers]:
         """The flat index of each cell whose gamma is zero, and of one component of that cell."""
         check_cells(self.shape)
         offsets = [sum(self.shape[:axis]) for axis in range(len(self.shape))]
@@ -110,9 +110,7 @@ def _df(graph: ExpandedGraph) -> int:
 
 
 @kernel
-def _find_components(
-    shape: NDArray[np.int64], apart: NDArray[np.bool_], component: NDArray[np.int64]
-) -> None:
+def _find_components(shape: Integers, apart: Flags, component: Integers) -> None:
     """For each cell, the flat index of the connected component of one of its vertices."""
     vertices = np.empty(len(shape), np.int64)
     shares = np.empty(len(shape), np.int64)

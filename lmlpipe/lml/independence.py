@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lmlpipe.lml.graphs import ExpandedGraph, Vertex
 from lmlpipe.lml.limits import check_constraints
+from lmlpipe.stats.arrays import Flags, Integers
 
 Side = frozenset[Vertex]
 Statement = tuple[Side, Side]
@@ -29,7 +29,7 @@ def independences(graph: ExpandedGraph) -> list[Statement]:
     def order(statement: Statement) -> tuple[int, int, list[list[Vertex]]]:
         return _variables(statement[0]), -int(covers[statement].sum()), list(map(sorted, statement))
 
-    chosen: dict[Statement, NDArray[np.bool_]] = {}
+    chosen: dict[Statement, Flags] = {}
     times_stated = np.zeros(len(cells), dtype=int)
     for statement in sorted(widest, key=order):
         if (new := covers[statement] & (times_stated == 0)).any():
@@ -43,7 +43,7 @@ def independences(graph: ExpandedGraph) -> list[Statement]:
     return list(chosen)
 
 
-def _widest_statements(graph: ExpandedGraph, components: NDArray[np.intp]) -> set[Statement]:
+def _widest_statements(graph: ExpandedGraph, components: Integers) -> set[Statement]:
     """Each vertex and each component against all it has no edge to, with both sides filled up."""
     apart: dict[Vertex, Side] = defaultdict(frozenset)
     for a, b in graph.missing:
@@ -57,9 +57,7 @@ def _widest_statements(graph: ExpandedGraph, components: NDArray[np.intp]) -> se
     return {_oriented(side, apart_from_all(side)) for side in map(apart_from_all, seeds)}
 
 
-def _covers(
-    statement: Statement, cells: NDArray[np.intp], shape: tuple[int, ...]
-) -> NDArray[np.bool_]:
+def _covers(statement: Statement, cells: Integers, shape: tuple[int, ...]) -> Flags:
     sides = np.full((len(shape), max(shape)), -1)
     sides[:, 0] = 0
     for number, side in enumerate(statement, start=1):
@@ -78,5 +76,5 @@ def _variables(side: Side) -> int:
     return len({axis for axis, _ in side})
 
 
-def _vertices(cell: NDArray[np.intp]) -> Side:
+def _vertices(cell: Integers) -> Side:
     return frozenset((axis, level) for axis, level in enumerate(cell.tolist()) if level)

@@ -8,19 +8,19 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from lmlpipe.errors import InputError, examples
-from lmlpipe.lml.bootstrap import bootstrap_p_value
-from lmlpipe.lml.constraints import Constraints, build_constraints
-from lmlpipe.lml.fitting import Floats, fit_counts
 from lmlpipe.lml.graphs import Cell, ExpandedGraph, Vertex
 from lmlpipe.lml.independence import independences
+from lmlpipe.lml.likelihood.bootstrap import bootstrap_p_value
+from lmlpipe.lml.likelihood.constraints import Constraints, build_constraints
+from lmlpipe.lml.likelihood.fitting import fit_counts
+from lmlpipe.lml.likelihood.uncertainty import unit_variances
 from lmlpipe.lml.limits import check_cells, check_constraints
 from lmlpipe.lml.names import named_sets, short_names, vertex_name
 from lmlpipe.lml.parameters import gamma_from_mu, mu_from_probabilities
-from lmlpipe.lml.uncertainty import unit_variances
+from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.tables import CountTable
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class Fit:
         return mu_from_probabilities(self.fitted / self.table.n)
 
     @cached_property
-    def constrained(self) -> NDArray[np.bool_]:
+    def constrained(self) -> Flags:
         """Whether the model sets each cell's gamma to zero."""
         mask = np.zeros(self.table.shape, dtype=bool)
         mask.flat[self._constraints.involved[: self.df + 1]] = True

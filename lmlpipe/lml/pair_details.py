@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from lmlpipe.association.tails import chi_squared_tail
-from lmlpipe.lml.pair_linkage import fit_haplotypes, genotype_r2
-from lmlpipe.lml.pair_search import (
+from lmlpipe.lml.three_by_three.linkage import fit_haplotypes, genotype_r2
+from lmlpipe.lml.three_by_three.search import (
     ALL_EDGES,
     DF,
-    Floats,
     Selection,
     checked_tables,
     fitted_counts,
@@ -18,6 +16,8 @@ from lmlpipe.lml.pair_search import (
     select_models,
 )
 from lmlpipe.lml.two_way import edge_gammas
+from lmlpipe.stats.arrays import Floats
+from lmlpipe.stats.tails import chi_squared_p, chi_squared_tail
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class PairDetails:
     def all_models(self) -> tuple[Floats, Floats, Floats]:
         """(k, 16) deviances, p-values and BICs of `MODELS`; NaN where not estimable."""
         deviances = pair_deviances(self.observed)
-        p_values = tail_probability(deviances, np.tile(DF, (len(deviances), 1)))
+        p_values = chi_squared_p(deviances, np.tile(DF, (len(deviances), 1)))
         p_values[:, 0] = 1
         return deviances, p_values, deviances - DF * np.log(np.fmax(self.selection.n, 1))[:, None]
 
@@ -83,11 +83,6 @@ def pair_details(counts: ArrayLike) -> PairDetails:
         genotype_r2(tables),
         np.where(no_model, np.nan, linkage.r2),
         np.where(no_model, np.nan, linkage.d_prime),
-        tail_probability(linkage.deviance, ld_df),
-        tail_probability(linkage.deviance - linkage.margin_deviance, ld_df - 2),
+        chi_squared_p(linkage.deviance, ld_df),
+        chi_squared_p(linkage.deviance - linkage.margin_deviance, ld_df - 2),
     )
-
-
-def tail_probability(statistics: Floats, df: NDArray[np.int64]) -> Floats:
-    """Chi-squared p-values; NaN where `df` is below 1."""
-    return 10 ** -chi_squared_tail(statistics, df)

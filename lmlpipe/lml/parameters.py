@@ -5,10 +5,12 @@ the set of its non-baseline levels.
 """
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from lmlpipe.stats.arrays import Floats
 
 
-def mu_from_probabilities(probabilities: ArrayLike) -> NDArray[np.float64]:
+def mu_from_probabilities(probabilities: ArrayLike) -> Floats:
     """For each cell, the probability of all its non-baseline levels together."""
     mu = np.array(probabilities, dtype=float)
     for axis in range(mu.ndim):
@@ -17,7 +19,7 @@ def mu_from_probabilities(probabilities: ArrayLike) -> NDArray[np.float64]:
     return mu
 
 
-def probabilities_from_mu(mu: ArrayLike) -> NDArray[np.float64]:
+def probabilities_from_mu(mu: ArrayLike) -> Floats:
     """The inverse of `mu_from_probabilities`."""
     probabilities = np.array(mu, dtype=float)
     for axis in range(probabilities.ndim):
@@ -26,7 +28,7 @@ def probabilities_from_mu(mu: ArrayLike) -> NDArray[np.float64]:
     return probabilities
 
 
-def gamma_from_mu(mu: ArrayLike) -> NDArray[np.float64]:
+def gamma_from_mu(mu: ArrayLike) -> Floats:
     """The log-linear expansion of mu. It is undefined, and NaN, where mu is 0."""
     gamma = np.log(np.where(np.greater(mu, 0), mu, np.nan))
     for axis in range(gamma.ndim):
@@ -35,7 +37,7 @@ def gamma_from_mu(mu: ArrayLike) -> NDArray[np.float64]:
     return gamma
 
 
-def mu_from_gamma(gamma: ArrayLike) -> NDArray[np.float64]:
+def mu_from_gamma(gamma: ArrayLike) -> Floats:
     """The inverse of `gamma_from_mu`: an undefined gamma gives a mu of 0."""
     log_mu = np.array(gamma, dtype=float)
     for axis in range(log_mu.ndim):

@@ -1,15 +1,14 @@
 """Closed forms for two-way tables: the test of independence, and each edge on its own."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import xlogy
 
-Floats = NDArray[np.float64]
+from lmlpipe.stats.arrays import Floats, Integers
 
 Z_95 = 1.959963984540054
 
 
-def independence_test(tables: Floats) -> tuple[Floats, NDArray[np.int64]]:
+def independence_test(tables: Floats) -> tuple[Floats, Integers]:
     """The deviance and df of independence in (..., rows, columns) tables, on observed levels."""
     rows, columns = tables.sum(axis=-1), tables.sum(axis=-2)
     total = rows.sum(axis=-1)

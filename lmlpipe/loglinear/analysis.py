@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from lmlpipe.compute.parallel import threaded_map
 from lmlpipe.errors import InputError
 from lmlpipe.loglinear import enumeration, summaries
 from lmlpipe.loglinear.chains import Chain, Diagnosis, diagnose, pool, run_chain
 from lmlpipe.loglinear.clustering import Clustering, cluster
 from lmlpipe.loglinear.evidence import Evidence
-from lmlpipe.loglinear.newton import Floats
 from lmlpipe.loglinear.posterior import Posterior
 from lmlpipe.loglinear.settings import Settings, check_size
-from lmlpipe.parallel import threaded_map
+from lmlpipe.stats.arrays import Floats
 from lmlpipe.tables import CountTable
 
 DEFAULTS = Settings()

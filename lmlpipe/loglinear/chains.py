@@ -9,15 +9,15 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lmlpipe.compute.progress import progress
 from lmlpipe.loglinear import graphs, samplers
 from lmlpipe.loglinear.dependence import dependent_sets
 from lmlpipe.loglinear.evidence import Evidence
 from lmlpipe.loglinear.mixture import Profiles
 from lmlpipe.loglinear.moves import Jumps
-from lmlpipe.loglinear.newton import Floats
 from lmlpipe.loglinear.posterior import Posterior
 from lmlpipe.loglinear.settings import MAX_PARAMETERS, check_choice, check_range
-from lmlpipe.progress import progress
+from lmlpipe.stats.arrays import Floats
 
 SAMPLERS = {"collapsed": samplers.collapsed, "reversible-jump": samplers.reversible_jump}
 WARM_UP_BATCHES, KEPT_BATCHES = 5, 20

@@ -8,18 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from lmlpipe.compute.progress import progress
 from lmlpipe.errors import InputError
 from lmlpipe.loglinear import graphs, view_moves
 from lmlpipe.loglinear.dependence import dependent_sets
 from lmlpipe.loglinear.mixture import Profiles, View
-from lmlpipe.loglinear.mixture_kernels import Floats, Integers
-from lmlpipe.loglinear.settings import (
-    MAX_CLUSTERED_VARIABLES,
-    check_choice,
-    check_range,
-)
+from lmlpipe.loglinear.settings import MAX_CLUSTERED_VARIABLES, check_choice, check_range
 from lmlpipe.loglinear.split_merge import ViewSearch, fitted_view
-from lmlpipe.progress import progress
+from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.tables import CountTable
 
 STARTS = ("k-modes", "random")

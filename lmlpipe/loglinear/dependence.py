@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri, xlogy
 
-from lmlpipe.compiled import kernel
+from lmlpipe.compute.compiled import kernel
 from lmlpipe.loglinear import graphs
 from lmlpipe.loglinear.mixture import Profiles
-from lmlpipe.loglinear.mixture_kernels import Floats, Integers
+from lmlpipe.stats.arrays import Floats, Integers
 
 # The chance of any false pair, and likewise of any false triple.
 ERROR_RATE = 0.01

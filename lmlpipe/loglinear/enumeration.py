@@ -6,13 +6,13 @@ from itertools import combinations
 
 import numpy as np
 
+from lmlpipe.compute.progress import progress
 from lmlpipe.errors import InputError
 from lmlpipe.loglinear import graphs
 from lmlpipe.loglinear.evidence import Evidence
-from lmlpipe.loglinear.newton import Floats
 from lmlpipe.loglinear.posterior import Posterior
 from lmlpipe.loglinear.settings import MAX_PARAMETERS
-from lmlpipe.progress import progress
+from lmlpipe.stats.arrays import Floats
 from lmlpipe.tables import CountTable
 
 MAX_ENUMERATED_VARIABLES = 7

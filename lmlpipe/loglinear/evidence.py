@@ -7,8 +7,9 @@ import numpy as np
 
 from lmlpipe.errors import InputError
 from lmlpipe.loglinear import graphs, newton
-from lmlpipe.loglinear.newton import Floats, Indices
+from lmlpipe.loglinear.newton import Indices
 from lmlpipe.loglinear.settings import MAX_PARAMETERS, check_prior, check_size
+from lmlpipe.stats.arrays import Floats
 from lmlpipe.tables import CountTable
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.errors import InputError, examples
+from lmlpipe.stats.arrays import Integers
 
 
 @cache
@@ -65,7 +66,7 @@ def parse_model(model: str, variables: Sequence[str]) -> int:
     return from_cliques(terms, len(variables))
 
 
-def components(size: int, links: Iterable[Iterable[int]]) -> NDArray[np.int64]:
+def components(size: int, links: Iterable[Iterable[int]]) -> Integers:
     """(size,) labels: the lowest variable that the links connect each variable to."""
     labels = list(range(size))
     for link in links:

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from lmlpipe.loglinear import mixture_kernels
-from lmlpipe.loglinear.mixture_kernels import Floats, Integers, Rows
+from lmlpipe.loglinear.mixture_kernels import Rows
 from lmlpipe.loglinear.settings import MAX_SUBJECTS, check_range
+from lmlpipe.stats.arrays import Flags, Floats, Integers
 from lmlpipe.tables import CountTable
 
 CLUSTERS = 8
@@ -132,7 +133,7 @@ class View:
     alpha: float
     weights: Floats
     phi: Floats
-    gamma: NDArray[np.bool_]
+    gamma: Flags
 
     @classmethod
     def from_tallies(
@@ -197,7 +198,7 @@ class View:
 
 def _draw_parameters(
     profiles: Profiles, tallies: Floats, alpha: float, rng: np.random.Generator
-) -> tuple[float, Floats, Floats, NDArray[np.bool_]]:
+) -> tuple[float, Floats, Floats, Flags]:
     terms = profiles.selection_terms(tallies)
     by_node = log_factors_given_rho(terms)
     rho = RHO[(by_node + rng.gumbel(size=by_node.shape)).argmax(axis=1)]

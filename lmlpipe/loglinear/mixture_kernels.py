@@ -9,10 +9,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from lmlpipe.compiled import kernel
+from lmlpipe.compute.compiled import kernel
+from lmlpipe.stats.arrays import Floats, Integers
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 Rows = NDArray[np.uint16]
 
 

@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lmlpipe.compiled import kernel
+from lmlpipe.compute.compiled import kernel
+from lmlpipe.stats.arrays import Flags, Floats
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 Indices = NDArray[np.uint32]
 
 MAX_STEPS = 200
@@ -169,7 +168,7 @@ def find_mode(
 
 @kernel
 def select_columns(
-    edges: NDArray[np.uint8], needs: Indices, support: Indices, complete: NDArray[np.bool_],
+    edges: NDArray[np.uint8], needs: Indices, support: Indices, complete: Flags,
     columns: Indices,
 ) -> int:  # fmt: skip
     """Write the cells that are parameters of the graph to `columns`, and return their number.

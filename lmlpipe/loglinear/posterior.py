@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lmlpipe.loglinear import graphs
+from lmlpipe.stats.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,18 +15,18 @@ class Posterior:
 
     variables: tuple[str, ...]
     graphs: list[int]
-    probabilities: NDArray[np.float64]
+    probabilities: Floats
 
     @classmethod
     def from_weights(
-        cls, variables: tuple[str, ...], found: list[int], weights: NDArray[np.float64]
+        cls, variables: tuple[str, ...], found: list[int], weights: Floats
     ) -> "Posterior":
         """Normalise and sort. Graphs of equal weight keep their order."""
         order = np.argsort(-weights, kind="stable")
         return cls(variables, [found[index] for index in order], weights[order] / weights.sum())
 
     @cached_property
-    def edge_probabilities(self) -> NDArray[np.float64]:
+    def edge_probabilities(self) -> Floats:
         """(pairs,) in the order of `graphs.pairs`."""
         indicators = graphs.edge_indicators(self.graphs, len(self.variables))
         return np.minimum([self.probabilities[edge > 0].sum() for edge in indicators.T], 1.0)

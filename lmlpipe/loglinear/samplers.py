@@ -10,8 +10,8 @@ import numpy as np
 
 from lmlpipe.loglinear.evidence import Evidence, Fit
 from lmlpipe.loglinear.moves import Jumps
-from lmlpipe.loglinear.newton import Floats
 from lmlpipe.loglinear.settings import MAX_PARAMETERS
+from lmlpipe.stats.arrays import Floats
 
 JUMP_SHARE = 0.4
 # A proposal holds two d x d matrices.

@@ -15,7 +15,7 @@ from scipy.special import betaln, entr, gammaincinv
 
 from lmlpipe.loglinear import graphs, mixture
 from lmlpipe.loglinear.mixture import CLUSTERS, DIRICHLET, Profiles, View
-from lmlpipe.loglinear.mixture_kernels import Floats
+from lmlpipe.stats.arrays import Floats
 
 Variables = tuple[int, ...]
 Move = tuple[list[Variables], list[Variables]]

@@ -6,7 +6,7 @@ import numpy as np
 
 from lmlpipe.loglinear import mixture
 from lmlpipe.loglinear.mixture import CLUSTERS, Profiles, View
-from lmlpipe.loglinear.mixture_kernels import Floats
+from lmlpipe.stats.arrays import Floats
 
 K_MODES_STEPS = 10
 

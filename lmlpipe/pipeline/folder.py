@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from lmlpipe.errors import InputError, examples
-from lmlpipe.staging import remove
+from lmlpipe.io.staging import remove
 
 RUN_RECORD = Path(".lmlpipe.json")
 RUN_VARIABLE = "LMLPIPE_RUN"

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from lmlpipe.bundle import EXAMPLE_CONFIG
-from lmlpipe.config import load_config, parse_yaml
 from lmlpipe.errors import plain_errors
 from lmlpipe.pipeline import folder
+from lmlpipe.pipeline.config import load_config, parse_yaml
 from lmlpipe.pipeline.study import Study
 
 

@@ -9,13 +9,16 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from lmlpipe.config import schema, settings
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.files import companions
+from lmlpipe.genotypes.formats.files import companions
+from lmlpipe.pipeline.config import schema, settings
 from lmlpipe.pipeline.fingerprint import code_fingerprint, file_stamp
 
 # -P keeps a file such as numpy.py in the output folder from being imported.
-STEP = shlex.quote(sys.executable) + " -P -m lmlpipe.steps {params.step:q} {params.job:q} {log:q}"
+STEP = (
+    shlex.quote(sys.executable)
+    + " -P -m lmlpipe.pipeline.steps {params.step:q} {params.job:q} {log:q}"
+)
 GIGABYTES_A_SHARD = 2
 MOST_DEFAULT_SHARDS = 64
 GIGABYTES_FOR_THREADS = 0.005
@@ -67,7 +70,7 @@ class Study:
         reads: Callable[[Any], Sequence[str]] = lambda _wildcards: (),
         **values: Any,
     ) -> dict[str, Callable[..., str]]:
-        """The `params` of a rule that runs `lmlpipe.steps.<name>`.
+        """The `params` of a rule that runs `lmlpipe.pipeline.steps.<name>`.
 
         The step sees only the dotted config `keys` and the `values`, each of which may be a
         function of the wildcards. It runs again when those change, or its code, or a file that
@@ -92,7 +95,7 @@ class Study:
                 {
                     "name": name,
                     "settings": chosen | own,
-                    "code": code_fingerprint(f"lmlpipe.steps.{name}"),
+                    "code": code_fingerprint(f"lmlpipe.pipeline.steps.{name}"),
                     "files": [
                         file_stamp(path) for path in (*named_files, *reads(wildcards)) if path
                     ],

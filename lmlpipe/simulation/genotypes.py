@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from lmlpipe.compiled import kernel
+from lmlpipe.compute.compiled import kernel
 from lmlpipe.simulation.design import Design, Signal
+from lmlpipe.stats.arrays import Floats, Integers
 
 SNPS_A_CHUNK = 1024
 FIXATION_INDEX = 0.01
@@ -19,7 +20,7 @@ EDGE_FACTORS = {"DD": 1.5, "DR": 0.4, "RD": 0.4, "RR": 2.0}
 CODES = np.array([3, 2, 0, 1], dtype=np.uint8)
 
 
-def background(design: Design, groups: NDArray[np.intp]) -> Iterator[NDArray[np.uint8]]:
+def background(design: Design, groups: Integers) -> Iterator[NDArray[np.uint8]]:
     """The (samples,) codes of each SNP in turn, in one array that is reused.
 
     A haplotype has allele 1 where its latent uniform value is below the group's frequency. Within
@@ -46,7 +47,7 @@ def background(design: Design, groups: NDArray[np.intp]) -> Iterator[NDArray[np.
             yield codes
 
 
-def pair_probabilities(missing_edges: str) -> NDArray[np.float64]:
+def pair_probabilities(missing_edges: str) -> Floats:
     """(3, 3) over WW, WM, MM, with Hardy-Weinberg margins and just those edges missing."""
     margin = np.array([1 - PLANTED_MAF, 2 * PLANTED_MAF, PLANTED_MAF])
     margin *= [1 - PLANTED_MAF, 1 - PLANTED_MAF, PLANTED_MAF]
@@ -70,8 +71,8 @@ def planted(design: Design, signal: Signal) -> tuple[NDArray[np.int8], NDArray[n
 @kernel
 def _next_snp(
     bits: NDArray[np.uint16],
-    limits: NDArray[np.int64],
-    groups: NDArray[np.intp],
+    limits: Integers,
+    groups: Integers,
     kept: int,
     missing: int,
     latent: NDArray[np.uint16],

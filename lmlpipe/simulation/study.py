@@ -9,11 +9,12 @@ import yaml
 from numpy.typing import NDArray
 
 from lmlpipe.association import models
-from lmlpipe.exports import write_tsv
+from lmlpipe.compute.progress import progress
 from lmlpipe.genotypes.packing import BED_MAGIC, pack
-from lmlpipe.progress import progress
+from lmlpipe.io.exports import write_tsv
 from lmlpipe.simulation.design import Design, Signal, plant
 from lmlpipe.simulation.genotypes import background, planted
+from lmlpipe.stats.arrays import Floats, Integers
 
 BYTES_A_WRITE = 1 << 19
 SPACING = 3000
@@ -65,7 +66,7 @@ def _name(snp: int) -> str:
     return f"snp{snp + 1}"
 
 
-def _effects(design: Design, signals: list[Signal]) -> tuple[NDArray[np.float64], list[Any]]:
+def _effects(design: Design, signals: list[Signal]) -> tuple[Floats, list[Any]]:
     """Each sample's genetic predictor, and the rows of the truth."""
     predictor, truth = np.zeros(design.samples), []
     for signal in signals:
@@ -80,7 +81,7 @@ def _effects(design: Design, signals: list[Signal]) -> tuple[NDArray[np.float64]
     return predictor, truth
 
 
-def _trait(design: Design, predictor: NDArray[np.float64]) -> NDArray[Any]:
+def _trait(design: Design, predictor: Floats) -> NDArray[Any]:
     """A normal trait, or levels cut from a logistic liability, so that effects are log odds."""
     random = design.random(3)
     if design.levels == 1:
@@ -89,9 +90,7 @@ def _trait(design: Design, predictor: NDArray[np.float64]) -> NDArray[Any]:
     return np.repeat(np.arange(design.levels), design.level_sizes)[ranks]
 
 
-def _write_bed(
-    design: Design, groups: NDArray[np.int64], signals: list[Signal], path: Path
-) -> None:
+def _write_bed(design: Design, groups: Integers, signals: list[Signal], path: Path) -> None:
     signal_at = {snp: signal for signal in signals for snp in signal.snps}
     rows = np.empty((max(1, BYTES_A_WRITE // design.samples), design.samples), dtype=np.uint8)
     with path.open("wb") as bed:

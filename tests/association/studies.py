@@ -11,10 +11,10 @@ from lmlpipe.association.adjusted import AdjustedTests
 from lmlpipe.association.covariates import covariate_basis
 from lmlpipe.association.screen import ScreenedTests
 from lmlpipe.association.thresholds import refit_settings
-from lmlpipe.config import load_config
 from lmlpipe.genotypes.cohort import Cohort
-from lmlpipe.steps import cohort, ingest, merge_scan, scan, select_snps
-from lmlpipe.steps.job import Job
+from lmlpipe.pipeline.config import load_config
+from lmlpipe.pipeline.steps import cohort, ingest, merge_scan, scan, select_snps
+from lmlpipe.pipeline.steps.job import Job
 from tests.support import Run, write_study
 
 MODELS = ("codominant", "dominant", "recessive", "overdominant", "additive")

@@ -11,8 +11,8 @@ from lmlpipe.association.selection import chosen_tests, cutoff, genomic_control
 from lmlpipe.association.thresholds import refit_settings
 from lmlpipe.association.unadjusted import table_tests
 from lmlpipe.errors import InputError
-from lmlpipe.steps import gwas_ssf
-from lmlpipe.steps.job import Job
+from lmlpipe.pipeline.steps import gwas_ssf
+from lmlpipe.pipeline.steps.job import Job
 from tests.association.studies import TAILS, analyse, bed_study, draw
 
 
@@ -130,7 +130,7 @@ def test_a_repeated_id_in_the_list_selects_all_its_records(tmp_path):
     ],
 )
 def test_refusals(tmp_path, monkeypatch, peaks, selection, message):
-    monkeypatch.setattr("lmlpipe.steps.select_snps.MOST_SELECTED", 5)
+    monkeypatch.setattr("lmlpipe.pipeline.steps.select_snps.MOST_SELECTED", 5)
     with pytest.raises(InputError, match=message):
         analyse(tmp_path, peaks[0], selection=selection)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from lmlpipe.association.tails import chi_squared_tail, f_tail
+from lmlpipe.stats.tails import chi_squared_tail, f_tail
 
 
 @pytest.mark.parametrize("df", [1, 2, 3, 4, 11, 22, 199])

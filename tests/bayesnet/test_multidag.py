@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lmlpipe.bayesnet import BayesianNetwork, Dag, Search, bdeu, learn_multidag
-from lmlpipe.exports import read_json
+from lmlpipe.io.exports import read_json
 from lmlpipe.tables import CountTable
 from tests.bayesnet.cases import conditional, random_case, random_question, shared_table, slow_joint
 from tests.support import shared

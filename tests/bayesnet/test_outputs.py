@@ -15,12 +15,12 @@ from lmlpipe.bayesnet.panel import complete_table
 from lmlpipe.bayesnet.search import Search
 from lmlpipe.cli import app
 from lmlpipe.errors import InputError
-from lmlpipe.exports import read_json, write_json
-from lmlpipe.report.bayesnet_beliefs import MOST_CARDS, beliefs_figure
-from lmlpipe.report.bayesnet_figures import density_figure, nearest
-from lmlpipe.report.bayesnet_results import COLUMNS
-from lmlpipe.steps import bayesnet as step
-from lmlpipe.steps.job import Job
+from lmlpipe.io.exports import read_json, write_json
+from lmlpipe.pipeline.steps import bayesnet as step
+from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.report.bayesnet.beliefs import MOST_CARDS, beliefs_figure
+from lmlpipe.report.bayesnet.figures import density_figure, nearest
+from lmlpipe.report.bayesnet.results import COLUMNS
 from lmlpipe.table_files import read_count_table
 from lmlpipe.tables import CountTable
 from resources.er_simulated.simulate import SEED, simulate

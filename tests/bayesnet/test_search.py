@@ -7,7 +7,7 @@ import pytest
 
 from lmlpipe.bayesnet import Dag, Search, bdeu, learn_dag
 from lmlpipe.errors import InputError
-from lmlpipe.exports import read_json
+from lmlpipe.io.exports import read_json
 from lmlpipe.tables import CountTable
 from tests.bayesnet.cases import (
     all_dags,

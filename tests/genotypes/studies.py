@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from lmlpipe.config import load_config
 from lmlpipe.genotypes.cohort import Cohort
-from lmlpipe.steps import cohort, ingest
-from lmlpipe.steps.job import Job
+from lmlpipe.pipeline.config import load_config
+from lmlpipe.pipeline.steps import cohort, ingest
+from lmlpipe.pipeline.steps.job import Job
 from tests.support import write_study
 
 

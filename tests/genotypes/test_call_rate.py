@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from lmlpipe.genotypes import call_rate
 from lmlpipe.genotypes.packing import BED_MAGIC, MISSING_CALL, pack
 from lmlpipe.genotypes.store import Part
+from lmlpipe.qc import call_rate
 from tests.genotypes.studies import alternating, load, write_vcf
 
 

@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes import store, transpose
+from lmlpipe.genotypes import store
+from lmlpipe.genotypes.formats import transpose
 from tests.genotypes import formats
 from tests.genotypes.studies import Study, load
 

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.sheet_columns import sheet_variable
+from lmlpipe.samples.sheet import sheet_variable
 from tests.genotypes import formats
 from tests.genotypes.studies import Study, alternating, load, write
 

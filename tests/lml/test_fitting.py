@@ -6,9 +6,10 @@ import pytest
 from scipy.stats import chi2_contingency
 
 from lmlpipe import InputError
-from lmlpipe.lml import ExpandedGraph, bootstrap_p_value, fit_counts, fit_many, starts
+from lmlpipe.lml import ExpandedGraph, bootstrap_p_value, fit_counts, fit_many
 from lmlpipe.lml.graphs import all_edges
-from lmlpipe.lml.solver import FAILED, climb
+from lmlpipe.lml.likelihood import starts
+from lmlpipe.lml.likelihood.solver import FAILED, climb
 from tests.lml.slow_fitter import disconnected_sets, indicator, slow_deviance
 from tests.lml.tables import UNION, random_counts, random_graph, snp_table
 from tests.support import shared

@@ -9,8 +9,8 @@ from scipy.stats import chi2_contingency
 
 from lmlpipe import CountTable, InputError
 from lmlpipe.lml import search_graph
-from lmlpipe.steps import phenotype_graphs, sets
-from lmlpipe.steps.job import Job
+from lmlpipe.pipeline.steps import phenotype_graphs, sets
+from lmlpipe.pipeline.steps.job import Job
 from tests.association.studies import analyse, bed_study, draw
 
 

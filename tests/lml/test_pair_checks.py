@@ -8,11 +8,11 @@ from scipy.stats import chi2, chi2_contingency
 from statsmodels.stats.contingency_tables import StratifiedTable, Table2x2
 
 from lmlpipe import search_pairs
-from lmlpipe.lml.pair_bootstrap import bootstrap_p, by_relevance, disagree, drop_shares
 from lmlpipe.lml.pair_details import pair_details
-from lmlpipe.lml.pair_groups import HOMOGENEITY_TESTS, homogeneity, mantel_haenszel
-from lmlpipe.lml.pair_linkage import fit_haplotypes
-from lmlpipe.lml.pair_verdicts import VERDICTS, verdicts
+from lmlpipe.lml.three_by_three.linkage import fit_haplotypes
+from lmlpipe.snp_graphs.pairs.bootstrap import bootstrap_p, by_relevance, disagree, drop_shares
+from lmlpipe.snp_graphs.pairs.groups import HOMOGENEITY_TESTS, homogeneity, mantel_haenszel
+from lmlpipe.snp_graphs.pairs.verdicts import VERDICTS, verdicts
 from tests.lml.slow_pair_fitter import haplotype_probabilities, hard_tables
 
 TABLE = np.array([[10.0, 34, 3], [23, 12, 3], [1, 34, 0]])

@@ -9,7 +9,7 @@ import pytest
 
 from lmlpipe import pair_deviances
 from lmlpipe.genotypes.labels import COUNT_COLUMNS
-from lmlpipe.lml.pair_search import MODELS
+from lmlpipe.lml.three_by_three.search import MODELS
 from tests.support import ROOT, shared
 
 

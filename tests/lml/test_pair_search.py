@@ -5,13 +5,13 @@ from scipy.stats import chi2, chi2_contingency
 
 from lmlpipe import InputError, pair_deviances, search_pairs
 from lmlpipe.lml import criterion
-from lmlpipe.lml.pair_search import DF, MODELS, deviance_of, fitted_counts, select_models
 from lmlpipe.lml.parameters import (
     gamma_from_mu,
     mu_from_gamma,
     mu_from_probabilities,
     probabilities_from_mu,
 )
+from lmlpipe.lml.three_by_three.search import DF, MODELS, deviance_of, fitted_counts, select_models
 from tests.lml.slow_pair_fitter import hard_tables, slow_deviance
 from tests.support import shared
 

@@ -3,7 +3,7 @@ import pytest
 
 from lmlpipe.lml import ExpandedGraph, fit_counts, put_edges_back
 from lmlpipe.lml.graphs import all_edges
-from lmlpipe.lml.phenotype import inheritance_p_values, phenotype_graphs
+from lmlpipe.snp_graphs.phenotype import inheritance_p_values, phenotype_graphs
 
 
 def draw(levels, count, n):

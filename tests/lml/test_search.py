@@ -99,7 +99,7 @@ def test_a_sparse_table_does_not_lose_its_strong_edges():
 @pytest.mark.parametrize("others", [0, 2])
 def test_the_baseline_that_hides_an_independence_is_replaced(others, monkeypatch):
     """With more variables, the baselines are too many to try in every combination."""
-    monkeypatch.setattr("lmlpipe.lml.search.ALL_BASELINES", 20)
+    monkeypatch.setattr("lmlpipe.lml.searches.search.ALL_BASELINES", 20)
     counts = 3000 * np.array([[0.2, 0.2], [0.2, 0.1], [0.1, 0.2]])
     for _ in range(others):
         counts = np.multiply.outer(counts, [0.3, 0.3, 0.4])

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from lmlpipe import InputError
-from lmlpipe.lml.pair_layout import list_pairs, list_windows
-from lmlpipe.lml.union import MissingEdges, describe_edges
-from lmlpipe.lml.union_fits import joint_verdict, plan_bootstraps
+from lmlpipe.snp_graphs.pairs.layout import list_pairs, list_windows
+from lmlpipe.snp_graphs.union.edges import MissingEdges, describe_edges
+from lmlpipe.snp_graphs.union.fits import joint_verdict, plan_bootstraps
 
 
 def missing_edges(snps, *pairs):

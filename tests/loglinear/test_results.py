@@ -13,10 +13,10 @@ from typer.testing import CliRunner
 from lmlpipe import CountTable, InputError
 from lmlpipe.cli import app
 from lmlpipe.commands.loglinear import command
-from lmlpipe.config import schema
 from lmlpipe.loglinear import Settings, analyse, panel, summaries
-from lmlpipe.steps import loglinear, loglinear_chain, loglinear_plan
-from lmlpipe.steps.job import Job
+from lmlpipe.pipeline.config import schema
+from lmlpipe.pipeline.steps import loglinear, loglinear_chain, loglinear_plan
+from lmlpipe.pipeline.steps.job import Job
 from tests.loglinear.simulated import as_sets, linkage_blocks
 from tests.support import ROOT
 

@@ -110,7 +110,7 @@ def test_a_job_of_an_earlier_run_publishes_nothing(tmp_path):
     step = json.dumps({"name": "checksums", "settings": {"paths": []}})
     job = json.dumps({"inputs": {}, "outputs": {"checksums": "out"}, "wildcards": {}, "threads": 1})
     for run_id in ("old", "new"):
-        command = [sys.executable, "-m", "lmlpipe.steps", step, job, "log"]
+        command = [sys.executable, "-m", "lmlpipe.pipeline.steps", step, job, "log"]
         run_command(command, tmp_path, tmp_path, env=os.environ | {folder.RUN_VARIABLE: run_id})
         assert (tmp_path / "out").exists() == (run_id == "new")
 

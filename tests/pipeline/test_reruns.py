@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from lmlpipe.config import schema, settings
+from lmlpipe.pipeline.config import schema, settings
 from tests.pipeline.small_study import COMMAND, FORMULA, SCRIPT, assert_same_results, rules_run
 from tests.support import LMLPIPE, ROOT, run_command, run_study
 
@@ -181,7 +181,7 @@ def test_an_input_replaced_by_an_older_one_of_the_same_size_is_noticed(small, tm
     ("file", "first"),
     [
         ("lmlpipe/bayesnet/score.py", "bayesnet"),
-        ("lmlpipe/association/hardy_weinberg.py", "scan"),
+        ("lmlpipe/qc/hardy_weinberg.py", "scan"),
         ("lmlpipe/report/templates/pairs.js", "bayesnet loglinear"),
         ("networkx-99.dist-info/METADATA", "union_graph bayesnet provenance"),
     ],

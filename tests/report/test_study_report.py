@@ -9,10 +9,10 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from lmlpipe.lml.union_fits import TOO_COSTLY, TOO_LARGE, joint_verdict
 from lmlpipe.report.page import Section, Table, write_page
 from lmlpipe.report.study.findings import _final_fits
 from lmlpipe.report.study.wording import p_text
+from lmlpipe.snp_graphs.union.fits import TOO_COSTLY, TOO_LARGE, joint_verdict
 from tests.pipeline.small_study import FORMULA, SCRIPT
 from tests.support import program, run_study
 

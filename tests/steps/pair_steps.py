@@ -1,7 +1,7 @@
 """Run the steps after the selection in this process."""
 
-from lmlpipe.config import load_config
-from lmlpipe.steps import (
+from lmlpipe.pipeline.config import load_config
+from lmlpipe.pipeline.steps import (
     fit_blocks,
     fit_windows,
     merge_pairs,
@@ -9,7 +9,7 @@ from lmlpipe.steps import (
     pair_search,
     union_graph,
 )
-from lmlpipe.steps.job import Job
+from lmlpipe.pipeline.steps.job import Job
 
 TABLES = ("pairs.tsv", "pairs_by_group.tsv", "union.tsv", "blocks.tsv")
 

@@ -10,13 +10,13 @@ import pytest
 from scipy.stats import false_discovery_control
 
 from lmlpipe import InputError
-from lmlpipe.config import load_config
 from lmlpipe.genotypes import pair_counting
 from lmlpipe.genotypes.labels import COUNT_COLUMNS
-from lmlpipe.lml.fitting import fit_counts
 from lmlpipe.lml.graphs import ExpandedGraph
-from lmlpipe.steps import fit_windows, pair_search
-from lmlpipe.steps.job import Job
+from lmlpipe.lml.likelihood.fitting import fit_counts
+from lmlpipe.pipeline.config import load_config
+from lmlpipe.pipeline.steps import fit_windows, pair_search
+from lmlpipe.pipeline.steps.job import Job
 from tests.association.studies import analyse, bed_study, draw
 from tests.lml.slow_pair_fitter import haplotype_probabilities
 from tests.steps.pair_steps import TABLES, run_pair_steps

@@ -1,4 +1,4 @@
-from lmlpipe.genotypes.files import variant_memory_mb
+from lmlpipe.genotypes.formats.files import variant_memory_mb
 
 
 rule ingest:

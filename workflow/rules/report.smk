@@ -1,4 +1,4 @@
-from lmlpipe.provenance import versions
+from lmlpipe.pipeline.provenance import versions
 
 
 rule checksums:

@@ -7,10 +7,10 @@ import pandas as pd
 
 from lmlpipe.genotypes.labels import genotype_labels
 from lmlpipe.lml.criterion import ALPHA
-from lmlpipe.lml.pair_search import EDGES
-from lmlpipe.lml.pair_verdicts import beyond_ld
+from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, listed, number, p_text, quoted, sentence
+from lmlpipe.snp_graphs.pairs.verdicts import beyond_ld
 
 MOST_SNPS_NAMED = 3
 FEW_SAMPLES = 30

@@ -7,11 +7,8 @@ import numpy as np
 import pandas as pd
 
 from lmlpipe.genotypes.labels import COUNT_COLUMNS, genotype_labels
-from lmlpipe.lml.pair_bootstrap import by_relevance
 from lmlpipe.lml.pair_details import pair_details
-from lmlpipe.lml.pair_search import DF, EDGES, MODELS
-from lmlpipe.lml.pair_verdicts import is_partial
-from lmlpipe.lml.union_graph import edge_status
+from lmlpipe.lml.three_by_three.search import DF, EDGES, MODELS
 from lmlpipe.report.page import (
     MOST_ROWS,
     Block,
@@ -25,6 +22,9 @@ from lmlpipe.report.page import (
 )
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import interval, p_text
+from lmlpipe.snp_graphs.pairs.bootstrap import by_relevance
+from lmlpipe.snp_graphs.pairs.verdicts import is_partial
+from lmlpipe.snp_graphs.union.graph import edge_status
 
 MOST_GROUPS_SHOWN = 12
 # Axes are WM, WW, MM; readers expect WW, WM, MM.

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
-from lmlpipe.exports import read_json
-from lmlpipe.parquet_rows import read_rows
+from lmlpipe.io.exports import read_json
+from lmlpipe.io.parquet_rows import read_rows
+from lmlpipe.stats.arrays import Integers
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Results:
     def table(self, name: str, columns: list[str] | None = None) -> pd.DataFrame:
         return pq.read_table(self.files[name], columns=columns).to_pandas()
 
-    def rows(self, name: str, numbers: NDArray[np.intp]) -> pd.DataFrame:
+    def rows(self, name: str, numbers: Integers) -> pd.DataFrame:
         """These rows of a table that may be too large to hold, indexed by their numbers."""
         wanted = np.unique(numbers)
         return read_rows(self.files[name], wanted).to_pandas().set_axis(wanted).loc[numbers]

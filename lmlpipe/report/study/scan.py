@@ -2,12 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from lmlpipe.association.models import MODELS
 from lmlpipe.report.page import MOST_ROWS, Block, Heading, Paragraph, Picture, Section, Table
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, interval, listed, quoted, sentence
+from lmlpipe.stats.arrays import Integers
 
 
 def scan_section(results: Results) -> Section:
@@ -43,7 +43,7 @@ def scan_section(results: Results) -> Section:
     return Section("Association", blocks)
 
 
-def _phenotype_graphs(results: Results, shown: NDArray[np.intp]) -> list[Block]:
+def _phenotype_graphs(results: Results, shown: Integers) -> list[Block]:
     summary = results.summary("graph_summary")
     blocks: list[Block] = [
         Heading("Each SNP with the phenotype"),
@@ -67,7 +67,7 @@ def _phenotype_graphs(results: Results, shown: NDArray[np.intp]) -> list[Block]:
     return blocks
 
 
-def _selected_table(results: Results, shown: NDArray[np.intp]) -> Table:
+def _selected_table(results: Results, shown: Integers) -> Table:
     snps = results.rows("selected", shown)
     by_model = snps[[f"neg_log10_p_{model}" for model in MODELS]].set_axis(list(MODELS), axis=1)
     frame = pd.DataFrame(

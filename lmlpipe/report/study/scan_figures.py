@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from lmlpipe.report.network_drawing import shortened
 from lmlpipe.report.style import BLUE, GREY, INK, SKY, VERMILION, new_figure, styled
-
-Floats = NDArray[np.float64]
+from lmlpipe.stats.arrays import Flags, Floats
 
 WIDTH = 11.0
 GRID = (1500, 500)
@@ -24,7 +23,7 @@ def manhattan(
     chromosomes: NDArray[np.integer],
     positions: NDArray[np.integer],
     tails: Floats,
-    selected: NDArray[np.bool_],
+    selected: Flags,
     threshold: float | None,
     mapped: bool,
 ) -> Figure:

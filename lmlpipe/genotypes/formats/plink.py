@@ -1,0 +1,208 @@
+"""PLINK 1's bed/bim/fam and ped/map, and the sample file of PLINK 2."""
+
+import re
+from collections.abc import Iterator
+from itertools import dropwhile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from lmlpipe.errors import InputError
+from lmlpipe.genotypes.formats.files import companions
+from lmlpipe.genotypes.formats.text_calls import PED_NULL_ALLELES, Vocabulary, read_allele_pair
+from lmlpipe.genotypes.formats.transpose import Transposer
+from lmlpipe.genotypes.packing import (
+    BED_HEADER_BYTES,
+    BED_MAGIC,
+    HET,
+    read_records,
+    row_bytes,
+    unpack,
+)
+from lmlpipe.genotypes.store import (
+    UNKNOWN_ALLELE,
+    VARIANT_SCHEMA,
+    Block,
+    Source,
+    Variant,
+    check_sample_count,
+    check_variant_count,
+)
+from lmlpipe.io.arrow import text, text_array, to_arrow, to_numpy
+from lmlpipe.io.sheets import Row, Sheet, open_text
+
+FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
+BIM_COLUMNS = ["chromosome", "snp", "centimorgans", "position", "allele1", "allele2"]
+SAMPLE_FILES = (".fam", ".psam")
+RECORDS_PROBED = 200
+
+
+def read_bed(path: Path) -> tuple[Sheet, pa.Table]:
+    """The samples and variants of a .bed, once its size is seen to agree with them."""
+    bim, fam = companions(path)
+    samples = read_sample_file(fam)
+    count = len(list(samples.rows))
+    check_variant_count(path, (path.stat().st_size - BED_HEADER_BYTES) // row_bytes(count))
+    variants = _read_variant_file(bim, BIM_COLUMNS)
+    with path.open("rb") as bed:
+        if bed.read(BED_HEADER_BYTES) != BED_MAGIC:
+            raise InputError(
+                f"{path} is not a PLINK .bed in SNP-major order. "
+                "Write it again with plink --make-bed."
+            )
+    size, expected = path.stat().st_size, BED_HEADER_BYTES + len(variants) * row_bytes(count)
+    if size != expected:
+        raise InputError(
+            f"{path} has {size:,} bytes, but the {len(variants):,} variants of {bim.name} and the "
+            f"{count:,} samples of {fam.name} need {expected:,}. One of the three files is "
+            "truncated, has the wrong length or belongs to another set."
+        )
+    if fault := _last_byte_fault(path, count, len(variants)):
+        raise InputError(
+            f"{fam} has the wrong length: {path.name} holds {fault} samples than its {count:,} "
+            "lines. Restore the .fam that was written with it, and leave samples out with "
+            "qc.drop_samples."
+        )
+    for name in ("allele1", "allele2"):
+        variants = variants.set_column(
+            variants.column_names.index(name), name, _tidy_alleles(variants[name])
+        )
+    variants = variants.append_column("excluded", pa.nulls(len(variants), pa.string()))
+    return samples, variants.select(VARIANT_SCHEMA.names)
+
+
+def read_ped(path: Path, scratch: Path) -> Source:
+    """A .ped with two cells for each genotype, or with one as in `AG`."""
+    (map_path,) = companions(path)
+    three_columns = len(next(_after_comments(map_path), (0, []))[1]) == 3
+    names = [name for name in BIM_COLUMNS[:4] if not (three_columns and name == "centimorgans")]
+    sites = _read_variant_file(map_path, names)
+    vocabulary = Vocabulary(read_allele_pair)
+    matrix = Transposer(scratch, len(sites))
+    rows: list[Row] = []
+    for line, fields in _after_comments(path):
+        cells = fields[len(FAM_COLUMNS) :]
+        if len(cells) == 2 * len(sites):
+            cells = list(map(" ".join, zip(cells[::2], cells[1::2], strict=True)))
+        elif len(cells) != len(sites) or set(map(len, cells)) != {2}:
+            raise InputError(
+                f"{path}, line {line}, has {len(fields):,} cells, but the {len(sites):,} variants "
+                f"of {map_path.name} need {len(FAM_COLUMNS) + 2 * len(sites):,}. "
+                "One of the two files is truncated or belongs to another set."
+            )
+        matrix.add(vocabulary.encode(cells))
+        rows.append((line, fields[: len(FAM_COLUMNS)]))
+    samples = _sample_sheet(path, FAM_COLUMNS, rows)
+
+    def blocks() -> Iterator[Block]:
+        columns = (sites[name].to_pylist() for name in ("snp", "chromosome", "position"))
+        for tokens, name, chromosome, position in zip(matrix.columns(), *columns, strict=True):
+            snp = vocabulary.decode(tokens, PED_NULL_ALLELES)
+            yield snp.block(
+                Variant(name, chromosome, position, snp.allele1, snp.allele2, snp.excluded)
+            )
+
+    return Source("ped", samples, blocks())
+
+
+def read_sample_file(path: Path) -> Sheet:
+    """A .fam, or a .psam with or without its header."""
+    names = FAM_COLUMNS
+    rows: list[Row] = []
+    for line, fields in _fields(path):
+        if fields[0].upper() in ("#FID", "#IID") or (not rows and fields[:2] == ["FID", "IID"]):
+            names = [fields[0].lstrip("#").upper(), *fields[1:]]
+        elif rows or not fields[0].startswith("#"):
+            rows.append((line, fields))
+    if names is FAM_COLUMNS and rows:
+        # GEMMA and others keep more phenotypes after the sixth column.
+        width = max(len(rows[0][1]), 5)
+        names = [*names, *(f"PHENO{number}" for number in range(2, width - 4))][:width]
+    first_trait = 2 if names[0] == "FID" else 1
+    for line, fields in rows:
+        if len(fields) != len(names):
+            raise InputError(
+                f"{path}, line {line}, has {len(fields)} cells where {len(names)} are expected: "
+                f"{' '.join(names[:8])}. The file is truncated, or an ID holds a space."
+            )
+        # PLINK 2 writes a missing category as NONE.
+        fields[first_trait:] = ["" if cell == "NONE" else cell for cell in fields[first_trait:]]
+    return _sample_sheet(path, names, rows)
+
+
+def _last_byte_fault(bed: Path, samples: int, variants: int) -> str | None:
+    """A .fam that is up to three lines out fits the size of the .bed, but not its padding."""
+    records = np.arange(0, variants, max(1, variants // RECORDS_PROBED))
+    rows = np.empty((len(records), row_bytes(samples)), dtype=np.uint8)
+    with bed.open("rb") as file:
+        read_records(file, records, rows)
+    first, last = unpack(rows[:, :1]), unpack(rows[:, -1:])
+    used = (samples - 1) % 4 + 1
+    padding = last[:, used:]
+    if ((padding == HET).any(axis=0) & (padding != HET).any(axis=0)).any():
+        return "more"
+    # Only an inbred reference line could truly have allele1 everywhere.
+    outbred = (first[:, 0] == HET).any()
+    if len(records) >= RECORDS_PROBED and outbred and not last[:, used - 1].any():
+        return "fewer"
+    return None
+
+
+def _sample_sheet(path: Path, names: list[str], rows: list[Row]) -> Sheet:
+    check_sample_count(path, len(rows))
+    sheet = Sheet(path, names, rows)
+    if (sex := sheet.find("SEX")) is not None:
+        for _, cells in rows:
+            cells[sex] = "" if cells[sex] == "0" else cells[sex]
+    return sheet
+
+
+def _fields(path: Path) -> Iterator[Row]:
+    with open_text(path) as lines:
+        for line, content in enumerate(lines, 1):
+            if fields := content.split():
+                yield line, fields
+
+
+def _after_comments(path: Path) -> Iterator[Row]:
+    return dropwhile(lambda row: row[1][0].startswith("#"), _fields(path))
+
+
+def _read_variant_file(path: Path, names: list[str]) -> pa.Table:
+    with open_text(path) as file:
+        content = file.read().encode().replace(b" ", b"\t")
+    if comments := re.match(rb"(\s*#.*\n)+", content):
+        content = content[comments.end() :]
+    # Columns may be aligned by several blanks. Looking is far quicker than replacing.
+    blank = np.frombuffer(content, np.uint8) <= ord("\n")
+    if blank[:1].any() or (blank[1:] & blank[:-1]).any() or content.endswith(b"\t"):
+        content = re.sub(rb"(?m)^\t|\t$", b"", re.sub(rb"\t{2,}", b"\t", content))
+    # R writes a position of 100000 as 1e+05.
+    types = dict.fromkeys(names, pa.string()) | {"position": pa.float64()}
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False),
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=[]),
+        )
+    except pa.ArrowInvalid as error:
+        raise InputError(
+            f"{path} is truncated, or does not have the columns {', '.join(names)}: {error}"
+        ) from None
+    positions = to_numpy(table["position"])
+    if not (whole := (positions == np.floor(positions)) & (np.abs(positions) < 2**53)).all():
+        raise InputError(
+            f"{path}, line {whole.argmin() + 1}: {positions[whole.argmin()]} is not a position."
+        )
+    return table.set_column(names.index("position"), "position", to_arrow(positions.astype(int)))
+
+
+def _tidy_alleles(alleles: pa.ChunkedArray) -> pa.ChunkedArray:
+    unknown = pc.is_in(alleles, text_array(["0"]))
+    if pc.any(unknown).as_py():
+        alleles = pc.if_else(unknown, text(UNKNOWN_ALLELE), alleles)
+    return pc.ascii_upper(alleles)

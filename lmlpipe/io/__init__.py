@@ -1,0 +1,1 @@
+"""Users' sheets and lists in; tables and JSON out."""

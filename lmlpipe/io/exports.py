@@ -1,0 +1,79 @@
+"""Write result tables and JSON for people and their spreadsheets."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lmlpipe.io.arrow import text, text_array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ROWS_AT_ONCE = 50_000
+TAB, EMPTY = text("\t"), text("")
+FORMULA = r"^\s*[=+@-]."
+PLAIN_NUMBER = r"^-[0-9.]+$"
+
+
+def write_tsv(table: pd.DataFrame | pa.Table, path: Path) -> None:
+    """Write a tab-separated table. Missing values are empty, and text stays text."""
+    if not isinstance(table, pa.Table):
+        table = pa.Table.from_pandas(table, preserve_index=False)
+    write_tsv_batches(table.column_names, table.to_batches(ROWS_AT_ONCE), path)
+
+
+def write_tsv_batches(names: list[str], batches: Iterable[pa.RecordBatch], path: Path) -> None:
+    """`write_tsv` for a table that is too large to hold."""
+    with path.open("w", encoding="utf-8", newline="") as out:
+        out.write("\t".join(_as_text(text_array(names)).to_pylist()) + "\n")
+        for batch in batches:
+            lines = pc.binary_join_element_wise(*(_as_text(batch[name]) for name in names), TAB)
+            out.write("\n".join([*lines.to_pylist(), ""]))
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        return _as_text(column.dictionary).take(column.indices).fill_null(EMPTY)
+    cells = column.cast(pa.string())
+    if pa.types.is_floating(column.type):
+        cells = pc.if_else(pc.is_nan(column), EMPTY, cells)
+    cells = cells.fill_null(EMPTY)
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return cells
+    # A leading apostrophe stops a spreadsheet from running the cell as a formula.
+    formula = pc.match_substring_regex(cells, FORMULA)
+    if pc.any(formula).as_py():
+        formula = pc.and_not(formula, pc.match_substring_regex(cells, PLAIN_NUMBER))
+        cells = pc.if_else(formula, pc.binary_join_element_wise("'", cells, ""), cells)
+    needs_quotes = pc.match_substring_regex(cells, '["\t\r\n]')
+    if pc.any(needs_quotes).as_py():
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+        cells = pc.if_else(needs_quotes, quoted, cells)
+    return cells
+
+
+def write_json(content: Any, path: Path) -> None:
+    """Write strict JSON: numpy values become plain ones, and NaN and infinities become null."""
+    path.write_text(json.dumps(_plain(content), indent=2, ensure_ascii=False) + "\n", "utf-8")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text("utf-8"))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,254 @@
+"""The one reader of users' tables: text, gzip, xlsx or Parquet, with every cell as text."""
+
+import csv
+import gzip
+import logging
+import re
+import zlib
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+from lmlpipe.errors import InputError, examples
+from lmlpipe.io.binary_sheets import is_parquet, parquet_names, parquet_rows, workbook_rows
+
+log = logging.getLogger(__name__)
+
+# A line number and the cells on that line.
+Row = tuple[int, list[str]]
+
+DELIMITERS = ("\t", ";", ",", "|", " ")
+LOOK_AHEAD_ROWS = 200
+LOOK_AHEAD_CHARACTERS = 500_000
+FEWEST_LOOK_AHEAD_ROWS = 8
+NUMBER = re.compile(r"[-+]?[0-9.,]*[0-9]")
+TOTALS = ("total", "totals", "grand_total", "sum")
+COMMENT = re.compile(r"#($|[#\s])")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table's header and rows. Every row has a cell for each name; an unnamed column is ""."""
+
+    path: Path
+    names: list[str]
+    rows: Iterable[Row]
+    delimiter: str = ""
+
+    def find(self, *names: str) -> int | None:
+        """The position of the first of these columns that exists, in any letter case."""
+        for name in names:
+            found = [i for i, own in enumerate(self.names) if own == name] or [
+                i for i, own in enumerate(self.names) if name_key(own) == name_key(name)
+            ]
+            if len(found) > 1:
+                raise InputError(
+                    f"{self.path} has {len(found)} columns named {name!r}. Rename all but one."
+                )
+            if found:
+                return found[0]
+        return None
+
+    def index(self, name: str) -> int:
+        """The position of a column that must exist."""
+        position = self.find(name)
+        if position is None:
+            raise InputError(
+                f"{self.path} has no column {name!r}; its columns are {examples(self.names, 12)}."
+            )
+        return position
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one column name have in common."""
+    return re.sub(r"[\s_]+", "_", name.lstrip("#").strip().casefold())
+
+
+def read_sheet(path: Path) -> Sheet:
+    """Read a whole table. Titles, blank rows, repeats of the header and closing totals go."""
+    sheet = without_footer(stream_sheet(path))
+    return replace(sheet, rows=list(sheet.rows))
+
+
+def without_footer(sheet: Sheet) -> Sheet:
+    """Drop closing totals and footnotes from a streamed table, and refuse one with no rows."""
+    # A genotype table's rows can be too long to hold many.
+    held = max(LOOK_AHEAD_CHARACTERS // max(len(sheet.names), 1), FEWEST_LOOK_AHEAD_ROWS)
+    held = min(held, LOOK_AHEAD_ROWS)
+
+    def rows() -> Iterator[Row]:
+        last: deque[Row] = deque()
+        for row in sheet.rows:
+            last.append(row)
+            if len(last) > held:
+                yield last.popleft()
+        if not last:
+            raise InputError(f"{sheet.path} has a header but no rows.")
+        while len(last) > 1 and _ends_in_footer(list(last)):
+            log.info("%s, line %d, is a total or footnote; left out.", sheet.path, last.pop()[0])
+        yield from last
+
+    return replace(sheet, rows=rows())
+
+
+def stream_sheet(path: Path, pad_short_rows: bool = True) -> Sheet:
+    """A table whose `rows` are read on demand, and only once."""
+    if is_parquet(path):
+        return Sheet(path, parquet_names(path), parquet_rows(path))
+    delimiter, rows = _split_rows(path)
+    top = _look_ahead(rows)
+    if not top:
+        raise InputError(f"{path} is empty.")
+    start = _header_position(top)
+    names = top[start][1]
+    # R's write.table gives the column of row names no header cell.
+    if delimiter and {len(cells) for _, cells in top[start + 1 :]} == {len(names) + 1}:
+        firsts = [cells[0] for _, cells in top[start + 1 :] if cells[-1]]
+        if firsts and len(set(firsts)) == len(firsts):
+            names = ["", *names]
+    body: Iterable[Row] = chain(top[start + 1 :], rows)
+    if not delimiter:
+        # Nothing can shift a worksheet's cells, so those to the right of the table are only notes.
+        body = ((line, cells[: len(names)]) for line, cells in body if any(cells[: len(names)]))
+    pad = not delimiter or (pad_short_rows and delimiter != " ")
+    return Sheet(path, names, _fit_to_header(path, names, body, pad), delimiter)
+
+
+def read_rows(path: Path) -> list[Row]:
+    """The rows that are not blank, for a file that may have no header."""
+    if is_parquet(path):
+        return [(0, parquet_names(path)), *parquet_rows(path)]
+    return list(_split_rows(path)[1])
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """Open UTF-8 text, plain or gzip. A failure to read it becomes an InputError."""
+    opener: Any = gzip.open if path.suffix.lower() in (".gz", ".bgz") else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as text:
+            yield text
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx; "
+            "the name of a gzip file must end in .gz."
+        ) from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path} is truncated or damaged ({error}). Copy it again.") from None
+
+
+def _lines(path: Path) -> Iterator[str]:
+    with open_text(path) as text:
+        yield from (line if line.endswith("\n") else line + "\n" for line in text)
+
+
+def _split_rows(path: Path) -> tuple[str, Iterator[Row]]:
+    if not path.is_file():
+        raise InputError(f"{path} does not exist, or is not a file.")
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        return "", workbook_rows(path)
+    delimiter = _choose_delimiter(path)
+    return delimiter, _text_rows(path, delimiter)
+
+
+def _text_rows(path: Path, delimiter: str) -> Iterator[Row]:
+    lines = _lines(path)
+    if delimiter == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            stripped = list(map(str.strip, cells))
+            # A quoted cell may hold line breaks, but never the one that ends its row.
+            if cells and cells[-1].count("\n") > reader.line_num - line:
+                raise csv.Error("a quotation mark is never closed")
+            if any(stripped):
+                yield line, stripped
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}, cannot be split into cells: {error}.") from None
+
+
+def _look_ahead(rows: Iterator[Row]) -> list[Row]:
+    top, characters = [], 0
+    for row in islice(rows, LOOK_AHEAD_ROWS):
+        top.append(row)
+        characters += sum(map(len, row[1]))
+        if characters > LOOK_AHEAD_CHARACTERS and len(top) >= FEWEST_LOOK_AHEAD_ROWS:
+            break
+    return top
+
+
+def _choose_delimiter(path: Path) -> str:
+    """The first delimiter that splits most rows, unless a later one finds a better header."""
+    chosen, header_line = DELIMITERS[0], None
+    for delimiter in DELIMITERS:
+        try:
+            top = _look_ahead(_text_rows(path, delimiter))
+        except InputError:
+            continue
+        split = [len(cells) > 1 for _, cells in top]
+        if 2 * sum(split) <= len(top) and split[-2:] != [True, True]:
+            continue
+        start = _header_position(top)
+        if header_line is None or (top[start][0] < header_line and not _is_data(top, start)):
+            chosen, header_line = delimiter, top[start][0]
+            if start == 0 or not _is_data(top, start):
+                break
+    return chosen
+
+
+def _header_position(top: Sequence[Row]) -> int:
+    """The first row that is not a title or a comment."""
+    filled = [sum(map(bool, cells)) for _, cells in top]
+    width = Counter(reversed(filled)).most_common(1)[0][0]
+    for position, (line, cells) in enumerate(top[:-1]):
+        if filled[position] < min(2, width) or 2 * filled[position] < width:
+            continue
+        next_line, following = top[position + 1]
+        doubtful = (
+            COMMENT.match(cells[0])
+            or filled[position] < filled[position + 1]
+            or (len(cells) != len(following) and filled[position] != width)
+            or next_line > line + 1
+            or any(map(NUMBER.fullmatch, cells))
+        )
+        if not doubtful or _is_data(top, position + 1):
+            return position
+    return 0
+
+
+def _is_data(top: Sequence[Row], position: int) -> bool:
+    """Whether a row holds a number, or a value that comes again lower in its column."""
+    cells = top[position][1]
+    below = [other for _, other in top[position + 1 :] if other != cells]
+    return any(map(NUMBER.fullmatch, cells)) or any(
+        cell and cell == lower for other in below for cell, lower in zip(cells, other, strict=False)
+    )
+
+
+def _ends_in_footer(rows: Sequence[Row]) -> bool:
+    cells = rows[-1][1]
+    label, *others = [cell for cell in cells if cell] or [""]
+    is_total = name_key(label).rstrip(":") in TOTALS
+    is_footnote = " " in label and not others and len(cells) > 1
+    return (is_total or is_footnote) and not any(label in above for _, above in rows[:-1])
+
+
+def _fit_to_header(path: Path, names: list[str], rows: Iterable[Row], pad: bool) -> Iterator[Row]:
+    named = max(position for position, name in enumerate(names) if name) + 1
+    for line, cells in rows:
+        if cells == names or (COMMENT.match(cells[0]) and sum(map(bool, cells)) != named):
+            continue
+        if any(cells[len(names) :]) or (len(cells) < named and not pad):
+            raise InputError(
+                f"{path}, line {line}, has {len(cells):,} cells but the header has {named:,}. "
+                "Check that the file is complete, that no cell is left out, and that cells "
+                "holding the separator are in quotes."
+            )
+        yield line, cells[: len(names)] + [""] * (len(names) - len(cells))

@@ -1,0 +1,1 @@
+"""The maximum-likelihood fit of one model, and its uncertainty."""

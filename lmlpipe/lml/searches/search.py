@@ -1,0 +1,194 @@
+"""Search for the graph, and if asked the baselines, that the criterion selects."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, compress, permutations, product
+
+from lmlpipe.compute.progress import progress
+from lmlpipe.errors import InputError, examples
+from lmlpipe.lml import criterion
+from lmlpipe.lml.graphs import Edge, all_edges
+from lmlpipe.lml.limits import search_problem
+from lmlpipe.lml.model import Fit, fit_observed, observed_part
+from lmlpipe.lml.searches.cache import FitCache, Link, subsets_to_try
+from lmlpipe.lml.searches.stepwise import Stepwise
+from lmlpipe.tables import CountTable
+
+METHODS = ("auto", "orderings", "stepwise", "exhaustive")
+# "auto" is the search over orderings up to these sizes, and stepwise beyond.
+AUTO_VARIABLES, AUTO_EDGES_OF_A_PAIR = 4, 12
+SPARSE = 5  # subjects a cell
+ALL_BASELINES = 48  # more combinations than this are searched one variable at a time
+
+
+@dataclass(frozen=True)
+class Search:
+    """The selected model, and how it was found.
+
+    Attributes:
+        fits: the distinct graphs fitted. Bounds ruled out the others without a fit.
+        failures: the fits that did not converge; those graphs were passed over.
+        kept: the edges that the stepwise search of a sparse table did not try to remove.
+        orderings: for that method, how many orderings of the variables reached the result.
+        baselines_tried: the best model under each set of baselines, if they were to be chosen.
+    """
+
+    fit: Fit
+    method: str
+    fits: int
+    failures: int
+    kept: int = 0
+    orderings: int | None = None
+    baselines_tried: tuple[Fit, ...] = ()
+
+    @property
+    def notes(self) -> list[str]:
+        notes = list(self.fit.notes)
+        if self.failures:
+            notes.append(f"Graphs passed over, as their fits did not converge: {self.failures:,}.")
+        if self.kept:
+            notes.append(
+                f"The table has under {SPARSE} subjects a cell, so the search kept each edge that "
+                f"a test of its own supports after a Bonferroni correction: {self.kept} in all."
+            )
+        return notes
+
+
+def search_graph(
+    table: CountTable,
+    method: str = "auto",
+    expand: Collection[str] | None = None,
+    choose_baselines: Collection[str] = (),
+) -> Search:
+    """Find the graph with the lowest BIC among those with p >= 0.05.
+
+    Args:
+        table: the counts; the first level of each variable is its baseline.
+        method: "exhaustive" weighs every graph. "orderings" is Roverato's search, pair of
+            variables by pair, over all their orderings. "stepwise" is a local search. "auto" is
+            "orderings" for up to four variables of few levels, and "stepwise" beyond.
+        expand: B, the variables whose levels may have different edges. By default all of them,
+            but none for "exhaustive", which then searches the plain graphs.
+        choose_baselines: the variables whose baseline is also to be chosen by the criterion.
+    """
+    if method not in METHODS:
+        raise InputError(f"There is no search {method!r}; choose from {examples(METHODS)}.")
+    if expand is None:
+        expand = () if method == "exhaustive" else table.variables
+    for name in (*expand, *choose_baselines):
+        table.axis(name)
+    table, notes = observed_part(table)
+    if problem := search_problem(table.shape, 0):
+        raise InputError(problem)
+    links = _links(table.shape, [name in expand for name in table.variables])
+    method = _checked_method(method, table.shape, links)
+    # A baseline matters only where there are levels to tell apart.
+    free = [
+        name
+        for name, size in zip(table.variables, table.shape, strict=True)
+        if size > 2 and name in choose_baselines and name in expand
+    ]
+    found = _with_baselines(table, method, links, free) if free else _run(table, method, links)
+    return replace(found, fit=replace(found.fit, notes=tuple(notes)))
+
+
+def _links(shape: Sequence[int], expanded: Sequence[bool]) -> list[Link]:
+    """Each edge of the complete B-expanded graph, as the edges between levels that it holds."""
+    links: dict[object, list[Edge]] = defaultdict(list)
+    for edge in all_edges(shape):
+        links[tuple((axis, level * expanded[axis]) for axis, level in edge)].append(edge)
+    return list(links.values())
+
+
+def _axes(link: Link) -> frozenset[int]:
+    return frozenset(axis for axis, _ in link[0])
+
+
+def _checked_method(method: str, shape: Sequence[int], links: Sequence[Link]) -> str:
+    sizes = Counter(map(_axes, links)).values()
+    candidates = {
+        "stepwise": 0,
+        "exhaustive": 2 ** len(links),
+        "orderings": math.factorial(len(shape)) * sum(2**size for size in sizes),
+    }
+    if method == "auto":
+        small = len(shape) <= AUTO_VARIABLES and max(sizes, default=0) <= AUTO_EDGES_OF_A_PAIR
+        feasible = small and not search_problem(shape, len(links), candidates["orderings"])
+        method = "orderings" if feasible else "stepwise"
+    if problem := search_problem(shape, len(links), candidates[method]):
+        raise InputError(problem)
+    return method
+
+
+def _run(table: CountTable, method: str, links: Sequence[Link]) -> Search:
+    cache = FitCache(table.dense(), links)
+    orderings = None
+    if method == "stepwise" and table.n < SPARSE * table.cells:
+        # Here df counts cells that could never add to the deviance, so the criterion would accept
+        # the loss of even the strongest edge.
+        alone = [criterion.p_value(cache.deviance(bit), cache.df(bit)) for bit in cache.bits]
+        weak = compress(links, (p * len(links) >= criterion.ALPHA for p in alone))
+        cache = FitCache(cache.counts, list(weak))
+    if method == "exhaustive":
+        best = cache.best(progress(subsets_to_try(0, cache.bits), "Weighing graphs"))
+    elif method == "orderings":
+        reached = _over_orderings(cache)
+        best = cache.best(reached)
+        orderings = reached[best]
+    else:
+        *_, best = progress(Stepwise(cache).search(), "Stepwise search")
+    fit = fit_observed(table, cache.graph(best))
+    return Search(fit, method, cache.fits, cache.failures, len(links) - len(cache.links), orderings)
+
+
+def _over_orderings(cache: FitCache) -> Counter[int]:
+    """How many orderings of the variables end at each graph."""
+    bits: dict[frozenset[int], list[int]] = defaultdict(list)
+    for link, bit in zip(cache.links, cache.bits, strict=True):
+        bits[_axes(link)].append(bit)
+    chosen: dict[tuple[int, frozenset[int]], int] = {}
+    reached: Counter[int] = Counter()
+    for order in progress(list(permutations(range(cache.counts.ndim))), "Trying orderings"):
+        mask = 0
+        for pair in map(frozenset, combinations(order, 2)):
+            if (mask, pair) not in chosen:
+                chosen[mask, pair] = cache.best(subsets_to_try(mask, bits[pair]))
+            mask = chosen[mask, pair]
+        reached[mask] += 1
+    return reached
+
+
+def _with_baselines(
+    table: CountTable, method: str, links: Sequence[Link], free: Sequence[str]
+) -> Search:
+    """Search under each set of baselines. All have one saturated model, so their BICs compare."""
+    choices = [table.levels[table.axis(name)] for name in free]
+    tried: dict[tuple[str, ...], Search] = {}
+
+    def best_after(candidates: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+        for levels in progress([c for c in candidates if c not in tried], "Trying baselines"):
+            rebased = table.with_baselines(dict(zip(free, levels, strict=True)))
+            tried[levels] = _run(rebased, method, links)
+        fits = [search.fit for search in tried.values()]
+        deviances, dfs = [fit.deviance for fit in fits], [fit.df for fit in fits]
+        edges = [len(fit.graph.missing) for fit in fits]
+        return list(tried)[int(criterion.select(deviances, dfs, table.n, edges))]
+
+    if math.prod(map(len, choices)) <= ALL_BASELINES:
+        best = best_after(product(*choices))
+    else:
+        best, before = tuple(levels[0] for levels in choices), None
+        while best != before:
+            before = best
+            for index, levels in enumerate(choices):
+                best = best_after((*best[:index], level, *best[index + 1 :]) for level in levels)
+    return replace(
+        tried[best],
+        fits=sum(search.fits for search in tried.values()),
+        failures=sum(search.failures for search in tried.values()),
+        baselines_tried=tuple(search.fit for search in tried.values()),
+    )

@@ -1,0 +1,51 @@
+"""Learn the Bayesian network of the panel."""
+
+import logging
+
+import pandas as pd
+
+from lmlpipe.bayesnet.analysis import Plan, analyse
+from lmlpipe.bayesnet.panel import complete_table
+from lmlpipe.errors import InputError
+from lmlpipe.io.exports import read_json
+from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.report.bayesnet.page import write_no_result, write_results
+from lmlpipe.report.bayesnet.results import overview
+
+log = logging.getLogger(__name__)
+
+SAME_DATA = (
+    "SNPs that were chosen for their association in these samples look more firmly tied to the "
+    "phenotype than they would in new ones. The bootstrap does not repeat that choice."
+)
+
+
+def run(job: Job) -> None:
+    panel = read_json(job.input("description"))
+    table, left_out = complete_table(pd.read_parquet(job.input("panel")))
+    notes = [*panel["notes"], *left_out]
+    for note in left_out:
+        log.warning(note)
+    folder = job.outputs["folder"]
+    folder.mkdir()
+    if len(table.variables) < 2 or table.shape[0] < 2:
+        reason = (
+            "There is no network: the panel has no variable besides the phenotype."
+            if len(table.variables) < 2
+            else "There is no network: the phenotype does not vary in the complete rows."
+        )
+        log.info(reason)
+        write_no_result(table, reason, folder, notes)
+        return
+    study = {"target": panel["phenotype"], "case_control": panel["case_control"]}
+    try:
+        plan = Plan.from_settings(
+            table, job.settings["bayesnet"] | study | {"seed": job.settings["seed"]}
+        )
+        analysis = analyse(table, plan, job.threads)
+    except InputError as error:
+        raise InputError(
+            f"In the `bayesnet` settings, which name variables of the panel: {error}"
+        ) from None
+    write_results(analysis, folder, "The study's panel", notes + [SAME_DATA] * bool(panel["snps"]))
+    log.info("\n".join(overview(analysis)))

@@ -1,0 +1,47 @@
+"""Export the additive results as GWAS-SSF."""
+
+import hashlib
+import logging
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import yaml
+
+from lmlpipe.association.gwas_ssf import COLUMNS, ssf_metadata, ssf_rows
+from lmlpipe.association.records import outcome_count
+from lmlpipe.errors import InputError
+from lmlpipe.io.exports import read_json, write_tsv_batches
+from lmlpipe.pipeline.steps.job import Job
+
+log = logging.getLogger(__name__)
+
+
+def run(job: Job) -> None:
+    cohort = read_json(job.input("cohort") / "summary.json")
+    if outcome_count(cohort["phenotype"]) > 1:
+        raise InputError(
+            "selection.gwas_ssf: the format holds one effect for each SNP, so it needs a "
+            "two-level or quantitative phenotype. Turn the setting off."
+        )
+    if not cohort["mapped"]:
+        raise InputError("selection.gwas_ssf: the format needs positions. Give genotypes.map.")
+    file, data = pq.ParquetFile(job.input("association"), pre_buffer=False), job.outputs["data"]
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        left_out = file.metadata.num_rows
+        for batch in file.iter_batches():
+            table = ssf_rows(batch.to_pandas(), cohort["autosomes"])
+            left_out -= table.num_rows
+            yield from table.to_batches()
+        if left_out:
+            log.warning(f"{data.name} leaves out {left_out:,} SNPs with no position or effect.")
+
+    write_tsv_batches(list(COLUMNS), batches(), data)
+    with data.open("rb") as written:
+        md5 = hashlib.file_digest(written, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    # The format counts the pseudo-autosomal part as X, but it comes after all of X.
+    is_sorted = "XY" not in file.read(["chromosome"])["chromosome"].unique().to_pylist()
+    assembly = job.settings["selection"]["genome_assembly"]
+    metadata = ssf_metadata(cohort, assembly, data.name, md5, is_sorted)
+    job.outputs["metadata"].write_text(yaml.safe_dump(metadata, sort_keys=False), "utf-8")

@@ -1,0 +1,47 @@
+"""Enumerate the graphs or pool the chains, and write the log-linear results."""
+
+import logging
+from dataclasses import fields
+
+import pandas as pd
+
+from lmlpipe.io.exports import read_json
+from lmlpipe.loglinear.analysis import conclude
+from lmlpipe.loglinear.chains import Chain
+from lmlpipe.loglinear.clustering import Clustering
+from lmlpipe.loglinear.settings import Settings
+from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.report.loglinear.results import write_results
+from lmlpipe.tables import CountTable
+
+log = logging.getLogger(__name__)
+
+
+def run(job: Job) -> None:
+    plan = read_json(job.input("plan"))
+    frame = pd.read_parquet(job.input("panel"))
+    table = CountTable.from_frame(frame[plan["variables"] or frame.columns[:1]])
+    # The panel lists a SNP's genotypes as WM, WW, MM; odds ratios are read against WW.
+    snps = set(read_json(job.input("description"))["snps"]) & set(table.variables)
+    wild = {snp: frame[snp].cat.categories[1] for snp in snps}
+    table = table.with_baselines(
+        {snp: level for snp, level in wild.items() if level in table.levels[table.axis(snp)]}
+    )
+    analysis = None
+    if plan["method"]:
+        options = {field.name for field in fields(Settings)} & job.settings["loglinear"].keys()
+        chosen = {name: job.settings["loglinear"][name] for name in options}
+        settings = Settings(**chosen, seed=job.settings["seed"])
+        runs = [[Chain(**chain) for chain in read_json(path)] for path in job.inputs["chains"]]
+        analysis = conclude(table, settings, plan["method"], runs)
+        if not analysis.converged:
+            log.warning("Log-linear models: %s", analysis.status)
+    job.outputs["folder"].mkdir()
+    write_results(
+        job.outputs["folder"],
+        table,
+        analysis or plan["status"],
+        [Clustering.from_plain(each) for each in read_json(job.input("clusterings"))],
+        plan["notes"],
+        highlight=frame.columns[:1].tolist(),
+    )

@@ -1,0 +1,96 @@
+"""The files that the pair, window and block steps share."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from lmlpipe.io.arrow import to_arrow, to_numpy
+from lmlpipe.io.exports import write_tsv_batches
+from lmlpipe.stats.arrays import Integers
+
+Columns = dict[str, NDArray[Any]]
+
+# Rows of work/selected.parquet, and sums of edges with DD = 1, DR = 2, RD = 4 and RR = 8.
+PRIVATE_COLUMNS = ["index_a", "index_b", "model", "not_estimable_bits"]
+
+
+@dataclass(frozen=True)
+class SelectedSnps:
+    """work/selected.parquet. Pairs and windows name a SNP by its row in it."""
+
+    table: pa.Table
+
+    @classmethod
+    def read(cls, path: Path) -> "SelectedSnps":
+        names = ["snp", "chromosome", "position", "wild", "mutant"]
+        names += ["part", "record", "females_only", "wild_is_allele1"]
+        return cls(pq.ParquetFile(path).read(names).combine_chunks())
+
+    def __len__(self) -> int:
+        return int(self.table.num_rows)
+
+    def text(self, name: str) -> pa.Array:
+        return self.table[name].cast(pa.string()).combine_chunks()
+
+    def numbers(self, *names: str) -> Columns:
+        return {name: to_numpy(self.table[name]) for name in names}
+
+    @property
+    def chromosome_codes(self) -> Integers:
+        return to_numpy(self.text("chromosome").dictionary_encode().indices).astype(np.int64)
+
+
+def as_table(columns: Mapping[str, Any]) -> pa.Table:
+    """From numpy and Arrow arrays."""
+    arrays = [to_arrow(it) if isinstance(it, np.ndarray) else it for it in columns.values()]
+    return pa.Table.from_arrays(arrays, names=list(columns))
+
+
+class TableWriter:
+    """Writes tables of one schema to Parquet in turn. None at all gives a file with no columns."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.writer: pq.ParquetWriter | None = None
+
+    def __enter__(self) -> "TableWriter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        (self.writer or pq.ParquetWriter(self.path, pa.schema([]))).close()
+
+    def write(self, table: pa.Table) -> None:
+        if self.writer is None:
+            self.writer = pq.ParquetWriter(
+                self.path, table.schema, use_dictionary=False, write_statistics=False
+            )
+        self.writer.write_table(table)
+
+
+def read_tables(paths: Sequence[Path], columns: list[str] | None = None) -> Iterator[pa.Table]:
+    """The files of `TableWriter` piece by piece; a table with no rows still yields its schema."""
+    for path in paths:
+        file = pq.ParquetFile(path)
+        for group in range(file.num_row_groups if file.schema_arrow.names else 0):
+            yield file.read_row_group(group, columns, use_threads=False)
+
+
+def read_columns(paths: Sequence[Path], *names: str) -> Columns:
+    """Whole numeric columns."""
+    return {
+        name: np.concatenate([to_numpy(table[name]) for table in read_tables(paths, [name])])
+        for name in names
+    }
+
+
+def export(source: Path, path: Path) -> None:
+    """Write a Parquet file as TSV, without the columns that only later steps need."""
+    names = [name for name in pq.read_schema(source).names if name not in PRIVATE_COLUMNS]
+    tables = read_tables([source], names)
+    write_tsv_batches(names, (batch for table in tables for batch in table.to_batches()), path)

@@ -1,0 +1,35 @@
+"""Write the report, and the summary that ends a run in the terminal."""
+
+import textwrap
+
+from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.report.page import Bullets, Section, write_page
+from lmlpipe.report.study.direct import direct_section
+from lmlpipe.report.study.findings import findings
+from lmlpipe.report.study.fits import fits_section
+from lmlpipe.report.study.inputs import input_section
+from lmlpipe.report.study.methods import methods_section
+from lmlpipe.report.study.pairs import union_section
+from lmlpipe.report.study.results import Results
+from lmlpipe.report.study.scan import scan_section
+from lmlpipe.report.study.wording import quoted
+
+SECTIONS = (
+    input_section,
+    scan_section,
+    union_section,
+    fits_section,
+    direct_section,
+    methods_section,
+)
+
+
+def run(job: Job) -> None:
+    results = Results({name: job.input(name) for name in job.inputs})
+    found = findings(results)
+    sections = [Section("What was found", [Bullets(found)]), *(it(results) for it in SECTIONS)]
+    write_page(job.outputs["report"], f"Association study of {quoted(results.phenotype)}", sections)
+    lines = [
+        textwrap.fill(text, 100, initial_indent="- ", subsequent_indent="  ") for text in found
+    ]
+    job.outputs["summary"].write_text("\n".join(lines) + "\n", "utf-8")

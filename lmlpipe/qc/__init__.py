@@ -1,0 +1,1 @@
+"""Quality control of samples and of variants."""

@@ -1,0 +1,33 @@
+"""Check the recorded sexes against X, since 1 is male in some sheets and female in others."""
+
+from pathlib import Path
+
+import numpy as np
+
+from lmlpipe.errors import InputError
+from lmlpipe.genotypes.packing import HET, read_calls
+from lmlpipe.genotypes.store import Part
+from lmlpipe.stats.arrays import Integers
+
+MOST_RECORDS = 500
+# Pseudo-autosomal SNPs, or an autosome numbered 23, make the sexes alike but never this unlike.
+LEAST_RATIO = 2
+LEAST_Z = 4
+
+
+def refuse_swapped_sexes(part: Part, records: Integers, females: Integers, males: Integers) -> None:
+    """`records` are the file's on X; `females` and `males` are positions among its samples."""
+    if not (len(records) and len(females) and len(males)):
+        return
+    records = records[:: -(-len(records) // MOST_RECORDS)]
+    calls = read_calls(Path(part.bed), part.samples, records)
+    shares = sum(row == HET for row in calls) / np.float64(len(records))
+    female, male = np.take(shares, females), np.take(shares, males)
+    spread = np.r_[female, male].std() * np.sqrt(1 / len(female) + 1 / len(male))
+    excess = male.mean() - female.mean()
+    if male.mean() > LEAST_RATIO * female.mean() and excess > LEAST_Z * spread:
+        raise InputError(
+            f"The sexes seem to be swapped: on X in {part.path}, the recorded males are "
+            f"heterozygous at {male.mean():.0%} of SNPs and the females at {female.mean():.0%}. "
+            "A sex of 1 is read as male and 2 as female, as in PLINK; write M and F instead."
+        )

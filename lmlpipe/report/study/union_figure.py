@@ -1,0 +1,213 @@
+"""Draw the union graph along the chromosome, pooled above and within each group below."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from lmlpipe.genotypes.labels import genotype_labels
+from lmlpipe.lml.criterion import ALPHA
+from lmlpipe.lml.three_by_three.search import EDGES
+from lmlpipe.report.style import BLUE, GREY, INK, PALE, VERMILION, new_figure, styled
+from lmlpipe.snp_graphs.union.graph import MISSING, NOT_ESTIMABLE, PRESENT, edge_status
+from lmlpipe.stats.arrays import Integers
+
+SNPS_A_ROW = 12
+MAX_ROWS = 6
+MAX_GROUPS = 3
+# Pairs further apart than this many SNPs would hide the others.
+MAX_REACH = 3
+# Sizes in inches.
+WIDTH, MARGIN, HEADER, STRIP, VERTEX_GAP, LEGEND = 12.0, 0.95, 0.5, 1.3, 0.56, 0.5
+UNCONFIRMED = "unconfirmed"
+LINES: dict[str, tuple[str, Any]] = {
+    PRESENT: (BLUE, "solid"),
+    UNCONFIRMED: ("#9AA5B1", "solid"),
+    MISSING: (VERMILION, (0, (3, 2))),
+    NOT_ESTIMABLE: (INK, (0, (1, 4))),
+}
+# The least share of resamples that agree with an edge's status, and its line width.
+STABILITY = ((0.9, 2.4), (0.6, 1.4), (0.0, 0.6))
+# Without a bootstrap, lines that are no finding recede.
+PLAIN_WIDTH = {PRESENT: 1.8, UNCONFIRMED: 1.0, MISSING: 0.45, NOT_ESTIMABLE: 0.7}
+
+
+def shown_rows(snps: int, first: Integers, second: Integers) -> list[range]:
+    """The SNPs of each row, given the pairs with the most relevant first.
+
+    Rows overlap, so each pair within reach is whole in one. Where there are too many rows, those of
+    the most relevant pairs are kept.
+    """
+    reach = min(int((second - first).max(initial=0)), MAX_REACH)
+    relevant = first[second - first <= reach]
+    stride = SNPS_A_ROW - reach
+    count = math.ceil(max(snps - reach, min(snps, 1)) / stride)
+    wanted = np.r_[np.minimum(relevant // stride, count - 1), np.arange(min(count, MAX_ROWS))]
+    rows = sorted(pd.unique(wanted)[:MAX_ROWS])
+    return [range(row * stride, min(row * stride + SNPS_A_ROW, snps)) for row in rows]
+
+
+@styled
+def union_figure(
+    snps: pd.DataFrame,
+    pairs: pd.DataFrame,
+    by_group: pd.DataFrame,
+    rows: Sequence[range],
+    mapped: bool = True,
+) -> Figure:
+    """The graph on the given rows of SNPs.
+
+    `snps` is work/selected.parquet. `pairs` and `by_group` are rows of work/pairs.parquet and
+    work/pairs_by_group.parquet, at least those between the SNPs shown.
+    """
+    groups = list(by_group["group"].unique())
+    strips = [("All samples", pairs)]
+    if len(groups) <= MAX_GROUPS:
+        strips += [(group, by_group[by_group["group"] == group]) for group in groups]
+    notes = textwrap.wrap(" ".join(_notes(snps, pairs, rows, groups)), 190)
+    row_height = HEADER + STRIP * len(strips) + 0.15
+    top = (LEGEND if len(pairs) else 0) + 0.17 * len(notes) + 0.25
+    height = top + row_height * len(rows)
+    figure = new_figure(WIDTH, height, layout=None)
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(height, 0))
+    axes.set_axis_off()
+    axes.text(0.15, top - 0.12, "\n".join(notes), va="bottom", fontsize=8)
+    if len(pairs):
+        axes.legend(
+            handles=_legend(bool(groups)), loc="upper left", borderaxespad=1, ncols=4, fontsize=8
+        )
+    for number, row in enumerate(rows):
+        y = top + number * row_height
+        _draw_header(axes, snps, row, y, mapped)
+        for level, (title, results) in enumerate(strips):
+            middle = y + HEADER + STRIP * (level + 0.5)
+            label = textwrap.fill(_shortened(title, 33), 11)
+            axes.text(0.15, middle, label, va="center", fontweight="bold", fontsize=8)
+            _draw_edges(axes, _within(results, row), row, middle)
+            _draw_vertices(axes, snps, row, middle)
+    return figure
+
+
+def _within(pairs: pd.DataFrame, row: range) -> pd.DataFrame:
+    near = pairs["index_b"] - pairs["index_a"] <= MAX_REACH
+    return pairs[near & (pairs["index_a"] >= row.start) & (pairs["index_b"] < row.stop)]
+
+
+def _x(snp: int, row: range) -> float:
+    return MARGIN + (snp - row.start + 0.5) * (WIDTH - MARGIN - 0.1) / SNPS_A_ROW
+
+
+def _y(vertex: str, middle: float) -> float:
+    return middle + VERTEX_GAP * (0.5 if vertex == "R" else -0.5)
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def _draw_header(axes: Axes, snps: pd.DataFrame, row: range, y: float, mapped: bool) -> None:
+    axes.plot([0.15, WIDTH - 0.15], [y, y], color=PALE, linewidth=1)
+    for index in row:
+        snp, x = snps.iloc[index], _x(index, row)
+        name = "\n".join(textwrap.wrap(_shortened(snp["snp"], 26), 13))
+        size = 7.5 if "\n" not in name else 6.5
+        axes.text(x, y + 0.31, name, ha="center", va="bottom", fontsize=size, fontweight="bold")
+        if mapped and snp["position"]:
+            place = f"{_shortened(snp['chromosome'], 6)}:{snp['position'] / 1e6:,.3f} Mb"
+            axes.text(x, y + 0.34, place, ha="center", va="top", fontsize=6.5, color=GREY)
+
+
+def _draw_vertices(axes: Axes, snps: pd.DataFrame, row: range, middle: float) -> None:
+    box = {"boxstyle": "round,pad=0.25", "facecolor": "white", "edgecolor": INK, "linewidth": 0.7}
+    for index in row:
+        alleles = (_shortened(snps[allele].iloc[index], 3) for allele in ("wild", "mutant"))
+        for vertex, genotype in zip("DR", genotype_labels(*alleles)[1:], strict=True):
+            label = f"{vertex} {genotype}"
+            place = _x(index, row), _y(vertex, middle)
+            axes.text(*place, label, ha="center", va="center", fontsize=7, bbox=box)
+
+
+def _draw_edges(axes: Axes, pairs: pd.DataFrame, row: range, middle: float) -> None:
+    lines: dict[str, list[tuple[Any, float]]] = {kind: [] for kind in LINES}
+    for pair in pairs.to_dict("records"):
+        first, second = pair["index_a"], pair["index_b"]
+        for bit, edge in enumerate(EDGES):
+            start, end = _y(edge[0], middle), _y(edge[1], middle)
+            # An edge arches over the vertices that lie between its ends.
+            arches = start == end and second - first > 1
+            along = np.linspace(0, 1, 17 if arches else 2)
+            x = _x(first, row) + along * (_x(second, row) - _x(first, row))
+            y = start + along * (end - start)
+            y += np.sign(start - middle) * (0.4 + 0.3 * (second - first)) * along * (1 - along)
+            kind, width = _look(pair, bit)
+            lines[kind].append((np.c_[x, y], width))
+    for kind, (colour, dashes) in LINES.items():
+        if lines[kind]:
+            points, widths = zip(*lines[kind], strict=True)
+            axes.add_collection(
+                LineCollection(points, colors=colour, linewidths=widths, linestyles=[dashes])
+            )
+
+
+def _look(pair: dict[Any, Any], bit: int) -> tuple[str, float]:
+    status = edge_status(pair["model"], pair["not_estimable_bits"], bit)
+    dropped = pair.get(f"dropped_{EDGES[bit]}", math.nan)
+    agreeing = dropped if status == MISSING else 1 - dropped
+    if "pooled_q" in pair:
+        doubtful = pair["pooled_q"] >= ALPHA or pair["within_group_p"] >= ALPHA
+    else:
+        doubtful = pair["neg_log10_independence_p"] <= -math.log10(ALPHA)
+    kind = UNCONFIRMED if status == PRESENT and doubtful else status
+    return kind, next((width for least, width in STABILITY if agreeing >= least), PLAIN_WIDTH[kind])
+
+
+def _legend(has_groups: bool) -> list[Line2D]:
+    where = " (pooled, or within groups)" if has_groups else ""
+    labels = {
+        PRESENT: "edge present",
+        UNCONFIRMED: f"present, but the pair is not significant{where}",
+        MISSING: "edge missing: no association detected",
+        NOT_ESTIMABLE: "not estimable: a genotype was not observed",
+    }
+    kinds = [
+        Line2D([], [], color=colour, linestyle=dashes, linewidth=1.4, label=labels[kind])
+        for kind, (colour, dashes) in LINES.items()
+    ]
+    shares = ("90% or more of resamples agree", "60% to 90% agree", "under 60% agree")
+    widths = [
+        Line2D([], [], color=INK, linewidth=width, label=label)
+        for (_, width), label in zip(STABILITY, shares, strict=True)
+    ]
+    return [*kinds, *widths, Line2D([], [], linestyle="none", label="no line: not searched")]
+
+
+def _notes(
+    snps: pd.DataFrame, pairs: pd.DataFrame, rows: Sequence[range], groups: Sequence[str]
+) -> list[str]:
+    if not len(snps):
+        return ["No SNP was selected, so there is no union graph."]
+    notes = ["D is a SNP's common homozygote against the rest, and R its rare homozygote."]
+    if not len(pairs):
+        notes.append("No pair was searched among these SNPs.")
+    elif (pairs["pooled_q"].notna() & pairs.filter(like="dropped_").isna().all(axis=1)).any():
+        notes.append("Some of these pairs were not bootstrapped: their line widths mean nothing.")
+    if 0 < len(groups) <= MAX_GROUPS:
+        notes.append("Within a group, line width does not show stability.")
+    shown = len({snp for row in rows for snp in row})
+    if shown < len(snps):
+        notes.append(
+            f"Shown: {shown} of {len(snps):,} SNPs, around the strongest associations with a "
+            "partial model first; pairs.tsv has every pair."
+        )
+    if (pairs["index_b"] - pairs["index_a"] > MAX_REACH).any():
+        notes.append(f"Searched pairs more than {MAX_REACH} SNPs apart are not drawn.")
+    if len(groups) > MAX_GROUPS:
+        notes.append(f"The graphs of the {len(groups)} groups are in pairs_by_group.tsv.")
+    return notes

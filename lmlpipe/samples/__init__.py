@@ -1,0 +1,1 @@
+"""The samples' IDs and sex, their traits and covariates."""

@@ -1,0 +1,197 @@
+"""Join the samples of the genotype files to their phenotypes, and say why any is left out."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lmlpipe.errors import InputError, examples
+from lmlpipe.genotypes.formats.plink import SAMPLE_FILES, read_sample_file
+from lmlpipe.genotypes.lists import listed_samples
+from lmlpipe.io.cells import Column
+from lmlpipe.io.sheets import Sheet, name_key, stream_sheet, without_footer
+from lmlpipe.samples.ids import ID_NAMES, Roster, match_samples
+from lmlpipe.samples.sheet import SampleSheet
+from lmlpipe.samples.variables import SEX_NAMES, read_sex
+from lmlpipe.stats.arrays import Flags, Integers
+
+PLINK_FORMATS = ("bed", "ped", "pgen")
+PEDIGREE_NAMES = ("fid", "iid", "sid", "pat", "mat", "sex")
+DEFAULT_NAMES = ("phenotype", "pheno", "pheno1")
+NOT_IN_EVERY_FILE = "not in every genotype file"
+NOT_IN_SHEET = "not in the sample sheet"
+NO_GENOTYPES = "in the sample sheet, but has no genotypes"
+
+
+class Samples:
+    """The samples of the first genotype file, in its order, with all that is known of them.
+
+    Attributes:
+        ids: their names in the results. Those of the sample sheet come first, so that the results
+            do not depend on how a format writes them.
+        kept: which are still to be analysed.
+        columns: their position in each genotype file, or -1.
+        sheets: each sheet with their rows in it, in the order that columns are looked for.
+    """
+
+    def __init__(self, roster: Roster, own: SampleSheet) -> None:
+        self.roster = roster
+        self.ids = list(roster.ids)
+        self.kept = np.ones(len(self.ids), dtype=bool)
+        self.columns = [np.arange(len(self.ids))]
+        self.notes: list[str] = []
+        self._reasons: dict[int, str] = {}
+        self._strangers: dict[str, str] = {}
+        self.sheets = [(own, self.columns[0])]
+
+    def add_file(self, roster: Roster, needed: bool) -> None:
+        """Match another genotype file. A sample that a `needed` one lacks is left out."""
+        self.columns.append(self._match(roster, NOT_IN_EVERY_FILE))
+        if needed:
+            self.exclude(self.columns[-1] < 0, NOT_IN_EVERY_FILE)
+
+    def add_sheet(self, path: Path, id_name: str | None, main: bool) -> None:
+        """Match a sample sheet. The `main` one holds the phenotype and names the samples."""
+        is_plink = path.suffix.lower() in SAMPLE_FILES
+        sheet = SampleSheet.of(
+            read_sample_file(path) if is_plink else without_footer(stream_sheet(path))
+        )
+        if id_name and (main or sheet.header.find(id_name) is not None):
+            id_column = sheet.header.index(id_name)
+        else:
+            found = sheet.header.find(*ID_NAMES)
+            id_column = _first_column(sheet) if found is None else found
+        roster = Roster.of(sheet, id_column)
+        rows = self._match(roster, NO_GENOTYPES if main else None)
+        self.sheets.insert(-1, (sheet, rows))
+        if not main:
+            return
+        self.exclude(rows < 0, NOT_IN_SHEET)
+        lacking = [self.ids[at] for at in np.flatnonzero(rows < 0)]
+        spare = [roster.ids[row] for row in np.setdiff1d(np.arange(len(roster.ids)), rows)]
+        for names, words in ((lacking, "Genotyped but not in"), (spare, "Not genotyped but in")):
+            if names:
+                self.notes.append(f"{words} {path.name}: {examples(sorted(names), 3)}.")
+        for at in np.flatnonzero(rows >= 0):
+            self.ids[at] = roster.ids[rows[at]]
+
+    def apply_lists(self, qc: Mapping[str, Any]) -> None:
+        for action in ("keep", "drop"):
+            if not (path := qc[f"{action}_samples"]):
+                continue
+            listed, unknown = listed_samples(Path(path), self.roster, self.ids)
+            if action == "keep" and not listed.any():
+                raise InputError(f"{path} names no sample; their IDs are {examples(self.ids, 3)}.")
+            if unknown:
+                self.notes.append(f"{unknown:,} IDs in {Path(path).name} name no sample.")
+            if action == "keep":
+                self.exclude(~listed, "not in the keep list")
+            else:
+                self.exclude(listed, "in the drop list")
+
+    def exclude(self, chosen: Flags, reason: str) -> None:
+        self._reasons.update(dict.fromkeys(np.flatnonzero(chosen & self.kept).tolist(), reason))
+        self.kept &= ~chosen
+        if not self.kept.any():
+            counts = Counter(self._reasons.values())
+            listed = "; ".join(f"{why}: {count:,}" for why, count in counts.items())
+            raise InputError(f"No sample of {self.roster.path} is left to analyse ({listed}).")
+
+    def excluded(self) -> list[tuple[str, str]]:
+        """The ID and reason of every sample read and left out, in order of ID."""
+        own = set(self.ids)
+        strangers = [(name, why) for name, why in self._strangers.items() if name not in own]
+        return sorted([*strangers, *((self.ids[at], why) for at, why in self._reasons.items())])
+
+    def column(self, name: str, main_only: bool = False) -> Column:
+        """A column's cell for each sample; empty for those left out, whose text must not matter."""
+        sheets = self.sheets[:1] if main_only else self.sheets
+        sheet, rows = next((it for it in sheets if it[0].header.find(name) is not None), sheets[0])
+        return self._aligned(sheet.only(sheet.header.index(name)), rows)
+
+    def sex(self, name: str | None) -> tuple[Flags, Flags]:
+        """Known females and males: by the named column, else by all files if none disagrees."""
+        if name:
+            return read_sex(self.column(name))
+        female, male = np.zeros((2, len(self.ids)), dtype=bool)
+        for sheet, rows in self.sheets:
+            if (position := sheet.header.find(*SEX_NAMES)) is not None:
+                females, males = read_sex(self._aligned(sheet.only(position), rows))
+                female, male = female | females, male | males
+        if conflicts := [self.ids[at] for at in np.flatnonzero(female & male)]:
+            self.notes.append(
+                f"The files disagree on the sex of {examples(conflicts, 3)}; it is taken as "
+                "unknown. phenotype.sex names the column to trust."
+            )
+        return female & ~male, male & ~female
+
+    def _aligned(self, one_column: SampleSheet, rows: Integers) -> Column:
+        return one_column.at(np.where(self.kept, rows, -1)).column(0)
+
+    def _match(self, roster: Roster, reason: str | None) -> Integers:
+        rows, note = match_samples(self.roster, roster)
+        if note:
+            self.notes.append(note)
+        if reason:
+            for row in np.setdiff1d(np.arange(len(roster.ids)), rows):
+                self._strangers.setdefault(roster.ids[row], reason)
+        return rows
+
+
+def _first_column(sheet: SampleSheet) -> int:
+    """The first that is not empty, and not R's or pandas' unnamed numbering of the rows."""
+    for position, name in enumerate(sheet.header.names):
+        if name or sheet.column(position).words():
+            return position
+    return 0
+
+
+def table_roster(
+    sheet: SampleSheet, id_name: str | None, used: Sequence[str], alone: bool
+) -> Roster:
+    """The IDs of a genotype table, whose `sheet` holds the columns that are not SNPs.
+
+    A table that is `alone`, with nothing to be matched to, needs none: its rows are numbered.
+    """
+    if id_name and alone:
+        return Roster.of(sheet, sheet.header.index(id_name))
+    position = sheet.header.find(*filter(None, [id_name, *ID_NAMES]))
+    if position is not None:
+        return Roster.of(sheet, position)
+    if sheet.header.names:
+        first = sheet.column(_first_column(sheet))
+        is_free = name_key(first.name) not in map(name_key, used)
+        all_words = len(first.words()) == len(first.cells)
+        if is_free and (all_words or (not alone and 2 * len(first.seen) > len(first.cells))):
+            return Roster.of(sheet, _first_column(sheet))
+    if not alone:
+        raise InputError(
+            f"{sheet.header.path} has no column of sample IDs, so it cannot be matched to the "
+            "other files. Add one named id, or name it in phenotype.id."
+        )
+    return Roster(sheet.header.path, [f"row {row + 1}" for row in range(len(sheet.lines))])
+
+
+def phenotype_name(settings: Mapping[str, Any], own: Sheet, kind: str) -> str:
+    """The phenotype's column. A PLINK file's only phenotype needs no naming."""
+    in_plink_file = kind in PLINK_FORMATS and not settings["path"]
+    held = [name for name in own.names if name_key(name) not in PEDIGREE_NAMES]
+    if not settings["path"] and not held and own.find(settings["column"] or "") is None:
+        raise InputError(
+            f"{own.path} holds no phenotype. Name a sample sheet in phenotype.path, "
+            "and its column in phenotype.column."
+        )
+    if name := settings["column"]:
+        is_default = name_key(name) in DEFAULT_NAMES and own.find(name) is None
+        if in_plink_file and is_default and (len(held) == 1 or name_key(held[0]) in DEFAULT_NAMES):
+            return held[0]
+        return name
+    if in_plink_file and len(held) == 1:
+        return held[0]
+    raise InputError(
+        f"Set phenotype.column to the phenotype's column in {settings['path'] or own.path}."
+    )

@@ -1,0 +1,1 @@
+"""Expanded graphs of SNPs: pairs, their union, and each SNP with the trait."""

@@ -1,0 +1,1 @@
+"""The pairs of selected SNPs, and what can be said of each."""

@@ -1,0 +1,1 @@
+"""The union of the pairs' graphs, and its joint fits."""

@@ -1,0 +1,41 @@
+"""The sweep operator, which solves least squares and finds collinear columns on the way."""
+
+import numpy as np
+
+from lmlpipe.compute.compiled import kernel
+from lmlpipe.stats.arrays import Flags, Floats
+
+# A column is collinear if the earlier ones leave it less information than this, for each sample.
+COLLINEAR = 1e-10
+
+
+def sweep(matrices: Floats, start: int, stop: int, tolerance: float) -> Flags:
+    """Regress on columns `start` to `stop` of (k, d, d) cross-products, in place.
+
+    Afterwards the swept block holds minus its inverse, the swept rows hold the coefficients of the
+    other columns, and the rest holds residual cross-products. A column whose pivot is not above
+    `tolerance` is set to zero. Returns (k, stop - start): which columns were used.
+    """
+    used = np.empty((len(matrices), stop - start), dtype=bool)
+    _sweep(matrices, start, tolerance, used)
+    return used
+
+
+@kernel
+def _sweep(matrices: Floats, start: int, tolerance: float, used: Flags) -> None:
+    size = matrices.shape[1]
+    pivot_row = np.empty(size)
+    for index in range(len(matrices)):
+        matrix = matrices[index]
+        for pivot in range(start, start + used.shape[1]):
+            used[index, pivot - start] = matrix[pivot, pivot] > tolerance
+            inverse = 1 / matrix[pivot, pivot] if used[index, pivot - start] else 0.0
+            for column in range(size):
+                pivot_row[column] = matrix[pivot, column]
+            for row in range(size):
+                factor = pivot_row[row] * inverse
+                for column in range(size):
+                    matrix[row, column] -= factor * pivot_row[column]
+            for column in range(size):
+                matrix[pivot, column] = matrix[column, pivot] = pivot_row[column] * inverse
+            matrix[pivot, pivot] = -inverse
