@@ -1,0 +1,1 @@
+"""Ancestry and relatives: markers, kinship, principal components and the mixed model."""
