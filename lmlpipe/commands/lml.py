@@ -80,7 +80,7 @@ def command(
     from lmlpipe.report.lml.results import summary_lines, write_results
 
     with staged_folder(out, inputs=[table_file]) as folder:
-        result = write_results(folder, fit, found, check_fit(fit, resamples, seed))
+        result = write_results(folder, fit, found, check_fit(fit, resamples, seed), table_file.name)
     typer.echo("\n".join([*summary_lines(result), f"Results: {out / 'report.html'}"]))
 
 

@@ -70,5 +70,5 @@ def command(
         if not clustering_only:
             guide = analysis.find_guide(table, settings, clusterings)
             outcome = analysis.analyse(table, settings, guide=guide, threads=threads)
-        result = write_results(folder, table, outcome, clusterings, notes)
+        result = write_results(folder, table, outcome, clusterings, notes, subtitle=table_file.name)
     typer.echo("\n".join([*summary_lines(result), f"Results: {out / 'report.html'}"]))

@@ -1,18 +1,17 @@
 """A self-contained page of sections. All text is escaped, and nothing is fetched."""
 
 import base64
-import math
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import jinja2
-import numpy as np
 import pandas as pd
 
 from lmlpipe import __version__
+from lmlpipe.report.cells import Cell, display
 
 MOST_ROWS = 2000
 
@@ -47,17 +46,70 @@ class Bullets(Block):
 
 
 @dataclass(frozen=True)
+class Key(Block):
+    """Terms, such as verdicts, and what each means."""
+
+    macro = "key"
+    terms: Mapping[str, str]
+    title: str = ""
+
+
+@dataclass(frozen=True)
 class Picture(Block):
-    """An SVG or PNG file, embedded."""
+    """An SVG file, embedded, with links to it and to the PNG beside it.
+
+    Attributes:
+        spots: the points that are named under the pointer, as `spots.figure_spots` lists them.
+    """
 
     macro = "picture"
     path: Path
     caption: str
+    spots: Sequence[Sequence[Any]] = ()
 
     @property
     def source(self) -> str:
-        kind = "svg+xml" if self.path.suffix == ".svg" else "png"
-        return f"data:image/{kind};base64,{base64.b64encode(self.path.read_bytes()).decode()}"
+        return f"data:image/svg+xml;base64,{base64.b64encode(self.path.read_bytes()).decode()}"
+
+
+@dataclass(frozen=True)
+class Plot(Block):
+    """A figure that the page's function `PLOTS[kind]` draws; it is saved as `name`.svg or .png."""
+
+    macro = "plot"
+    kind: str
+    name: str
+    data: Mapping[str, Any]
+    caption: str
+
+
+@dataclass(frozen=True)
+class Row(Block):
+    """Blocks side by side, where the page is wide enough."""
+
+    macro = "row"
+    blocks: Sequence[Block]
+
+
+class Panel(NamedTuple):
+    anchor: str
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Panels(Block):
+    """Panels of which one is open at a time. A link to a panel's anchor opens it."""
+
+    macro = "panels"
+    label: str
+    panels: Sequence[Panel]
+
+
+class Column(NamedTuple):
+    name: str
+    numeric: bool
+    cells: list[Cell]
 
 
 @dataclass(frozen=True)
@@ -65,10 +117,13 @@ class Table(Block):
     """A table that sorts and filters. Only its first `MOST_ROWS` rows are on the page.
 
     Attributes:
+        frame: the rows, best first. A value may be a `Cell`.
         link: the relative path of the full table.
         marked: for each row, whether to set it off. Say why in one of its cells.
         total: the rows of the full table, where `frame` is only a part of it.
-        numeric: columns of text that sort as numbers, such as p-values below 1e-308.
+        numeric: columns of text that sort as numbers.
+        about: what the columns mean. Those that the frame lacks are passed over.
+        fixed: the order of the rows has a meaning, so they are neither sorted nor paged.
     """
 
     macro = "table"
@@ -78,20 +133,32 @@ class Table(Block):
     marked: Sequence[bool] = ()
     total: int | None = None
     numeric: Sequence[str] = ()
+    about: Mapping[str, str] = field(default_factory=dict)
+    fixed: bool = False
 
     @property
-    def columns(self) -> list[tuple[str, bool]]:
-        """Each column's name, and whether it holds numbers."""
-        return [
-            (str(name), kind.kind in "iuf" or name in self.numeric)
-            for name, kind in self.frame.dtypes.items()
-        ]
+    def columns(self) -> list[Column]:
+        """The cells by column, with each sort key replaced by its rank."""
+        columns = []
+        for name, values in self.frame.head(MOST_ROWS).items():
+            cells = [it if isinstance(it, Cell) else Cell(display(it)) for it in values]
+            keys = sorted({cell.key for cell in cells} - {None})
+            ranks = {key: rank for rank, key in enumerate(keys)}
+            numeric = values.dtype.kind in "iuf" or name in self.numeric or bool(keys)
+            ranked = [Cell(cell.text, ranks.get(cell.key), cell.target) for cell in cells]
+            columns.append(Column(str(name), numeric, ranked))
+        return columns
 
     @property
-    def rows(self) -> list[tuple[bool, list[str]]]:
-        marked = list(self.marked) or [False] * len(self.frame)
-        shown = self.frame.head(MOST_ROWS).itertuples(index=False, name=None)
-        return [(bool(marked[i]), [display(cell) for cell in row]) for i, row in enumerate(shown)]
+    def key(self) -> Key:
+        """`about`, for the columns there are. "a, b" explains two columns at once."""
+        present = set(map(str, self.frame.columns))
+        terms = {}
+        for names, meaning in self.about.items():
+            found = [names] if names in present else [n for n in names.split(", ") if n in present]
+            if found:
+                terms[", ".join(found)] = meaning
+        return Key(terms)
 
 
 @dataclass(frozen=True)
@@ -100,25 +167,20 @@ class Section:
     blocks: Sequence[Block] = field(default_factory=list)
 
 
-def display(value: Any) -> str:
-    """A value as a reader wants it: a number to about three figures, and nothing if missing."""
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    if isinstance(value, Integral):
-        return str(value)
-    if isinstance(value, Real):
-        number = float(value)
-        if math.isnan(number):
-            return ""
-        if number.is_integer() and abs(number) < 1e12:
-            return str(int(number))
-        if 1 <= abs(number) < 1e7:
-            return f"{number:.2f}"
-        return f"{number:#.3g}" if 1e-3 <= abs(number) < 1 else f"{number:.2e}"
-    return "" if value is None or value is pd.NA else str(value)
+def write_page(
+    path: Path,
+    title: str,
+    sections: Sequence[Section],
+    subtitle: str = "",
+    back: str | None = None,
+    home: Path | None = None,
+) -> None:
+    """Write a page.
 
-
-def write_page(path: Path, title: str, sections: Sequence[Section], subtitle: str = "") -> None:
+    Args:
+        back: the relative path of the page that this one belongs to.
+        home: the folder from which the page will be read, if it is written elsewhere first.
+    """
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("lmlpipe.report"),
         autoescape=True,
@@ -126,7 +188,9 @@ def write_page(path: Path, title: str, sections: Sequence[Section], subtitle: st
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters["from_page"] = lambda file: os.path.relpath(file, home or path.parent)
     page = environment.get_template("page.html").render(
-        title=title, subtitle=subtitle, sections=sections, version=__version__
+        title=title, subtitle=subtitle, back=back, sections=sections, version=__version__
     )
     path.write_text(page, "utf-8")

@@ -4,6 +4,7 @@ import contextlib
 import re
 from math import nan
 from types import SimpleNamespace
+from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -48,7 +49,10 @@ def opened(browser, path):
     page.goto(path.as_uri())
     yield page
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    links = page.evaluate("[...document.querySelectorAll('main a')].map(a => a.textContent)")
+    links = page.evaluate(
+        "[...document.querySelectorAll('main a')].map(a => a.getAttribute('href'))"
+    )
+    links = [unquote(link) for link in links if not link.startswith(("#", "blob:"))]
     assert [link for link in links if not (path.parent / link).exists()] == []
     assert faults == []
 

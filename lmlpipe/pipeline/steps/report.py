@@ -1,6 +1,7 @@
 """Write the report, and the summary that ends a run in the terminal."""
 
 import textwrap
+from pathlib import Path
 
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.report.page import Bullets, Section, write_page
@@ -28,7 +29,8 @@ def run(job: Job) -> None:
     results = Results({name: job.input(name) for name in job.inputs})
     found = findings(results)
     sections = [Section("What was found", [Bullets(found)]), *(it(results) for it in SECTIONS)]
-    write_page(job.outputs["report"], f"Association study of {quoted(results.phenotype)}", sections)
+    title = f"Association study of {quoted(results.phenotype)}"
+    write_page(job.outputs["report"], title, sections, home=Path())
     lines = [
         textwrap.fill(text, 100, initial_indent="- ", subsequent_indent="  ") for text in found
     ]

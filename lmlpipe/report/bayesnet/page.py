@@ -11,6 +11,7 @@ from lmlpipe.bayesnet.analysis import Analysis
 from lmlpipe.io.exports import write_json, write_tsv
 from lmlpipe.report.bayesnet import figures
 from lmlpipe.report.bayesnet.beliefs import MOST_CARDS, beliefs_figure
+from lmlpipe.report.bayesnet.columns import ABOUT
 from lmlpipe.report.bayesnet.results import COLUMNS, context_file, overview, result, tables
 from lmlpipe.report.page import Block, Bullets, Paragraph, Picture, Section, Table, write_page
 from lmlpipe.report.style import save_figure
@@ -33,7 +34,11 @@ CAPTIONS = {
 
 
 def write_results(
-    analysis: Analysis, folder: Path, subtitle: str, notes: Sequence[str] = ()
+    analysis: Analysis,
+    folder: Path,
+    subtitle: str,
+    notes: Sequence[str] = (),
+    back: str | None = None,
 ) -> dict[str, pd.DataFrame]:
     """Write every file, and return the result tables by name."""
     notes = [*notes, *analysis.notes]
@@ -45,11 +50,19 @@ def write_results(
     for number, subgroups in enumerate(analysis.multidags):
         for index, context in enumerate(subgroups.multidag.contexts):
             (folder / context_file(number, index)).write_text(to_bif(context.network), "utf-8")
-    write_page(folder / "report.html", TITLE, _sections(analysis, frames, folder, notes), subtitle)
+    sections = _sections(analysis, frames, folder, notes)
+    write_page(folder / "report.html", TITLE, sections, subtitle, back)
     return frames
 
 
-def write_no_result(table: CountTable, reason: str, folder: Path, notes: Sequence[str]) -> None:
+def write_no_result(
+    table: CountTable,
+    reason: str,
+    folder: Path,
+    notes: Sequence[str],
+    subtitle: str = "",
+    back: str | None = None,
+) -> None:
     """Write empty tables, and say why there is no network."""
     for name, columns in COLUMNS.items():
         write_tsv(pd.DataFrame(columns=columns.split()), folder / f"{name}.tsv")
@@ -68,7 +81,7 @@ def write_no_result(table: CountTable, reason: str, folder: Path, notes: Sequenc
     }
     write_json(content, folder / "result.json")
     blocks = [Paragraph(reason, warning=True), *map(Paragraph, notes)]
-    write_page(folder / "report.html", TITLE, [Section("Summary", blocks)])
+    write_page(folder / "report.html", TITLE, [Section("Summary", blocks)], subtitle, back)
 
 
 def _sections(
@@ -81,7 +94,11 @@ def _sections(
         return Picture(folder / f"{name}.svg", caption)
 
     def table(name: str) -> list[Block]:
-        return [] if frames[name].empty else [Table(frames[name], CAPTIONS[name], f"{name}.tsv")]
+        frame = frames[name]
+        if "bootstrap" in frame and "level" not in frame:
+            order = [column for column in ("in_best", "bootstrap") if column in frame]
+            frame = frame.sort_values(order, ascending=False, kind="stable")
+        return [Table(frame, CAPTIONS[name], f"{name}.tsv", about=ABOUT[name])] * (len(frame) > 0)
 
     graph = picture(
         figures.graph_figure(analysis),

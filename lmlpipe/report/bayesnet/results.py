@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,10 @@ def result(analysis: Analysis, frames: dict[str, pd.DataFrame], notes: Sequence[
         "ess": plan.search.ess,
         "seed": plan.search.seed,
         **_graph(analysis.learned, analysis.stability),
+        "joined": [
+            {"a": a, "b": b, "bootstrap": analysis.stability.support(a, b).bootstrap}
+            for a, b in combinations(table.variables, 2)
+        ],
         "empty_dag_log_score": bdeu(table, Dag(table.variables), plan.search.ess),
         "required": plan.search.required,
         "forbidden": plan.search.forbidden,
@@ -116,8 +120,8 @@ def overview(analysis: Analysis) -> list[str]:
         factors = it.log_bayes_factors
         lines.append(
             f"{verdict(it.multidag)} It is {factors['divided']:.4f} with the ESS divided among the "
-            f"contexts, and {factors['full']:.4f} with the full ESS in each, as in the paper; "
-            "that can favour a multiDAG whose contexts do not differ."
+            f"contexts, and {factors['full']:.4f} with the full ESS in each, as in Stefanini "
+            "et al. (2009); that can favour a multiDAG whose contexts do not differ."
         )
     return lines
 

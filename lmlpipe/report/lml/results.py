@@ -9,6 +9,7 @@ from lmlpipe.io.exports import write_json, write_tsv
 from lmlpipe.lml.checks import Checks, edge_table
 from lmlpipe.lml.model import Fit
 from lmlpipe.lml.searches.search import Search
+from lmlpipe.report.lml.columns import ABOUT
 from lmlpipe.report.lml.figure import graph_figure
 from lmlpipe.report.page import Block, Bullets, Paragraph, Picture, Section, Table, write_page
 from lmlpipe.report.style import save_figure
@@ -29,7 +30,9 @@ CAPTIONS = {
 }
 
 
-def write_results(folder: Path, fit: Fit, search: Search | None, checks: Checks) -> dict[str, Any]:
+def write_results(
+    folder: Path, fit: Fit, search: Search | None, checks: Checks, subtitle: str = ""
+) -> dict[str, Any]:
     """Write all files into `folder`, and return the content of result.json."""
     result = _result(fit, search, checks)
     cells = fit.cells()
@@ -51,7 +54,7 @@ def write_results(folder: Path, fit: Fit, search: Search | None, checks: Checks)
         write_tsv(table, folder / f"{name}.tsv")
     write_json(result, folder / "result.json")
     save_figure(graph_figure(fit), folder / "graph")
-    _write_page(folder, result, tables)
+    _write_page(folder, result, tables, subtitle)
     return result
 
 
@@ -118,7 +121,9 @@ def _sentences(result: dict[str, Any]) -> list[str]:
     return sentences
 
 
-def _write_page(folder: Path, result: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
+def _write_page(
+    folder: Path, result: dict[str, Any], tables: dict[str, pd.DataFrame], subtitle: str
+) -> None:
     summary: list[Block] = [Paragraph(sentence) for sentence in _sentences(result)]
     summary += [Paragraph(note, warning=True) for note in result["notes"]]
     caption = "The graph, and its edges as a matrix. Only variables that must be are expanded."
@@ -128,5 +133,7 @@ def _write_page(folder: Path, result: dict[str, Any], tables: dict[str, pd.DataF
         graph.append(Paragraph(NOT_PROOF))
     sections = [Section("Summary", summary), Section("Graph", graph)]
     for name, table in tables.items():
-        sections.append(Section(name.capitalize(), [Table(table, CAPTIONS[name], f"{name}.tsv")]))
-    write_page(folder / "report.html", "Log-mean linear model", sections)
+        rows = table.sort_values("p_value", kind="stable") if name == "edges" else table
+        shown = Table(rows, CAPTIONS[name], f"{name}.tsv", about=ABOUT[name])
+        sections.append(Section(name.capitalize(), [shown]))
+    write_page(folder / "report.html", "Log-mean linear model", sections, subtitle)

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from lmlpipe.report.loglinear.columns import ABOUT
 from lmlpipe.report.page import Block, Bullets, Paragraph, Picture, Section, Table, write_page
 
 PRINTED_MODELS = 5
@@ -27,10 +28,17 @@ def summary_lines(result: dict[str, Any]) -> list[str]:
 
 
 def write_loglinear_page(
-    folder: Path, result: dict[str, Any], tables: dict[str, pd.DataFrame]
+    folder: Path,
+    result: dict[str, Any],
+    tables: dict[str, pd.DataFrame],
+    subtitle: str,
+    back: str | None,
 ) -> None:
     def table(name: str, caption: str) -> Table:
-        return Table(tables[name].dropna(axis=1, how="all"), caption, f"{name}.tsv")
+        frame = tables[name].dropna(axis=1, how="all")
+        if name in ("edges", "terms") and "probability" in frame:
+            frame = frame.sort_values("probability", ascending=False, kind="stable")
+        return Table(frame, caption, f"{name}.tsv", about=ABOUT[name])
 
     def picture(name: str, caption: str) -> Picture:
         return Picture(folder / f"{name}.svg", caption)
@@ -86,7 +94,7 @@ def write_loglinear_page(
         if result["chains"]:
             chains.append(table("chains", "What each chain on graphs found alone."))
         sections += [Section("Independent groups", clustering), Section("Chains", chains)]
-    write_page(folder / "report.html", "Graphical log-linear models", sections)
+    write_page(folder / "report.html", "Graphical log-linear models", sections, subtitle, back)
 
 
 def _data_sentence(result: dict[str, Any]) -> str:

@@ -33,12 +33,15 @@ def write_results(
     clusterings: Sequence[Clustering],
     notes: Sequence[str] = (),
     highlight: Collection[str] = (),
+    subtitle: str = "",
+    back: str | None = None,
 ) -> dict[str, Any]:
     """Write every file, with or without an answer, and return the content of result.json.
 
     Args:
         outcome: the analysis, or a sentence on why there is none.
         clusterings: the multi-view one and the single-view one, or neither.
+        subtitle, back: what the page says its data are, and the report that it links back to.
     """
     analysis = None if isinstance(outcome, str) else outcome
     if analysis and analysis.converged and clusterings:
@@ -77,7 +80,7 @@ def write_results(
         matrices = traces = figures.message_figure("No clustering: too few variables")
     save_figure(matrices, folder / "t_matrix")
     save_figure(traces, folder / "traces")
-    write_loglinear_page(folder, result, tables)
+    write_loglinear_page(folder, result, tables, subtitle, back)
     return result
 
 

@@ -1,12 +1,11 @@
 """Numbers and lists inside sentences."""
 
-import math
 from collections.abc import Sequence
 
-from lmlpipe.report.page import display
+from lmlpipe.report.cells import interval as interval
+from lmlpipe.report.cells import p_text as p_text
 
 SMALL_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-SMALLEST_FLOAT_POWER = 300
 
 
 def number(count: int, zero: str = "no") -> str:
@@ -32,16 +31,3 @@ def listed(items: Sequence[str], most: int = 6) -> str:
 def sentence(text: str) -> str:
     """With a capital and a full stop. Not for text that starts with a user's name."""
     return f"{text[0].upper()}{text[1:]}."
-
-
-def p_text(neg_log10_p: float) -> str:
-    """A p-value from its -log10, however small it is."""
-    if not SMALLEST_FLOAT_POWER < neg_log10_p < math.inf:
-        return display(10**-neg_log10_p)
-    shift = math.floor(neg_log10_p)
-    digits, power = f"{10 ** (shift - neg_log10_p):.2e}".split("e")
-    return f"{digits}e{int(power) - shift}"
-
-
-def interval(low: float, high: float) -> str:
-    return "" if math.isnan(low) else f"{display(low)} to {display(high)}"

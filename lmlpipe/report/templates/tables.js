@@ -1,12 +1,7 @@
 const ROWS_A_PAGE = 15;
+const ROWS_PRINTED = 60;
 const FEWEST_ROWS_TO_FILTER = 6;
 const byText = new Intl.Collator("en", { numeric: true }).compare;
-
-function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
 
 // Sign, then power of ten, then digits: a p-value such as 3e-900 is 0 as a float.
 function numberKey(text) {
@@ -20,41 +15,56 @@ function byNumber(a, b) {
   return signA - signB || sizeA - sizeB || 0;
 }
 
-function makeInteractive(box) {
+function makeInteractive(box, number) {
   const table = box.querySelector("table");
   if (!table) return;
   const body = table.tBodies[0];
   const rows = [...body.rows];
-  const filter = element("input", { type: "search", placeholder: "Filter", ariaLabel: "Filter" });
-  const back = element("button", { type: "button" }, "Previous");
-  const forward = element("button", { type: "button" }, "Next");
-  const place = element("span");
+  const texts = new Map(
+    rows.map((row) => [row, [...row.cells].map((cell) => cell.textContent.toLowerCase()).join(" ")]),
+  );
+  const filter = element("input", {
+    type: "search",
+    name: `filter-${number}`,
+    placeholder: "Filter",
+    ariaLabel: "Filter",
+  });
+  const back = button("Previous", () => show(first - ROWS_A_PAGE));
+  const forward = button("Next", () => show(first + ROWS_A_PAGE));
+  const place = element("span", { role: "status" });
+  const printed = element("p", { className: "caption print-only" });
   let first = 0;
 
   function show(from) {
     first = from;
     const words = filter.value.toLowerCase().split(/\s+/);
-    const matching = rows.filter((row) => {
-      const text = [...row.cells].map((cell) => cell.textContent.toLowerCase()).join(" ");
-      return words.every((word) => text.includes(word));
-    });
+    const matching = rows.filter((row) => words.every((word) => texts.get(row).includes(word)));
     const visible = new Set(matching.slice(first, first + ROWS_A_PAGE));
-    for (const row of rows) row.hidden = !visible.has(row);
+    const onPaper = new Set(matching.slice(0, ROWS_PRINTED));
+    for (const row of rows) {
+      row.hidden = !visible.has(row);
+      row.classList.toggle("printed", onPaper.has(row));
+    }
     back.hidden = forward.hidden = matching.length <= ROWS_A_PAGE;
     back.disabled = first === 0;
     forward.disabled = first + ROWS_A_PAGE >= matching.length;
     place.textContent = matching.length
       ? `Rows ${first + 1} to ${first + visible.size} of ${matching.length}`
       : "No row matches";
+    const filtered = filter.value ? `, filtered by “${filter.value}”` : "";
+    printed.textContent =
+      onPaper.size < rows.length ? `Printed: ${onPaper.size} of ${rows.length} rows${filtered}.` : "";
   }
 
   function sortBy(head) {
     const sign = head.ariaSort === "ascending" ? -1 : 1;
     for (const other of table.tHead.rows[0].cells) other.ariaSort = null;
     head.ariaSort = sign > 0 ? "ascending" : "descending";
+    const ranked = rows.some((row) => "k" in row.cells[head.cellIndex].dataset);
     const compare = head.classList.contains("n") ? byNumber : byText;
     rows.sort((rowA, rowB) => {
-      const [a, b] = [rowA, rowB].map((row) => row.cells[head.cellIndex].textContent);
+      const cells = [rowA, rowB].map((row) => row.cells[head.cellIndex]);
+      const [a, b] = cells.map((cell) => (ranked ? cell.dataset.k : cell.textContent));
       return a && b ? sign * compare(a, b) : !a - !b;
     });
     body.append(...rows);
@@ -63,12 +73,13 @@ function makeInteractive(box) {
 
   for (const head of table.tHead.rows[0].cells) head.onclick = () => sortBy(head);
   filter.oninput = () => show(0);
-  back.onclick = () => show(first - ROWS_A_PAGE);
-  forward.onclick = () => show(first + ROWS_A_PAGE);
+  // After Back the browser puts the filter's text back, and sends no input event.
+  addEventListener("pageshow", () => setTimeout(() => filter.value && show(first)));
   if (rows.length >= FEWEST_ROWS_TO_FILTER) {
     table.parentNode.before(element("div", { className: "tools" }, filter, back, forward, place));
   }
+  table.parentNode.after(printed);
   show(0);
 }
 
-document.querySelectorAll(".table").forEach(makeInteractive);
+document.querySelectorAll(".table:not(.fixed)").forEach(makeInteractive);
