@@ -1,0 +1,127 @@
+"""Principal components by block Krylov iteration, and how many of them are ancestry."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lmlpipe.stats.arrays import Flags, Floats
+from lmlpipe.structure.marker_matrix import CALLED, MarkerMatrix
+from lmlpipe.structure.products import LANES
+from lmlpipe.structure.relatives import Relatives
+
+SPARE_VECTORS = 6
+FEWEST_PASSES, MOST_PASSES = 3, 20
+# Iteration ends once no eigenvalue grows by this share. Components that stand out from the noise
+# settle long before that; those within it are worth settling only where that costs little.
+LOOSE, TIGHT, FEW_CALLS = 2e-2, 1e-5, 2e7
+# A direction replicates if the other half's markers vary along it this much more than at random,
+# and by this many standard errors.
+LEAST_EXCESS, LEAST_Z, BLOCKS = 0.15, 4, 50
+LEAST_OVERLAP = 0.2
+
+
+class Components(NamedTuple):
+    """As the fields `pcs`, `eigenvalues` and `ancestry_pcs` of a `Structure`."""
+
+    scores: Floats
+    eigenvalues: Floats
+    ancestry: int
+
+
+def principal_components(
+    matrix: MarkerMatrix, fitted: Flags, relatives: Relatives, count: int
+) -> Components:
+    """Fit `count` components on the `fitted` samples, and project the others onto them."""
+    fit = matrix if fitted.all() else matrix.subset(fitted)
+    count = min(count, fit.samples - 2)
+    width = LANES * -(-(count + SPARE_VECTORS) // LANES)
+    start = np.random.default_rng(0).standard_normal((fit.samples, width))
+    first, second = fit.halves()
+    trial = _leading(first, start, count, LOOSE)[1]
+    replicated = trial[:, _replicates(second, trial)]
+
+    start[:, : replicated.shape[1]] = replicated
+    tolerance = TIGHT if len(fit) * fit.samples < FEW_CALLS else LOOSE
+    eigenvalues, vectors = _leading(fit, start, count, tolerance)
+    eigenvalues, vectors = eigenvalues[:count], vectors[:, :count]
+    vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])])
+    # One stretch of strong LD can make a component that comes before a true one.
+    overlapping = np.flatnonzero(((replicated.T @ vectors) ** 2).sum(axis=0) > LEAST_OVERLAP)
+    ancestry = min(len(eigenvalues), max(replicated.shape[1], overlapping.max(initial=-1) + 1))
+
+    scores = _project(matrix, fit, vectors, eigenvalues, _own_share(fitted, relatives), ancestry)
+    scores = (scores - scores[fitted].mean(axis=0)) / scores[fitted].std(axis=0)
+    return Components(scores, eigenvalues, int(ancestry))
+
+
+def _leading(
+    matrix: MarkerMatrix, start: Floats, count: int, tolerance: float
+) -> tuple[Floats, Floats]:
+    """The leading eigenvalues and eigenvectors of Z'Z / m, about as many as `start` has columns."""
+    blocks = [_orthonormal(start - start.mean(axis=0), [])]
+    projected, before = np.zeros((0, 0)), np.zeros(count)
+    for done in range(1, MOST_PASSES + 1):
+        image = matrix.combine(matrix.dot(blocks[-1])) / len(matrix)
+        projected = np.pad(projected, (0, image.shape[1]))
+        projected[-image.shape[1] :] = np.hstack([image.T @ block for block in blocks])
+        values, vectors = np.linalg.eigh(projected)
+        values, vectors = values[::-1][: start.shape[1]], vectors[:, ::-1][:, : start.shape[1]]
+        settled = (values[:count] - before <= tolerance * values[:count]).all()
+        if (settled and done >= FEWEST_PASSES) or done == MOST_PASSES:
+            break
+        if not (block := _orthonormal(image, blocks)).size:
+            break
+        blocks.append(block)
+        before = values[:count]
+    real = values > 1e-5 * values[0]
+    parts = np.split(vectors[:, real], np.cumsum([block.shape[1] for block in blocks])[:-1])
+    return values[real], np.sum([b @ part for b, part in zip(blocks, parts, strict=True)], axis=0)
+
+
+def _orthonormal(block: Floats, earlier: list[Floats]) -> Floats:
+    """A basis of what `block` adds to the `earlier` ones, beyond single-precision error."""
+    block = block / np.maximum(np.linalg.norm(block, axis=0), 1e-30)
+    for _ in range(2):
+        for other in earlier:
+            block -= other @ (other.T @ block)
+        squares, turn = np.linalg.eigh(block.T @ block)
+        block = block @ (turn[:, squares > 1e-10] / np.sqrt(squares[squares > 1e-10]))
+    return block
+
+
+def _replicates(matrix: MarkerMatrix, vectors: Floats) -> Flags:
+    """Whether markers that had no part in finding each direction vary along it."""
+    by_chance = matrix.diagonal() @ vectors**2 * matrix.samples / (matrix.samples - 1)
+    squares = matrix.dot(vectors) ** 2 * (len(matrix) / by_chance)
+    # Blocks of neighbours, since pruning leaves some LD.
+    means = np.array([part.mean(axis=0) for part in np.array_split(squares, BLOCKS) if len(part)])
+    error = means.std(axis=0, ddof=1) / np.sqrt(len(means))
+    return np.asarray(squares.mean(axis=0) - 1 > np.maximum(LEAST_EXCESS, LEAST_Z * error))
+
+
+def _own_share(fitted: Flags, relatives: Relatives) -> Floats:
+    """How much of each sample's genome was in the fit, itself or through its relatives."""
+    ends, others = np.r_[relatives.a, relatives.b], np.r_[relatives.b, relatives.a]
+    shared = np.tile(np.fmax(2 * relatives.kinship, 0), 2) * fitted[others]
+    return np.minimum(fitted + np.bincount(ends, shared, len(fitted)), 1)
+
+
+def _project(
+    matrix: MarkerMatrix,
+    fit: MarkerMatrix,
+    vectors: Floats,
+    eigenvalues: Floats,
+    own_share: Floats,
+    ancestry: int,
+) -> Floats:
+    """Scores of all samples, undoing two pulls towards zero.
+
+    Missing calls add nothing to a score. And about 1 of an eigenvalue is each fitted sample's
+    likeness to itself, which a projected sample lacks.
+    """
+    loadings = fit.dot(vectors).astype(np.float32)
+    called = np.broadcast_to(CALLED.astype(np.float32)[:, None], (len(fit), 4, 1))
+    sums = matrix.sum_by_sample(np.dstack([fit.values[..., None] * loadings[:, None], called]))
+    lacking = np.outer(1 - own_share, np.arange(len(eigenvalues)) < ancestry)
+    divisors = np.maximum(eigenvalues - lacking, eigenvalues / 2)
+    return np.asarray(sums[:, :-1] / np.maximum(sums[:, -1:], 1) / divisors)

@@ -1,0 +1,144 @@
+"""The markers' genotypes in memory, as a matrix that multiplies without being unpacked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmlpipe.compute.compiled import kernel
+from lmlpipe.genotypes.packing import HET, HOM_ALLELE2, MISSING_CALL
+from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles, Words
+from lmlpipe.structure.products import Quads, sum_by_code, sum_by_sample
+
+# By PLINK code.
+COPIES = np.array([0.0, 0.0, 1.0, 2.0])
+CALLED = np.array([1.0, 0.0, 1.0, 1.0])
+HETEROZYGOUS = np.array([0.0, 0.0, 1.0, 0.0])
+
+
+class MarkerMatrix:
+    """Z, of m markers by n samples: copies of allele 2, centred and divided by the root of 2pq.
+
+    A missing call is 0. Products are summed in single precision, in an order that does not depend
+    on `threads`.
+    """
+
+    def __init__(self, quads: Quads, markers: int, threads: int = 1) -> None:
+        self.quads, self._markers, self.threads = quads, markers, threads
+        self.samples: int = quads.shape[1]
+
+    def __len__(self) -> int:
+        return self._markers
+
+    @classmethod
+    def from_packed(cls, packed: Words, columns: Integers, threads: int = 1) -> MarkerMatrix:
+        """From (m, words) packed rows, and the (n,) places of the samples in them."""
+        return cls.from_blocks([packed], len(packed), columns, threads)
+
+    @classmethod
+    def from_blocks(
+        cls, blocks: Iterable[Words], markers: int, columns: Integers, threads: int = 1
+    ) -> MarkerMatrix:
+        """From consecutive blocks of packed rows; all but the last hold a multiple of four."""
+        quads = np.empty((-(-markers // 4), len(columns)), dtype=np.uint8)
+        places, done = columns.astype(np.uint32), 0
+        in_order = np.array_equal(columns, np.arange(len(columns)))
+        for block in blocks:
+            _interleave(np.ascontiguousarray(block).view(np.uint8), places, in_order, quads[done:])
+            done += len(block) // 4
+        return cls(quads, markers, threads)
+
+    def take(self, markers: Flags | Integers) -> MarkerMatrix:
+        chosen = np.arange(len(self))[markers]
+        quads = np.empty((-(-len(chosen) // 4), self.samples), dtype=np.uint8)
+        _take(self.quads, chosen, quads)
+        return MarkerMatrix(quads, len(chosen), self.threads)
+
+    def subset(self, samples: Flags | Integers) -> MarkerMatrix:
+        """These samples only, centred and scaled by their own frequencies."""
+        chosen = np.arange(self.samples)[samples]
+        return MarkerMatrix(self.quads.take(chosen, axis=1), len(self), self.threads)
+
+    def halves(self) -> tuple[MarkerMatrix, MarkerMatrix]:
+        """The first and the second half of the markers, with no copy."""
+        middle = len(self.quads) // 2
+        return (
+            MarkerMatrix(self.quads[:middle], 4 * middle, self.threads),
+            MarkerMatrix(self.quads[middle:], len(self) - 4 * middle, self.threads),
+        )
+
+    @cached_property
+    def counts(self) -> Floats:
+        """(m, 4) samples with each PLINK code."""
+        return self.sum_by_code(np.ones((self.samples, 1)))[..., 0].astype(np.float64)
+
+    @cached_property
+    def frequencies(self) -> Floats:
+        """(m,) of allele 2."""
+        called = self.samples - self.counts[:, MISSING_CALL]
+        return (self.counts[:, HET] + 2 * self.counts[:, HOM_ALLELE2]) / np.maximum(2 * called, 1)
+
+    @cached_property
+    def values(self) -> Singles:
+        """(m, 4) the entry of Z for each PLINK code."""
+        frequency = self.frequencies[:, None]
+        spread = np.sqrt(2 * frequency * (1 - frequency))
+        values = CALLED * (COPIES - 2 * frequency) / np.where(spread > 0, spread, np.inf)
+        return values.astype(np.float32)
+
+    def dot(self, weights: NDArray[Any]) -> Floats:
+        """(m, k) Z times the (n, k) `weights`."""
+        return (self.values[:, None] @ self.sum_by_code(weights))[:, 0].astype(np.float64)
+
+    def combine(self, weights: NDArray[Any]) -> Floats:
+        """(n, k) the transpose of Z times the (m, k) `weights`."""
+        return self.sum_by_sample(self.values[..., None] * weights.astype(np.float32)[:, None])
+
+    def diagonal(self) -> Floats:
+        """(n,) each sample's sum of squares."""
+        return self.sum_by_sample(self.values[..., None] ** 2)[:, 0]
+
+    def sum_by_code(self, weights: NDArray[Any]) -> Singles:
+        """(m, 4, k) sums of the (n, k) `weights` over the samples with each PLINK code."""
+        return sum_by_code(self.quads, weights, self.threads)[: len(self)]
+
+    def sum_by_sample(self, values: NDArray[Any]) -> Floats:
+        """(n, k) sums, over the markers, of the (m, 4, k) `values` of each sample's codes."""
+        return sum_by_sample(self.quads, values, self.threads).astype(np.float64)
+
+
+@kernel
+def _interleave(
+    rows: NDArray[np.uint8], columns: NDArray[np.uint32], in_order: bool, quads: Quads
+) -> None:
+    fours = np.empty(rows.shape[1], dtype=np.uint32)
+    codes, absent = fours.view(np.uint8), np.full(rows.shape[1], 0x55, dtype=np.uint8)
+    for quad in range(-(-len(rows) // 4)):
+        fours[:] = 0
+        for place in range(4):
+            row = rows[4 * quad + place] if 4 * quad + place < len(rows) else absent
+            for at in range(len(fours)):
+                byte = np.uint32(row[at])
+                spread = (byte | byte << 6 | byte << 12 | byte << 18) & 0x03030303
+                fours[at] |= spread << 2 * place
+        out = quads[quad]
+        if in_order:
+            for sample in range(len(out)):
+                out[sample] = codes[sample]
+        else:
+            for sample in range(len(out)):
+                out[sample] = codes[columns[sample]]
+
+
+@kernel
+def _take(quads: Quads, markers: Integers, taken: Quads) -> None:
+    taken[:] = 0x55
+    for index, marker in enumerate(markers):
+        source, target = quads[marker >> 2], taken[index >> 2]
+        down, up = np.uint8(2 * (marker & 3)), np.uint8(2 * (index & 3))
+        for sample in range(len(source)):
+            target[sample] ^= ((source[sample] >> down & 3) ^ 1) << up

@@ -1,0 +1,112 @@
+"""What is known of a study's ancestry and relatives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmlpipe.stats.arrays import Flags, Floats, Integers
+from lmlpipe.structure.relatives import Relatives
+
+
+class Coverage(StrEnum):
+    """How far a study's SNPs can speak for its samples' genomes."""
+
+    GENOME = "genome"
+    # Many SNPs, on so few chromosomes that two siblings may well be identical on all of them.
+    PARTIAL = "partial"
+    FEW_SNPS = "few SNPs"
+    FEW_SAMPLES = "few samples"
+
+    @property
+    def checked(self) -> bool:
+        return self in (Coverage.GENOME, Coverage.PARTIAL)
+
+
+@dataclass(frozen=True)
+class Markers:
+    """(m,) common, well-called autosomal SNPs, spread evenly through the map.
+
+    Attributes:
+        rows: their rows among the variants, in order.
+        pruned: those that remain after pruning for linkage disequilibrium.
+    """
+
+    rows: Integers
+    chromosomes: NDArray[np.str_]
+    pruned: Flags
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @classmethod
+    def none(cls) -> Markers:
+        return cls(np.zeros(0, np.int64), np.zeros(0, str), np.zeros(0, bool))
+
+
+@dataclass(frozen=True)
+class Structure:
+    """Ancestry and relatives of n samples.
+
+    Attributes:
+        pcs: (n, k) principal components, of mean 0 and variance 1 where they were fitted.
+        eigenvalues: (k,) of the genetic relationship matrix of those samples.
+        ancestry_pcs: how many leading components it takes to hold all that replicates between
+            the two halves of the genome.
+        inbred: whether the samples are inbred lines.
+    """
+
+    coverage: Coverage
+    pcs: Floats
+    eigenvalues: Floats
+    ancestry_pcs: int
+    relatives: Relatives
+    inbred: bool
+    markers: Markers
+
+    @classmethod
+    def unchecked(cls, samples: int, coverage: Coverage = Coverage.FEW_SNPS) -> Structure:
+        pcs = np.zeros((samples, 0))
+        return cls(coverage, pcs, np.zeros(0), 0, Relatives.none(), False, Markers.none())
+
+    @property
+    def checked(self) -> bool:
+        return self.coverage.checked
+
+    @property
+    def ancestry(self) -> Floats:
+        return self.pcs[:, : self.ancestry_pcs]
+
+    @cached_property
+    def unrelated(self) -> Flags:
+        return self.relatives.unrelated(len(self.pcs))
+
+    def subset(self, samples: Flags | Integers) -> Structure:
+        """For these samples only, in this order. The components are not fitted again."""
+        pcs, numbers = self.pcs[samples], np.full(len(self.pcs), -1)
+        numbers[samples] = np.arange(len(pcs))
+        return replace(self, pcs=pcs, relatives=self.relatives.renumbered(numbers))
+
+    def save(self, path: Path) -> None:
+        own = ("coverage", "pcs", "eigenvalues", "ancestry_pcs", "inbred")
+        arrays = {name: getattr(self, name) for name in own}
+        with path.open("wb") as file:
+            np.savez(file, **arrays, **vars(self.relatives), **vars(self.markers))
+
+    @classmethod
+    def load(cls, path: Path) -> Structure:
+        with np.load(path) as saved:
+            return cls(
+                Coverage(saved["coverage"].item()),
+                saved["pcs"],
+                saved["eigenvalues"],
+                int(saved["ancestry_pcs"]),
+                Relatives(saved["a"], saved["b"], saved["kinship"], saved["pedigree"]),
+                bool(saved["inbred"]),
+                Markers(saved["rows"], saved["chromosomes"], saved["pruned"]),
+            )
