@@ -1,10 +1,12 @@
 import gzip
+import zipfile
 
 import openpyxl
 import pandas as pd
 import pytest
 
 from lmlpipe.errors import InputError
+from lmlpipe.io.cells import Column
 from lmlpipe.io.sheets import read_sheet
 
 CLEAN = "IID,status,age\n007,case,41\n1E5,control,52\nNA,case,63\n33-16,control,41\n"
@@ -34,6 +36,9 @@ SAVED_AS = {
     "trailing separators": CLEAN.replace("\n", ",\n").replace("age,", "age"),
     "row names": "IID status age\n" + "".join(f"{n} {' '.join(ROWS[n])}\n" for n in range(1, 5)),
     "repeated header": CLEAN.replace("NA,", "IID,status,age\nNA,"),
+    "tassel": "<Phenotype>\ntaxa,factor,data\n" + CLEAN,
+    "metadata": "##SAMPLE=<ID=a,b>\n" * 300 + CLEAN,
+    "sections": "[Header]\nVersion,2,0\nContent,,chip\n[Data],,\n" + CLEAN,
     "totals": CLEAN + "Total,,197\nSource: our clinic\n",
 }
 
@@ -48,6 +53,39 @@ def table(path):
 def test_text_as_people_save_it(tmp_path, form):
     (tmp_path / "sheet.txt").write_bytes(SAVED_AS[form].encode())
     assert table(tmp_path / "sheet.txt") == ROWS[1:]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["Besançon", "Ødegård", "5 µg ± 1°", "Š\u2019é"])
+def test_encodings(tmp_path, encoding, word):
+    (tmp_path / "sheet.csv").write_bytes(CLEAN.replace("007", word).encode(encoding))
+    assert table(tmp_path / "sheet.csv")[0][0] == word
+
+
+def test_a_quoted_cell_may_hold_a_line_break(tmp_path):
+    (tmp_path / "sheet.csv").write_text(CLEAN.replace("52", '"fifty,\ntwo"'))
+    assert [row[2] for row in table(tmp_path / "sheet.csv")] == ["41", "fifty,\ntwo", "63", "41"]
+
+
+def test_an_opendocument_workbook(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = [f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>" for row in ROWS]
+    with zipfile.ZipFile(tmp_path / "sheet.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="a">{"".join(rows)}</table:table>')
+    assert table(tmp_path / "sheet.ods") == ROWS[1:]
+
+
+def test_a_formula_with_no_stored_value_is_named_where_it_is_used(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["id", "weight", "bmi"], ["a", 70, 24.2], ["b", 80, "=B3/3"]):
+        book.active.append(row)
+    book.save(tmp_path / "sheet.xlsx")
+    sheet = read_sheet(tmp_path / "sheet.xlsx")
+    assert Column.of(sheet, 1).numbers().tolist() == [70, 80]
+    with pytest.raises(InputError, match=r"line 3.*formula with no stored value.*'bmi'"):
+        Column.of(sheet, 2).numbers()
 
 
 def test_gzip_and_parquet(tmp_path):
@@ -89,7 +127,8 @@ def test_decimal_commas_are_not_separators(tmp_path, separator):
         ("a.csv", CLEAN.replace("1E5", '"1E5').encode(), "line 3.*quotation mark"),
         ("a.csv", CLEAN.replace("IID", "age").encode(), "no column 'IID'"),
         ("a.csv", CLEAN.replace("age", "status").encode(), "2 columns named 'status'"),
-        ("a.csv", CLEAN.encode("utf-16"), "not UTF-8"),
+        ("a.csv", CLEAN.replace("52", '"').replace("63", '"').encode(), "line 3.*until line 4"),
+        ("a.csv", gzip.compress(CLEAN.encode() * 9, mtime=0), "not text.*end in .gz"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "truncated"),
         ("a.xlsx", CLEAN.encode(), "not a whole xlsx"),
         ("a.parquet", CLEAN.encode(), "cannot be read as Parquet"),

@@ -1,6 +1,8 @@
 """The additive results in the GWAS Catalog's summary statistics format, GWAS-SSF v1.1."""
 
+from collections import Counter
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,8 @@ from lmlpipe.errors import InputError
 from lmlpipe.stats.tails import chi_squared_tail
 
 MISSING = "#NA"
+LAST_CHROMOSOME = 25
+SEQUENCE = "[ACGT]+"
 COLUMNS = (
     "chromosome",
     "base_pair_location",
@@ -28,8 +32,11 @@ COLUMNS = (
 )
 
 
-def ssf_rows(rows: pd.DataFrame, autosomes: int) -> pa.Table:
-    """From rows of `association.parquet`; those with no position or no effect cannot be given."""
+def ssf_rows(rows: pd.DataFrame, numbers: Mapping[str, int]) -> tuple[pa.Table, Counter[str]]:
+    """From rows of `association.parquet`, and how many the standard cannot hold, by reason.
+
+    `numbers` has the number of each chromosome that has one.
+    """
     beta = rows["beta_additive"] if "beta_additive" in rows else np.log(rows["odds_ratio_additive"])
     if (rows["wild"] + rows["mutant"]).isin(["AB", "BA"]).any():
         raise InputError(
@@ -42,7 +49,7 @@ def ssf_rows(rows: pd.DataFrame, autosomes: int) -> pa.Table:
         np.square(beta / rows["se_additive"]).to_numpy(float), np.ones(len(rows), np.int64)
     )
     columns = (
-        rows["chromosome"].replace(["X", "XY"], str(autosomes + 1)),
+        rows["chromosome"].astype(str).map(numbers).fillna(0).astype(int),
         rows["position"],
         rows["mutant"],
         rows["wild"],
@@ -56,7 +63,18 @@ def ssf_rows(rows: pd.DataFrame, autosomes: int) -> pa.Table:
         rows["test_additive"].mask(fisher, "Wald"),
     )
     table = pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
-    return pa.Table.from_pandas(table[rows["position"] > 0].dropna(), preserve_index=False)
+    alleles = [table[name].str.fullmatch(SEQUENCE) for name in ("effect_allele", "other_allele")]
+    needs = {
+        "no chromosome from 1 to 25": table["chromosome"].between(1, LAST_CHROMOSOME),
+        "no position": table["base_pair_location"] > 0,
+        "an allele that is not a sequence of bases": alleles[0] & alleles[1],
+        "no finite effect": np.isfinite(table.select_dtypes("number")).all(axis=1),
+    }
+    held, left_out = np.ones(len(table), dtype=bool), Counter[str]()
+    for reason, met in needs.items():
+        left_out[reason] = int((held & ~met.to_numpy(bool)).sum())
+        held &= met.to_numpy(bool)
+    return pa.Table.from_pandas(table[held], preserve_index=False), +left_out
 
 
 def ssf_metadata(
@@ -70,6 +88,7 @@ def ssf_metadata(
         samples |= {"case_control_study": True, "case_count": cases, "control_count": controls}
     return {
         "data_file_name": file_name,
+        "date_metadata_last_modified": datetime.now(UTC).date(),
         "file_type": "GWAS-SSF v1.1",
         "data_file_md5sum": md5,
         "genome_assembly": assembly or "unknown",

@@ -8,15 +8,17 @@ from lmlpipe.bayesnet.network import BayesianNetwork
 from lmlpipe.tables import CountTable
 
 PUNCTUATION = re.compile(r'(?:[\s,;|(){}\[\]"\\]|/(?=[/*]))+')
+# bnlearn reads any such level, but only letters, digits and _ in the name of a variable.
+NOT_IN_A_NAME = re.compile(r"\W+")
 # pgmpy takes a name such as "table1" for the start of a table of numbers.
 KEYWORD_AND_NUMBER = re.compile(r"(table|default)(?=[0-9eE.+-])")
 
 
 def bif_names(table: CountTable) -> dict[str, tuple[str, list[str]]]:
     """For each variable, its name and its levels as the format can hold them."""
-    names = _distinct_words(table.variables, str.lower)
+    names = _distinct_words(table.variables, NOT_IN_A_NAME, str.lower)
     return {
-        variable: (name, _distinct_words(levels, str))
+        variable: (name, _distinct_words(levels, PUNCTUATION, str))
         for variable, name, levels in zip(table.variables, names, table.levels, strict=True)
     }
 
@@ -40,10 +42,12 @@ def to_bif(network: BayesianNetwork) -> str:
     return "\n".join([*lines, ""])
 
 
-def _distinct_words(texts: Sequence[str], compared_as: Callable[[str], str]) -> list[str]:
+def _distinct_words(
+    texts: Sequence[str], barred: re.Pattern[str], compared_as: Callable[[str], str]
+) -> list[str]:
     """Names that need no change keep their spelling; a changed one gives way to them."""
     words = [
-        KEYWORD_AND_NUMBER.sub(r"\1_", "_".join(filter(None, PUNCTUATION.split(text)))) or "_"
+        KEYWORD_AND_NUMBER.sub(r"\1_", "_".join(filter(None, barred.split(text)))) or "_"
         for text in texts
     ]
     taken = set()

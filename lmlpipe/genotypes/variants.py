@@ -15,12 +15,14 @@ from lmlpipe.genotypes.chromosomes import (
     LAST_POSITION,
     NUMBER,
     PREFIX,
-    check_autosome_count,
-    chromosome_key,
+    count_autosomes,
+    in_order,
+    is_roman,
     normalise_chromosome,
     parse_region,
 )
 from lmlpipe.genotypes.lists import read_snp_list
+from lmlpipe.genotypes.store import MULTI_ALLELIC, UNKNOWN_ALLELE
 from lmlpipe.io.arrow import one_array, text, text_array, to_arrow, to_numpy
 from lmlpipe.stats.arrays import Flags, Integers
 
@@ -37,12 +39,15 @@ class Variants:
     """Takes the store's columns, and `part` and `record`, for the records of all files."""
 
     def __init__(self, table: pa.Table, autosomes: int) -> None:
-        self._autosomes = autosomes
         self.notes: list[str] = []
         spelt = one_array(table["chromosome"].dictionary_encode().unify_dictionaries())
         spellings = spelt.dictionary.to_pylist()
-        check_autosome_count(spellings, autosomes)
-        normalised = [normalise_chromosome(name, autosomes) or "0" for name in spellings]
+        self.autosomes = count_autosomes(spellings, autosomes)
+        if self.autosomes != autosomes:
+            self.notes.append(
+                f"Sex chromosomes are named, so numbers up to {self.autosomes} are autosomes."
+            )
+        normalised = [normalise_chromosome(name, self.autosomes) for name in spellings]
         coded = sorted(
             f"{name} as {read}"
             for name, read in zip(spellings, normalised, strict=True)
@@ -53,7 +58,7 @@ class Variants:
                 f"Since genotypes.autosomes is {autosomes}, chromosome numbers are read as "
                 f"PLINK's codes: {', '.join(coded)}."
             )
-        self._chromosomes = sorted(set(normalised), key=chromosome_key)
+        self._chromosomes = in_order(normalised)
         self._rank_of = {name: rank for rank, name in enumerate(self._chromosomes)}
         ranks = np.array([self._rank_of[name] for name in normalised])[to_numpy(spelt.indices)]
         positions = to_numpy(table["position"])
@@ -71,7 +76,8 @@ class Variants:
         self.parts, self.records = to_numpy(table["part"]), to_numpy(table["record"])
         self._excluded = table["excluded"]
         self.usable: Flags = to_numpy(pc.is_null(self._excluded)).copy()
-        self.on_x = self._on("X")
+        self.on_x = self._on("X") & (not is_roman(self._chromosomes))
+        self.exclude(self._split_sites(), MULTI_ALLELIC)
         self.exclude(positions < 0, "negative position, PLINK's mark for leaving it out")
         for name, reason in NOT_DIPLOID.items():
             self.exclude(self._on(name), reason)
@@ -108,6 +114,24 @@ class Variants:
             }
         )
 
+    def _split_sites(self) -> Flags:
+        """The records that `bcftools norm -m-` makes of a site with several ALT alleles."""
+        rows = np.flatnonzero(_tied(self._places))
+        alleles = [
+            self._table[name].take(to_arrow(rows)).to_pylist() for name in ("allele2", "allele1")
+        ]
+        sites: dict[tuple[int, str], dict[str, list[int]]] = {}
+        for row, place, ref, alt in zip(rows, self._places[rows].tolist(), *alleles, strict=True):
+            if UNKNOWN_ALLELE not in (ref, alt):
+                # A .bim may hold either allele first; only an indel's REF is then known.
+                for shared, other in ((ref, alt), (alt, ref))[: 1 + (len(ref + alt) == 2)]:
+                    sites.setdefault((place, shared), {}).setdefault(other, []).append(row)
+        split = np.zeros(len(self), dtype=bool)
+        for others in sites.values():
+            if len(others) > 1:
+                split[[row for own in others.values() for row in own]] = True
+        return split
+
     def _on(self, chromosome: str, start: int = 0, end: int = LAST_POSITION) -> Flags:
         chosen = np.zeros(len(self), dtype=bool)
         chosen[self._stretch(chromosome, start, end)] = True
@@ -123,7 +147,7 @@ class Variants:
         inside = np.zeros(len(self), dtype=bool)
         empty = []
         for region in regions:
-            stretch = inside[self._stretch(*parse_region(region, self._autosomes))]
+            stretch = inside[self._stretch(*parse_region(region, self.autosomes))]
             stretch[:] = True
             if len(stretch) == 0:
                 empty.append(region)
@@ -140,9 +164,11 @@ class Variants:
         """A list may use a record's name in its file, or its name in the results."""
         wanted = text_array([name for name in read_snp_list(path) if name not in NO_NAME])
         found = pc.or_(pc.is_in(self._names, wanted), pc.is_in(self._table["snp"], wanted))
-        if required and not pc.any(found).as_py():
-            known = examples(self._names[:3].to_pylist())
-            raise InputError(f"{path} names no SNP of the study, whose names are like {known}.")
+        if (required or len(wanted)) and not pc.any(found).as_py():
+            raise InputError(
+                f"{path} names no SNP of the study. It lists {examples(wanted[:3].to_pylist())}, "
+                f"and the study's names are like {examples(self._names[:3].to_pylist())}."
+            )
         for names in (self._names, self._table["snp"]):
             wanted = wanted.filter(pc.invert(pc.is_in(wanted, one_array(names.filter(found)))))
         if len(wanted):
@@ -178,6 +204,14 @@ def _repeated(names: pa.Array) -> Flags:
     return np.bincount(indices)[indices] > 1
 
 
+def _tied(places: Integers) -> Flags:
+    """Which of these sorted records share a known position with another."""
+    tied = np.zeros(len(places), dtype=bool)
+    tied[1:] = (places[1:] == places[:-1]) & (places[1:] & LAST_POSITION != 0)
+    tied[:-1] |= tied[1:].copy()
+    return tied
+
+
 def _map_order(places: Integers, table: pa.Table) -> Integers | None:
     """The order that sorts the records, or None if they are in it.
 
@@ -187,9 +221,7 @@ def _map_order(places: Integers, table: pa.Table) -> Integers | None:
         return None
     order = np.argsort(places, kind="stable")
     ordered = places[order]
-    same = (ordered[1:] == ordered[:-1]) & (ordered[1:] & LAST_POSITION != 0)
-    tied = np.r_[same, False] | np.r_[False, same]
-    if tied.any():
+    if (tied := _tied(ordered)).any():
         ties = table.select(["snp", "allele2", "allele1"]).take(to_arrow(order[tied]))
         ties = ties.add_column(0, "place", to_arrow(ordered[tied]))
         by_name = pc.sort_indices(ties, [(name, "ascending") for name in ties.column_names])

@@ -14,6 +14,7 @@ import numpy as np
 
 from lmlpipe.errors import InputError
 from lmlpipe.io.sheets import Sheet
+from lmlpipe.io.workbooks import NO_STORED_VALUE
 from lmlpipe.stats.arrays import Floats
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ class Column:
     cells: Sequence[str]
     lines: Sequence[int]
     delimiter: str = ""
+    missing: re.Pattern[str] = MISSING
 
     @classmethod
     def of(cls, sheet: Sheet, position: int) -> "Column":
@@ -54,7 +56,12 @@ class Column:
     def seen(self) -> Counter[str]:
         """How often each value that is not missing occurs."""
         counts = Counter(self.cells)
-        return Counter({cell: n for cell, n in counts.items() if not MISSING.fullmatch(cell)})
+        if NO_STORED_VALUE in counts:
+            raise InputError(
+                f"{self.where(NO_STORED_VALUE)}. Open the workbook in a spreadsheet program and "
+                "save it, which stores the values."
+            )
+        return Counter({cell: n for cell, n in counts.items() if not self.missing.fullmatch(cell)})
 
     def where(self, cell: str) -> str:
         """The start of a message about the first cell with this text."""

@@ -1,20 +1,18 @@
-"""The one reader of users' tables: text, gzip, xlsx or Parquet, with every cell as text."""
+"""The one reader of users' tables: text, workbooks or Parquet, with every cell as text."""
 
 import csv
-import gzip
 import logging
 import re
-import zlib
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
 
 from lmlpipe.errors import InputError, examples
-from lmlpipe.io.binary_sheets import is_parquet, parquet_names, parquet_rows, workbook_rows
+from lmlpipe.io.parquet_sheets import is_parquet, parquet_names, parquet_rows
+from lmlpipe.io.text import text_lines
+from lmlpipe.io.workbooks import is_workbook, workbook_rows
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +26,11 @@ FEWEST_LOOK_AHEAD_ROWS = 8
 NUMBER = re.compile(r"[-+]?[0-9.,]*[0-9]")
 TOTALS = ("total", "totals", "grand_total", "sum")
 COMMENT = re.compile(r"#($|[#\s])")
+# Lines that VCF, HapMap and Axiom files put above the header, in any number.
+METADATA = re.compile(r'"?#[#%]')
+# GenomeStudio's and KASP's reports have other sections above the table.
+DATA_SECTION = re.compile(r"(\[Data\]|\[Assay\]|Data)[\s,;]*")
+TASSEL_TYPES = {"taxa", "data", "factor", "covariate"}
 
 
 @dataclass(frozen=True)
@@ -125,53 +128,58 @@ def read_rows(path: Path) -> list[Row]:
     return list(_split_rows(path)[1])
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """Open UTF-8 text, plain or gzip. A failure to read it becomes an InputError."""
-    opener: Any = gzip.open if path.suffix.lower() in (".gz", ".bgz") else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as text:
-            yield text
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx; "
-            "the name of a gzip file must end in .gz."
-        ) from None
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is truncated or damaged ({error}). Copy it again.") from None
-
-
-def _lines(path: Path) -> Iterator[str]:
-    with open_text(path) as text:
-        yield from (line if line.endswith("\n") else line + "\n" for line in text)
-
-
 def _split_rows(path: Path) -> tuple[str, Iterator[Row]]:
-    if not path.is_file():
-        raise InputError(f"{path} does not exist, or is not a file.")
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
+    if is_workbook(path):
         return "", workbook_rows(path)
-    delimiter = _choose_delimiter(path)
-    return delimiter, _text_rows(path, delimiter)
+    lines = text_lines(path)
+    top: list[str] = []
+    skipped = characters = 0
+    for line in lines:
+        if (not top and METADATA.match(line)) or DATA_SECTION.fullmatch(line):
+            skipped, top, characters = skipped + len(top) + 1, [], 0
+            continue
+        top.append(line)
+        characters += len(line)
+        if len(top) >= (
+            FEWEST_LOOK_AHEAD_ROWS if characters > LOOK_AHEAD_CHARACTERS else LOOK_AHEAD_ROWS
+        ):
+            break
+    delimiter = _choose_delimiter(top)
+    return delimiter, _text_rows(path, chain(top, lines), delimiter, skipped)
 
 
-def _text_rows(path: Path, delimiter: str) -> Iterator[Row]:
-    lines = _lines(path)
+def _reader(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     if delimiter == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    line = 1
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _text_rows(path: Path, lines: Iterable[str], delimiter: str, skipped: int) -> Iterator[Row]:
+    spanned: list[str] = []
+
+    def noted() -> Iterator[str]:
+        for content in lines:
+            spanned.append(content)
+            yield content
+
+    line, width = skipped + 1, 2
     try:
-        for cells in reader:
-            stripped = list(map(str.strip, cells))
-            # A quoted cell may hold line breaks, but never the one that ends its row.
-            if cells and cells[-1].count("\n") > reader.line_num - line:
+        for cells in _reader(noted(), delimiter):
+            # A quoted cell may hold line breaks, but neither the one that ends its row nor a row.
+            if cells and cells[-1].count("\n") >= len(spanned):
                 raise csv.Error("a quotation mark is never closed")
-            if any(stripped):
+            if spanned[1:] and sum(part.count(delimiter) + 1 >= width for part in spanned) > 1:
+                raise csv.Error(
+                    f"a quotation mark is not closed until line {line + len(spanned) - 1}"
+                )
+            if any(stripped := list(map(str.strip, cells))):
+                width = len(cells)
                 yield line, stripped
-            line = reader.line_num + 1
+            line += len(spanned)
+            spanned.clear()
     except csv.Error as error:
-        raise InputError(f"{path}, line {line}, cannot be split into cells: {error}.") from None
+        cause = "a quotation mark is never closed" if "field limit" in str(error) else error
+        raise InputError(f"{path}, line {line}, cannot be split into cells: {cause}.") from None
 
 
 def _look_ahead(rows: Iterator[Row]) -> list[Row]:
@@ -184,14 +192,16 @@ def _look_ahead(rows: Iterator[Row]) -> list[Row]:
     return top
 
 
-def _choose_delimiter(path: Path) -> str:
+def _choose_delimiter(lines: Sequence[str]) -> str:
     """The first delimiter that splits most rows, unless a later one finds a better header."""
     chosen, header_line = DELIMITERS[0], None
     for delimiter in DELIMITERS:
         try:
-            top = _look_ahead(_text_rows(path, delimiter))
-        except InputError:
+            # Line by line, so that a stray quotation mark has no say.
+            rows = [list(map(str.strip, next(_reader([line], delimiter)))) for line in lines]
+        except csv.Error:
             continue
+        top = [(line, cells) for line, cells in enumerate(rows) if any(cells)]
         split = [len(cells) > 1 for _, cells in top]
         if 2 * sum(split) <= len(top) and split[-2:] != [True, True]:
             continue
@@ -210,6 +220,8 @@ def _header_position(top: Sequence[Row]) -> int:
     for position, (line, cells) in enumerate(top[:-1]):
         if filled[position] < min(2, width) or 2 * filled[position] < width:
             continue
+        if set(filter(None, cells)) <= TASSEL_TYPES and top[0][1][0].lower() == "<phenotype>":
+            return position + 1
         next_line, following = top[position + 1]
         doubtful = (
             COMMENT.match(cells[0])

@@ -11,7 +11,7 @@ from lmlpipe.bundle import PACKAGE
 # Libraries whose version can change a result. Each has one name for import and for install.
 LIBRARIES = (
     *("bgen", "cyvcf2", "jinja2", "matplotlib", "networkx", "numba"),
-    *("numpy", "openpyxl", "pandas", "pgenlib", "pyarrow", "scipy"),
+    *("numpy", "pandas", "pgenlib", "pyarrow", "python_calamine", "scipy"),
 )
 OWN_MODULE = re.compile(r"\blmlpipe(?:\.\w+)+")
 FROM_IMPORT = re.compile(r"\bfrom (lmlpipe[\w.]*) import (\([^)]*\)|.*)")

@@ -58,7 +58,7 @@ def test_bif_holds_awkward_names():
     network = BayesianNetwork(table, learn_dag(table).dag)
     model, names = loaded(network), bif_names(table)
     assert names["age (years)"] == ("age_years__", ["<=40", "40_60", ">60"])
-    assert names["1:123:A:G"] == ("1:123:A:G", levels["1:123:A:G"])
+    assert names["1:123:A:G"] == ("1_123_A_G", levels["1:123:A:G"])
     assert set(model.edges) == {(names[a][0], names[b][0]) for a, b in network.dag.arcs}
     assert len(model.edges) >= 5
     for variable, (name, states) in names.items():

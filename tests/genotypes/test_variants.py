@@ -15,7 +15,8 @@ def read(folder, *sites, sex=None, autosomes=22, **qc):
 def test_spellings_of_chromosomes():
     spellings = {
         "1": ["1", "chr1", "Chr01", "1.0", "NC_000001.11"],
-        "X": ["X", "x", "chrX", "23", "NC_000023.11"],
+        "X": ["X", "x", "chrX", "23", "NC_000023.11", "0X", "NC_000086.8", "NC_060947.1"],
+        "0": ["0", "NA", "."],
         "Y": ["24"],
         "XY": ["25", "PAR1"],
         "MT": ["MT", "chrM", "26"],
@@ -26,8 +27,25 @@ def test_spellings_of_chromosomes():
     assert [normalise_chromosome(name, 29) for name in ("23", "30")] == ["23", "X"]
 
 
+def test_among_roman_numerals_x_is_ten(tmp_path):
+    loaded = read(tmp_path, *(f"chr{name} 1 {name} A G" for name in ("XI", "X", "V", "IX", "I")))
+    assert list(loaded.genotypes) == ["I", "V", "IX", "X", "XI"]
+
+
+def test_beside_a_named_x_23_is_an_autosome(tmp_path):
+    loaded = read(tmp_path, *(f"{name} 1 on{name} A G" for name in ("23", "24", "29", "X")))
+    assert list(loaded.genotypes) == ["on23", "on24", "on29"]
+
+
+def test_a_split_multi_allelic_site_is_excluded(tmp_path):
+    split = ["1 1 a A G", "1 1 b A T", "1 2 c G A", "1 2 d T A", "1 3 e AT A", "1 3 f AT ATT"]
+    whole = ["1 4 g A G", "1 4 h AT A", "1 5 i A G", "1 5 j G A", "1 0 k A G", "1 0 l A T"]
+    left_out = read(tmp_path, *split, *whole).snps_left_out
+    assert left_out == dict.fromkeys("abcdef", "multi-allelic: a third allele")
+
+
 def test_records_are_sorted_in_natural_order(tmp_path):
-    places = ["scaffold10 1", "chr10 5", "X 9", "2 30", "scaffold9 1", "23 8", "chr2 4", "MT 1"]
+    places = ["scaffold10 1", "chr10 5", "chrX 9", "2 30", "scaffold9 1", "0X 8", "chr2 4", "MT 1"]
     variants = read(tmp_path, *(f"{place} . A G" for place in places)).variants
     assert variants.snp.str.removesuffix(":A:G").tolist() == [
         *("2:4", "2:30", "10:5", "X:8", "X:9", "MT:1", "scaffold9:1", "scaffold10:1")
@@ -42,7 +60,7 @@ def test_missing_and_repeated_ids_are_named_by_site(tmp_path):
 
 
 def test_the_order_of_one_sites_records_in_the_file_does_not_matter(tmp_path):
-    sites = ["1 5 . A T", "1 5 . A G", "1 5 rs1 A C"]
+    sites = ["1 5 . AT A", "1 5 . A G", "1 5 rs1 A G"]
     assert read(tmp_path, *sites).genotypes.equals(read(tmp_path, *sites[::-1]).genotypes)
 
 

@@ -32,7 +32,8 @@ from lmlpipe.genotypes.store import (
     check_variant_count,
 )
 from lmlpipe.io.arrow import text, text_array, to_arrow, to_numpy
-from lmlpipe.io.sheets import Row, Sheet, open_text
+from lmlpipe.io.sheets import Row, Sheet
+from lmlpipe.io.text import open_text
 
 FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 BIM_COLUMNS = ["chromosome", "snp", "centimorgans", "position", "allele1", "allele2"]

@@ -18,7 +18,7 @@ from lmlpipe.genotypes.formats.transpose import Transposer
 from lmlpipe.genotypes.packing import HET, MISSING_CALL, read_calls
 from lmlpipe.genotypes.store import MAX_SAMPLES, Block, Part, Source, Variant, check_sample_count
 from lmlpipe.io.arrow import to_numpy
-from lmlpipe.io.binary_sheets import is_parquet, parquet_columns, parquet_rows
+from lmlpipe.io.parquet_sheets import is_parquet, parquet_columns, parquet_rows
 from lmlpipe.io.sheets import Sheet, name_key, stream_sheet, without_footer
 
 MOST_OTHER_COLUMNS = 200

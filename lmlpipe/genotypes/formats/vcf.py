@@ -21,7 +21,7 @@ from lmlpipe.genotypes.store import (
     check_sample_count,
     sample_sheet,
 )
-from lmlpipe.io.sheets import open_text
+from lmlpipe.io.text import open_text
 from lmlpipe.stats.arrays import Flags
 
 NO_GENOTYPES = "no GT, GP or DS field"

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections import Counter
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -11,6 +12,7 @@ import yaml
 from lmlpipe.association.gwas_ssf import COLUMNS, ssf_metadata, ssf_rows
 from lmlpipe.association.records import outcome_count
 from lmlpipe.errors import InputError
+from lmlpipe.genotypes.chromosomes import chromosome_numbers
 from lmlpipe.io.exports import read_json, write_tsv_batches
 from lmlpipe.pipeline.steps.job import Job
 
@@ -28,20 +30,23 @@ def run(job: Job) -> None:
         raise InputError("selection.gwas_ssf: the format needs positions. Give genotypes.map.")
     file, data = pq.ParquetFile(job.input("association"), pre_buffer=False), job.outputs["data"]
 
+    chromosomes = file.read(["chromosome"])["chromosome"].unique().to_pylist()
+    numbers = chromosome_numbers(chromosomes, cohort["autosomes"])
+    left_out: Counter[str] = Counter()
+
     def batches() -> Iterator[pa.RecordBatch]:
-        left_out = file.metadata.num_rows
         for batch in file.iter_batches():
-            table = ssf_rows(batch.to_pandas(), cohort["autosomes"])
-            left_out -= table.num_rows
+            table, reasons = ssf_rows(batch.to_pandas(), numbers)
+            left_out.update(reasons)
             yield from table.to_batches()
-        if left_out:
-            log.warning(f"{data.name} leaves out {left_out:,} SNPs with no position or effect.")
 
     write_tsv_batches(list(COLUMNS), batches(), data)
+    for reason, count in left_out.items():
+        log.warning(f"{data.name} leaves out {count:,} SNPs with {reason}.")
     with data.open("rb") as written:
         md5 = hashlib.file_digest(written, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
     # The format counts the pseudo-autosomal part as X, but it comes after all of X.
-    is_sorted = "XY" not in file.read(["chromosome"])["chromosome"].unique().to_pylist()
+    is_sorted = "XY" not in chromosomes
     assembly = job.settings["selection"]["genome_assembly"]
     metadata = ssf_metadata(cohort, assembly, data.name, md5, is_sorted)
     job.outputs["metadata"].write_text(yaml.safe_dump(metadata, sort_keys=False), "utf-8")
