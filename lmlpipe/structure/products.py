@@ -98,9 +98,9 @@ def _tally(quads: Quads, weights: Singles, bins: Singles, sums: Singles) -> None
             one, other = quads[first, start:], quads[min(first + 1, last), start:]
             bins[: 512 + 64] = 0
             for sample in range(len(tile)):
-                a, b = np.intp(one[sample]), np.intp(other[sample]) + 256
-                _add(bins, a, bins, a, tile, sample)
-                _add(bins, b, bins, b, tile, sample)
+                x, y = np.intp(one[sample]), np.intp(other[sample]) + 256
+                _add(bins, x, bins, x, tile, sample)
+                _add(bins, y, bins, y, tile, sample)
             for quad in range(first, min(first + 2, last + 1)):
                 # Bytes are summed into their two halves, and each half into its two markers.
                 full, halves = 256 * (quad - first), 512 + 32 * (quad - first)
