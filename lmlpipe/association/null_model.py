@@ -14,7 +14,7 @@ from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.stats.basis import basis_among, extend_basis, intercept
 from lmlpipe.structure.mixed import Whitening, fit_mixed
 from lmlpipe.structure.mixed_blocks import Blocks
-from lmlpipe.structure.mixed_kinship import Kinship
+from lmlpipe.structure.mixed_kinship import NO_FOLD, Kinship
 
 
 class Adjustment(StrEnum):
@@ -55,7 +55,8 @@ class NullModel:
     or their normal scores if `ranked`. `levels` is 0 for a quantitative trait. `basis` holds the
     intercept, the covariates, and the groups and `components` that are adjusted for; `ancestry`
     holds the groups and the informative components whether they are or not. `calibrated` is false
-    where the textbook tests are wanted. `ratio` and `log_odds` are the mixed model's fit.
+    where the textbook tests are wanted. `ratio` and `log_odds` are the mixed model's fit, and
+    `inflation` divides its statistics where it could not hold all the relatives.
     """
 
     phenotype: Floats
@@ -75,6 +76,7 @@ class NullModel:
     kinship: Kinship | None = None
     ratio: float = 0.0
     log_odds: Floats | None = None
+    inflation: float = 1.0
 
     @classmethod
     def plain(cls, phenotype: Floats, levels: int, basis: Floats | None = None) -> NullModel:
@@ -99,16 +101,19 @@ class NullModel:
         own = {name: getattr(self, name)[..., kept] for name in _BY_SAMPLE}
         return replace(self, basis=basis_among(self.basis, kept), **own)
 
-    def whitening(
-        self, genotypes: Any, chromosome: str, included: Flags | None = None
-    ) -> Whitening:
+    def whitening(self, genotypes: Any, chromosome: str) -> Whitening:
         """The fit of a quantitative or binary trait for the SNPs of one chromosome."""
-        matrix, log_odds = None, self.log_odds
-        if self.kinship is not None:
-            matrix = self.kinship.without(self.kinship.fold_of(chromosome), genotypes.calls)
+        fold = self.kinship.fold_of(chromosome) if self.kinship else NO_FOLD
+        return self.fit_without(genotypes, fold)
+
+    def fit_without(self, genotypes: Any, fold: int, included: Flags | None = None) -> Whitening:
+        """The fit that leaves one of the kinship's folds out."""
+        matrix = self.kinship.without(fold, genotypes.calls) if self.kinship else None
+        log_odds = self.log_odds
         if self.levels and log_odds is None:
             log_odds = np.full(len(self.phenotype), -np.log(1 / self.phenotype.mean() - 1))
-        return fit_mixed(matrix, self.phenotype, self.basis, self.ratio, log_odds, included)
+        fit = fit_mixed(matrix, self.phenotype, self.basis, self.ratio, log_odds, included)
+        return replace(fit, scale=fit.scale * self.inflation)
 
     def summary(self) -> dict[str, Any]:
         heritable = self.kinship is not None and not self.levels

@@ -9,26 +9,26 @@ from lmlpipe.stats.arrays import Flags, Floats
 COLLINEAR = 1e-10
 
 
-def sweep(matrices: Floats, start: int, stop: int, tolerance: float) -> Flags:
+def sweep(matrices: Floats, start: int, stop: int, tolerance: Floats | float) -> Flags:
     """Regress on columns `start` to `stop` of (k, d, d) cross-products, in place.
 
     Afterwards the swept block holds minus its inverse, the swept rows hold the coefficients of the
     other columns, and the rest holds residual cross-products. A column whose pivot is not above
-    `tolerance` is set to zero. Returns (k, stop - start): which columns were used.
+    `tolerance`, which may be (k,), is set to zero. Returns (k, stop - start): the columns used.
     """
     used = np.empty((len(matrices), stop - start), dtype=bool)
-    _sweep(matrices, start, tolerance, used)
+    _sweep(matrices, start, np.full(len(matrices), tolerance, dtype=float), used)
     return used
 
 
 @kernel
-def _sweep(matrices: Floats, start: int, tolerance: float, used: Flags) -> None:
+def _sweep(matrices: Floats, start: int, tolerances: Floats, used: Flags) -> None:
     size = matrices.shape[1]
     pivot_row = np.empty(size)
     for index in range(len(matrices)):
         matrix = matrices[index]
         for pivot in range(start, start + used.shape[1]):
-            used[index, pivot - start] = matrix[pivot, pivot] > tolerance
+            used[index, pivot - start] = matrix[pivot, pivot] > tolerances[index]
             inverse = 1 / matrix[pivot, pivot] if used[index, pivot - start] else 0.0
             for column in range(size):
                 pivot_row[column] = matrix[pivot, column]

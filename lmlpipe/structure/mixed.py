@@ -55,10 +55,14 @@ class Whitening:
         whitened = self(columns)
         return np.asarray(whitened - self.directions @ (self.directions.T @ whitened))
 
+    def transposed(self, whitened: Floats) -> Floats:
+        """(n, k) values by sample, such that `x.T @ transposed(r)` is `self(x).T @ r`."""
+        back = self.factor.lower_times(whitened, transposed=True)
+        return np.asarray(back[np.argsort(self.factor.order)] * np.sqrt(self.weights)[:, None])
+
     def scores(self) -> Floats:
         """(n,) values whose sum over some samples is the score of their indicator."""
-        back = self.factor.lower_times(self.residuals[:, None], transposed=True)[:, 0]
-        return np.asarray(back[np.argsort(self.factor.order)] * np.sqrt(self.weights))
+        return self.transposed(self.residuals[:, None])[:, 0]
 
 
 def fit_mixed(

@@ -94,7 +94,7 @@ def test_a_binary_fit_solves_the_quasi_likelihood_equations(study, monkeypatch):
 
 def test_with_no_kinship_the_fit_is_a_logistic_regression(study):
     y, included = 1.0 * (study.y > np.median(study.y)), np.arange(N) % 3 > 0
-    fit = NullModel.plain(y, 2, study.basis).whitening(study, "1", included)
+    fit = NullModel.plain(y, 2, study.basis).fit_without(study, NO_FOLD, included)
     peer = sm.Logit(y[included], study.basis.T[included]).fit(disp=False)
     np.testing.assert_allclose(fit.scores()[included], peer.resid_response, atol=1e-3)
     assert not fit.scores()[~included].any()
