@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmlpipe.io.arrow import text, text_array
+from lmlpipe.io.arrow import text, text_array, to_arrow
 
 if TYPE_CHECKING:
     import pandas as pd
 
 ROWS_AT_ONCE = 50_000
-TAB, EMPTY = text("\t"), text("")
+TAB, NEWLINE, EMPTY = text("\t"), text("\n"), text("")
 FORMULA = r"^\s*[=+@-]."
 PLAIN_NUMBER = r"^-[0-9.]+$"
 
@@ -32,11 +32,22 @@ def write_tsv(table: pd.DataFrame | pa.Table, path: Path) -> None:
 
 def write_tsv_batches(names: list[str], batches: Iterable[pa.RecordBatch], path: Path) -> None:
     """`write_tsv` for a table that is too large to hold."""
-    with path.open("w", encoding="utf-8", newline="") as out:
-        out.write("\t".join(_as_text(text_array(names)).to_pylist()) + "\n")
-        for batch in batches:
-            lines = pc.binary_join_element_wise(*(_as_text(batch[name]) for name in names), TAB)
-            out.write("\n".join([*lines.to_pylist(), ""]))
+    with path.open("wb") as out:
+        out.write(tsv_header(names))
+        out.writelines(tsv_lines([batch[name] for name in names]) for batch in batches)
+
+
+def tsv_header(names: list[str]) -> bytes:
+    return tsv_lines([text_array([name]) for name in names])
+
+
+def tsv_lines(columns: list[pa.Array]) -> bytes:
+    """The rows as UTF-8, each with its line end."""
+    cells = [_as_text(column) for column in columns]
+    cells[-1] = pc.binary_join_element_wise(cells[-1], EMPTY, NEWLINE)
+    lines = pc.binary_join_element_wise(*cells, TAB)
+    whole = pa.ListArray.from_arrays(to_arrow(np.array([0, len(lines)], np.int32)), lines)
+    return bytes(pc.binary_join(whole, EMPTY)[0].as_buffer())
 
 
 def _as_text(column: pa.Array) -> pa.Array:
