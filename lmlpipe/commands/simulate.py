@@ -19,7 +19,7 @@ def command(
         int, Option(min=1, max=20, help="Of the phenotype, controls included; 1 is quantitative.")
     ] = 2,
     case_share: Annotated[float, Option(min=0, max=1, help="Samples that are not controls.")] = 0.5,
-    groups: Annotated[int, Option(min=1, max=1000, help="Populations, with Fst 0.01.")] = 2,
+    groups: Annotated[int, Option(min=1, max=1000, help="Populations.")] = 2,
     covariates: Annotated[int, Option(min=0, max=100, help="Normal, each with an effect.")] = 0,
     block_size: Annotated[int, Option(min=1, help="SNPs in an LD block; 1 gives no LD.")] = 10,
     missing: Annotated[float, Option(min=0, max=1, help="The share of missing calls.")] = 0.01,
@@ -33,6 +33,25 @@ def command(
     effect_size: Annotated[
         float, Option(min=-10, max=10, help="Log odds, or trait units, per SD of a planted SNP.")
     ] = 0.35,
+    fst: Annotated[float, Option(min=0.0001, max=0.5, help="Between the populations.")] = 0.01,
+    admixed: Annotated[
+        float, Option(min=0, max=1, help="The share of samples with ancestry from all populations.")
+    ] = 0,
+    ancestry_effect: Annotated[
+        float, Option(min=-10, max=10, help="Log odds, or trait units, for the first population.")
+    ] = 0,
+    sibship: Annotated[
+        int, Option(min=1, max=1000, help="Full siblings in a family; the .fam names the parents.")
+    ] = 1,
+    sibling_share: Annotated[
+        float, Option(min=0, max=1, help="The share of samples that are in sibships.")
+    ] = 1,
+    heritability: Annotated[
+        float, Option(min=0, max=0.99, help="Of a polygenic part, from the odd chromosomes only.")
+    ] = 0,
+    skew: Annotated[
+        float, Option(min=0, max=2, help="Make the trait log-normal, with this SD of its log.")
+    ] = 0,
 ) -> None:
     """Simulate a study: PLINK files, a sample sheet, the truth and a study.yaml that runs."""
     from lmlpipe.simulation.design import Design
@@ -52,6 +71,13 @@ def command(
         effects=effects,
         graphs=graphs,
         effect_size=effect_size,
+        fst=fst,
+        admixed=admixed,
+        ancestry_effect=ancestry_effect,
+        sibship=sibship,
+        sibling_share=sibling_share,
+        heritability=heritability,
+        skew=skew,
     )
     with staged_folder(out) as folder:
         write_study(design, folder)

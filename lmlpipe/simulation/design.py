@@ -31,6 +31,13 @@ class Design:
     effects: int = 4
     graphs: int = 3
     effect_size: float = 0.35
+    fst: float = 0.01
+    admixed: float = 0.0
+    ancestry_effect: float = 0.0
+    sibship: int = 1
+    sibling_share: float = 1.0
+    heritability: float = 0.0
+    skew: float = 0.0
 
     def __post_init__(self) -> None:
         if self.snps < 3 * (self.effects + self.graphs):
@@ -43,6 +50,23 @@ class Design:
                 f"With {self.samples} samples and a case share of {self.case_share:g}, a "
                 "phenotype level would be empty. Change --samples, --case-share or --levels."
             )
+        if self.skew and self.levels != 1:
+            raise InputError("--skew needs a quantitative trait. Add --levels 1.")
+        if self.groups == 1 and (self.admixed or self.ancestry_effect):
+            raise InputError("--admixed and --ancestry-effect need --groups 2 or more.")
+        if self.sibship > 1 and not self.sibships:
+            raise InputError(
+                f"A share of {self.sibling_share:g} of {self.samples} samples does not fill one "
+                f"sibship of {self.sibship}. Change --samples, --sibling-share or --sibship."
+            )
+
+    @property
+    def sibships(self) -> int:
+        return round(self.samples * self.sibling_share) // self.sibship if self.sibship > 1 else 0
+
+    @property
+    def siblings(self) -> int:
+        return self.sibships * self.sibship
 
     @property
     def level_sizes(self) -> list[int]:

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
 from lmlpipe.simulation.design import Design, Signal
+from lmlpipe.simulation.people import Descent, People
 from lmlpipe.stats.arrays import Floats, Integers
 
 SNPS_A_CHUNK = 1024
-FIXATION_INDEX = 0.01
 # Out of 256: how often a haplotype carries its latent value on to the block's next SNP.
 KEPT = 230
 PLANTED_MAF = 0.4
@@ -20,14 +20,14 @@ EDGE_FACTORS = {"DD": 1.5, "DR": 0.4, "RD": 0.4, "RR": 2.0}
 CODES = np.array([3, 2, 0, 1], dtype=np.uint8)
 
 
-def background(design: Design, groups: Integers) -> Iterator[NDArray[np.uint8]]:
+def background(design: Design, people: People) -> Iterator[NDArray[np.uint8]]:
     """The (samples,) codes of each SNP in turn, in one array that is reused.
 
     A haplotype has allele 1 where its latent uniform value is below the group's frequency. Within
     a block it mostly keeps that value from SNP to SNP, which gives LD that fades with distance.
     """
-    random = design.random(0)
-    latent = np.zeros((2, design.samples), dtype=np.uint16)
+    random, descent = design.random(0), Descent(people)
+    latent = np.zeros(descent.origins.shape, dtype=np.uint16)
     codes = np.empty(design.samples, dtype=np.uint8)
     missing, block_frequency = round(design.missing * 65536), 0.0
     for start in range(0, design.snps, SNPS_A_CHUNK):
@@ -39,11 +39,14 @@ def background(design: Design, groups: Integers) -> Iterator[NDArray[np.uint8]]:
         by_group = frequency[:, None]
         if design.groups > 1:
             # The model of Balding and Nichols.
-            weight, shape = 1 / FIXATION_INDEX - 1, (len(offsets), design.groups)
+            weight, shape = 1 / design.fst - 1, (len(offsets), design.groups)
             by_group = random.beta(weight * by_group, weight * (1 - by_group), shape)
-        for limits, is_first in zip((by_group * 65536).astype(np.int64), starts_block, strict=True):
+        for limits, offset in zip((by_group * 65536).astype(np.int64), offsets, strict=True):
+            if is_first := offset % design.block_size == 0:
+                descent.next_block(offset == 0)
             bits = random.bit_generator.random_raw(design.samples).view(np.uint16).reshape(4, -1)
-            _next_snp(bits, limits, groups, 0 if is_first else KEPT, missing, latent, codes)
+            _next_latent(bits, 0 if is_first else KEPT, latent)
+            _call(latent, limits, descent.origins, descent.sources, bits[3], missing, codes)
             yield codes
 
 
@@ -63,27 +66,46 @@ def pair_probabilities(missing_edges: str) -> Floats:
 def planted(design: Design, signal: Signal) -> tuple[NDArray[np.int8], NDArray[np.uint8]]:
     """The (SNPs, samples) true numbers of mutant alleles, and their codes with missing calls."""
     random = design.random(1, signal.number)
-    cells = random.choice(9, design.samples, p=pair_probabilities(signal.missing_edges).ravel())
+    table = pair_probabilities(signal.missing_edges).ravel()
+    cells = random.choice(9, design.samples, p=table)
+    if design.siblings:
+        # Siblings correlate by a half, and the table keeps its graph, which meiosis would not.
+        shared = random.choice(9, design.sibships, p=table).repeat(design.sibship)
+        copies = random.random(design.siblings) < 0.5**0.5
+        cells[: design.siblings][copies] = shared[copies]
     genotypes = np.array(np.divmod(cells, 3), dtype=np.int8)[: len(signal.snps)]
     return genotypes, CODES[np.where(random.random(genotypes.shape) < design.missing, 3, genotypes)]
 
 
 @kernel
-def _next_snp(
-    bits: NDArray[np.uint16],
-    limits: Integers,
-    groups: Integers,
-    kept: int,
-    missing: int,
+def _next_latent(bits: NDArray[np.uint16], kept: int, latent: NDArray[np.uint16]) -> None:
+    for copy in range(2):
+        for founder in range(latent.shape[1]):
+            old, new = latent[copy, founder], bits[copy, founder]
+            latent[copy, founder] = old if (bits[2, founder] >> 8 * copy) & 255 < kept else new
+
+
+@kernel
+def _call(
     latent: NDArray[np.uint16],
+    limits: Integers,
+    origins: Integers,
+    sources: NDArray[np.uint32],
+    chances: NDArray[np.uint16],
+    missing: int,
     codes: NDArray[np.uint8],
 ) -> None:
-    for copy in range(2):
-        for sample in range(len(codes)):
-            old, new = latent[copy, sample], bits[copy, sample]
-            latent[copy, sample] = old if (bits[2, sample] >> 8 * copy) & 255 < kept else new
+    founders, siblings = latent.shape[1], sources.shape[1]
+    alleles = np.empty(2 * founders, dtype=np.uint8)
+    for founder in range(founders):
+        for copy in range(2):
+            limit = limits[np.uint64(origins[copy, founder])]
+            alleles[2 * founder + copy] = latent[copy, founder] < limit
+    for sample in range(siblings):
+        codes[sample] = alleles[sources[0, sample]] + alleles[sources[1, sample]]
+    alone, own = codes[siblings:], alleles[2 * (founders - len(codes) + siblings) :]
+    for sample in range(len(alone)):
+        alone[sample] = own[2 * sample] + own[2 * sample + 1]
     for sample in range(len(codes)):
-        limit = limits[groups[sample]]
-        one, other = latent[0, sample] < limit, latent[1, sample] < limit
-        code = 3 - (one | other) - 2 * (one & other)
-        codes[sample] = 1 if bits[3, sample] < missing else code
+        code = 3 - codes[sample] - (codes[sample] >> 1)
+        codes[sample] = 1 if chances[sample] < missing else code

@@ -10,33 +10,35 @@ from numpy.typing import NDArray
 
 from lmlpipe.association import models
 from lmlpipe.compute.progress import progress
-from lmlpipe.genotypes.packing import BED_MAGIC, pack
+from lmlpipe.genotypes.packing import BED_MAGIC, MISSING_CALL, pack
 from lmlpipe.io.exports import write_tsv
 from lmlpipe.simulation.design import Design, Signal, plant
 from lmlpipe.simulation.genotypes import background, planted
-from lmlpipe.stats.arrays import Floats, Integers
+from lmlpipe.simulation.people import People
+from lmlpipe.stats.arrays import Floats
 
 BYTES_A_WRITE = 1 << 19
 SPACING = 3000
 ALLELE_PAIRS = ("A\tG", "G\tA", "C\tT", "T\tC", "A\tC", "T\tG")
 COVARIATE_EFFECT = 0.3
-QC = """qc:
-  # With so many cases, a planted non-additive effect takes the controls out of equilibrium.
-  min_hwe_p: 0
-"""
+QC = "qc: {min_hwe_p: 0}\n"
+POLYGENES = 1000
+SKEWED_MEDIAN = 100
 TRUTH_COLUMNS = ["snp", "model", "effect", "partner", "missing_edges"]
 
 
 def write_study(design: Design, folder: Path) -> None:
     """Write genotypes.bed, .bim and .fam, samples.tsv, truth.tsv and study.yaml."""
     random = design.random(2)
-    groups = random.integers(design.groups, size=design.samples)
+    people = People.draw(design, random.integers(design.groups, size=design.samples))
     covariates = random.standard_normal((design.covariates, design.samples)).round(4)
     signals = plant(design)
     genetic, truth = _effects(design, signals)
-    trait = _trait(design, genetic + COVARIATE_EFFECT * covariates.sum(axis=0))
+    polygenic = _write_bed(design, people, signals, folder / "genotypes.bed")
+    others = COVARIATE_EFFECT * covariates.sum(axis=0)
+    others += design.ancestry_effect * people.first_group_share
+    trait = _trait(design, genetic + others, polygenic)
 
-    _write_bed(design, groups, signals, folder / "genotypes.bed")
     with (folder / "genotypes.bim").open("w") as bim:
         for snp, pair in enumerate(random.integers(len(ALLELE_PAIRS), size=design.snps).tolist()):
             chromosome, offset = divmod(snp, design.chromosome_size)
@@ -44,17 +46,23 @@ def write_study(design: Design, folder: Path) -> None:
             bim.write(f"{chromosome + 1}\t{_name(snp)}\t0\t{position}\t{ALLELE_PAIRS[pair]}\n")
     ids = [f"s{sample + 1}" for sample in range(design.samples)]
     in_fam = trait if design.levels == 1 else 1 + (trait > 0)
-    lines = (f"{name} {name} 0 0 2 {value}\n" for name, value in zip(ids, in_fam, strict=True))
-    (folder / "genotypes.fam").write_text("".join(lines))
+    families = [f"f{family + 1}" for family in people.families[: design.siblings]]
+    parents = [f"{family}_father {family}_mother" for family in families]
+    families += ids[design.siblings :]
+    parents += ["0 0"] * (design.samples - design.siblings)
+    rows = zip(families, ids, parents, in_fam, strict=True)
+    (folder / "genotypes.fam").write_text("".join("{} {} {} 2 {}\n".format(*row) for row in rows))
 
     names = [f"c{index + 1}" for index in range(design.covariates)]
     stages = ["case"] if design.levels == 2 else [f"stage{n}" for n in range(1, design.levels)]
-    sheet = {
-        "FID": ids,
+    sheet: dict[str, Any] = {
+        "FID": families,
         "IID": ids,
         "trait": trait if design.levels == 1 else np.array(["control", *stages])[trait],
-        "group": [f"g{group + 1}" for group in groups],
+        "group": [f"g{group + 1}" for group in people.groups[people.families]],
     }
+    if design.admixed:
+        sheet["share_of_g1"] = people.first_group_share.round(4)
     write_tsv(
         pd.DataFrame(sheet | dict(zip(names, covariates, strict=True))), folder / "samples.tsv"
     )
@@ -81,25 +89,44 @@ def _effects(design: Design, signals: list[Signal]) -> tuple[Floats, list[Any]]:
     return predictor, truth
 
 
-def _trait(design: Design, predictor: Floats) -> NDArray[Any]:
+def _trait(design: Design, predictor: Floats, polygenic: Floats) -> NDArray[Any]:
     """A normal trait, or levels cut from a logistic liability, so that effects are log odds."""
     random = design.random(3)
+    noise = 1 if design.levels == 1 else np.pi**2 / 3
+    variance = noise * design.heritability / (1 - design.heritability)
+    predictor = predictor + np.sqrt(variance) * polygenic / (polygenic.std() or 1)
     if design.levels == 1:
-        return np.round(predictor + random.standard_normal(design.samples), 4)
+        trait = predictor + random.standard_normal(design.samples)
+        if design.skew:
+            trait = SKEWED_MEDIAN * np.exp(design.skew * (trait - trait.mean()) / trait.std())
+        return np.round(trait, 4)
     ranks = (predictor + random.logistic(size=design.samples)).argsort().argsort()
     return np.repeat(np.arange(design.levels), design.level_sizes)[ranks]
 
 
-def _write_bed(design: Design, groups: Integers, signals: list[Signal], path: Path) -> None:
+def _write_bed(design: Design, people: People, signals: list[Signal], path: Path) -> Floats:
+    """Returns the polygenic score, which comes from the odd chromosomes alone."""
+    random, polygenic = design.random(6), np.zeros(design.samples)
+    step = -(-design.snps // (2 * POLYGENES))
     signal_at = {snp: signal for signal in signals for snp in signal.snps}
     rows = np.empty((max(1, BYTES_A_WRITE // design.samples), design.samples), dtype=np.uint8)
     with path.open("wb") as bed:
         bed.write(BED_MAGIC)
-        for snp, codes in enumerate(progress(background(design, groups), "SNPs", design.snps)):
+        for snp, codes in enumerate(progress(background(design, people), "SNPs", design.snps)):
             signal, row = signal_at.get(snp), snp % len(rows)
             rows[row] = codes if signal is None else planted(design, signal)[1][snp - signal.snp]
+            odd = snp // design.chromosome_size % 2 == 0
+            if design.heritability and odd and snp % step == 0 and signal is None:
+                polygenic += random.standard_normal() * _standardised(codes)
             if row == len(rows) - 1 or snp == design.snps - 1:
                 bed.write(pack(rows[: row + 1]).tobytes())
+    return polygenic
+
+
+def _standardised(codes: NDArray[np.uint8]) -> Floats:
+    copies, called = np.array([2.0, 0, 1, 0])[codes], codes != MISSING_CALL
+    centred = called * (copies - copies.sum() / max(called.sum(), 1))
+    return np.asarray(centred / (centred.std() or 1))
 
 
 def _config(design: Design, covariates: list[str]) -> dict[str, Any]:

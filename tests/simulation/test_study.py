@@ -42,6 +42,44 @@ def test_blocks_groups_and_missing_calls(tmp_path):
     assert fixation == pytest.approx(0.01, abs=0.003)
 
 
+def test_siblings_share_half_their_alleles_and_a_quarter_of_their_genotypes(tmp_path):
+    options = {"groups": 1, "missing": 0, "effects": 0, "graphs": 0, "min_maf": 0.3}
+    simulate(tmp_path, samples=1001, snps=4000, sibship=2, sibling_share=0.8, **options)
+    bed = open_bed(tmp_path / "genotypes.bed")
+    assert bed.father[0] == bed.father[1] != bed.father[2] and set(bed.mother[800:]) == {"0"}
+    calls = bed.read()
+    p = calls.mean(axis=0) / 2
+    dominance = np.choose(calls.astype(int), [-p / (1 - p), 1, -(1 - p) / p])
+    for coded, expected in (stats.zscore(calls), 0.5), (dominance, 0.25):
+        assert (coded[:800:2] * coded[1:800:2]).mean() == pytest.approx(expected, abs=0.03)
+        assert (coded[800:-1] * coded[801:]).mean() == pytest.approx(0, abs=0.02)
+
+
+def test_admixture_and_a_skewed_trait_that_follows_it(tmp_path):
+    options = {"levels": 1, "effects": 0, "graphs": 0, "missing": 0, "block_size": 1}
+    simulate(
+        tmp_path, samples=600, snps=1000, fst=0.2, admixed=0.5, ancestry_effect=2, skew=1, **options
+    )
+    sheet = pd.read_csv(tmp_path / "samples.tsv", sep="\t")
+    share, calls = sheet["share_of_g1"], open_bed(tmp_path / "genotypes.bed").read()
+    assert share.between(0, 1, "neither").mean() == pytest.approx(0.5, abs=0.06)
+    mixed = share.between(0, 1, "neither")
+    axis = calls[share == 1].mean(axis=0) - calls[share == 0].mean(axis=0)
+    assert np.corrcoef(calls[mixed] @ axis, share[mixed])[0, 1] > 0.95
+    logs = np.log(sheet["trait"])
+    assert logs.std() == pytest.approx(1, abs=0.01) and stats.skew(sheet["trait"]) > 2
+    assert logs.corr(share) > 0.5
+
+
+def test_only_odd_chromosomes_carry_the_polygenic_part(tmp_path):
+    options = {"levels": 1, "groups": 1, "effects": 0, "graphs": 0, "missing": 0, "block_size": 1}
+    simulate(tmp_path, samples=2000, snps=1000, heritability=0.5, **options)
+    trait = pd.read_csv(tmp_path / "samples.tsv", sep="\t")["trait"]
+    r2 = pd.DataFrame(open_bed(tmp_path / "genotypes.bed").read()).corrwith(trait) ** 2
+    assert r2[:500].sum() - 0.25 == pytest.approx(0.5, abs=0.15)
+    assert r2[500:].sum() == pytest.approx(0.25, abs=0.05)
+
+
 @pytest.mark.parametrize("missing_edges", GRAPHS)
 def test_planted_pairs_lack_just_the_named_edges(missing_edges):
     table = pair_probabilities(missing_edges)
@@ -60,7 +98,16 @@ def test_the_study_runs_and_selects_the_planted_snps(tmp_path, options):
     assert results.summary("association")["lambda"] == pytest.approx(1, abs=0.2)
 
 
-@pytest.mark.parametrize("options", [{"snps": 20}, {"samples": 10, "case_share": 0.01}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"snps": 20},
+        {"samples": 10, "case_share": 0.01},
+        {"skew": 1},
+        {"groups": 1, "admixed": 0.5},
+        {"samples": 4, "sibship": 5},
+    ],
+)
 def test_impossible_designs_are_refused(options):
     with pytest.raises(InputError):
         Design(**options)
