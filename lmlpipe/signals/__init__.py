@@ -1,0 +1,1 @@
+"""From hits to loci, independent signals, genes, interactions and the panel."""

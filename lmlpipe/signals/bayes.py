@@ -1,0 +1,52 @@
+"""Bayes factors for a SNP under each mode of inheritance, and the credible set that they give.
+
+These are Wakefield's approximate Bayes factors (2009), averaged over the size of the effect.
+"""
+
+import numpy as np
+
+from lmlpipe.stats.arrays import Floats, Integers
+
+MODES = ("additive", "dominant", "recessive", "overdominant")
+# Each mode's predictor for WM and for MM.
+MODE_CODING = np.array([[1.0, 2.0], [1.0, 1.0], [0.0, 1.0], [1.0, 0.0]])
+# For a credible set: each mode, and last an effect of WM and of MM that follows none of them.
+MODE_PRIOR = np.array([0.5, 0.15, 0.15, 0.05, 0.15])
+# Equally likely standard deviations of an effect, in log odds or residual standard deviations.
+EFFECT_SIZES = np.array([0.1, 0.2, 0.4, 0.8, 1.6])
+# The prior covariance of the effects of WM and MM: an additive part, and a dominance part.
+FREE_COVARIANCE = np.array([[1.5, 2.0], [2.0, 4.0]])
+COVERAGE = 0.95
+
+
+def log_bayes_factors(scores: Floats, information: Floats) -> Floats:
+    """(k,) against no effect, from the (k, 2, outcomes) scores of WM and MM and their (k, 2, 2)."""
+    shapes = [*(np.outer(coding, coding) for coding in MODE_CODING), FREE_COVARIANCE]
+    factors = []
+    for shape, chance in zip(shapes, MODE_PRIOR, strict=True):
+        for size in EFFECT_SIZES:
+            prior = shape * size**2
+            widened = np.eye(2) + prior @ information
+            gain = np.einsum("kao,kao->k", scores, np.linalg.solve(widened, prior @ scores))
+            cost = scores.shape[2] * np.log(np.linalg.det(widened))
+            factors.append((gain - cost) / 2 + np.log(chance / len(EFFECT_SIZES)))
+    return np.asarray(np.logaddexp.reduce(factors, axis=0))
+
+
+def mode_probabilities(statistics: Floats, information: Floats, outcomes: int) -> Floats:
+    """(4,) for equally likely `MODES`, from their likelihood-ratio statistics and information."""
+    gained = information[:, None] * EFFECT_SIZES**2
+    factors = statistics[:, None] * gained / (1 + gained) - outcomes * np.log1p(gained)
+    return probabilities(np.logaddexp.reduce(factors / 2, axis=1))
+
+
+def probabilities(log_factors: Floats) -> Floats:
+    return np.exp(log_factors - np.logaddexp.reduce(log_factors))
+
+
+def credible_set(chances: Floats, lead: int) -> Integers:
+    """The likeliest SNPs that reach `COVERAGE`, best first, with their equals and the lead."""
+    rounded = np.round(np.log(np.maximum(chances, 1e-300)), 6)
+    order = np.argsort(-rounded, kind="stable")
+    last = order[min(int(np.searchsorted(np.cumsum(chances[order]), COVERAGE)), len(order) - 1)]
+    return order[(rounded[order] >= rounded[last]) | (order == lead)]

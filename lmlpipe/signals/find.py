@@ -1,0 +1,190 @@
+"""From a scan's hits to the tables of loci and signals."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lmlpipe.signals import bayes
+from lmlpipe.signals.coding import BEYOND_CHANCE, Calls, centred, evidence_of_ld
+from lmlpipe.signals.conditional import Search, Signal
+from lmlpipe.signals.loci import Locus, clumps, merge_linked
+from lmlpipe.signals.region import Region
+from lmlpipe.signals.scanned import Scanned
+from lmlpipe.signals.tables import LEADS, LOCI, LOCUS_SNPS, table
+from lmlpipe.stats.arrays import Flags, Floats
+
+# Without a map, hits this many columns apart are neighbours.
+UNMAPPED_DISTANCE = 50
+MOST_SNPS = 20_000
+MOST_OUTSIDE_LEADS = 5
+ERROR_RATE = 0.05
+
+
+@dataclass(frozen=True)
+class Limits:
+    """`least` is the -log10 p of a hit, and `model` the genetic model that it was tested under."""
+
+    least: float
+    model: str
+    distance: int
+    most_loci: int
+    most_signals: int
+
+
+@dataclass(frozen=True)
+class Found:
+    """The tables `LOCI`, `LEADS` and `LOCUS_SNPS`, and notes on the limits that were reached."""
+
+    loci: pd.DataFrame
+    leads: pd.DataFrame
+    locus_snps: pd.DataFrame
+    notes: list[str]
+
+
+def find_signals(scanned: Scanned, hits: Flags, limits: Limits) -> Found:
+    """Group the (SNPs,) `hits` into loci, and search the strongest for independent signals."""
+    tails = np.nan_to_num(scanned.snps["neg_log10_p"].to_numpy(np.float64), posinf=1e300)
+    loci = _loci(scanned, tails, hits, limits)
+    searched, rest = loci[: limits.most_loci], loci[limits.most_loci :]
+    notes = []
+    if rest:
+        notes.append(
+            f"Only the strongest {len(searched):,} of {len(loci):,} loci were searched for "
+            "signals; see signals.max_loci."
+        )
+    if wide := [locus for locus in searched if len(locus.rows) > MOST_SNPS]:
+        notes.append(
+            f"In {len(wide):,} of the loci, only the {MOST_SNPS:,} SNPs with the smallest p-values "
+            "were searched."
+        )
+    for locus in wide:
+        locus.rows = np.sort(locus.rows[np.argsort(-tails[locus.rows], kind="stable")[:MOST_SNPS]])
+    results: list[tuple[Locus, list[Signal]]] = [(locus, []) for locus in rest]
+    names = scanned.snps["chromosome"].iloc[[locus.best for locus in searched]].tolist()
+    for chromosome in dict.fromkeys(names):
+        own = [locus for locus, name in zip(searched, names, strict=True) if name == chromosome]
+        results += _search_chromosome(scanned, chromosome, own, limits)
+    results.sort(key=lambda result: result[0].best)
+    if scanned.is_ancestry and loci:
+        notes.append(
+            "The trait is ancestry, so no conditional test was made: each locus has one lead, and "
+            "the leads are not independent."
+        )
+    elif full := sum(len(signals) == limits.most_signals > 1 for _, signals in results):
+        notes.append(f"In {full:,} of the loci the search stopped at signals.max_signals.")
+    numbered = [(number, *result) for number, result in enumerate(results, 1) if result[1]]
+    leads = table([row for each in numbered for row in _leads(scanned, *each)], LEADS)
+    regions = [table([], LOCUS_SNPS), *(_locus_snps(scanned, *each) for each in numbered)]
+    return Found(
+        _loci_table(scanned, results),
+        leads.sort_values("row", ignore_index=True),
+        pd.concat(regions, ignore_index=True),
+        notes,
+    )
+
+
+def _loci(scanned: Scanned, tails: Floats, hits: Flags, limits: Limits) -> list[Locus]:
+    snps, null = scanned.snps, scanned.null
+    chromosomes = pd.factorize(snps["chromosome"])[0]
+    positions, distance = snps["position"].to_numpy(np.int64), limits.distance
+    if not scanned.mapped:
+        positions, distance = np.arange(1, len(snps) + 1), UNMAPPED_DISTANCE
+    loci = clumps(chromosomes, positions, tails, hits, distance)
+
+    def direction(row: int) -> Floats:
+        counts = centred(scanned.calls(np.array([row]))[0])
+        counts -= (null.basis @ counts / len(counts)) @ null.basis
+        return counts / max(float(np.linalg.norm(counts)), 1e-6)
+
+    if scanned.is_ancestry:
+        return loci
+    return merge_linked(loci, chromosomes, direction, limits.most_loci)
+
+
+def _search_chromosome(
+    scanned: Scanned, chromosome: str, loci: list[Locus], limits: Limits
+) -> list[tuple[Locus, list[Signal]]]:
+    """Strongest first. A locus that the signals of stronger ones explain gives its hits to them."""
+    regression = scanned.regression(chromosome)
+    results: list[tuple[Locus, list[Signal]]] = []
+    earlier: list[tuple[Locus, Calls]] = []
+    for locus in loci:
+        region = Region(scanned.calls, locus.rows, len(regression.phenotype))
+        best = int(np.searchsorted(locus.rows, locus.best))
+        own = region.calls([best])
+        evidence = np.array([evidence_of_ld(own[0], calls) for _, calls in earlier])
+        closest = np.argsort(-evidence, kind="stable")[:MOST_OUTSIDE_LEADS]
+        linked = [earlier[at] for at in closest if evidence[at] > BEYOND_CHANCE]
+        outside = np.vstack([own[:0], *(calls for _, calls in linked)])
+        least = max(limits.least, math.log10(len(region) / ERROR_RATE))
+        search = Search(regression, region, limits.model, least, outside)
+        first = search.best([]) if linked and search.tail(best, []) < limits.least else best
+        if first is None:
+            linked[0][0].hits = np.union1d(linked[0][0].hits, locus.hits)
+            continue
+        leads = [first] if scanned.is_ancestry else search.leads(first, limits.most_signals)
+        results.append((locus, [search.describe(lead, leads) for lead in leads]))
+        if not scanned.is_ancestry:
+            earlier += [(locus, calls) for calls in region.calls(leads)]
+    return results
+
+
+def _leads(
+    scanned: Scanned, number: int, locus: Locus, signals: list[Signal]
+) -> Iterator[dict[str, Any]]:
+    for rank, signal in enumerate(signals, 1):
+        row = locus.rows[signal.lead]
+        snp = scanned.snps.iloc[row].to_dict()
+        tails = signal.test.neg_log10_p, signal.additive.neg_log10_p
+        if signal.alone:
+            tails = snp["neg_log10_p"], snp["neg_log10_p_additive"]
+        yield snp | {
+            "locus": number,
+            "signal": rank,
+            "row": row,
+            "n": signal.n,
+            "neg_log10_p": tails[0],
+            "additive_neg_log10_p": tails[1],
+            "marginal_neg_log10_p": snp["neg_log10_p"],
+            "probability": signal.probabilities[signal.lead],
+            "credible_set": ",".join(scanned.snps["snp"].iloc[locus.rows[signal.credible_set]]),
+            "credible_set_size": len(signal.credible_set),
+            # With two genotypes, the modes that are left cannot be told apart.
+            "mode": bayes.MODES[signal.modes.argmax()] if signal.genotypes == 3 else "",
+            **{f"probability_{mode}": p for mode, p in zip(bayes.MODES, signal.modes, strict=True)},
+        }
+
+
+def _locus_snps(scanned: Scanned, number: int, locus: Locus, signals: list[Signal]) -> pd.DataFrame:
+    chances = np.array([signal.probabilities for signal in signals])
+    inside = np.zeros(chances.shape, dtype=bool)
+    for own, signal in zip(inside, signals, strict=True):
+        own[signal.credible_set] = True
+    holder = (chances + inside).argmax(axis=0)
+    snps = scanned.snps.iloc[locus.rows].assign(
+        locus=number,
+        r2=signals[0].r2,
+        signal=np.where(inside.any(axis=0), holder + 1, 0),
+        probability=np.take_along_axis(chances, holder[None], axis=0)[0],
+        is_lead=np.isin(np.arange(len(locus.rows)), [signal.lead for signal in signals]),
+    )
+    return table(snps, LOCUS_SNPS)
+
+
+def _loci_table(scanned: Scanned, results: list[tuple[Locus, list[Signal]]]) -> pd.DataFrame:
+    positions = scanned.snps["position"].to_numpy()
+    # Unplaced SNPs come first, and are no start of a region.
+    spans = [np.trim_zeros(positions[locus.rows], "f") for locus, _ in results]
+    loci = scanned.snps.iloc[[locus.best for locus, _ in results]].assign(
+        locus=np.arange(1, len(results) + 1),
+        start=[span[:1].sum() for span in spans],
+        end=[span[-1:].sum() for span in spans],
+        hits=[len(locus.hits) for locus, _ in results],
+        snps=[len(locus.rows) for locus, _ in results],
+        signals=[len(signals) for _, signals in results],
+    )
+    return table(loci, LOCI)

@@ -1,0 +1,125 @@
+"""Tests of a SNP with an exposure, with another SNP, and across groups."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from lmlpipe.samples.variables import Variable
+from lmlpipe.signals import bayes
+from lmlpipe.signals.coding import Calls, coded, exposure_terms, fit_given
+from lmlpipe.signals.conditional import mode_probabilities
+from lmlpipe.signals.regression import Fit, Regression
+from lmlpipe.signals.tables import EDGES, effect_name
+from lmlpipe.stats.arrays import Floats
+from lmlpipe.stats.tails import chi_squared_tail
+
+ALPHA = 0.05
+# Some edges carry an interaction if the others add nothing at this level.
+REST_ALPHA = 0.01
+
+
+@dataclass(frozen=True)
+class Interaction:
+    """The likelihood-ratio test is liberal where a small cell has no cases, or has an outlier.
+
+    The robust p-value is the larger of its own and a score test's.
+    """
+
+    n: int
+    df: int
+    neg_log10_p: float
+    robust_neg_log10_p: float
+    edges: str = ""
+    edge_tails: dict[str, float] = field(default_factory=dict)
+
+
+def with_exposure(regression: Regression, calls: Calls, exposure: Variable) -> Interaction:
+    """Both genotype terms by each level, or by the value of a numeric exposure."""
+    genotype, own = coded(calls), exposure_terms(exposure)
+    fit = regression.fit(np.vstack([genotype, own]), (calls >= 0) & ~np.isnan(exposure.values))
+    return _interaction(fit, _products(genotype, own))
+
+
+def with_snp(regression: Regression, calls: Calls) -> Interaction:
+    """The four products of two (2, samples) SNPs' D (two major alleles) and R (two minor ones)."""
+    fit = fit_given(regression, calls, calls[:0])
+    terms = _products(*((own == np.array([[0], [2]])).astype(float) for own in calls))
+    found = _interaction(fit, terms)
+    if not found.robust_neg_log10_p >= -math.log10(ALPHA):
+        return found
+    whole, outcomes = fit.test(terms), regression.outcomes
+    alone = {
+        edge: fit.test(term[None]).neg_log10_p for edge, term in zip(EDGES, terms, strict=True)
+    }
+    chosen = tuple(range(len(EDGES)))
+    for size in range(1, found.df // outcomes + 1):
+        tests = {some: fit.test(terms[list(some)]) for some in combinations(range(4), size)}
+        chosen = max(tests, key=lambda some: round(tests[some].statistic, 6))
+        rest = whole.statistic - tests[chosen].statistic, whole.df - tests[chosen].df
+        if not chi_squared_tail(*rest) > -math.log10(REST_ALPHA):
+            break
+    edges = "+".join(EDGES[at] for at in chosen)
+    return Interaction(found.n, found.df, found.neg_log10_p, found.robust_neg_log10_p, edges, alone)
+
+
+def within_groups(
+    regression: Regression, own_units: Regression, calls: Calls, groups: Variable
+) -> Iterator[dict[str, Any]]:
+    """A SNP's effect in each group, from one model in which the groups share the covariates.
+
+    The effect is additive unless the data reject that: the additive effect of a recessive SNP
+    would differ between groups with its frequency alone.
+    """
+    names = groups.levels or []
+    members = groups.values == np.arange(len(names))[:, None]
+    known = (calls >= 0) & members.any(axis=0) & regression.tested
+    sizes = (members & known).sum(axis=1)
+    for own in members:
+        # A group of cases alone, or of controls, says nothing of an odds ratio.
+        if len(np.unique(regression.phenotype[own & known])) < 2:
+            known &= ~own
+    if not known.any():
+        return
+    modes = mode_probabilities(regression.fit(members * 1.0, known), calls)
+    mode = bayes.MODES[0 if modes[0] >= ALPHA else modes.argmax()]
+    slopes = members * coded(calls, mode)
+    differences = _interaction(regression.fit(np.vstack([members, coded(calls)]), known), slopes)
+    test = own_units.fit(members * 1.0, known).estimate(slopes)
+    figures = test.effects + test.margins * np.array([0, -1, 1])
+    with np.errstate(over="ignore"):
+        figures = np.exp(figures) if regression.levels else figures
+    for name, size, (effect, low, high) in zip(names, sizes, figures, strict=True):
+        yield {
+            "variable": groups.name,
+            "group": name,
+            "model": mode,
+            "n": size,
+            effect_name(bool(regression.levels)): effect,
+            "ci_lower": low,
+            "ci_upper": high,
+            "heterogeneity_df": differences.df,
+            "heterogeneity_neg_log10_p": differences.neg_log10_p,
+            "heterogeneity_robust_neg_log10_p": differences.robust_neg_log10_p,
+        }
+
+
+def holm(tails: Floats) -> Floats:
+    """Holm's corrected p-values from (k,) -log10 p. NaN is no test, and stays NaN."""
+    order = np.argsort(-tails, kind="stable")[: np.count_nonzero(~np.isnan(tails))]
+    corrected = np.full(len(tails), np.nan)
+    corrected[order] = np.maximum.accumulate(10 ** -tails[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1)
+
+
+def _products(first: Floats, second: Floats) -> Floats:
+    return (first[:, None] * second).reshape(-1, first.shape[1])
+
+
+def _interaction(fit: Fit, terms: Floats) -> Interaction:
+    test = fit.test(terms)
+    robust = np.minimum(test.neg_log10_p, fit.score_tail(terms)) if test.df else math.nan
+    return Interaction(fit.n, test.df, test.neg_log10_p, float(robust))

@@ -1,0 +1,94 @@
+"""Group hits into loci, by distance and then by LD."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from lmlpipe.signals.coding import BEYOND_CHANCE
+from lmlpipe.stats.arrays import Flags, Floats, Integers
+
+# A chain of hits ends this many distances from its best one, so that it cannot fill a chromosome.
+LONGEST_CHAIN = 4
+SAME_LOCUS_R2 = 0.2
+
+
+@dataclass
+class Locus:
+    """Rows of the scan: its best hit, all its hits, and the SNPs to search, in map order."""
+
+    best: int
+    hits: Integers
+    rows: Integers
+
+
+def clumps(
+    chromosomes: Integers, positions: Integers, tails: Floats, hits: Flags, distance: int
+) -> list[Locus]:
+    """Chains of hits at most `distance` apart, with half of that on each side; strongest first.
+
+    The SNPs are in map order. One at position 0 is unplaced, and so near no other.
+    """
+    found = []
+    borders = [0, *(np.flatnonzero(np.diff(chromosomes)) + 1), len(positions)]
+    for start, stop in pairwise(borders):
+        own = slice(start, stop)
+        if hits[own].any():
+            for locus in _chains(positions[own], tails[own], hits[own], distance):
+                found.append(Locus(locus.best + start, locus.hits + start, locus.rows + start))
+    return sorted(found, key=lambda locus: (-tails[locus.best], locus.best))
+
+
+def _chains(positions: Integers, tails: Floats, hits: Flags, distance: int) -> list[Locus]:
+    rows = np.flatnonzero(hits)
+    places, free, spans = positions[rows], np.ones(len(rows), dtype=bool), []
+    apart = (np.diff(places) > distance) | (places[:-1] == 0)
+    chain = np.r_[0, np.cumsum(apart)]
+    for best in np.argsort(-tails[rows], kind="stable"):
+        if not free[best]:
+            continue
+        reach = places[best] + LONGEST_CHAIN * distance * np.array([-1, 1])
+        low = max(np.searchsorted(places, reach[0]), np.searchsorted(chain, chain[best]))
+        high = min(
+            np.searchsorted(places, reach[1], "right"), np.searchsorted(chain, chain[best], "right")
+        )
+        members = low + np.flatnonzero(free[low:high])
+        free[members] = False
+        spans.append((int(rows[best]), rows[members]))
+    taken, found = hits | (positions == 0), []
+    for best_row, members in spans:
+        first, last = positions[members[[0, -1]]]
+        low, high = np.searchsorted(positions, [first - distance // 2, last + distance // 2 + 1])
+        near = low + np.flatnonzero(~taken[low:high]) if first else members
+        taken[near] = True
+        found.append(Locus(best_row, members, np.union1d(members, near)))
+    return found
+
+
+def merge_linked(
+    loci: list[Locus], chromosomes: Integers, direction: Callable[[int], Floats], most: int
+) -> list[Locus]:
+    """Join each locus to a stronger one of its chromosome if their best hits are in LD.
+
+    `direction` gives a SNP's adjusted allele counts with a length of 1. Only the `most` strongest
+    loci take others in.
+    """
+    merged: list[Locus] = []
+    strongest: dict[int, list[tuple[Locus, Floats]]] = {}
+    for locus in loci:
+        earlier = strongest.setdefault(int(chromosomes[locus.best]), [])
+        if not earlier and len(merged) >= most:
+            merged.append(locus)
+            continue
+        own = direction(locus.best)
+        r2 = np.array([(other @ own) ** 2 for _, other in earlier])
+        if r2.max(initial=0) >= max(SAME_LOCUS_R2, BEYOND_CHANCE / len(own)):
+            host = earlier[r2.argmax()][0]
+            host.hits = np.union1d(host.hits, locus.hits)
+            host.rows = np.union1d(host.rows, locus.rows)
+            continue
+        if len(merged) < most:
+            earlier.append((locus, own))
+        merged.append(locus)
+    return merged

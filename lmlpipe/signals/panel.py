@@ -1,0 +1,219 @@
+"""Choose the variables of the panel, and gather them into one categorical table."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lmlpipe.errors import InputError, examples
+from lmlpipe.genotypes.labels import genotype_labels
+from lmlpipe.io.sheets import name_key
+from lmlpipe.lml.two_way import independence_test
+from lmlpipe.loglinear.panel import CELLS_A_SUBJECT, MOST_CELLS
+from lmlpipe.samples.variables import Variable
+from lmlpipe.signals.coding import Calls
+from lmlpipe.stats.tails import chi_squared_tail
+from lmlpipe.table_files import cut_column
+from lmlpipe.tables import MAX_LEVELS
+
+# Confounders in a default panel, besides the categorical covariates and those with cuts.
+MOST_ADDED = 4
+NUMERIC_LEVELS = 3
+# A principal component has a place only if it goes with the trait at this -log10 p.
+LEAST_FOR_A_COMPONENT = 2.0
+# A panel's levels of a SNP are WM, WW and MM; the last entry is for a missing call.
+LEVEL_OF_CALL = np.array([1, 0, 2, -1], dtype=np.int8)
+
+Cuts = Mapping[str, Sequence[float]]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`frame` has the phenotype first, and then the other variables by priority.
+
+    `snps` gives the row of the scan of each SNP, and `copies` the SNPs that it stands for too.
+    """
+
+    frame: pd.DataFrame
+    snps: dict[str, int]
+    copies: dict[str, list[str]]
+    notes: list[str]
+
+    @property
+    def covariates(self) -> list[str]:
+        return [name for name in self.frame.columns[1:] if name not in self.snps]
+
+
+@dataclass(frozen=True)
+class Confounders:
+    covariates: Sequence[Variable] = ()
+    groups: Variable | None = None
+    components: Sequence[Variable] = ()
+
+    def all(self) -> list[Variable]:
+        """Each name once."""
+        named: dict[str, Variable] = {}
+        for variable in (*self.covariates, *filter(None, [self.groups]), *self.components):
+            named.setdefault(name_key(variable.name), variable)
+        return list(named.values())
+
+
+def strongest_leads(leads: pd.DataFrame, top: int) -> list[int]:
+    """Rows of the scan. Every locus has its first signal before any has its second."""
+    strength = leads.groupby("locus")["marginal_neg_log10_p"].transform("max")
+    ranked = leads.assign(strength=-strength).sort_values(["signal", "strength", "row"])
+    return list(ranked["row"].head(top))
+
+
+def build_panel(
+    phenotype: Variable,
+    snps: pd.DataFrame,
+    calls: Calls,
+    confounders: Confounders,
+    named: Sequence[Variable] | None,
+    cuts: Cuts,
+) -> Panel:
+    """`snps` are rows of the scan, with their (k, samples) `calls`.
+
+    `named` are the covariates that the user chose; with None, the confounders are taken as far as
+    a table allows.
+    """
+    cuts = {name_key(name): points for name, points in cuts.items()}
+    candidates = confounders.all() if named is None else named
+    cuttable = [each.name for each in (phenotype, *candidates) if each.levels is None]
+    if unused := [name for name in cuts if name not in map(name_key, cuttable)]:
+        raise InputError(
+            f"panel.cuts: {examples(unused)} is neither a quantitative phenotype nor a numeric "
+            "covariate of the panel."
+        )
+    notes: list[str] = []
+    trait = _phenotype(phenotype, cuts.get(name_key(phenotype.name)), notes)
+    genotypes, copies = _genotypes(snps, calls)
+    if copies:
+        merged = [f"{examples(others, 12)} (as {name!r})" for name, others in copies.items()]
+        notes.append(f"Perfect copies stand in the panel as one SNP: {'; '.join(merged)}.")
+    if named is None:
+        taken = {phenotype.name, *genotypes}
+        ranked = _default_covariates(trait, confounders, taken, cuts, notes)
+        first, last = _around_snps(ranked, trait, len(genotypes))
+    else:
+        first, last = (
+            {each.name: _levels(each, cuts.get(name_key(each.name))) for each in named},
+            {},
+        )
+        names = pd.Series([phenotype.name, *(each.name for each in named), *genotypes])
+        if names.duplicated().any():
+            twice = examples(names[names.duplicated()])
+            raise InputError(f"panel: {twice} would be in the panel twice.")
+    label = phenotype.name + " (phenotype)" * (phenotype.name in genotypes)
+    frame = pd.DataFrame({label: trait} | first | genotypes | last)
+    rows = {name: row for row, name in zip(snps.index, snps["snp"], strict=True)}
+    return Panel(frame, {name: rows[name] for name in genotypes}, copies, notes)
+
+
+def _phenotype(
+    variable: Variable, points: Sequence[float] | None, notes: list[str]
+) -> pd.Categorical:
+    if variable.levels is None and points is None:
+        values = variable.values
+        # With the median at the maximum, nothing would lie above the cut.
+        highest = values[values < values.max()].max()
+        points = [min(np.quantile(values, 0.5, method="lower"), highest)]
+        notes.append(f"{variable.name} is cut at its median, {points[0]:g}; see panel.cuts.")
+    return _levels(variable, points)
+
+
+def _levels(variable: Variable, points: Sequence[float] | None) -> pd.Categorical:
+    """A variable's own levels, or its numbers cut at the points or else into thirds."""
+    values = variable.values
+    if variable.levels is not None:
+        return pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), variable.levels)
+    if points is not None:
+        return cut_column(values, points)
+    known = values[~np.isnan(values)]
+    if len(distinct := np.unique(known)) <= NUMERIC_LEVELS:
+        codes = np.where(np.isnan(values), -1, np.searchsorted(distinct, values))
+        return pd.Categorical.from_codes(
+            codes, [repr(x).removesuffix(".0") for x in distinct.tolist()]
+        )
+    thirds = np.quantile(known, np.arange(1, NUMERIC_LEVELS) / NUMERIC_LEVELS, method="lower")
+    # The labels show the cuts, so these are rounded to a hundredth of the spread.
+    digits = 2 - math.floor(math.log10(known.std()))
+    cut = cut_column(values, np.minimum(thirds, distinct[-2]).round(digits).tolist())
+    return cut.remove_unused_categories()
+
+
+def _genotypes(
+    snps: pd.DataFrame, calls: Calls
+) -> tuple[dict[str, pd.Categorical], dict[str, list[str]]]:
+    """A column for each SNP that copies no earlier one, and the copies of each."""
+    kept: dict[str, Calls] = {}
+    columns: dict[str, pd.Categorical] = {}
+    copies: dict[str, list[str]] = {}
+    for snp, own in zip(snps.to_dict("records"), calls, strict=True):
+        if twins := [name for name, other in kept.items() if _are_copies(own, other)]:
+            copies.setdefault(twins[0], []).append(snp["snp"])
+            continue
+        kept[snp["snp"]] = own
+        labels = pd.Index(genotype_labels(snp["wild"], snp["mutant"]))
+        columns[snp["snp"]] = pd.Categorical.from_codes(LEVEL_OF_CALL[own], labels)
+    return columns, copies
+
+
+def _are_copies(one: Calls, other: Calls) -> bool:
+    """Whether each determines the other, where both have a call, as most samples must."""
+    both = (one >= 0) & (other >= 0)
+    seen = np.bincount(3 * one[both] + other[both], minlength=9).reshape(3, 3) > 0
+    one_to_one = 1 < seen.sum() == seen.any(axis=0).sum() == seen.any(axis=1).sum()
+    return bool(one_to_one and 2 * both.sum() > ((one >= 0) | (other >= 0)).sum())
+
+
+def _default_covariates(
+    trait: pd.Categorical, confounders: Confounders, taken: set[str], cuts: Cuts, notes: list[str]
+) -> dict[str, pd.Categorical]:
+    """Those that go most strongly with the trait come first."""
+    variables = [each for each in confounders.all() if each.name not in taken]
+    columns = {each.name: _levels(each, cuts.get(name_key(each.name))) for each in variables}
+    tails = {name: _association(trait, column) for name, column in columns.items()}
+    covariates = {each.name for each in confounders.covariates}
+    components = {each.name for each in confounders.components} - covariates
+    kept, left_out, cut, room = {}, [], [], MOST_ADDED
+    for each in sorted(variables, key=lambda each: -tails[each.name]):
+        name, size = each.name, len(columns[each.name].categories)
+        asked = name_key(name) in cuts or (each.levels is not None and name in covariates)
+        weak = size < 2 or (name in components and tails[name] < LEAST_FOR_A_COMPONENT)
+        if size > MAX_LEVELS or (not asked and (weak or not room)):
+            left_out.append(name)
+            continue
+        kept[name], room = columns[name], room - (not asked)
+        cut += [name] * (columns[name].ordered and not asked)
+    if cut:
+        notes.append(f"Cut into thirds for the panel: {examples(cut)}; see panel.cuts.")
+    if left_out:
+        notes.append(
+            f"The panel has no room for {examples(left_out, 12)}. The regression that confirms "
+            "direct ties adjusts for them."
+        )
+    return kept
+
+
+def _association(trait: pd.Categorical, column: pd.Categorical) -> float:
+    counts = np.zeros((len(trait.categories), len(column.categories) + 1))
+    np.add.at(counts, (trait.codes, column.codes), 1)
+    return float(np.nan_to_num(chi_squared_tail(*independence_test(counts[:, :-1]))))
+
+
+def _around_snps(
+    covariates: dict[str, pd.Categorical], trait: pd.Categorical, snps: int
+) -> tuple[dict[str, pd.Categorical], dict[str, pd.Categorical]]:
+    """The covariates that fit into a log-linear table beside all the SNPs, and the others."""
+    room = min(CELLS_A_SUBJECT * len(trait), MOST_CELLS) // (len(trait.categories) * 3**snps)
+    first, last = {}, {}
+    for name, column in covariates.items():
+        if len(column.categories) <= room:
+            first[name], room = column, room // len(column.categories)
+        else:
+            last[name] = column
+    return first, last

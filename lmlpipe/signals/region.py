@@ -1,0 +1,106 @@
+"""The SNPs of one locus, and their scores given a fit."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from lmlpipe.signals.coding import Calls
+from lmlpipe.signals.regression import Fit, orthonormal
+from lmlpipe.stats.arrays import Floats, Integers
+
+CALLS_A_BLOCK = 1 << 20
+MOST_CALLS_HELD = 1 << 28
+# In single precision, a share of a sum of squares below this is rounding.
+ROUNDING = 1e-4
+MOST_PROXIES = 10
+PROXY_R2 = 0.5
+
+
+class Region:
+    """`read` gives the (k, samples) calls of rows of the scan. Methods count in `rows`."""
+
+    def __init__(self, read: Callable[[Integers], Calls], rows: Integers, samples: int) -> None:
+        self.read, self.rows, self.step = read, rows, max(1, CALLS_A_BLOCK // samples)
+        self.held: Calls | None = None
+        if len(rows) * samples <= MOST_CALLS_HELD:
+            self.held = np.vstack(list(self._blocks(np.arange(len(rows)))))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def calls(self, snps: Integers | list[int]) -> Calls:
+        return self.read(self.rows[snps]) if self.held is None else self.held[snps]
+
+    def _blocks(self, snps: Integers) -> Iterator[Calls]:
+        for start in range(0, len(snps), self.step):
+            yield self.calls(snps[start : start + self.step])
+
+    def _sums(self, values: Floats) -> Floats:
+        """(SNPs, 3, c) sums of (c, samples) values over WM, over MM and over missing calls."""
+        columns, sums = np.ascontiguousarray(values.T, np.float32), []
+        for calls in self._blocks(np.arange(len(self))):
+            block = np.zeros((len(calls), 3, len(values)))
+            for at, genotype in enumerate((1, 2, -1) if calls.min() < 0 else (1, 2)):
+                block[:, at] = (calls == genotype).astype(np.float32) @ columns
+            sums.append(block)
+        return np.vstack(sums)
+
+    def r2(self, snp: int) -> Floats:
+        """Each SNP's squared correlation with this one, over the samples that have both calls."""
+        own = self.calls([snp])[0]
+        powers = np.where(own >= 0, np.float64(own) ** np.arange(3)[:, None], 0)
+        wm, mm, missing = self._sums(powers).transpose(1, 2, 0)
+        n, total, squares = powers.sum(axis=1)[:, None] - missing
+        other, other_squares = wm[0] + 2 * mm[0], wm[0] + 4 * mm[0]
+        spread = (n * squares - total**2) * (n * other_squares - other**2)
+        return np.asarray((n * (wm[1] + 2 * mm[1]) - total * other) ** 2 / np.maximum(spread, 1))
+
+    def rough_scores(self, fit: Fit) -> tuple[Floats, Floats]:
+        """Every SNP's (2, outcomes) scores for WM and MM and their (2, 2) information, to rank by.
+
+        A missing call counts as the mean, and the information does not allow for relatives.
+        """
+        root = np.sqrt(fit.weights)
+        design = orthonormal(fit.design * root) * root
+        values = np.zeros((len(fit.residuals) + len(design) + 1, len(fit.rows)))
+        values[:, fit.rows] = np.vstack([fit.influence(), design, fit.weights])
+        sums = self._sums(values)
+        weights, absent = sums[:, :2, -1], sums[:, 2:, -1]
+        means = weights / np.maximum(fit.weights.sum() - absent, ROUNDING)
+        filled = sums[:, :2, :-1] + means[:, :, None] * sums[:, 2:, :-1]
+        scores, shared = np.split(filled, [len(fit.residuals)], axis=2)
+        information = means[:, :, None] * means[:, None] * absent[:, None]
+        information += weights[:, None] * np.eye(2) * (1 + ROUNDING)
+        return scores, information - shared @ shared.transpose(0, 2, 1)
+
+    def scores(self, fit: Fit, snps: Integers, guide: Calls) -> tuple[Floats, Floats]:
+        """The same exactly, for some SNPs, with missing calls predicted from those of `guide`.
+
+        SNPs are then compared on the same samples, and a missing call costs a SNP nothing.
+        """
+        classes = (guide[:, None] == np.array([0, 1, 2, -1])).astype(np.float64)
+        scores, information = [], []
+        for calls in self._blocks(snps):
+            terms = (calls[:, None] == np.array([[1], [2]], dtype=np.int8)).astype(np.float64)
+            if len(gaps := np.flatnonzero(calls.min(axis=1) < 0)):
+                called = calls[gaps] >= 0
+                overall = terms[gaps].sum(axis=2) / np.maximum(called.sum(axis=1), 1)[:, None]
+                counts = (called @ classes)[:, None]
+                shares = (terms[gaps] @ classes) / np.maximum(counts, 1)
+                shares = np.where(counts > 0, shares, overall[:, :, None])
+                terms[gaps] += shares[:, :, guide] * ~called[:, None]
+            added = fit.adjusted(terms.reshape(2 * len(calls), -1))
+            scores.append((added @ fit.residuals.T).reshape(len(calls), 2, -1))
+            added = added.reshape(len(calls), 2, -1)
+            information.append(added @ added.transpose(0, 2, 1))
+        return np.vstack(scores), np.vstack(information)
+
+    def completed(self, snp: int, r2: Floats) -> Calls:
+        """A SNP's calls, with the missing ones taken from its best proxies where they have one."""
+        own = self.calls([snp])[0].copy()
+        proxies = np.argsort(-r2, kind="stable")[:MOST_PROXIES]
+        for proxy in self.calls(proxies[r2[proxies] >= PROXY_R2]) if own.min() < 0 else ():
+            both, wanted = (own >= 0) & (proxy >= 0), (own < 0) & (proxy >= 0)
+            table = np.bincount(3 * proxy[both] + own[both], minlength=9).reshape(3, 3)
+            own[wanted] = np.where(table.any(axis=1), table.argmax(axis=1), -1)[proxy[wanted]]
+        return own

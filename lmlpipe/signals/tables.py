@@ -1,0 +1,90 @@
+"""The columns of this package's tables; docs/signals.md says what they mean."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+Columns = Mapping[str, str]
+
+TEXT, WHOLE, REAL, FLAG = "str", "int64", "float64", "bool"
+EDGES = ("DD", "DR", "RD", "RR")
+
+LOCI = {
+    "locus": WHOLE,
+    "chromosome": TEXT,
+    **dict.fromkeys(["start", "end", "hits", "snps"], WHOLE),
+    "snp": TEXT,
+    "neg_log10_p": REAL,
+    "signals": WHOLE,
+}
+_SIGNAL = {
+    **dict.fromkeys(["locus", "signal"], WHOLE),
+    **dict.fromkeys(["snp", "chromosome"], TEXT),
+    "position": WHOLE,
+    **dict.fromkeys(["wild", "mutant"], TEXT),
+    "n": WHOLE,
+    **dict.fromkeys(["neg_log10_p", "marginal_neg_log10_p", "additive_neg_log10_p"], REAL),
+    "probability": REAL,
+    "credible_set": TEXT,
+    "credible_set_size": WHOLE,
+    "mode": TEXT,
+    **dict.fromkeys(["probability_additive", "probability_dominant"], REAL),
+    **dict.fromkeys(["probability_recessive", "probability_overdominant"], REAL),
+}
+LEADS = _SIGNAL | {"row": WHOLE}
+SIGNALS = _SIGNAL | {"gene": TEXT, "gene_distance": REAL}
+LOCUS_SNPS = {
+    "locus": WHOLE,
+    "snp": TEXT,
+    "position": WHOLE,
+    **dict.fromkeys(["neg_log10_p", "r2"], REAL),
+    "signal": WHOLE,
+    "probability": REAL,
+    "is_lead": FLAG,
+}
+LOCUS_GENES = {"locus": WHOLE, "gene": TEXT, "start": WHOLE, "end": WHOLE, "strand": TEXT}
+INTERACTIONS = {
+    **dict.fromkeys(["a", "b", "kind"], TEXT),
+    **dict.fromkeys(["n", "df"], WHOLE),
+    **dict.fromkeys(["neg_log10_p", "robust_neg_log10_p", "corrected_p"], REAL),
+    "finding": FLAG,
+    "edges": TEXT,
+    **{f"neg_log10_p_{edge}": REAL for edge in EDGES},
+    "same_locus": FLAG,
+}
+DIRECT_TIES = {
+    **dict.fromkeys(["variable", "kind", "copies"], TEXT),
+    **dict.fromkeys(["n", "df"], WHOLE),
+    **dict.fromkeys(["neg_log10_p", "alone_neg_log10_p"], REAL),
+    "verdict": TEXT,
+}
+
+
+def effect_name(categorical: bool) -> str:
+    return "odds_ratio" if categorical else "beta"
+
+
+def genetic_model_columns(categorical: bool) -> Columns:
+    trait = {"mean": REAL, "se": REAL}
+    if categorical:
+        trait = {"level": TEXT, "controls": WHOLE, "controls_share": REAL}
+        trait |= {"cases": WHOLE, "cases_share": REAL}
+    figures = [effect_name(categorical), "ci_lower", "ci_upper", "neg_log10_p", "aic"]
+    names = dict.fromkeys(["snp", "model", "genotype"], TEXT)
+    return names | {"n": WHOLE} | trait | dict.fromkeys(figures, REAL)
+
+
+def group_effect_columns(categorical: bool) -> Columns:
+    return {
+        **dict.fromkeys(["snp", "variable", "group", "model"], TEXT),
+        "n": WHOLE,
+        **dict.fromkeys([effect_name(categorical), "ci_lower", "ci_upper"], REAL),
+        "heterogeneity_df": WHOLE,
+        **dict.fromkeys(["heterogeneity_neg_log10_p", "heterogeneity_robust_neg_log10_p"], REAL),
+    }
+
+
+def table(rows: Sequence[Mapping[str, Any]] | pd.DataFrame, columns: Columns) -> pd.DataFrame:
+    """Just these columns, with their types even if there is no row. A figure left out is NaN."""
+    return pd.DataFrame(rows, columns=list(columns)).astype(columns).reset_index(drop=True)

@@ -1,0 +1,204 @@
+"""Loci, conditional signals and credible sets."""
+
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from bed_reader import to_bed
+from scipy.special import expit
+from scipy.stats import f, multivariate_normal
+
+from lmlpipe.association.null_model import Reason
+from lmlpipe.signals import bayes, region
+from lmlpipe.signals.loci import clumps
+from lmlpipe.signals.panel import strongest_leads
+from tests.signals.studies import linked, null_of, scan_of, signals_of
+
+N = 2000
+
+
+def two_loci(seed, levels=0):
+    """An additive and a recessive SNP on one chromosome, and a dominant one on another."""
+    rng = np.random.default_rng(seed)
+    calls, age = np.vstack([linked(rng, 20, N), linked(rng, 10, N)]), rng.normal(size=N)
+    mean = 0.6 * calls[5] + 1.2 * (calls[11] == 2) + 0.8 * (calls[25] > 0) + age
+    trait = mean + rng.normal(size=N)
+    if levels:
+        trait = rng.binomial(levels - 1, expit(1.6 * mean - 1.8))
+    return calls, null_of(trait, levels, age), ["1"] * 20 + ["2"] * 10
+
+
+@pytest.mark.parametrize("levels", [0, 2, 3])
+def test_each_causal_snp_is_one_signal_with_its_own_mode(levels):
+    found = signals_of(scan_of(*two_loci(1, levels)))
+    leads = found.leads
+    assert leads["snp"].tolist() == ["s5", "s11", "s25"]
+    assert leads["locus"].tolist() == [1, 1, 2] and found.loci["signals"].tolist() == [2, 1]
+    assert leads["mode"].tolist() == ["additive", "recessive", "dominant"]
+    np.testing.assert_allclose(leads.filter(regex="^probability_").sum(axis=1), 1)
+    assert leads["credible_set"].tolist() == leads["snp"].tolist()
+    assert found.locus_snps.query("is_lead")["signal"].tolist() == leads["signal"].tolist()
+
+
+def test_r2_is_over_the_samples_with_both_calls_however_the_region_is_read(monkeypatch):
+    calls, null, chromosomes = two_loci(2)
+    calls[np.random.default_rng(0).random(calls.shape) < 0.05] = -1
+    scanned = scan_of(calls, null, chromosomes)
+    found = signals_of(scanned)
+    expected = pd.DataFrame(np.where(calls < 0, np.nan, calls)[20:].T).corr()[5] ** 2
+    np.testing.assert_allclose(found.locus_snps.query("locus == 2")["r2"], expected, rtol=1e-9)
+    monkeypatch.setattr(region, "MOST_CALLS_HELD", 0)
+    monkeypatch.setattr(region, "CALLS_A_BLOCK", 3 * N)
+    pd.testing.assert_frame_equal(signals_of(scanned).leads, found.leads)
+
+
+@pytest.mark.skipif(not shutil.which("plink2"), reason="needs plink2")
+def test_conditional_p_values_are_those_of_plink2(tmp_path):
+    calls, null, _ = two_loci(3)
+    calls = calls[:20]
+    calls[np.random.default_rng(0).random(calls.shape) < 0.03] = -1
+    leads = signals_of(scan_of(calls, null)).leads.set_index("snp")
+    assert len(leads) == 2
+    ids, names = [f"i{at}" for at in range(N)], [f"s{row}" for row in range(20)]
+    about = {"iid": ids, "sid": names, "chromosome": ["1"] * 20, "bp_position": range(1, 21)}
+    to_bed(tmp_path / "g.bed", np.where(calls < 0, np.nan, calls).T, about)
+
+    def plink(snp, covariates, *options):
+        sheet = pd.DataFrame({"#IID": ids, "y": null.phenotype, "age": null.basis[1]} | covariates)
+        sheet.to_csv(tmp_path / "p.tsv", sep="\t", index=False, na_rep="NA")
+        command = [
+            "plink2",
+            "--bfile",
+            "g",
+            "--pheno",
+            "p.tsv",
+            "--pheno-name",
+            "y",
+            "--covar",
+            "p.tsv",
+            "--threads",
+            "1",
+        ]
+        command += ["--memory", "700", "--covar-name", "age", *covariates, "--glm", *options]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+        results = pd.read_table(tmp_path / "plink2.y.glm.linear")
+        return results[results["ID"] == snp].set_index("TEST")
+
+    for snp, other in (leads.index, leads.index[::-1]):
+        additive = plink(snp, {}, "--condition", other).at["ADD", "P"]
+        assert 10 ** -leads.at[snp, "additive_neg_log10_p"] == pytest.approx(additive, 1e-5, 0)
+        own = calls[names.index(other)]
+        heterozygous = {"wm": np.where(own < 0, np.nan, own == 1)}
+        both = plink(snp, heterozygous, "genotypic", "--condition", other).loc["GENO_2DF"]
+        # plink2 gives this F statistic all n degrees of freedom, though six went into the fit.
+        statistic, n = both["T_OR_F_STAT"], both["OBS_CT"]
+        assert both["P"] == pytest.approx(f.sf(statistic, 2, n), 1e-3, 0)
+        expected = -np.log10(f.sf(statistic, 2, n - 6))
+        assert leads.at[snp, "neg_log10_p"] == pytest.approx(expected, 1e-5)
+
+
+def test_a_snp_that_tags_two_causal_ones_makes_way_for_them():
+    rng = np.random.default_rng(4)
+    alleles = rng.random((2, 2, N)) < 0.2
+    tag = alleles.any(axis=0) ^ (rng.random((2, N)) < 0.02)
+    calls = np.array([alleles[0], tag, alleles[1]]).sum(axis=1).astype(np.int8)
+    scanned = scan_of(calls, null_of(calls[0] + calls[2] + rng.normal(size=N)))
+    assert scanned.snps["neg_log10_p"].idxmax() == 1
+    assert signals_of(scanned).leads["snp"].tolist() == ["s0", "s2"]
+
+
+def test_tags_of_a_recessive_snp_are_no_second_signal_in_an_additive_scan():
+    rng = np.random.default_rng(5)
+    calls = linked(rng, 12, N)
+    calls[7] = calls[6] == 2
+    null = null_of(2.0 * (calls[6] == 2) + rng.normal(size=N))
+    assert len(signals_of(scan_of(calls, null, model="additive"), "additive").leads) == 1
+
+
+def test_a_signal_that_another_hides_in_the_scan_is_found():
+    rng = np.random.default_rng(6)
+    calls = linked(rng, 4, N, keep=0.7)
+    scanned = scan_of(calls, null_of(calls[1] - 0.7 * calls[2] + rng.normal(size=N)))
+    assert scanned.snps["neg_log10_p"][2] < 2
+    assert signals_of(scanned).leads["snp"].tolist() == ["s1", "s2"]
+
+
+def test_copies_share_a_credible_set_even_if_the_causal_one_lacks_calls():
+    rng = np.random.default_rng(7)
+    calls = linked(rng, 6, N)[[0, 1, 2, 2, 2, 3, 4, 5]]
+    null = null_of(calls[2] + rng.normal(size=N))
+    calls[3, :200] = -1
+    found = signals_of(scan_of(calls, null))
+    assert found.leads["credible_set"].tolist() == ["s2,s3,s4"]
+    assert found.leads["probability"][0] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("keep", [0.7, 0.3])
+def test_a_distant_shadow_of_a_signal_belongs_to_its_locus(keep):
+    rng = np.random.default_rng(8)
+    calls = np.vstack([linked(rng, 2, N, keep), linked(rng, 1, N)])
+    null = null_of(2 * calls[0] + 0.8 * calls[2] + rng.normal(size=N))
+    found = signals_of(scan_of(calls, null, positions=[10**6, 10**7, 10**8]))
+    assert found.leads["snp"].tolist() == ["s0", "s2"]
+    assert found.loci["hits"].tolist() == [2, 1]
+
+
+def test_one_outlier_is_no_further_signal():
+    rng = np.random.default_rng(9)
+    calls = np.vstack([linked(rng, 1, N), linked(rng, 1, N, frequency=0.01)])
+    trait = calls[0] + rng.normal(size=N)
+    calls[1, 0], trait[0] = 2, 14
+    assert signals_of(scan_of(calls, null_of(trait))).leads["snp"].tolist() == ["s0"]
+
+
+def test_limits_are_noted_and_the_panel_takes_each_locus_first():
+    scanned = scan_of(*two_loci(1))
+    leads = signals_of(scanned).leads
+    assert {row // 20 for row in strongest_leads(leads, 2)} == {0, 1}
+    found = signals_of(scanned, most_loci=1)
+    assert found.loci["signals"].tolist() == [2, 0] and "1 of 2 loci" in found.notes[0]
+    ancestry = replace(scanned, null=replace(scanned.null, reason=Reason.TRAIT_IS_ANCESTRY))
+    assert signals_of(ancestry).loci["signals"].tolist() == [1, 1]
+
+
+def test_no_hit_gives_empty_tables_with_their_types():
+    rng = np.random.default_rng(10)
+    empty = signals_of(scan_of(linked(rng, 5, 200), null_of(rng.normal(size=200))))
+    full = signals_of(scan_of(*two_loci(1)))
+    for name in "loci", "leads", "locus_snps":
+        assert getattr(empty, name).empty
+        assert getattr(empty, name).dtypes.equals(getattr(full, name).dtypes)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_clumps_share_out_the_hits_and_never_overlap(seed):
+    rng = np.random.default_rng(seed)
+    chromosomes = np.repeat([0, 1, 2], 200)
+    positions = np.sort(np.maximum(rng.integers(-100, 3000, (3, 200)), 0)).ravel()
+    tails = rng.exponential(size=600)
+    hits = tails > rng.uniform(0.2, 3)
+    loci = clumps(chromosomes, positions, tails, hits, 50)
+    assert sorted(np.concatenate([it.hits for it in loci])) == np.flatnonzero(hits).tolist()
+    assert np.bincount(np.concatenate([it.rows for it in loci])).max() == 1
+    for locus in loci:
+        assert tails[locus.best] == tails[locus.rows].max()
+        assert len(set(chromosomes[locus.rows])) == 1
+        assert np.diff(positions[locus.hits]).max(initial=0) <= 50
+        assert positions[locus.best] or len(locus.rows) == 1
+
+
+def test_bayes_factors_are_ratios_of_normal_densities():
+    information, score = np.array([[50.0, -10], [-10, 20]]), np.array([12.0, 9])
+    variance = np.linalg.inv(information)
+    effect = variance @ score
+    shapes = [np.outer(coding, coding) for coding in bayes.MODE_CODING] + [bayes.FREE_COVARIANCE]
+    densities = [
+        [multivariate_normal.pdf(effect, cov=variance + it * size**2) for it in shapes]
+        for size in bayes.EFFECT_SIZES
+    ]
+    ratio = np.mean(densities @ bayes.MODE_PRIOR) / multivariate_normal.pdf(effect, cov=variance)
+    found = bayes.log_bayes_factors(score[None, :, None], information[None])
+    assert found[0] == pytest.approx(np.log(ratio))
