@@ -2,7 +2,7 @@
 
     python validation/signals.py [loci] [interactions] [relatives] [ties]
 
-`loci` needs `pip install msprime`. With RSCRIPT set to an Rscript that has susieR (conda-forge's r-susier), it
+`loci` needs msprime. With RSCRIPT set to an Rscript that has susieR (conda-forge's r-susier), it
 also gives the sizes of susieR's credible sets. The pass marks were set before the first run.
 """
 

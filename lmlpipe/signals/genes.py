@@ -9,7 +9,8 @@ import pandas as pd
 
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.chromosomes import normalise_chromosome
-from lmlpipe.io.sheets import open_text, read_rows
+from lmlpipe.io.sheets import read_rows
+from lmlpipe.io.text import open_text
 
 # Positions start at 1, and both ends are included.
 GENE_COLUMNS = {
