@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import yaml
+from lmlpipe.pipeline.config import load_config
 
 from benchmarks.timing import LMLPIPE, Timing, time_process
-from lmlpipe.pipeline.config import load_config
 
 TARGET = 3
 POOLED_SEARCH = """

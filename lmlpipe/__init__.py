@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 # Imported on first use: every pipeline job imports this package, and few need these.
 _HOMES = {
     "CountTable": "lmlpipe.tables",
+    "Genotypes": "lmlpipe.genotypes.matrix",
     "InputError": "lmlpipe.errors",
     "pair_deviances": "lmlpipe.lml.three_by_three.search",
     "read_count_table": "lmlpipe.table_files",

@@ -11,6 +11,11 @@ import pandas as pd
 import pytest
 import yaml
 
+from lmlpipe.pipeline.steps import analysis, ingest, samples
+from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.pipeline.table_columns import used_columns
+from lmlpipe.settings.loading import load_traits
+
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("LMLPIPE_TEST_DATA", ROOT.parent / "shared"))
 LMLPIPE = [sys.executable, "-m", "lmlpipe"]
@@ -67,6 +72,39 @@ def write_study(folder, config):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "study.yaml").write_text(yaml.safe_dump(_with_text_paths(config)))
     return folder / "study.yaml"
+
+
+def load_config(study_file):
+    return load_traits([study_file])[""]
+
+
+def run_step(step, config, inputs, outputs, threads=1, values=None, **wildcards):
+    """Run a step in this process. An input may be one path or a list."""
+    inputs = {key: it if isinstance(it, list) else [it] for key, it in inputs.items()}
+    wildcards = {key: str(value) for key, value in wildcards.items()}
+    step.run(Job(inputs, outputs, config, values or {}, wildcards, threads, config.genotypes.path))
+
+
+def prepare(config, work, threads=1):
+    """Run the steps up to a trait's analysis, and give the inputs that `Job.analysis` needs."""
+    stores, files = work / "genotypes" / "0", analysis_files(work)
+    parts = {"parts": range(len(config.genotypes.path))}
+    run_step(ingest, config, {}, {"stores": stores}, values=parts)
+    run_step(
+        samples, config, {"stores": stores}, files, threads, {"used": used_columns({"": config})}
+    )
+    run_step(analysis, config, files, files, values={"one_of_several": False})
+    return files
+
+
+def analysis_files(work):
+    return {"samples": work / "samples", "analysis": work / "analysis.msgpack"}
+
+
+def finished_job(config, work):
+    """For the `dataset` and `analysis` that a run has left in `work`."""
+    inputs = {key: [path] for key, path in analysis_files(work).items()}
+    return Job(inputs, {}, config, genotype_files=config.genotypes.path)
 
 
 def run_study(folder, config, *arguments):

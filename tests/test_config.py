@@ -4,7 +4,9 @@ import pytest
 
 from lmlpipe.bundle import EXAMPLE_CONFIG
 from lmlpipe.errors import InputError
-from lmlpipe.pipeline.config import load_config, schema, settings
+from lmlpipe.settings.config import Config, plain
+from lmlpipe.settings.fields import declared
+from lmlpipe.settings.loading import load_traits
 
 
 @pytest.fixture
@@ -16,7 +18,7 @@ def load(tmp_path):
 
     def load(text, genotypes="genotypes: {path: chr1.vcf}\n", **overrides):
         (folder / "study.yaml").write_text(genotypes + text)
-        return load_config([folder / "study.yaml"], overrides)
+        return plain(load_traits([folder / "study.yaml"], overrides)[""])
 
     load.folder = folder
     return load
@@ -95,10 +97,10 @@ def test_overrides_win_and_keep_the_rest_of_a_section(load):
 @pytest.mark.parametrize("files", [[], [EXAMPLE_CONFIG]])
 def test_the_bundled_study_writes_under_the_working_directory(tmp_path, monkeypatch, files):
     monkeypatch.chdir(tmp_path)
-    assert load_config(files)["outdir"] == str(tmp_path / "results" / "hapmap")
+    assert load_traits(files)[""].outdir == tmp_path / "results" / "hapmap"
 
 
 def test_the_manual_describes_exactly_the_settings_there_are():
     manual = EXAMPLE_CONFIG.with_name("README.md").read_text()
     rows = dict(re.findall(r"^\| `([\w.]+)` \|.*?\| (.*) \|$", manual, re.MULTILINE))
-    assert rows == {name: rule["description"] for name, rule in settings(schema())}
+    assert rows == {name: rule.description for name, _, rule in declared(Config)}

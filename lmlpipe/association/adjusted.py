@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from lmlpipe.association import models
 from lmlpipe.association.models import Method, Note
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.cohort import Cohort
+from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Records
 from lmlpipe.stats.logit import Fit, Logit, NotConvergedError, Point, firth_test
 from lmlpipe.stats.sweep import COLLINEAR, sweep
@@ -19,9 +19,9 @@ MUTANT_ALLELES = np.array([[2, -1, 1, 0], [0, -1, 1, 2]], dtype=np.int8)
 class AdjustedTests:
     """Fits each SNP's null model and five genetic models on the samples that have a call."""
 
-    def __init__(self, cohort: Cohort, levels: Integers, basis: Floats) -> None:
-        self.cohort, self.levels, self.basis = cohort, levels, basis
-        self.outcomes = len(cohort.summary["phenotype"]["levels"]) - 1
+    def __init__(self, genotypes: Genotypes, levels: Integers, basis: Floats) -> None:
+        self.genotypes, self.levels, self.basis = genotypes, levels, basis
+        self.outcomes = int(levels.max())
         self.null = Logit(basis, levels, self.outcomes)
         try:
             fit = self.null.fit(self.null.at(np.zeros((self.outcomes, len(basis)))))
@@ -35,11 +35,11 @@ class AdjustedTests:
         self.null_point = self.null.at(fit.coefficients)
 
     def __call__(self, snps: Records) -> Records:
-        """Results for SNPs as `Cohort.genotypes` takes them."""
+        """Results for SNPs as `Genotypes.genotypes` takes them."""
         results = models.empty_results(len(snps), self.outcomes)
         for index in range(len(snps)):
             one = slice(index, index + 1)
-            calls = self.cohort.calls(snps[one])[0]
+            calls = self.genotypes.calls(snps[one])[0]
             try:
                 self._test(MUTANT_ALLELES[int(snps["wild_is_allele1"][index])][calls], results[one])
             except (NotConvergedError, np.linalg.LinAlgError):

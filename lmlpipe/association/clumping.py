@@ -3,15 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.counting import count_genotypes, genotype_masks
+from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.stats.arrays import Floats, Integers, Records
 
 BYTES_A_READ = 1 << 24
 
 
 def clump(
-    cohort: Cohort,
+    genotypes: Genotypes,
     snps: Records,
     positions: Integers,
     tails: Floats,
@@ -28,7 +28,7 @@ def clump(
     leads[unplaced] = unplaced
     starts = np.searchsorted(positions, positions - distance)
     stops = np.searchsorted(positions, positions + distance, side="right")
-    everyone, step = cohort.mask(), max(1, BYTES_A_READ // (8 * cohort.words))
+    everyone, step = genotypes.mask(), max(1, BYTES_A_READ // (8 * genotypes.words))
     for lead in np.argsort(-tails, kind="stable"):
         if leads[lead] >= 0:
             continue
@@ -37,11 +37,11 @@ def clump(
         if not len(free):
             continue
         own = snps[lead : lead + 1]
-        wm, mm, missing = genotype_masks(cohort.packed(own), own["wild_is_allele1"], everyone)
+        wm, mm, missing = genotype_masks(genotypes.packed(own), own["wild_is_allele1"], everyone)
         masks = np.vstack([everyone ^ wm ^ mm ^ missing, wm, mm])
         for start in range(0, len(free), step):
             rows = free[start : start + step]
-            found = _squared_correlations(count_genotypes(cohort.packed(snps[rows]), masks))
+            found = _squared_correlations(count_genotypes(genotypes.packed(snps[rows]), masks))
             taken = found >= least_r2
             leads[rows[taken]], r2[rows[taken]] = lead, found[taken]
     return leads, r2

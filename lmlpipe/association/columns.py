@@ -1,6 +1,6 @@
 """Lay out the scan's records as the columns that users read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from lmlpipe.association import models
 from lmlpipe.io.arrow import text_array, to_arrow
+from lmlpipe.samples.trait import Trait
 from lmlpipe.stats.arrays import Floats, Integers, Records
 
 GENOTYPE_NAMES = ("ww", "wm", "mm")
@@ -22,7 +23,7 @@ def association_table(
     records: Records,
     chosen: Integers,
     tails: Floats,
-    phenotype: Mapping[str, Any],
+    trait: Trait,
 ) -> pa.Table:
     """Rows of `association.parquet`; `chosen` and `tails` are the selecting model and its value."""
     results, counts = records["results"], _by_column(records["counts"])
@@ -45,28 +46,28 @@ def association_table(
         "hwe_p": records["hwe_p"].copy(),
     }
     columns |= _named("n", GENOTYPE_NAMES, counts)
-    if phenotype["type"] == "categorical":
+    if trait.levels:
         controls = _by_column(records["controls"])
         columns |= _named("controls", GENOTYPE_NAMES, controls)
         columns |= _named("cases", GENOTYPE_NAMES, counts - controls)
     columns |= _named("neg_log10_p", models.MODELS, _by_column(results["neg_log10_p"]))
     columns |= _named("test", models.MODELS, [_labels(one, models.METHOD_NAMES) for one in methods])
-    columns |= _effect_columns(results, phenotype)
+    columns |= _effect_columns(results, trait)
     arrays = [to_arrow(one) if isinstance(one, np.ndarray) else one for one in columns.values()]
     # Parquet is written twice as fast with no nulls to allow for.
     fields = [pa.field(name, one.type, False) for name, one in zip(columns, arrays, strict=True)]
     return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 
-def _effect_columns(results: Records, phenotype: Mapping[str, Any]) -> dict[str, Any]:
+def _effect_columns(results: Records, trait: Trait) -> dict[str, Any]:
     effects, margins = _by_column(results["effect"]), _by_column(results["margin"])
     values = [effects, effects - margins, effects + margins]
     name, suffixes = "beta", [""]
-    if phenotype["type"] == "categorical":
+    if trait.levels:
         with np.errstate(over="ignore"):
             name, values = "odds_ratio", [np.exp(value, out=value) for value in values]
-        if len(phenotype["levels"]) > 2:
-            suffixes = [f"_{level}" for level in phenotype["levels"][1:]]
+        if len(trait.levels) > 2:
+            suffixes = [f"_{level}" for level in trait.levels[1:]]
     columns = {}
     for outcome, suffix in enumerate(suffixes):
         for index, effect in enumerate(models.EFFECTS):

@@ -1,10 +1,9 @@
-"""Turn a cohort's covariates into orthonormal predictors."""
+"""Turn a trait's covariates into orthonormal predictors."""
 
 import numpy as np
 
 from lmlpipe.errors import InputError, examples
-from lmlpipe.genotypes.cohort import Cohort
-from lmlpipe.io.arrow import to_numpy
+from lmlpipe.samples.trait import Trait
 from lmlpipe.stats.arrays import Floats
 
 MOST_COEFFICIENTS = 500
@@ -12,11 +11,11 @@ MOST_COEFFICIENTS = 500
 INDEPENDENT = 1e-7
 
 
-def covariate_basis(cohort: Cohort, outcomes: int) -> tuple[Floats, list[str]]:
+def covariate_basis(trait: Trait) -> tuple[Floats, list[str]]:
     """(p, samples) predictors, the intercept first, and notes on the covariates left out."""
-    covariates = cohort.summary["covariates"]
-    samples = cohort.samples.num_rows
-    columns = 1 + sum(len(one["levels"]) - 1 if one["levels"] else 1 for one in covariates)
+    covariates = trait.covariates
+    samples, outcomes = len(trait.phenotype.values), trait.outcomes
+    columns = 1 + sum(len(one.levels) - 1 if one.levels else 1 for one in covariates)
     if covariates and outcomes * (columns + 2) > MOST_COEFFICIENTS:
         raise InputError(
             f"phenotype.covariates: each fit would have {outcomes * (columns + 2):,} coefficients, "
@@ -25,9 +24,8 @@ def covariate_basis(cohort: Cohort, outcomes: int) -> tuple[Floats, list[str]]:
         )
     basis = np.ones((columns, samples))
     rank, redundant = 1, []
-    for index, covariate in enumerate(covariates):
-        values = to_numpy(cohort.samples[f"covariate_{index}"])
-        name, levels = covariate["name"], covariate["levels"]
+    for covariate in covariates:
+        name, values, levels = covariate.name, covariate.values, covariate.levels
         for level in range(1, len(levels)) if levels else [0]:
             column = _orthonormal((values == level) * 1.0 if levels else values, basis[:rank])
             if column is None:

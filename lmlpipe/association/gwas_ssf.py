@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from lmlpipe import __version__
 from lmlpipe.errors import InputError
+from lmlpipe.samples.trait import Trait
 from lmlpipe.stats.tails import chi_squared_tail
 
 MISSING = "#NA"
@@ -78,13 +79,12 @@ def ssf_rows(rows: pd.DataFrame, numbers: Mapping[str, int]) -> tuple[pa.Table, 
 
 
 def ssf_metadata(
-    cohort: Mapping[str, Any], assembly: str | None, file_name: str, md5: str, is_sorted: bool
+    trait: Trait, assembly: str | None, file_name: str, md5: str, is_sorted: bool
 ) -> dict[str, Any]:
     """What the study knows of the metadata file's fields."""
-    phenotype = cohort["phenotype"]
-    samples = {"sample_size": cohort["samples_analysed"]}
-    if phenotype["type"] == "categorical":
-        controls, cases = phenotype["counts"]
+    samples = {"sample_size": len(trait.phenotype.values)}
+    if counts := trait.phenotype.counts():
+        controls, cases = counts
         samples |= {"case_control_study": True, "case_count": cases, "control_count": controls}
     return {
         "data_file_name": file_name,
@@ -93,9 +93,9 @@ def ssf_metadata(
         "data_file_md5sum": md5,
         "genome_assembly": assembly or "unknown",
         "coordinate_system": "1-based",
-        "trait_description": [phenotype["column"]],
+        "trait_description": [trait.name],
         "samples": [samples],
-        "adjusted_covariates": [covariate["name"] for covariate in cohort["covariates"]],
+        "adjusted_covariates": [covariate.name for covariate in trait.covariates],
         "analysis_software": f"lmlpipe {__version__}",
         "is_harmonised": False,
         "is_sorted": is_sorted,

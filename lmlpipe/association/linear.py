@@ -8,8 +8,8 @@ from lmlpipe.association.covariates import INDEPENDENT, residuals
 from lmlpipe.association.models import Method, Note
 from lmlpipe.association.moments import Moments
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.counting import genotype_masks
+from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.stats.arrays import Counts, Floats, Records
 from lmlpipe.stats.sweep import sweep
 from lmlpipe.stats.tails import f_tail
@@ -20,7 +20,7 @@ MODEL_OF_EFFECT = [0, 0, 1, 2, 3, 4]
 class LinearTests:
     """Exact least-squares fits of every SNP, each on the samples that have a call."""
 
-    def __init__(self, cohort: Cohort, phenotype: Floats, basis: Floats) -> None:
+    def __init__(self, genotypes: Genotypes, phenotype: Floats, basis: Floats) -> None:
         left = residuals(phenotype - np.median(phenotype), basis)
         self.unit = left.std()
         if self.unit <= INDEPENDENT * phenotype.std():
@@ -29,13 +29,13 @@ class LinearTests:
                 "nothing left to test. Leave out the one that repeats it."
             )
         left /= self.unit
-        self.cohort, self.mask = cohort, cohort.mask()
-        self.moments = Moments(cohort, basis, left[None], left**2)
+        self.genotypes, self.mask = genotypes, genotypes.mask()
+        self.moments = Moments(genotypes, basis, left[None], left**2)
 
     def __call__(self, snps: Records, tables: Counts) -> Records:
-        """Results for SNPs as `Cohort.genotypes` takes them, with their (k, 1, 3) counts."""
+        """Results for SNPs as `Genotypes.genotypes` takes them, with their (k, 1, 3) counts."""
         moments, counts = self.moments, tables[:, 0]
-        masks = genotype_masks(self.cohort.packed(snps), snps["wild_is_allele1"], self.mask)
+        masks = genotype_masks(self.genotypes.packed(snps), snps["wild_is_allele1"], self.mask)
         matrices = moments.cross_products(*masks)
         rank = sweep(matrices, 0, moments.covariates, moments.tolerance).sum(axis=1)
         fits = moments.fit_models(matrices, counts)

@@ -1,21 +1,17 @@
 """Join the shards' records to the variants, and settle each SNP's p-value."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import tee
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from lmlpipe.association import thresholds
 from lmlpipe.association.records import (
     Exclusion,
-    outcome_count,
     read_records,
     record_type,
     take_records,
@@ -24,9 +20,10 @@ from lmlpipe.association.refits import refit_until_settled
 from lmlpipe.association.selection import chosen_tests, cutoff
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
-from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.lists import read_snp_list
 from lmlpipe.io.arrow import text_array, to_arrow, to_numpy
+from lmlpipe.samples.analysis import Analysis
+from lmlpipe.settings.selection import Selection
 from lmlpipe.stats.arrays import Floats, Integers, Records
 
 MOST_ROWS_A_BLOCK = 65_536
@@ -37,20 +34,22 @@ REFITS_A_TASK = 16
 class Scan:
     """The finished scan. Rows are numbered over the tested SNPs, in map order."""
 
-    def __init__(self, cohort: Cohort, shards: Sequence[Path], model: str, adjusted: bool) -> None:
-        self.cohort, self.shards, self.model = cohort, shards, model
-        self.phenotype = cohort.summary["phenotype"]
-        self.outcomes = outcome_count(self.phenotype)
+    def __init__(
+        self, analysis: Analysis, shards: Sequence[Path], model: str, adjusted: bool
+    ) -> None:
+        self.genotypes, self.trait = analysis.genotypes, analysis.trait
+        self.shards, self.model = shards, model
+        self.outcomes = self.trait.outcomes
         self.plain = self.outcomes == 1 and not adjusted
-        self.screened = adjusted and self.phenotype["type"] == "categorical"
+        self.screened = adjusted and bool(self.trait.levels)
         self._refitted: list[tuple[Integers, Records]] = []
 
     def blocks(self, columns: list[str]) -> Iterator[tuple[pa.Table, NDArray[np.uint8], Records]]:
         """Each block's variants, their `Exclusion`, and the records of those tested."""
         size = min(MOST_ROWS_A_BLOCK, BYTES_A_BLOCK // record_type(self.outcomes).itemsize)
-        file = pq.ParquetFile(self.cohort.folder / "variants.parquet", pre_buffer=False)
-        batches, ahead = tee(file.iter_batches(size, columns=columns, use_threads=False))
-        sizes = (batch.num_rows for batch in ahead)
+        variants = self.genotypes.variants.select(columns)
+        batches = [variants[chunk] for chunk in shard_chunks(len(variants), size)]
+        sizes = map(len, batches)
         first = 0
         for batch, all_records in zip(
             batches, read_records(self.shards, self.outcomes, sizes), strict=True
@@ -61,20 +60,21 @@ class Scan:
                 here = slice(*np.searchsorted(rows, [first, first + len(records)]))
                 records["results"][rows[here] - first] = results[here]
             first += len(records)
-            yield pa.Table.from_batches([batch]), exclusions, records
+            yield batch.combine_chunks(), exclusions, records
 
     def choose(self, results: Records, counts: NDArray[np.int32]) -> tuple[Integers, Floats]:
         return chosen_tests(results["neg_log10_p"], counts, self.model, self.plain)
 
-    def refit(self, selection: Mapping[str, Any], threads: int) -> None:
+    def refit(self, selection: Selection, needs: Sequence[str], threads: int) -> None:
         """Fit exactly what `selection`, or a small study, needs beyond the scan's own refits.
 
-        `selection` holds only the settings of `thresholds.refit_settings`.
+        `needs` is `thresholds.refit_settings`.
         """
         from lmlpipe.association.adjusted import AdjustedTests  # Loads numba.
         from lmlpipe.association.covariates import covariate_basis
 
-        listed = text_array(read_snp_list(Path(selection["snps"])) if "snps" in selection else [])
+        path = selection.snps if "selection.snps" in needs else None
+        listed = text_array(read_snp_list(path) if path else [])
         blocks = [
             (
                 records["location"].copy(),
@@ -86,8 +86,8 @@ class Scan:
             for variants, exclusions, records in self.blocks(["snp"])
         ]
         snps, counts, tails, reach, wanted = map(np.concatenate, zip(*blocks, strict=True))
-        levels = to_numpy(self.cohort.samples["phenotype"]).astype(np.intp)
-        exact = AdjustedTests(self.cohort, levels, covariate_basis(self.cohort, self.outcomes)[0])
+        levels = self.trait.phenotype.values.astype(np.intp)
+        exact = AdjustedTests(self.genotypes, levels, covariate_basis(self.trait)[0])
 
         def refit(rows: Integers) -> Floats:
             tasks = [snps[rows[chunk]] for chunk in shard_chunks(len(rows), REFITS_A_TASK)]
@@ -99,7 +99,7 @@ class Scan:
         wanted |= len(snps) <= thresholds.ALWAYS_EXACT
         if len(rows := np.flatnonzero(wanted & ~np.isnan(reach))):
             tails[rows], reach[rows] = refit(rows), np.nan
-        if "correction" in selection:
-            level, correction = thresholds.threshold(selection), selection["correction"]
+        if "selection.correction" in needs:
+            level, correction = thresholds.threshold(selection), selection.correction
             rule = partial(cutoff, threshold=level, correction=correction)
             refit_until_settled(tails, reach, rule, refit)

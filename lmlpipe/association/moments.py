@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from lmlpipe.association import models
-from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.counting import SAMPLES_A_WORD, VALUES_AT_ONCE, add_over_masks
+from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.stats.arrays import Counts, Floats, Integers, Words
 from lmlpipe.stats.sweep import COLLINEAR, sweep
 
@@ -40,7 +40,7 @@ class Moments:
 
     def __init__(
         self,
-        cohort: Cohort,
+        genotypes: Genotypes,
         basis: Floats,
         residuals: Floats,
         losses: Floats,
@@ -54,11 +54,11 @@ class Moments:
         # No sum can exceed this in size, by the Cauchy-Schwarz inequality.
         largest = max(samples, np.square(residuals).sum(), losses.sum())
         self._scale = 2.0 ** (61 - int(np.ceil(np.log2(largest))))
-        self._sample_at = np.full(cohort.words * SAMPLES_A_WORD, -1)
-        self._sample_at[cohort.columns] = np.arange(samples)
+        self._sample_at = np.full(genotypes.words * SAMPLES_A_WORD, -1)
+        self._sample_at[genotypes.columns] = np.arange(samples)
         self._kept: dict[tuple[bool, int], Integers] = {}
         self._lay_out()
-        self._totals = self._sums(cohort.mask()[None], of_genotype=False)
+        self._totals = self._sums(genotypes.mask()[None], of_genotype=False)
 
     def cross_products(self, wm: Words, mm: Words, left_out: Words) -> Floats:
         """(k, d, d) over all samples but those `left_out`, from (k, words) masks."""

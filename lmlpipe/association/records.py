@@ -1,6 +1,6 @@
 """What the scan keeps for each record of the genotype files, and why it leaves one out."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from lmlpipe.association.models import result_type
+from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Records
 
-# All that `Cohort.genotypes` needs to find a SNP and to code it.
+# All that `Genotypes.genotypes` needs to find a SNP and to code it.
 LOCATION = np.dtype(
     [("record", np.int64), ("part", np.int32), ("females_only", bool), ("wild_is_allele1", bool)]
 )
@@ -31,24 +32,19 @@ class Exclusion(IntEnum):
     NOT_CONVERGED = 11
 
 
-def exclusion_texts(qc: Mapping[str, float]) -> dict[Exclusion, str]:
+def exclusion_texts(qc: Qc) -> dict[Exclusion, str]:
     return {
         Exclusion.NO_CALLS: "call rate of 0",
-        Exclusion.CALL_RATE: f"call rate below {qc['min_call_rate']:g}",
+        Exclusion.CALL_RATE: f"call rate below {qc.min_call_rate:g}",
         Exclusion.MONOMORPHIC: "monomorphic",
         Exclusion.ALL_HETEROZYGOUS: "all heterozygous",
-        Exclusion.FREQUENCY: f"minor allele frequency below {qc['min_maf']:g}",
-        Exclusion.HARDY_WEINBERG: f"Hardy-Weinberg p-value below {qc['min_hwe_p']:g}",
+        Exclusion.FREQUENCY: f"minor allele frequency below {qc.min_maf:g}",
+        Exclusion.HARDY_WEINBERG: f"Hardy-Weinberg p-value below {qc.min_hwe_p:g}",
         Exclusion.ONE_LEVEL: "called in only one phenotype level",
         Exclusion.COLLINEAR: "collinear with the covariates",
         Exclusion.NO_RESIDUAL: "no residual variance to test against",
         Exclusion.NOT_CONVERGED: "a fit did not converge",
     }
-
-
-def outcome_count(phenotype: Mapping[str, Any]) -> int:
-    """The levels besides the control; 1 for a quantitative phenotype."""
-    return len(phenotype["levels"]) - 1 if phenotype["type"] == "categorical" else 1
 
 
 def record_type(outcomes: int) -> np.dtype[np.void]:

@@ -27,17 +27,17 @@ class ScreenedTests:
     """Score tests for all SNPs, and exact fits for those that could reach `ALWAYS_REFITTED`."""
 
     def __init__(self, exact: AdjustedTests) -> None:
-        self.exact, self.mask = exact, exact.cohort.mask()
+        self.exact, self.mask = exact, exact.genotypes.mask()
         chances = exact.null_point.probabilities
         losses = -2 * exact.null_point.log_likelihoods
         residuals = exact.null.observed - chances
-        self.moments = Moments(exact.cohort, exact.basis, residuals, losses, chances)
+        self.moments = Moments(exact.genotypes, exact.basis, residuals, losses, chances)
         self.largest_chances = np.r_[1 - chances.sum(axis=0).min(), chances.max(axis=1)]
         self.largest_covariates = np.abs(exact.basis[1:]).max(axis=1)
         self.longest_covariates = np.linalg.norm(exact.basis[1:], axis=0).max()
 
     def __call__(self, snps: Records, tables: Counts) -> Records:
-        """Results for SNPs as `Cohort.genotypes` takes them, with their (k, levels, 3) counts."""
+        """Results for SNPs as `Genotypes` takes them, with their (k, levels, 3) counts."""
         results = self.screen(snps, tables)
         refit = results["reach"] >= -np.log10(ALWAYS_REFITTED)
         results[refit] = self.exact(snps[refit])
@@ -46,7 +46,7 @@ class ScreenedTests:
     def screen(self, snps: Records, tables: Counts) -> Records:
         """Score tests alone. `reach` is infinite where only an exact fit will do."""
         moments, counts = self.moments, tables.sum(axis=1)
-        packed = self.exact.cohort.packed(snps)
+        packed = self.exact.genotypes.packed(snps)
         wm, mm, missing = genotype_masks(packed, snps["wild_is_allele1"], self.mask)
         matrices = moments.cross_products(wm, mm, missing)
         deviance = matrices[:, -1, -1].copy()

@@ -1,7 +1,7 @@
-"""What the selection settings mean for the scan. The workflow reads this, so it imports nothing."""
+"""What the selection settings mean for the scan. The workflow reads this, so it stays light."""
 
-from collections.abc import Mapping
-from typing import Any
+from lmlpipe.settings.config import Config
+from lmlpipe.settings.selection import Selection
 
 GENOME_WIDE = 5e-8
 ERROR_RATE = 0.05
@@ -11,19 +11,19 @@ ALWAYS_REFITTED = 1e-6
 ALWAYS_EXACT = 2000
 
 
-def threshold(selection: Mapping[str, Any]) -> float:
+def threshold(selection: Selection) -> float:
     """The threshold that the user set, or the default for the correction."""
-    default = GENOME_WIDE if selection["correction"] == "none" else ERROR_RATE
-    return float(selection["threshold"] or default)
+    default = GENOME_WIDE if selection.correction == "none" else ERROR_RATE
+    return float(selection.threshold or default)
 
 
-def refit_settings(config: Mapping[str, Any]) -> list[str]:
+def refit_settings(config: Config) -> list[str]:
     """The selection settings that can call for more exact fits than the scan has made."""
-    selection = config["selection"]
-    if not config["phenotype"]["covariates"]:
+    selection = config.selection
+    if not config.phenotype.covariates:
         return []
-    if selection["snps"]:
+    if selection.snps:
         return ["selection.snps"]
-    if selection["correction"] == "none" and threshold(selection) <= ALWAYS_REFITTED:
+    if selection.correction == "none" and threshold(selection) <= ALWAYS_REFITTED:
         return []
     return ["selection.threshold", "selection.correction"]

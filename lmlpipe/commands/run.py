@@ -25,7 +25,7 @@ def command(
     ] = None,
 ) -> None:
     """Run a study. Other options go to Snakemake: --dry-run, --profile slurm, a file to stop at."""
-    from lmlpipe.pipeline.config import parse_yaml
+    from lmlpipe.settings.loading import parse_yaml
 
     options = _with_bundled_profiles(context.args)
     # Snakemake's own message for a fault in the YAML gives no line.
@@ -41,6 +41,11 @@ def command(
 
 def _with_bundled_profiles(options: list[str]) -> list[str]:
     """Let `--profile slurm` name the profile that ships with the package."""
+    options = [
+        word
+        for option in options
+        for word in (option.split("=", 1) if option.startswith(PROFILE_OPTIONS) else [option])
+    ]
     resolved = list(options)
     for index, name in enumerate(options[1:], start=1):
         bundled = WORKFLOW / "profiles" / name

@@ -1,10 +1,18 @@
 """Compile hot loops with numba, and keep the machine code between jobs."""
 
 import contextlib
+import hashlib
+import inspect
+import pickle
+import sys
+import uuid
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.serialize import dumps
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -12,11 +20,52 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile on first call; the result releases the GIL and divides by zero as numpy does.
 
-    numba's cache notices changes only in the kernel's own file, so a kernel must not call a
+    The cache notices changes only in the kernel's own file, so a kernel must not call a
     kernel, or read a constant, from another module.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     # With a read-only install and home there is nowhere to cache, so each job compiles.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
+        compiled._cache._cache_file = _CodeFiles(Path(compiled._cache.cache_path), function)
     return cast(Function, compiled)
+
+
+class _CodeFiles:
+    """A file for each source and signature, which is whole or absent.
+
+    numba's own store writes an index first and reuses its data files' names, so that after a
+    failed write the index points at the code of another source or signature.
+    """
+
+    def __init__(self, folder: Path, function: Callable[..., Any]) -> None:
+        self._folder, self._source = folder, Path(inspect.getfile(function))
+        self._name = f"{self._source.stem}.{function.__qualname__}"
+        self._version = _source_digest(self._source)
+
+    def load(self, key: Any) -> Any:
+        try:
+            stored = self._path(key).read_bytes()
+        except OSError:
+            return None
+        checksum, code = stored[:32], stored[32:]
+        return pickle.loads(code) if hashlib.sha256(code).digest() == checksum else None
+
+    def save(self, key: Any, data: Any) -> None:
+        code, staged = dumps(data), self._folder / f"{uuid.uuid4().hex}.tmp"
+        # A full disk costs only the time to compile again.
+        with contextlib.suppress(OSError):
+            try:
+                staged.write_bytes(hashlib.sha256(code).digest() + code)
+                staged.replace(self._path(key))
+            finally:
+                staged.unlink(missing_ok=True)
+
+    def _path(self, key: Any) -> Path:
+        about = repr((self._version, key, numba.__version__, sys.version))
+        return self._folder / f"{self._name}.{hashlib.sha256(about.encode()).hexdigest()[:24]}.nbc"
+
+
+@cache
+def _source_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -19,7 +19,7 @@ VALUES_AT_ONCE = 8
 def count_genotypes(packed: Words, masks: Words) -> NDArray[np.int32]:
     """(k, sets, 3) samples with 0, 1 and 2 copies of allele 2.
 
-    `packed` is (k, words), from `Cohort.packed`; `masks` is (sets, words), from `Cohort.mask`.
+    `packed` is (k, words), from `Genotypes.packed`; `masks` is (sets, words), from its `mask`.
     """
     # Folding each row's halves together fills all 64 bits of a word, which halves the counting.
     half = -(-masks.shape[1] // 2)

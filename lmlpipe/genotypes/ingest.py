@@ -11,12 +11,13 @@ from lmlpipe.genotypes.formats.table import read_table
 from lmlpipe.genotypes.formats.vcf import read_vcf
 from lmlpipe.genotypes.store import Part, Source, write_store, write_store_in_place
 from lmlpipe.io.sheets import stream_sheet
+from lmlpipe.settings.genotypes import GenotypeFiles
 
 
-def ingest(path: Path, folder: Path, certainty: float = 0.9) -> Part:
-    """Write the store of `path` into a new folder. `certainty` is what a hard call needs."""
+def ingest(path: Path, folder: Path, settings: GenotypeFiles) -> Part:
+    """Write the store of `path` into a new folder."""
     folder.mkdir(parents=True)
-    path = path.absolute()
+    path, certainty = path.absolute(), settings.hard_call_certainty
     if format_of(path) == "bed":
         return write_store_in_place(folder, path, *read_bed(path))
     return write_store(folder, path, _open(path, certainty, folder / "transposed"))

@@ -2,7 +2,7 @@
 
 import itertools
 
-from lmlpipe.genotypes.cohort import GENOTYPES
+from lmlpipe.genotypes.matrix import GENOTYPES
 
 # The nine counts of a pair's table, row by row.
 COUNT_COLUMNS = [f"n_{a}_{b}" for a, b in itertools.product(GENOTYPES, repeat=2)]

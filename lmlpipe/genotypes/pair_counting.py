@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
-from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.counting import popcount
+from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Words
 
 SNP_COLUMNS = ("part", "record", "females_only", "wild_is_allele1")
@@ -24,16 +24,18 @@ class JointCounter:
     `snps` holds an array for each of `SNP_COLUMNS`.
     """
 
-    def __init__(self, cohort: Cohort, snps: Mapping[str, NDArray[Any]]) -> None:
-        self.cohort = cohort
+    def __init__(self, genotypes: Genotypes, snps: Mapping[str, NDArray[Any]]) -> None:
+        self.genotypes = genotypes
         self.snps = snps
         self.everyone = self.masks([None])
 
     def masks(self, sets: Sequence[Flags | None]) -> Words:
         """(sets, words) for `pairs`, from flags over the analysed samples; None is all of them."""
-        fields = np.zeros((len(sets), self.cohort.words + self.cohort.words % 2), dtype=np.uint64)
+        fields = np.zeros(
+            (len(sets), self.genotypes.words + self.genotypes.words % 2), dtype=np.uint64
+        )
         for row, chosen in zip(fields, sets, strict=True):
-            row[: self.cohort.words] = self.cohort.mask(chosen)
+            row[: self.genotypes.words] = self.genotypes.mask(chosen)
         front, back = np.hsplit(fields, 2)
         return front | back << ONE
 
@@ -41,14 +43,14 @@ class JointCounter:
         """(k, 3, words): a bit for each sample that is called, that is WW, and that is MM."""
         snps = {name: self.snps[name][rows] for name in SNP_COLUMNS}
         planes = np.empty((len(rows), 3, self.everyone.shape[1]), dtype=np.uint64)
-        _split(self.cohort.packed(snps), snps["wild_is_allele1"], planes)
+        _split(self.genotypes.packed(snps), snps["wild_is_allele1"], planes)
         return planes
 
     def pairs(self, first: Integers, second: Integers, masks: Words) -> Floats:
         """(k, sets, 3, 3) tables of the pairs, where `first` is sorted and `second` is later."""
         tables = np.empty((len(first), len(masks), 3, 3))
         reach = int((second - first).max(initial=0))
-        stride = max(WORDS_AT_ONCE // self.cohort.words, 4 * reach, 1)
+        stride = max(WORDS_AT_ONCE // self.genotypes.words, 4 * reach, 1)
         start = 0
         while start < len(first):
             low = first[start]

@@ -1,9 +1,8 @@
 """The records of all files in map order, with unique names and a reason for each one left out."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +23,7 @@ from lmlpipe.genotypes.chromosomes import (
 from lmlpipe.genotypes.lists import read_snp_list
 from lmlpipe.genotypes.store import MULTI_ALLELIC, UNKNOWN_ALLELE
 from lmlpipe.io.arrow import one_array, text, text_array, to_arrow, to_numpy
+from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Flags, Integers
 
 NO_NAME = (".", "")
@@ -91,13 +91,13 @@ class Variants:
             self._excluded = pc.if_else(to_arrow(new), text(reason), self._excluded)
             self.usable &= ~new
 
-    def apply_lists(self, qc: Mapping[str, Any]) -> None:
-        if qc["regions"]:
-            self.exclude(~self._in_regions(qc["regions"]), "not in the regions")
-        if qc["keep_snps"]:
-            self.exclude(~self._listed(Path(qc["keep_snps"]), True), "not in the keep list")
-        if qc["drop_snps"]:
-            self.exclude(self._listed(Path(qc["drop_snps"]), False), "in the drop list")
+    def apply_lists(self, qc: Qc) -> None:
+        if qc.regions:
+            self.exclude(~self._in_regions(qc.regions), "not in the regions")
+        if qc.keep_snps:
+            self.exclude(~self._listed(qc.keep_snps, True), "not in the keep list")
+        if qc.drop_snps:
+            self.exclude(self._listed(qc.drop_snps, False), "in the drop list")
 
     def table(self) -> pa.Table:
         return pa.table(

@@ -1,9 +1,10 @@
 """The settings of an analysis, and the limits on its table."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from lmlpipe.errors import InputError, examples
+from lmlpipe.settings.loglinear import Loglinear
 from lmlpipe.tables import CountTable
 
 MAX_VARIABLES = 16
@@ -38,6 +39,12 @@ class Settings:
     iterations: int = 100_000
     sweeps: int = 600
     seed: int = 1
+
+    @classmethod
+    def of(cls, section: Loglinear, seed: int) -> "Settings":
+        """From those of the config's settings that a job was given."""
+        names = (each.name for each in fields(cls) if hasattr(section, each.name))
+        return cls(**{name: getattr(section, name) for name in names}, seed=seed)
 
     def __post_init__(self) -> None:
         check_prior(self.prior_scale, self.zero_fill)

@@ -1,11 +1,13 @@
-"""Fingerprints of code and of input files: when one changes, its rule runs again."""
+"""A fingerprint of the code that a step runs: when it changes, the rule runs again."""
 
 import hashlib
+import platform
 import re
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from lmlpipe import __version__
 from lmlpipe.bundle import PACKAGE
 
 # Libraries whose version can change a result. Each has one name for import and for install.
@@ -18,10 +20,9 @@ FROM_IMPORT = re.compile(r"\bfrom (lmlpipe[\w.]*) import (\([^)]*\)|.*)")
 LIBRARY = re.compile(rf"""(?:\b(?:import|from) |["'])({"|".join(LIBRARIES)})\b""")
 
 
-def file_stamp(path: str) -> list[str | int]:
-    """Changes when the file is replaced, even by one of the same size and an older time."""
-    status = Path(path).stat()
-    return [path, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+def versions() -> dict[str, str | None]:
+    libraries = {name: version(name) for name in ("snakemake", *LIBRARIES) if version(name)}
+    return {"lmlpipe": __version__, "python": platform.python_version(), **libraries}
 
 
 @cache

@@ -1,7 +1,4 @@
-"""Keep the output folder sound: one run at a time, nothing stale, none of the user's files lost.
-
-All paths are relative to the output folder, which is the workflow's working directory.
-"""
+"""Keep the output folder sound: one run at a time, nothing stale, none of the user's files lost."""
 
 import fcntl
 import json
@@ -9,118 +6,146 @@ import os
 import shutil
 import socket
 import uuid
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from lmlpipe.errors import InputError, examples
+from lmlpipe.errors import InputError
 from lmlpipe.io.staging import remove
+from lmlpipe.pipeline import format1
+from lmlpipe.pipeline.ledger import WORK, Ledger, is_work
 
-RUN_RECORD = Path(".lmlpipe.json")
+# Of the files in the output folder. Raise it when a reader of the old ones would go wrong.
+FORMAT_VERSION = 2
+RUN_RECORD = ".lmlpipe.json"
 RUN_VARIABLE = "LMLPIPE_RUN"
-LOCK = Path(".lmlpipe.lock")
-SNAKEMAKE_LOCKS = Path(".snakemake/locks")
-SCRATCH = Path("work/tmp")
-FAILURES = SCRATCH / "failures"
-REPORT, SUMMARY = Path("report.html"), Path("work/summary.txt")
-UNFINISHED = Path("UNFINISHED.txt")
+LOCK = ".lmlpipe.lock"
+SNAKEMAKE_LOCKS = ".snakemake/locks"
+SCRATCH = "work/tmp"
+FAILURES = "work/tmp/failures"
+SUMMARY = "work/summary.txt"
+UNFINISHED = "UNFINISHED.txt"
 UNFINISHED_TEXT = """\
 The last run in this folder has not reached its end. Each file here is whole, but some may come
 from earlier settings or inputs. Run the study again; this note goes once the report is written.
 """
 
 
-def last_run(folder: Path = Path()) -> dict[str, Any]:
-    """The id, study file, config and results of the latest run; empty in a new folder."""
-    path = folder / RUN_RECORD
-    return dict(json.loads(path.read_bytes())) if path.exists() else {}
+class Folder:
+    """A study's `outdir`. File names start there."""
 
+    def __init__(self, path: Path) -> None:
+        self.path, self.ledger = path, Ledger(path)
 
-def lock(study_file: str, unlocking: bool) -> None:
-    """Hold the folder until this process ends, and clear what a killed run left behind."""
-    descriptor = os.open(LOCK, os.O_RDWR | os.O_CREAT, 0o666)
-    host = socket.gethostname().encode()
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        # Some cluster file systems lock within one machine only.
-        surely_dead = os.read(descriptor, 1024) == host
-    except BlockingIOError:
-        raise InputError(f"Another run is using {Path.cwd()}. Wait until it has ended.") from None
-    except OSError:
-        surely_dead = False
-    if surely_dead:
-        remove(SNAKEMAKE_LOCKS)
-    elif any(SNAKEMAKE_LOCKS.glob("*")) and not unlocking:
-        raise InputError(
-            f"{Path.cwd()} is locked by a run that may still be going on another machine. "
-            f"If that run has ended, free the folder with `lmlpipe run {study_file} --unlock`."
-        )
-    os.ftruncate(descriptor, 0)
-    os.pwrite(descriptor, host, 0)
-    if UNFINISHED.exists():
-        # Killed after its last job, a run would leave nothing to do, and so the note for ever.
-        SUMMARY.unlink(missing_ok=True)
+    def last_run(self) -> dict[str, Any]:
+        """The format, id, study file and settings of the latest run; empty in a new folder."""
+        record = self.path / RUN_RECORD
+        return dict(json.loads(record.read_bytes())) if record.exists() else {}
 
-
-def check_outputs(outputs: Iterable[str], input_files: Iterable[str]) -> None:
-    """Refuse to run where an output would replace one of the user's files."""
-    names = _top_level(outputs)
-    ours = last_run().get("results", [])
-    for file in input_files:
-        if any(Path(file).resolve().is_relative_to(Path(name).resolve()) for name in names + ours):
+    def check_owner(self, study_file: Path) -> None:
+        """For a study that names no outdir: refuse the default folder if another study has it."""
+        owner = Path(self.last_run().get("study", study_file))
+        if owner.name != study_file.name and study_file.with_name(owner.name).exists():
             raise InputError(
-                f"{file} is an input, but the run would write over it. "
-                "Copy it elsewhere, or choose another outdir."
+                f"{self.path.absolute()} holds the results of {owner.name}. "
+                f"Give {study_file.name} an outdir."
             )
-    foreign = [name for name in names if name not in ours and Path(name).exists()]
-    if foreign:
-        raise InputError(
-            f"{Path.cwd()} already holds {examples(foreign)}, which no run in this folder wrote "
-            "and this one would write over. Move that away, or choose another outdir."
-        )
 
+    def claim(self, outputs: Collection[str], input_files: Iterable[Path], dry: bool) -> None:
+        """Refuse to run where an output would replace one of the user's files."""
+        record = self.last_run()
+        if record.get("format", 1) > FORMAT_VERSION:
+            raise InputError(f"A newer lmlpipe wrote {self.path.absolute()}. Upgrade this one.")
+        taken_over = {}
+        if record and "format" not in record:
+            taken_over = format1.entries(self.path, record, not (self.path / UNFINISHED).exists())
+        entries = [*taken_over.values(), *(entry for _, entry in self.ledger.entries())]
+        written: dict[str, list[Any]] = {}
+        for name, content in (item for entry in entries for item in entry.files.items()):
+            written.setdefault(name, []).append(content)
 
-def check_owner(study_file: Path) -> None:
-    """For a study that names no outdir: refuse the default folder if another study has it."""
-    owner = Path(last_run().get("study", study_file))
-    if owner.name != study_file.name and study_file.with_name(owner.name).exists():
-        raise InputError(
-            f"{Path.cwd()} holds the results of {owner.name}. Give {study_file.name} an outdir."
-        )
+        places = {(self.path / name).resolve() for name in (*outputs, *written)}
+        for file in input_files:
+            resolved = file.resolve()
+            if not places.isdisjoint([resolved, *resolved.parents]):
+                raise InputError(
+                    f"{file} is an input, but the run would write over it. "
+                    "Copy it elsewhere, or choose another outdir."
+                )
+        foreign = [
+            name
+            for name in outputs
+            if not is_work(name)
+            and (self.path / name).exists()
+            and not any(self.ledger.is_ours(name, content) for content in written.get(name, ()))
+        ]
+        if not record and not self.ledger.folder.exists() and (self.path / WORK).exists():
+            foreign.append(WORK)
+        self.ledger.refuse_foreign(foreign)
+        if not dry:
+            self.ledger.folder.mkdir(parents=True, exist_ok=True)
+            for job, entry in taken_over.items():
+                self.ledger.record(job, entry)
+            if taken_over:
+                self._write_record({"study": record["study"]})
 
+    def lock(self, study_file: str, unlocking: bool) -> None:
+        """Hold the folder until this process ends, and clear what a killed run left behind."""
+        descriptor = os.open(self.path / LOCK, os.O_RDWR | os.O_CREAT, 0o666)
+        host, shown = socket.gethostname().encode(), self.path.absolute()
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # Some cluster file systems lock within one machine only.
+            surely_dead = os.read(descriptor, 1024) == host
+        except BlockingIOError:
+            raise InputError(f"Another run is using {shown}. Wait until it has ended.") from None
+        except OSError:
+            surely_dead = False
+        if surely_dead:
+            remove(self.path / SNAKEMAKE_LOCKS)
+        elif any((self.path / SNAKEMAKE_LOCKS).glob("*")) and not unlocking:
+            raise InputError(
+                f"{shown} is locked by a run that may still be going on another machine. "
+                f"If that run has ended, free the folder with `lmlpipe run {study_file} --unlock`."
+            )
+        os.ftruncate(descriptor, 0)
+        os.pwrite(descriptor, host, 0)
+        if (self.path / UNFINISHED).exists():
+            # Killed after its last job, a run would leave nothing to do, and so the note for ever.
+            (self.path / SUMMARY).unlink(missing_ok=True)
 
-def begin_run(study_file: Path, config: dict[str, Any], outputs: Iterable[str]) -> None:
-    """Record the run, which disowns any job left from an earlier one, and drop stale results."""
-    results = _top_level(outputs)
-    UNFINISHED.write_text(UNFINISHED_TEXT)
-    for name in set(last_run().get("results", [])) - set(results):
-        remove(Path(Path(name).name))
-    os.environ[RUN_VARIABLE] = uuid.uuid4().hex
-    record: dict[str, Any] = {"id": os.environ[RUN_VARIABLE], "study": str(study_file)}
-    record |= {"config": config, "results": results}
-    staged = RUN_RECORD.with_suffix(".new")
-    staged.write_text(json.dumps(record))
-    staged.replace(RUN_RECORD)
-    shutil.rmtree(SCRATCH, ignore_errors=True)
+    def begin_run(self, study_file: Path, traits: Any, outputs: Collection[str]) -> None:
+        """Record the run, which disowns any job of an earlier one, and drop stale results."""
+        (self.path / UNFINISHED).write_text(UNFINISHED_TEXT)
+        os.environ[RUN_VARIABLE] = run_id = uuid.uuid4().hex
+        self._write_record({"id": run_id, "study": str(study_file), "traits": traits})
+        shutil.rmtree(self.path / SCRATCH, ignore_errors=True)
+        for job, entry in list(self.ledger.entries()):
+            is_gone = not any(name in outputs for name in entry.outputs)
+            self.ledger.discard(
+                [
+                    name
+                    for name, content in entry.files.items()
+                    if name not in outputs
+                    and (is_gone or name in entry.outputs)
+                    and self.ledger.is_ours(name, content)
+                ]
+            )
+            if is_gone:
+                self.ledger.forget(job)
 
+    def end_run(self, whole: bool) -> None:
+        """After a run in which no job failed; it is `whole` if it had no earlier target."""
+        shutil.rmtree(self.path / SCRATCH, ignore_errors=True)
+        if whole:
+            (self.path / UNFINISHED).unlink(missing_ok=True)
 
-def end_run(outputs: Iterable[str], current: Iterable[str]) -> str:
-    """What to tell the user when no job failed, and the `current` outputs are up to date."""
-    shutil.rmtree(SCRATCH, ignore_errors=True)
-    if not set(outputs) <= set(current):
-        return f"The files you asked for are in {Path.cwd()}."
-    UNFINISHED.unlink(missing_ok=True)
-    return f"{SUMMARY.read_text('utf-8')}\nReport: {REPORT.absolute()}"
+    def failures(self) -> list[str]:
+        """Why the run stopped, as its jobs told it."""
+        files = sorted((self.path / FAILURES).glob("*"))
+        return list(dict.fromkeys(path.read_text("utf-8") for path in files))
 
-
-def failure_message() -> str:
-    """Why the run stopped, as its jobs told it."""
-    reasons = dict.fromkeys(path.read_text("utf-8") for path in sorted(FAILURES.glob("*")))
-    return "\n".join(f"Error: {reason}" for reason in reasons) or (
-        "Error: a job was stopped from outside, perhaps cancelled or out of memory or time. "
-        "Run the study again to go on from there."
-    )
-
-
-def _top_level(outputs: Iterable[str]) -> list[str]:
-    return sorted({Path(file).parts[0] for file in outputs} - {".snakemake"})
+    def _write_record(self, record: dict[str, Any]) -> None:
+        staged = self.path / f"{RUN_RECORD}.new"
+        staged.write_text(json.dumps({"format": FORMAT_VERSION} | record))
+        staged.replace(self.path / RUN_RECORD)

@@ -1,58 +1,88 @@
-"""Open the study that Snakemake was started on."""
+"""Open the study that Snakemake was started on, and begin and end its run."""
 
-import atexit
 import logging
 import shlex
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from lmlpipe.bundle import EXAMPLE_CONFIG
 from lmlpipe.errors import plain_errors
-from lmlpipe.pipeline import folder
-from lmlpipe.pipeline.config import load_config, parse_yaml
+from lmlpipe.pipeline import terminal
+from lmlpipe.pipeline.folder import Folder
 from lmlpipe.pipeline.study import Study
+from lmlpipe.settings.config import from_plain, plain
+from lmlpipe.settings.loading import load_traits, module_traits, parse_yaml
 
 
 @plain_errors()
-def open_study(workflow: Any) -> Study:
-    """Check the config, and move into the output folder.
+def open_study(workflow: Any, given: Mapping[str, Any]) -> Study:
+    """Check the config and, unless this is a module of another workflow, move into `outdir`.
 
     Snakemake keeps its records in its working directory. With that set to `outdir`, they stay with
     the results they describe, whichever folder or command a run is started from.
     """
-    config = load_config(workflow.configfiles, workflow.config_settings.config)
-    if workflow.remote_exec:
+    if not workflow.modifier.is_main_snakefile():
+        return Study(workflow, module_traits(given), None)
+    traits = load_traits(workflow.configfiles, workflow.config_settings.config)
+    outdir = next(iter(traits.values())).outdir
+    if workflow.remote_exec and (begun := Folder(outdir).last_run().get("traits")):
         # A queued job keeps to the settings its run began with, even if the file was edited since.
-        config = folder.last_run(Path(config["outdir"])).get("config", config)
-    study = Study(Path(next(iter(workflow.configfiles), EXAMPLE_CONFIG)).absolute(), config)
+        traits = {name: from_plain(content) for name, content in begun.items()}
+    file = Path(next(iter(workflow.configfiles), EXAMPLE_CONFIG)).absolute()
+    _place_snakemake_report(workflow, Path.cwd(), outdir)
     # --directory would otherwise turn `workdir` off.
     workflow.overwrite_workdir = None
-    workflow.workdir(config["outdir"])
-    return study
-
-
-def say_last(text: str) -> None:
-    """Print the text after Snakemake's own closing lines."""
-    atexit.register(print, f"\n{text}", file=sys.stderr)
-
-
-def worth_showing(record: logging.LogRecord) -> bool:
-    """A filter for Snakemake's log, which would bury a run's summary or a job's own message."""
-    if getattr(record, "rule_name", None) in ("all", "default"):
-        return False
-    dumps = ("RuleException", "Error in rule", "Exiting because a job")
-    return not (str(record.msg).startswith(dumps) and any(folder.FAILURES.glob("*")))
+    workflow.workdir(str(outdir))
+    return Study(workflow, traits, file)
 
 
 @plain_errors()
-def claim_folder(workflow: Any, study: Study) -> None:
+def claim_folder(study: Study) -> None:
     """Before any job starts, see that the output folder is free and safe to write in."""
-    if workflow.remote_exec:
+    workflow, dry = study.workflow, study.workflow.output_settings.dryrun
+    if not workflow.is_main_process:
         return
-    layers = [*map(parse_yaml, workflow.configfiles), workflow.config_settings.config]
-    if workflow.configfiles and not any(layer.get("outdir") for layer in layers):
-        folder.check_owner(study.file)
-    folder.check_outputs(study.outputs(workflow.rules), study.input_files)
-    if not workflow.output_settings.dryrun:
-        folder.lock(shlex.quote(str(study.file)), unlocking="--unlock" in sys.argv)
+    if study.file:
+        layers = [*map(parse_yaml, workflow.configfiles), workflow.config_settings.config]
+        if workflow.configfiles and not any(layer.get("outdir") for layer in layers):
+            study.folder.check_owner(study.file)
+        if not dry:
+            study.folder.lock(shlex.quote(str(study.file)), unlocking="--unlock" in sys.argv)
+    study.folder.claim(_names(study), study.input_files(), dry)
+
+
+def begin_run(study: Study, logger: logging.Logger) -> None:
+    assert study.file
+    study.folder.begin_run(study.file, plain(study.traits), _names(study))
+    terminal.begin(logger, study.folder)
+
+
+def end_run(study: Study) -> None:
+    current = {file for job in study.workflow.dag.jobs for file in job.output}
+    whole = current.issuperset(study.outputs())
+    study.folder.end_run(whole)
+    terminal.succeed(study.folder, whole)
+
+
+def _names(study: Study) -> set[str]:
+    """The outputs, as the folder names them."""
+    own = (Path(file) for file in study.outputs() if file != study.records)
+    return {str(file.relative_to(study.folder.path)) for file in own}
+
+
+def _place_snakemake_report(workflow: Any, start: Path, outdir: Path) -> None:
+    """`--report` writes where the command was given, and never over a page of the results."""
+    create = workflow.create_report
+
+    @plain_errors()
+    def create_report(report_settings: Any, **others: Any) -> None:
+        if path := getattr(report_settings, "path", None):
+            path = start / path
+            if path.name == "report.html" and path.resolve().is_relative_to(outdir.resolve()):
+                path = path.with_name("snakemake-report.html")
+            report_settings.path = path
+        create(report_settings=report_settings, **others)
+
+    workflow.create_report = create_report

@@ -1,164 +1,223 @@
-"""A study as its rules see it: each rule's settings, resources and scatter."""
+"""A study as its rules see it: their paths, settings, scatter and the user's files."""
 
+import hashlib
 import json
-import math
+import re
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+from snakemake.io import ancient, sourcecache_entry
+
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.formats.files import companions
-from lmlpipe.pipeline.config import schema, settings
-from lmlpipe.pipeline.fingerprint import code_fingerprint, file_stamp
+from lmlpipe.pipeline.fingerprint import code_fingerprint
+from lmlpipe.pipeline.folder import Folder
+from lmlpipe.pipeline.sizing import Sizing
+from lmlpipe.settings.config import Config, is_file_setting, plain
+from lmlpipe.settings.fields import declared
 
+# The job comes on standard input, which has no limit on its length.
 # -P keeps a file such as numpy.py in the output folder from being imported.
 STEP = (
-    shlex.quote(sys.executable)
-    + " -P -m lmlpipe.pipeline.steps {params.step:q} {params.job:q} {log:q}"
+    "printf %s {params.job:q} | "
+    + shlex.quote(sys.executable)
+    + " -P -m lmlpipe.pipeline.steps {params.state:q} {log:q}"
 )
-GIGABYTES_A_SHARD = 2
-MOST_DEFAULT_SHARDS = 64
-GIGABYTES_FOR_THREADS = 0.005
-FILE_SETTINGS = tuple(name for name, rule in settings(schema()) if rule.get("format") == "file")
+FILE_SETTINGS = [name for name, kind, _ in declared(Config) if is_file_setting(kind)]
+Key = str | Callable[[Config], Sequence[str]]
+
+
+@dataclass(frozen=True)
+class _Step:
+    keys: Sequence[Key]
+    reads: Callable[[Any], Sequence[Path]] | None
+
+    def names(self, config: Config) -> list[str]:
+        return [name for key in self.keys for name in (key(config) if callable(key) else [key])]
+
+    def files(self, config: Config, wildcards: Any) -> list[Path]:
+        names = self.names(config)
+        named = (config.get(it) for it in FILE_SETTINGS if {it, it.partition(".")[0]} & set(names))
+        return [*filter(None, named), *(self.reads(wildcards) if self.reads else ())]
 
 
 class Study:
-    """The checked config, and what follows from it and from the size of the genotype files."""
+    """`traits` holds each trait's config by its folder. A module has no study `file`."""
 
-    def __init__(self, file: Path, config: dict[str, Any]) -> None:
-        self.file, self.config = file, config
-        self.genotype_files = [_with_companions(path) for path in config["genotypes"]["path"]]
-        size = sum(Path(files[0]).stat().st_size for files in self.genotype_files)
-        self.gigabytes = size / 1e9
-        by_size = min(round(self.gigabytes / GIGABYTES_A_SHARD), MOST_DEFAULT_SHARDS)
-        self._scatter: dict[str, range] = {}
-        self.parts = self.scatter("part", len(self.genotype_files))
-        self.shards = self.scatter("shard", config["shards"] or max(by_size, 2))
+    def __init__(self, workflow: Any, traits: Mapping[str, Config], file: Path | None) -> None:
+        self.workflow, self.traits, self.file = workflow, traits, file
+        # For the settings that all traits share.
+        self.config = next(iter(traits.values()))
+        self.several = "" not in traits
+        self.trait_pattern = "|".join(map(re.escape, traits))
+        self.folder = Folder(Path() if file else self.config.outdir)
+        outdir = hashlib.sha256(str(self.folder.path).encode()).hexdigest()[:12]
+        self.records = f".snakemake/lmlpipe-{outdir}"
+        self.genotype_files = [[path, *companions(path)] for path in self.config.genotypes.path]
+        for path, *others in self.genotype_files if file else ():
+            if absent := [other for other in others if not other.is_file()]:
+                raise InputError(f"{path} needs {absent[0]} beside it, and there is no such file.")
+        self.sizing = Sizing(self.genotype_files, known=bool(file))
+        self.threads, self.resources = self.sizing.threads, self.sizing.resources
+        self._steps: dict[str, _Step] = {}
+        self._scatter: dict[str, Sequence[Any]] = {"trait": list(traits)}
+        self.batches = self.sizing.batches()
+        self.scatter("batch", len(self.batches))
+        self.shards = self.scatter("shard", self.config.shards or self.sizing.shards(2))
         # With no covariates, starting a second job takes longer than scanning a gigabyte.
-        fewest = 2 if config["phenotype"]["covariates"] else 1
-        self.scan_shards = self.scatter("scan_shard", config["shards"] or max(by_size, fewest))
+        fewest = 2 if any(config.phenotype.covariates for config in traits.values()) else 1
+        self.scan_shards = self.scatter(
+            "scan_shard", self.config.shards or self.sizing.shards(fewest)
+        )
 
-    def scatter(self, wildcard: str, count: int) -> range:
-        """Declare the values of a wildcard: one job for each."""
+    def shared(self, name: str) -> str:
+        """The path of a file that all traits share."""
+        return str(self.folder.path / name)
+
+    def own(self, name: str) -> str:
+        """The path of a file that each trait has."""
+        return self.shared(f"{{trait}}/{name}" if self.several else name)
+
+    def scatter(self, wildcard: str, count: int) -> int:
+        """Declare a wildcard that numbers this many jobs."""
         self._scatter[wildcard] = range(count)
-        return self._scatter[wildcard]
+        return count
 
-    def threads(self, most: int) -> int:
-        """A small study's jobs are mostly start-up, so they finish sooner side by side."""
-        return most if self.gigabytes >= GIGABYTES_FOR_THREADS else 1
+    def gather(self, pattern: str, traits: bool = False) -> list[str]:
+        """The file of every job of a scatter, and with `traits`, of every trait too."""
+        names = [it for it in self._scatter if f"{{{it}}}" in pattern and (traits or it != "trait")]
+        return [
+            re.sub(r"\{(\w+)\}", lambda it: str(own.get(it[1], it[0])), pattern)  # noqa: B023
+            for own in self._combinations(names)
+        ]
 
-    def setting(self, name: str) -> Any:
-        value = self.config
-        for key in name.split("."):
-            value = value[key]
-        return value
+    def batch(self, wildcards: Any) -> list[int]:
+        """The numbers of the genotype files that an ingest job reads."""
+        return list(self.batches[int(wildcards.batch)])
 
-    @property
-    def input_files(self) -> list[str]:
+    def config_of(self, wildcards: Any) -> Config:
+        return self.traits.get(wildcards.get("trait"), self.config)
+
+    def input_files(self) -> list[Path]:
         """Every file of the user's that the study reads."""
-        named = [self.setting(name) for name in FILE_SETTINGS]
-        genotypes = [path for files in self.genotype_files for path in files]
-        return list(dict.fromkeys(genotypes + [path for path in named if path]))
+        named = filter(None, map(self.config.get, FILE_SETTINGS))
+        return list(dict.fromkeys([*(it for own in self.genotype_files for it in own), *named]))
+
+    def environment(self, wildcards: Any) -> str | None:
+        """For `conda:`. Jobs run in the environment that Snakemake itself runs in."""
+        return sys.prefix if Path(sys.prefix, "conda-meta").is_dir() else None
 
     def step(
         self,
         name: str,
-        *keys: str,
-        reads: Callable[[Any], Sequence[str]] = lambda _wildcards: (),
+        *keys: Key,
+        reads: Callable[[Any], Sequence[Path]] | None = None,
+        stale: Callable[[], bool] = bool,
+        unwatched: Mapping[str, Any] = {},
+        checks: bool = False,
         **values: Any,
     ) -> dict[str, Callable[..., str]]:
-        """The `params` of a rule that runs `lmlpipe.pipeline.steps.<name>`.
+        """The `params` of the one rule that runs `lmlpipe.pipeline.steps.<name>`.
 
-        The step sees only the dotted config `keys` and the `values`, each of which may be a
-        function of the wildcards. It runs again when those change, or its code, or a file that
-        the keys name or that `reads` lists.
+        The step sees only the settings that the dotted `keys` name, and the `values`. A key may be
+        a function of the trait's config, and a value one of the wildcards. The job runs again when
+        those change, or its code, or the content of a file that the keys name or that `reads`
+        lists, or when `stale` says so; not for a change in the `unwatched` values.
+        With `checks`, the settings of the later stages are checked before it starts.
         """
-        chosen: dict[str, Any] = {}
-        for key in keys:
-            *sections, last = key.split(".")
-            place = chosen
-            for section in sections:
-                place = place.setdefault(section, {})
-            place[last] = self.setting(key)
-        named_files = [
-            self.setting(setting)
-            for setting in FILE_SETTINGS
-            if any(f"{setting}.".startswith(f"{key}.") for key in keys)
-        ]
+        step = self._steps[name] = _Step(keys, reads)
 
-        def describe_step(wildcards: Any) -> str:
-            own = {key: it(wildcards) if callable(it) else it for key, it in values.items()}
-            return json.dumps(
-                {
-                    "name": name,
-                    "settings": chosen | own,
-                    "code": code_fingerprint(f"lmlpipe.pipeline.steps.{name}"),
-                    "files": [
-                        file_stamp(path) for path in (*named_files, *reads(wildcards)) if path
-                    ],
-                }
-            )
+        def evaluated(given: Mapping[str, Any], wildcards: Any) -> Any:
+            return plain({key: it(wildcards) if callable(it) else it for key, it in given.items()})
 
-        return {"step": describe_step, "job": _describe_job}
+        def settings(wildcards: Any) -> str:
+            config = self.config_of(wildcards)
+            sections = step.names(config)
+            chosen = {
+                key: bool(config.get(key)) if is_file_setting(kind) else config.get(key)
+                for key, kind, _ in declared(Config)
+                if {key, key.partition(".")[0]} & set(sections) and key != "genotypes.path"
+            }
+            return json.dumps(chosen | evaluated(values, wildcards))
 
-    def resources(
-        self, mem_mb: int = 1000, minutes: int = 10, minutes_per_gb: float = 5
-    ) -> dict[str, Callable[..., int]]:
-        """The `resources` of a rule. They grow with its data, and double with each retry.
+        def state(wildcards: Any) -> str:
+            files = step.files(self.config_of(wildcards), wildcards)
+            return self.folder.ledger.token(_job_name(name, wildcards), files, stale())
 
-        `mem_mb` and `minutes` are for a small study; `minutes_per_gb` is added for each gigabyte
-        of genotypes and of the job's own inputs.
-        """
+        # Snakemake reruns nothing for a change in a parameter that takes the job's files.
+        def job(wildcards: Any, input: Any, output: Any, threads: int) -> str:
+            config, job_name = self.config_of(wildcards), _job_name(name, wildcards)
+            files = step.files(config, wildcards)
+            inputs = {key: [it] if isinstance(it, str) else list(it) for key, it in input.items()}
+            inputs.pop("files", None)
+            description = {
+                "step": name,
+                "name": job_name,
+                "outdir": self.folder.path,
+                "inputs": {key: list(map(str, paths)) for key, paths in inputs.items()},
+                "outputs": {key: str(path) for key, path in output.items()},
+                "reads": list(zip(self._recorded(job_name, files), files, strict=True)),
+                "config": config,
+                "keys": step.names(config),
+                "values": evaluated({**values, **unwatched}, wildcards),
+                "wildcards": dict(wildcards.items()),
+                "threads": threads,
+                "checks": checks,
+            }
+            return json.dumps(plain(description))
 
-        def memory(wildcards: Any, input: Any, attempt: int) -> int:
-            # Genotypes are streamed, but their variant lists and the job's tables are held.
-            growth = 20 * self.gigabytes + 4 * min(_megabytes(input), 2000)
-            return math.ceil(mem_mb + growth) << (attempt - 1)
+        def code(wildcards: Any) -> str:
+            return code_fingerprint(f"lmlpipe.pipeline.steps.{name}")
 
-        def runtime(wildcards: Any, input: Any, attempt: int) -> int:
-            gigabytes = self.gigabytes + _megabytes(input) / 1000
-            return math.ceil(minutes + minutes_per_gb * gigabytes) << (attempt - 1)
+        return {"settings": settings, "code": code, "state": state, "job": job}
 
-        return {"mem_mb": memory, "runtime": runtime}
+    def files_of(self, name: str) -> Callable[[Any], list[str]]:
+        """The input `files` of a step's rule: the user's files that it reads."""
 
-    def outputs(self, rules: Iterable[Any]) -> list[str]:
-        """Every file that the rules make.
+        def files(wildcards: Any) -> list[str]:
+            paths = self._steps[name].files(self.config_of(wildcards), wildcards)
+            flagged = []
+            for path, recorded in zip(
+                map(str, paths), self._recorded(_job_name(name, wildcards), paths), strict=True
+            ):
+                # Content decides, not a time or a place, unless the file is a rule's to remake.
+                file = path if self._is_made(path) else ancient(path)
+                flagged.append(file if recorded == path else sourcecache_entry(file, recorded))
+            return flagged
+
+        return files
+
+    def outputs(self) -> list[str]:
+        """Every file that the study's rules make.
 
         The default target names them all. Snakemake would not remake a missing intermediate file,
         and would then take the old results behind a failed job for current ones.
         """
-        files = []
-        for rule in rules:
-            names = sorted(rule.wildcard_names)
-            for numbers in product(*(self._scatter[name] for name in names)):
-                wildcards = dict(zip(names, map(str, numbers), strict=True))
-                files += [str(file.apply_wildcards(wildcards)) for file in rule.output]
-        return files
+        return list(
+            dict.fromkeys(
+                str(file.apply_wildcards({key: str(value) for key, value in own.items()}))
+                for rule in self.workflow.rules
+                if rule.shellcmd == STEP and rule.log[0].startswith(self.shared("x")[:-1])
+                for own in self._combinations(sorted(rule.wildcard_names))
+                for file in rule.output
+            )
+        )
+
+    def _combinations(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        values = product(*(self._scatter[name] for name in names))
+        return [dict(zip(names, each, strict=True)) for each in values]
+
+    def _recorded(self, job: str, files: Sequence[Path]) -> list[str]:
+        return self.folder.ledger.recorded_paths(job, files) if files else []
+
+    def _is_made(self, path: str) -> bool:
+        return not self.file and any(rule.is_producer(path) for rule in self.workflow.rules)
 
 
-def _with_companions(path: str) -> list[str]:
-    files = [path, *map(str, companions(Path(path)))]
-    for file in files[1:]:
-        if not Path(file).is_file():
-            raise InputError(f"{path} needs {file} beside it, and there is no such file.")
-    return files
-
-
-def _megabytes(files: Iterable[str]) -> float:
-    """Of those that exist; Snakemake asks again when a job is about to start."""
-    return sum(Path(file).stat().st_size for file in files if Path(file).is_file()) / 1e6
-
-
-def _describe_job(wildcards: Mapping[str, str], input: Any, output: Any, threads: int) -> str:
-    """Snakemake reruns nothing for a change in here, such as another number of threads."""
-    return json.dumps(
-        {
-            "inputs": {key: [it] if isinstance(it, str) else list(it) for key, it in input.items()},
-            "outputs": dict(output.items()),
-            "wildcards": dict(wildcards.items()),
-            "threads": threads,
-        }
-    )
+def _job_name(step: str, wildcards: Any) -> str:
+    return "/".join([step, *(value for _, value in sorted(wildcards.items()))])

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmlpipe.errors import examples
-from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.counting import count_genotypes
-from lmlpipe.io.arrow import to_numpy
+from lmlpipe.samples.analysis import Analysis
 from lmlpipe.stats.arrays import Counts, Records, Words
 
 USUAL_THRESHOLD = 1e-6
@@ -27,15 +26,16 @@ class Strata:
     warnings: list[str]
 
 
-def choose_strata(cohort: Cohort, probes: Records, threshold: float) -> Strata:
+def choose_strata(analysis: Analysis, probes: Records, threshold: float) -> Strata:
     """The controls of each group, or all of it for a quantitative phenotype, unless it is inbred.
 
     `probes` are SNPs from all over the genome; inbreeding is judged on them.
     """
-    group = to_numpy(cohort.samples["group"])
+    genotypes, trait = analysis.genotypes, analysis.trait
+    group = trait.group_codes
     eligible = np.ones(len(group), dtype=bool)
-    if cohort.summary["phenotype"]["type"] == "categorical":
-        eligible = to_numpy(cohort.samples["phenotype"]) == 0
+    if trait.levels:
+        eligible = trait.phenotype.values == 0
     if (group[eligible] >= 0).any():
         # Samples of unknown group may be any mixture.
         eligible &= group >= 0
@@ -47,12 +47,12 @@ def choose_strata(cohort: Cohort, probes: Records, threshold: float) -> Strata:
         where = f" in {(~can_fail).sum():,} of the {len(groups):,} groups" * (len(groups) > 1)
         notes.append(f"The Hardy-Weinberg test has too few samples{where} for any SNP to fail it.")
     groups = groups[can_fail] if can_fail.any() else groups[[sizes.argmax()]]
-    masks = [cohort.mask(eligible & (group == one)) for one in groups]
+    masks = [genotypes.mask(eligible & (group == one)) for one in groups]
     if threshold:
-        counts = count_genotypes(cohort.packed(probes), np.array(masks))
+        counts = count_genotypes(genotypes.packed(probes), np.array(masks))
         inbred = [_is_inbred(counts[:, index]) for index in range(len(masks))]
         if any(inbred):
-            names = [cohort.summary["groups"][one] for one in groups[inbred] if one >= 0]
+            names = [trait.group_names[one] for one in groups[inbred] if one >= 0]
             where = f"in {examples(names)}" if names else "in these samples"
             warnings.append(
                 f"Most SNPs lack heterozygotes {where}, as in inbred lines or pooled populations, "

@@ -1,49 +1,35 @@
-"""Put the ingested files and the sample sheet together as the cohort that is analysed."""
+"""Join the ingested files and the sample sheets into one dataset."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from lmlpipe.errors import InputError, examples
-from lmlpipe.genotypes.formats.files import FORMATS
-from lmlpipe.genotypes.formats.plink import SAMPLE_FILES
+from lmlpipe.errors import InputError
 from lmlpipe.genotypes.formats.snp_map import SnpMap, place_columns
 from lmlpipe.genotypes.formats.table import read_other_columns
+from lmlpipe.genotypes.matrix import Genotypes, PackedRows
 from lmlpipe.genotypes.store import Part, Variant, check_variant_count, read_store, variant_table
 from lmlpipe.genotypes.variants import Variants
-from lmlpipe.io.arrow import text_array, to_arrow
+from lmlpipe.io.arrow import to_arrow
 from lmlpipe.io.sheets import name_key
 from lmlpipe.qc.call_rate import low_call_rate
 from lmlpipe.qc.sex import refuse_swapped_sexes
+from lmlpipe.samples.dataset import Dataset, Facts
 from lmlpipe.samples.ids import ID_NAMES, Roster
-from lmlpipe.samples.joining import PEDIGREE_NAMES, Samples, phenotype_name, table_roster
-from lmlpipe.samples.sheet import SampleSheet, sheet_table
+from lmlpipe.samples.joining import PEDIGREE_NAMES, Samples, table_roster
+from lmlpipe.samples.sheet import SampleSheet
 from lmlpipe.samples.variables import (
-    MAX_GROUPS,
     SEX_NAMES,
-    Variable,
-    read_covariate,
-    read_levels,
-    read_phenotype,
 )
+from lmlpipe.settings.config import Config
 from lmlpipe.stats.arrays import Flags, Integers
 
-Settings = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Assembly:
-    """The content of the cohort's folder; docs/input.md describes each column."""
-
-    samples: pa.Table
-    variants: pa.Table
-    excluded_samples: pa.Table
-    sheet: pa.Table
-    summary: dict[str, Any]
+SAMPLE_COLUMNS = (*ID_NAMES, *SEX_NAMES, *PEDIGREE_NAMES)
 
 
 class _File(NamedTuple):
@@ -51,111 +37,140 @@ class _File(NamedTuple):
     roster: Roster
     sheet: SampleSheet
     variants: pa.Table
+    other_columns: list[str]
 
 
-class _Traits(NamedTuple):
-    phenotype: Variable
-    covariates: list[Variable]
-    groups: Variable | None
+class Assembly(NamedTuple):
+    """`table_columns` are those of the genotype tables that the dataset's sheets do not hold."""
+
+    dataset: Dataset
+    parts: list[Part]
+    table_columns: list[str]
 
 
-def assemble(stores: Sequence[Path], settings: Settings, threads: int = 1) -> Assembly:
-    """`settings` holds the config's genotypes, phenotype and qc sections."""
-    map_path = settings["genotypes"]["map"]
-    files, notes = _open_files(stores, settings)
+def assemble(
+    stores: Sequence[Path],
+    paths: Sequence[Path],
+    config: Config,
+    used: Sequence[str],
+    threads: int = 1,
+) -> Assembly:
+    """`paths` is where the stores' files are now.
+
+    `used` names the columns of the traits, which a genotype table must not take for SNPs.
+    """
+    files, notes = _open_files(stores, paths, config, used)
     parts = [file.part for file in files]
-    variants = Variants(
-        pa.concat_tables(file.variants for file in files), settings["genotypes"]["autosomes"]
-    )
-    variants.apply_lists(settings["qc"])
+    autosomes = config.genotypes.autosomes
+    variants = Variants(pa.concat_tables(file.variants for file in files), autosomes)
+    variants.apply_lists(config.qc)
     autosomal = variants.usable & ~variants.on_x
-    records = [
-        np.sort(variants.records[autosomal & (variants.parts == at)]) for at in range(len(files))
-    ]
+    records = _by_part(variants, autosomal, len(parts))
 
-    samples = _join_samples(files, [len(chosen) > 0 for chosen in records], settings)
-    traits = _read_traits(samples, files[0], settings["phenotype"])
-    female, male = samples.sex(settings["phenotype"]["sex"])
-    min_rate = settings["qc"]["min_sample_call_rate"]
-    low = np.zeros(len(samples.ids), dtype=bool)
-    columns = [positions[samples.kept] for positions in samples.columns]
-    low[samples.kept] = low_call_rate(parts, records, columns, min_rate, threads)
-    samples.exclude(low, f"call rate below {min_rate:g}")
-
+    samples = _join_samples(files, [len(chosen) > 0 for chosen in records], config)
+    female, male = samples.sex(config.phenotype.sex)
     chosen = np.array(sorted(np.flatnonzero(samples.kept), key=samples.ids.__getitem__))
-    traits = _among(traits, chosen)
-    if not female[chosen].any():
-        why = "no sample is female" if male[chosen].all() else "sex is unknown"
-        variants.exclude(variants.on_x, f"on X, and {why}")
-    elif (on_x := variants.on_x & variants.usable).any():
-        for at, positions in enumerate(samples.columns):
-            sexes = (positions[sex & samples.kept & (positions >= 0)] for sex in (female, male))
-            refuse_swapped_sexes(parts[at], variants.records[on_x & (variants.parts == at)], *sexes)
-        notes.append(f"X is analysed in the {female[chosen].sum():,} known females only.")
+    min_rate = config.qc.min_sample_call_rate
+    low = low_call_rate(parts, records, [it[chosen] for it in samples.columns], min_rate, threads)
+    passed = np.isin(np.arange(len(female)), chosen[~low])
+    on_x = _by_part(variants, variants.usable & variants.on_x, len(parts))
+    for part, own, positions in zip(parts, on_x, samples.columns, strict=True):
+        sexes = (positions[sex & passed & (positions >= 0)] for sex in (female, male))
+        refuse_swapped_sexes(part, own, *sexes)
 
-    excluded = samples.excluded()
-    summary = {
-        "parts": [
-            {key: getattr(part, key) for key in ("path", "format", "bed", "samples", "variants")}
-            for part in parts
-        ],
-        "samples_read": len(chosen) + len(excluded),
-        "samples_analysed": len(chosen),
-        "variants_read": len(variants),
-        "mapped": bool(map_path) or all(part.format != "table" for part in parts),
-        "autosomes": settings["genotypes"]["autosomes"],
-        "calls_not_diploid": sum(part.not_diploid for part in parts),
-        "calls_uncertain": sum(part.uncertain for part in parts),
-        **_describe(traits),
-    }
-    summary["notes"] = [*samples.notes, *variants.notes, *notes, *_call_notes(summary)]
-    return Assembly(
-        _sample_table(samples, chosen, traits, female),
+    genotypes = Genotypes(
+        [samples.ids[at] for at in chosen],
         variants.table(),
-        pa.table(
-            {
-                "id": text_array([name for name, _ in excluded]),
-                "reason": text_array([reason for _, reason in excluded]),
-            }
-        ),
-        sheet_table([sheet.at(rows[chosen]) for sheet, rows in samples.sheets]),
-        summary,
+        [_packed_rows(*each) for each in zip(parts, samples.columns, strict=True)],
+        chosen,
+        female[chosen],
+        male[chosen],
+        bool(config.genotypes.map) or all(part.format != "table" for part in parts),
+        autosomes,
     )
+    tables = [file for file in files if file.part.format == "table"]
+    facts = Facts(
+        formats=[part.format for part in parts],
+        excluded=dict(samples.excluded()),
+        failed={samples.ids[at]: f"call rate below {min_rate:g}" for at in chosen[low]},
+        spare_columns={Path(file.part.path).name: _spare(file, config) for file in tables},
+        calls_not_diploid=sum(part.not_diploid for part in parts),
+        calls_uncertain=sum(part.uncertain for part in parts),
+        notes=[*samples.notes, *variants.notes, *notes],
+    )
+    facts.notes += _call_notes(facts)
+    dataset = Dataset(genotypes, facts, samples.aligned_sheets().at(chosen))
+    return Assembly(dataset, parts, [name for file in tables for name in file.other_columns])
 
 
-def _open_files(stores: Sequence[Path], settings: Settings) -> tuple[list[_File], list[str]]:
-    chosen = settings["phenotype"]
-    used = [chosen["column"], chosen["groups"], chosen["sex"], *chosen["covariates"]]
-    used = [name for name in used if name]
-    taken = [*used, *filter(None, [chosen["id"]]), *ID_NAMES, *SEX_NAMES, *PEDIGREE_NAMES]
-    alone = len(stores) == 1 and not (chosen["path"] or chosen["covariates_path"])
-    map_path = settings["genotypes"]["map"]
+def open_genotypes(paths: Any, settings: Mapping[str, Any]) -> Genotypes:
+    """`Genotypes.open`."""
+    from lmlpipe.genotypes.ingest import ingest
+    from lmlpipe.settings.loading import given_config
+
+    config = given_config({"genotypes": {**settings, "path": paths}})
+    config.qc.min_sample_call_rate = 0
+    scratch = TemporaryDirectory(prefix="lmlpipe-")
+    stores = [Path(scratch.name, str(at)) for at in range(len(config.genotypes.path))]
+    for path, store in zip(config.genotypes.path, stores, strict=True):
+        ingest(path, store, config.genotypes)
+    genotypes = assemble(stores, config.genotypes.path, config, []).dataset.genotypes
+    parts = [replace(part, owner=scratch) for part in genotypes.parts]
+    return replace(genotypes, parts=parts).subset(np.argsort(genotypes.columns))
+
+
+def _by_part(variants: Variants, chosen: Flags, count: int) -> list[Integers]:
+    """The chosen records of each file, in order."""
+    parts, records = variants.parts[chosen], variants.records[chosen]
+    ends = np.cumsum(np.bincount(parts, minlength=count))[:-1]
+    return [np.sort(own) for own in np.split(records[np.argsort(parts, kind="stable")], ends)]
+
+
+def _packed_rows(part: Part, origins: Integers) -> PackedRows:
+    same_order = np.array_equal(origins, np.arange(part.samples))
+    return PackedRows(Path(part.bed), part.samples, None if same_order else origins)
+
+
+def _spare(table: _File, config: Config) -> list[str]:
+    known = ["", config.phenotype.id or "", config.phenotype.sex or "", *SAMPLE_COLUMNS]
+    return [name for name in table.sheet.header.names if name_key(name) not in map(name_key, known)]
+
+
+def _open_files(
+    stores: Sequence[Path], paths: Sequence[Path], config: Config, used: Sequence[str]
+) -> tuple[list[_File], list[str]]:
+    chosen, map_path = config.phenotype, config.genotypes.map
+    used = [*used, *filter(None, [chosen.sex])]
+    taken = [*used, *filter(None, [chosen.id]), *SAMPLE_COLUMNS]
+    alone = len(stores) == 1 and not (chosen.path or chosen.covariates_path)
     snp_map = None
     files: list[_File] = []
-    notes = []
+    notes, count = [], 0
     for index, store in enumerate(stores):
         part, own, table = read_store(store)
-        check_variant_count(Path(part.path), len(table) + sum(len(file.variants) for file in files))
+        path = paths[index].absolute()
+        part.bed, part.path = str(path) if part.format == "bed" else part.bed, str(path)
+        check_variant_count(Path(part.path), count := count + len(table))
         records = np.arange(len(table))
         if part.format == "table":
-            path = Path(part.path)
-            snp_map = snp_map or (SnpMap(Path(map_path)) if map_path else None)
+            snp_map = snp_map or (SnpMap(map_path) if map_path else None)
             columns = list(map(Variant, *(column.to_pylist() for column in table.columns)))
             snps = place_columns(part, columns, taken, snp_map, str(index + 1))
             records, table = np.array(list(snps)), variant_table(list(snps.values()))
             part.variants = len(snps)
             sheet = SampleSheet.of(read_other_columns(path, list(snps), taken))
-            roster = table_roster(sheet, chosen["id"], used, alone)
-            keys = {"", *map(name_key, taken)}
-            if spare := [name for name in sheet.header.names if name_key(name) not in keys]:
-                notes.append(f"Not read as SNPs in {path.name}: {examples(spare, 10)}.")
+            roster = table_roster(sheet, chosen.id, used, alone)
+            # Whether the first column holds the IDs also rests on the names in use.
+            held = set(sheet.header.names[1:])
+            unheld = [column.snp for column in columns if column.snp not in held]
             if snp_map is None:
                 notes.append("There is no map, so positions are only the order of the columns.")
         else:
-            sheet = SampleSheet.of(own)
+            sheet, unheld = SampleSheet.of(own), []
             roster = Roster.of(sheet, own.index("IID"))
         table = table.append_column("part", to_arrow(np.full(len(table), index, dtype=np.int32)))
-        files.append(_File(part, roster, sheet, table.append_column("record", to_arrow(records))))
+        table = table.append_column("record", to_arrow(records))
+        files.append(_File(part, roster, sheet, table, unheld))
     if not any(file.part.variants for file in files):
         raise InputError(f"{files[0].part.path} has no variants.")
     if map_path and snp_map is None:
@@ -163,91 +178,21 @@ def _open_files(stores: Sequence[Path], settings: Settings) -> tuple[list[_File]
     return files, list(dict.fromkeys(notes))
 
 
-def _join_samples(files: Sequence[_File], needed: Sequence[bool], settings: Settings) -> Samples:
+def _join_samples(files: Sequence[_File], needed: Sequence[bool], config: Config) -> Samples:
     samples = Samples(files[0].roster, files[0].sheet)
     for file, is_needed in zip(files[1:], needed[1:], strict=True):
         samples.add_file(file.roster, is_needed)
-    chosen = settings["phenotype"]
-    for key in ("path", "covariates_path"):
-        if chosen[key]:
-            samples.add_sheet(Path(chosen[key]), chosen["id"], main=key == "path")
-    samples.apply_lists(settings["qc"])
+    chosen = config.phenotype
+    for path, main in ((chosen.path, True), (chosen.covariates_path, False)):
+        if path:
+            samples.add_sheet(path, chosen.id, main)
+    samples.apply_lists(config.qc)
     return samples
 
 
-def _read_traits(samples: Samples, first: _File, chosen: Settings) -> _Traits:
-    """Read the columns, and leave out the samples that lack the phenotype or a covariate."""
-    name = phenotype_name(chosen, first.sheet.header, first.part.format)
-    column = samples.column(name, main_only=bool(chosen["path"]))
-    plink_coding = column.path.name.lower().endswith((*SAMPLE_FILES, *FORMATS["ped"]))
-    phenotype, notes = read_phenotype(column, chosen["type"], chosen["control"], plink_coding)
-    samples.notes += notes
-
-    names = {name_key(name): name for name in chosen["covariates"]}
-    if name_key(column.name) in names:
-        raise InputError(f"phenotype.covariates holds the phenotype itself, {column.name!r}.")
-    if spare := [name for name in chosen["categorical"] if name_key(name) not in names]:
-        raise InputError(f"phenotype.categorical: {examples(spare)} is not among the covariates.")
-    categorical = set(map(name_key, chosen["categorical"]))
-    covariates = [read_covariate(samples.column(names[key]), key in categorical) for key in names]
-    groups = phenotype if phenotype.levels else None
-    if chosen["groups"] and not (groups and name_key(chosen["groups"]) == name_key(column.name)):
-        groups = read_levels(samples.column(chosen["groups"]), MAX_GROUPS, "groups")
-
-    samples.exclude(np.isnan(phenotype.values), "missing phenotype")
-    for covariate in covariates:
-        samples.exclude(np.isnan(covariate.values), f"missing covariate {covariate.name}")
-    return _Traits(phenotype, covariates, groups)
-
-
-def _among(traits: _Traits, chosen: Integers) -> _Traits:
-    before, after = traits.phenotype, traits.phenotype.among(chosen)
-    lost_control = before.levels and after.levels and before.levels[0] != after.levels[0]
-    if lost_control or np.ptp(after.values) == 0:
-        raise InputError(
-            f"The phenotype {before.name!r} has fewer than two levels, or no controls, once "
-            "samples with a missing covariate or a low call rate are left out. What remains "
-            f"is {examples(after.levels or after.values[:1])}."
-        )
-    covariates = [covariate.among(chosen) for covariate in traits.covariates]
-    return _Traits(after, covariates, traits.groups.among(chosen) if traits.groups else None)
-
-
-def _describe(traits: _Traits) -> dict[str, Any]:
-    phenotype, covariates, groups = traits
-    return {
-        "phenotype": {
-            "column": phenotype.name,
-            "type": "categorical" if phenotype.levels else "quantitative",
-            "levels": phenotype.levels,
-            "counts": phenotype.counts(),
-        },
-        "groups": groups.levels if groups else [],
-        "groups_column": groups.name if groups else None,
-        "covariates": [{"name": each.name, "levels": each.levels} for each in covariates],
-    }
-
-
-def _call_notes(summary: Mapping[str, Any]) -> list[str]:
-    causes = {
-        "calls_not_diploid": "half-missing, haploid or polyploid",
-        "calls_uncertain": "less certain than genotypes.hard_call_certainty",
-    }
-    return [
-        f"{summary[key]:,} calls are {cause}, and count as missing."
-        for key, cause in causes.items()
-        if summary[key]
-    ]
-
-
-def _sample_table(samples: Samples, chosen: Integers, traits: _Traits, female: Flags) -> pa.Table:
-    groups = traits.groups.values if traits.groups else np.full(len(chosen), np.nan)
-    columns = {
-        "female": female[chosen],
-        "phenotype": traits.phenotype.values,
-        "group": np.nan_to_num(groups, nan=-1).astype(np.int32),
-        **{f"column_{at}": positions[chosen] for at, positions in enumerate(samples.columns)},
-        **{f"covariate_{at}": each.values for at, each in enumerate(traits.covariates)},
-    }
-    ids = text_array([samples.ids[at] for at in chosen])
-    return pa.table({"id": ids} | {name: to_arrow(values) for name, values in columns.items()})
+def _call_notes(facts: Facts) -> list[str]:
+    causes = (
+        (facts.calls_not_diploid, "half-missing, haploid or polyploid"),
+        (facts.calls_uncertain, "less certain than genotypes.hard_call_certainty"),
+    )
+    return [f"{count:,} calls are {why}, and count as missing." for count, why in causes if count]

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,8 +14,10 @@ from lmlpipe.genotypes.lists import listed_samples
 from lmlpipe.io.cells import Column
 from lmlpipe.io.sheets import Sheet, name_key, stream_sheet, without_footer
 from lmlpipe.samples.ids import ID_NAMES, Roster, match_samples
-from lmlpipe.samples.sheet import SampleSheet
+from lmlpipe.samples.sheet import SampleSheet, SampleSheets
 from lmlpipe.samples.variables import SEX_NAMES, read_sex
+from lmlpipe.settings.phenotype import Phenotype
+from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Flags, Integers
 
 PLINK_FORMATS = ("bed", "ped", "pgen")
@@ -79,9 +80,9 @@ class Samples:
         for at in np.flatnonzero(rows >= 0):
             self.ids[at] = roster.ids[rows[at]]
 
-    def apply_lists(self, qc: Mapping[str, Any]) -> None:
+    def apply_lists(self, qc: Qc) -> None:
         for action in ("keep", "drop"):
-            if not (path := qc[f"{action}_samples"]):
+            if not (path := getattr(qc, f"{action}_samples")):
                 continue
             listed, unknown = listed_samples(Path(path), self.roster, self.ids)
             if action == "keep" and not listed.any():
@@ -107,16 +108,16 @@ class Samples:
         strangers = [(name, why) for name, why in self._strangers.items() if name not in own]
         return sorted([*strangers, *((self.ids[at], why) for at, why in self._reasons.items())])
 
-    def column(self, name: str, main_only: bool = False) -> Column:
-        """A column's cell for each sample; empty for those left out, whose text must not matter."""
-        sheets = self.sheets[:1] if main_only else self.sheets
-        sheet, rows = next((it for it in sheets if it[0].header.find(name) is not None), sheets[0])
-        return self._aligned(sheet.only(sheet.header.index(name)), rows)
+    def aligned_sheets(self) -> SampleSheets:
+        """With empty rows for the samples left out, whose text must not matter."""
+        return SampleSheets(
+            [sheet.at(np.where(self.kept, rows, -1)) for sheet, rows in self.sheets]
+        )
 
     def sex(self, name: str | None) -> tuple[Flags, Flags]:
         """Known females and males: by the named column, else by all files if none disagrees."""
         if name:
-            return read_sex(self.column(name))
+            return read_sex(self.aligned_sheets().column(name))
         female, male = np.zeros((2, len(self.ids)), dtype=bool)
         for sheet, rows in self.sheets:
             if (position := sheet.header.find(*SEX_NAMES)) is not None:
@@ -176,16 +177,16 @@ def table_roster(
     return Roster(sheet.header.path, [f"row {row + 1}" for row in range(len(sheet.lines))])
 
 
-def phenotype_name(settings: Mapping[str, Any], own: Sheet, kind: str) -> str:
+def phenotype_name(settings: Phenotype, own: Sheet, kind: str) -> str:
     """The phenotype's column. A PLINK file's only phenotype needs no naming."""
-    in_plink_file = kind in PLINK_FORMATS and not settings["path"]
+    in_plink_file = kind in PLINK_FORMATS and not settings.path
     held = [name for name in own.names if name_key(name) not in PEDIGREE_NAMES]
-    if not settings["path"] and not held and own.find(settings["column"] or "") is None:
+    if not settings.path and not held and own.find(settings.column or "") is None:
         raise InputError(
             f"{own.path} holds no phenotype. Name a sample sheet in phenotype.path, "
             "and its column in phenotype.column."
         )
-    if name := settings["column"]:
+    if name := settings.column:
         is_default = name_key(name) in DEFAULT_NAMES and own.find(name) is None
         if in_plink_file and is_default and (len(held) == 1 or name_key(held[0]) in DEFAULT_NAMES):
             return held[0]
@@ -193,5 +194,5 @@ def phenotype_name(settings: Mapping[str, Any], own: Sheet, kind: str) -> str:
     if in_plink_file and len(held) == 1:
         return held[0]
     raise InputError(
-        f"Set phenotype.column to the phenotype's column in {settings['path'] or own.path}."
+        f"Set phenotype.column to the phenotype's column in {settings.path or own.path}."
     )

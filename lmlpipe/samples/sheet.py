@@ -1,7 +1,8 @@
-"""Sample sheets held compactly, and kept with the cohort for later steps to choose from."""
+"""Sample sheets held compactly, and kept for later steps to choose from."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -11,7 +12,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from lmlpipe.errors import InputError, examples
 from lmlpipe.io.arrow import text_array, to_arrow
@@ -63,42 +63,61 @@ class SampleSheet:
         return SampleSheet(self.header, self.lines.take(taken), [t.take(taken) for t in self.texts])
 
 
-def sheet_table(sheets: Sequence[SampleSheet]) -> pa.Table:
-    """Sheets of the same samples side by side, as `sheet_variable` reads them."""
-    fields, arrays = [], []
-    for number, sheet in enumerate(sheets):
-        fields.append(pa.field(f"line_{number}", pa.int64()))
-        header = sheet.header
-        about = {"path": str(header.path), "delimiter": header.delimiter, "lines": fields[-1].name}
-        for at, name in enumerate(header.names):
-            fields.append(
-                pa.field(f"text_{number}_{at}", pa.string(), metadata=about | {"name": name})
+@dataclass(frozen=True)
+class SampleSheets:
+    """Sheets whose rows are the same samples. The last is the genotype file's own."""
+
+    sheets: list[SampleSheet]
+
+    @property
+    def own(self) -> SampleSheet:
+        return self.sheets[-1]
+
+    def __contains__(self, name: str) -> bool:
+        return any(sheet.header.find(name) is not None for sheet in self.sheets)
+
+    def at(self, rows: Integers) -> SampleSheets:
+        return SampleSheets([sheet.at(rows) for sheet in self.sheets])
+
+    def column(self, name: str, main_only: bool = False) -> Column:
+        """From the first sheet that has it."""
+        sheets = self.sheets[:1] if main_only else self.sheets
+        sheet = next((it for it in sheets if it.header.find(name) is not None), sheets[0])
+        return sheet.column(sheet.header.index(name))
+
+    def variable(
+        self, name: str, cuts: Sequence[float] | None = None
+    ) -> tuple[str, pd.Categorical]:
+        """A column's own name, and each sample's level; numbers are cut at `cuts`."""
+        from lmlpipe.table_files import column_levels
+
+        if name not in self:
+            known = dict.fromkeys(name for sheet in self.sheets for name in sheet.header.names)
+            raise InputError(
+                f"The samples have no column {name!r}; they have {examples(known, 12)}."
             )
-        arrays += [sheet.lines, *sheet.texts]
-    return pa.table(arrays, schema=pa.schema(fields))
+        column = self.column(name)
+        return column.name, column_levels(column, cuts)
 
+    def table(self) -> pa.Table:
+        """Side by side: each sheet's line numbers, then its columns."""
+        arrays = [array for sheet in self.sheets for array in (sheet.lines, *sheet.texts)]
+        headers = [
+            (str(it.header.path), it.header.names, it.header.delimiter) for it in self.sheets
+        ]
+        names = list(map(str, range(len(arrays))))
+        return pa.table(arrays, names, metadata={"headers": json.dumps(headers)})
 
-def sheet_variable(
-    cohort_folder: Path, name: str, cuts: Sequence[float] | None = None
-) -> tuple[str, pd.Categorical]:
-    """A column's own name, and its level for each analysed sample; numbers are cut at `cuts`."""
-    from lmlpipe.table_files import column_levels
-
-    file = pq.ParquetFile(cohort_folder / "sheet.parquet")
-    fields = {
-        field.name: {key.decode(): value.decode() for key, value in field.metadata.items()}
-        for field in file.schema_arrow
-        if field.name.startswith("text_")
-    }
-    for lines in dict.fromkeys(about["lines"] for about in fields.values()):
-        keys = [key for key, about in fields.items() if about["lines"] == lines]
-        path, delimiter = Path(fields[keys[0]]["path"]), fields[keys[0]]["delimiter"]
-        names = [fields[key]["name"] for key in keys]
-        if (at := Sheet(path, names, []).find(name)) is not None:
-            read = file.read([keys[at], lines])
-            sheet = SampleSheet(
-                Sheet(path, [names[at]], [], delimiter), read[lines], [read[keys[at]]]
-            )
-            return names[at], column_levels(sheet.column(0), cuts)
-    known = dict.fromkeys(about["name"] for about in fields.values())
-    raise InputError(f"The samples have no column {name!r}; they have {examples(known, 12)}.")
+    @staticmethod
+    def from_table(table: pa.Table) -> SampleSheets:
+        arrays = iter(table.columns)
+        return SampleSheets(
+            [
+                SampleSheet(
+                    Sheet(Path(path), names, [], delimiter),
+                    next(arrays),
+                    list(islice(arrays, len(names))),
+                )
+                for path, names, delimiter in json.loads(table.schema.metadata[b"headers"])
+            ]
+        )

@@ -11,11 +11,17 @@ from lmlpipe.association.adjusted import AdjustedTests
 from lmlpipe.association.covariates import covariate_basis
 from lmlpipe.association.screen import ScreenedTests
 from lmlpipe.association.thresholds import refit_settings
-from lmlpipe.genotypes.cohort import Cohort
-from lmlpipe.pipeline.config import load_config
-from lmlpipe.pipeline.steps import cohort, ingest, merge_scan, scan, select_snps
-from lmlpipe.pipeline.steps.job import Job
-from tests.support import Run, write_study
+from lmlpipe.pipeline.checks import check_later_stages
+from lmlpipe.pipeline.steps import merge_scan, scan, select_snps
+from tests.support import (
+    Run,
+    analysis_files,
+    finished_job,
+    load_config,
+    prepare,
+    run_step,
+    write_study,
+)
 
 MODELS = ("codominant", "dominant", "recessive", "overdominant", "additive")
 NO_QC = {"min_call_rate": 0, "min_sample_call_rate": 0, "min_maf": 0, "min_hwe_p": 0}
@@ -37,8 +43,17 @@ class Results(Run):
         return self.table("selected.tsv")["snp"].tolist()
 
     @property
-    def cohort(self):
-        return Cohort(self.outdir / "work/cohort")
+    def config(self):
+        return load_config(self.outdir.parent / "study.yaml")
+
+    @property
+    def analysis(self):
+        return finished_job(self.config, self.outdir / "work").analysis
+
+    def run(self, step, inputs, outputs, config=None, **options):
+        """Run a later step, which is also given the analysis."""
+        inputs = analysis_files(self.outdir / "work") | inputs
+        run_step(step, config or self.config, inputs, outputs, **options)
 
     def summary(self, name):
         return json.loads((self.outdir / f"work/{name}.json").read_text())
@@ -75,44 +90,38 @@ def bed_study(folder, genotypes, y, columns={}, bim={}, order=slice(None), **phe
 
 
 def analyse(folder, study, shards=1, threads=1, **sections):
-    config = load_config([write_study(folder, study | sections)])
+    config = load_config(write_study(folder, study | sections))
     out = folder / "results"
     work = out / "work"
-    work.mkdir(parents=True)
+    files = prepare(config, work, threads)
+    check_later_stages(finished_job(config, work))
 
-    def run(step, inputs, outputs, settings=config, **wildcards):
-        inputs = {key: it if isinstance(it, list) else [it] for key, it in inputs.items()}
-        step.run(Job(inputs, outputs, settings, wildcards, threads))
+    def run(step, inputs, outputs, values=None, **wildcards):
+        run_step(step, config, files | inputs, outputs, threads, values, **wildcards)
 
-    stores = [work / f"part{index}" for index in range(len(config["genotypes"]["path"]))]
-    for path, store in zip(config["genotypes"]["path"], stores, strict=True):
-        run(ingest, {}, {"store": store}, config | {"path": path})
-    files = {"cohort": work / "cohort"}
-    run(cohort, {"stores": stores}, files)
     records = [work / f"{shard}.records" for shard in range(shards)]
     summaries = [path.with_suffix(".json") for path in records]
     for shard in range(shards):
         outputs = {"records": records[shard], "summary": summaries[shard]}
-        run(scan, files, outputs, config | {"shards": shards}, scan_shard=str(shard))
-    keys = ["model", *(name.removeprefix("selection.") for name in refit_settings(config))]
+        run(scan, {}, outputs, {"shards": shards}, scan_shard=shard)
     merged = {"association": out / "association.parquet", "locations": work / "tested.npy"}
     run(
         merge_scan,
-        files | {"records": records, "summaries": summaries},
+        {"records": records, "summaries": summaries},
         merged | {"excluded": out / "excluded.tsv", "summary": work / "association.json"},
-        {"selection": {key: config["selection"][key] for key in keys}},
+        {"refits": refit_settings(config)},
     )
     outputs = {"selected": out / "selected.tsv", "clumps": out / "clumps.tsv"}
     outputs |= {"table": work / "selected.parquet", "summary": work / "selection.json"}
-    run(select_snps, files | merged, outputs)
+    run(select_snps, merged, outputs)
     return Results(out, 0, "")
 
 
 def screen_and_fit(results, y):
     """The score tests and the exact fits of every SNP that was tested."""
-    cohort, snps = results.cohort, np.load(results.outdir / "work/tested.npy")
-    exact = AdjustedTests(cohort, y, covariate_basis(cohort, y.max())[0])
-    calls = cohort.genotypes(snps)
+    analysis, snps = results.analysis, np.load(results.outdir / "work/tested.npy")
+    exact = AdjustedTests(analysis.genotypes, y, covariate_basis(analysis.trait)[0])
+    calls = analysis.genotypes.genotypes(snps)
     tables = [
         [(calls[:, y == level] == g).sum(axis=1) for g in (1, 0, 2)] for level in np.unique(y)
     ]

@@ -12,7 +12,6 @@ from lmlpipe.association.thresholds import refit_settings
 from lmlpipe.association.unadjusted import table_tests
 from lmlpipe.errors import InputError
 from lmlpipe.pipeline.steps import gwas_ssf
-from lmlpipe.pipeline.steps.job import Job
 from tests.association.studies import TAILS, analyse, bed_study, draw
 
 
@@ -142,9 +141,11 @@ def test_gwas_ssf_export(tmp_path):
     bim = {"chromosome": ["5", "XY"], "sid": ["rs12", "probe"], "sex": [2] * 300}
     results = analyse(tmp_path, bed_study(tmp_path, genotypes, y, bim=bim))
     out, tested = results.outdir, results.tested
-    inputs = {"cohort": [out / "work/cohort"], "association": [out / "association.parquet"]}
+    inputs = {"association": [out / "association.parquet"]}
     outputs = {"data": out / "ssf.tsv", "metadata": out / "ssf.yaml"}
-    gwas_ssf.run(Job(inputs, outputs, {"selection": {"genome_assembly": "GRCh38"}}))
+    config = results.config
+    config.selection.genome_assembly = "GRCh38"
+    results.run(gwas_ssf, inputs, outputs, config)
     table = pd.read_csv(outputs["data"], sep="\t", keep_default_na=False)
     assert " ".join(table.columns[:8]) == (
         "chromosome base_pair_location effect_allele other_allele beta standard_error "

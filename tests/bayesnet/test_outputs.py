@@ -5,7 +5,6 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 from matplotlib.text import Text
 from typer.testing import CliRunner
 
@@ -21,11 +20,12 @@ from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.report.bayesnet.beliefs import MOST_CARDS, beliefs_figure
 from lmlpipe.report.bayesnet.figures import density_figure, nearest
 from lmlpipe.report.bayesnet.results import COLUMNS
+from lmlpipe.settings.bayesnet import Bayesnet
+from lmlpipe.settings.config import Config
 from lmlpipe.table_files import read_count_table
 from lmlpipe.tables import CountTable
 from resources.er_simulated.simulate import SEED, simulate
 from tests.bayesnet.cases import ER_EXAMPLE, random_case
-from tests.support import ROOT
 
 
 def run(table, out, *options):
@@ -125,10 +125,11 @@ def run_step(folder, frame, **changes):
     snps = list(frame.columns[1:])
     panel = {"phenotype": "status", "case_control": True, "snps": snps, "notes": []}
     write_json(panel, folder / "panel.json")
-    keys = yaml.safe_load((ROOT / "workflow/schemas/bayesnet.yaml").read_text())["properties"]
-    settings = {name: rule.get("default") for name, rule in keys.items()} | changes
+    (folder / "out").mkdir(exist_ok=True)
     inputs = {"panel": [folder / "panel.parquet"], "description": [folder / "panel.json"]}
-    step.run(Job(inputs, {"folder": folder / "out"}, {"bayesnet": settings, "seed": 1}))
+    step.run(
+        Job(inputs, {"result": folder / "out/result.json"}, Config(bayesnet=Bayesnet(**changes)))
+    )
     return read_json(folder / "out/result.json")
 
 

@@ -1,4 +1,4 @@
-"""Run the ingest and cohort steps in this process, and write one small study in every format."""
+"""Run the steps up to the analysis in this process, and write one small study in every format."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,21 +6,24 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from lmlpipe.genotypes.cohort import Cohort
-from lmlpipe.pipeline.config import load_config
-from lmlpipe.pipeline.steps import cohort, ingest
-from lmlpipe.pipeline.steps.job import Job
-from tests.support import write_study
+from tests.support import finished_job, load_config, prepare, write_study
 
 
 class Loaded:
-    def __init__(self, folder):
-        self.cohort = Cohort(folder)
-        self.summary = self.cohort.summary
-        self.notes = " ".join(self.summary["notes"])
-        self.samples = pd.read_parquet(folder / "samples.parquet").set_index("id")
-        self.variants = pd.read_parquet(folder / "variants.parquet")
-        self.left_out = dict(pd.read_parquet(folder / "excluded_samples.parquet").to_numpy())
+    def __init__(self, job):
+        self.dataset, self.analysis = job.dataset, job.analysis
+        self.matrix, self.trait = job.analysis.genotypes, job.analysis.trait
+        self.facts = job.dataset.facts
+        self.notes = " ".join(self.facts.notes + self.analysis.notes)
+        columns = {
+            "female": self.matrix.females,
+            "phenotype": self.trait.phenotype.values,
+            "group": self.trait.group_codes,
+            **{f"covariate_{at}": each.values for at, each in enumerate(self.trait.covariates)},
+        }
+        self.samples = pd.DataFrame(columns, pd.Index(self.matrix.ids, name="id"))
+        self.variants = self.matrix.variants.to_pandas()
+        self.left_out = self.analysis.excluded
         excluded = self.variants.dropna(subset="excluded")
         self.snps_left_out = dict(zip(excluded.snp, excluded.excluded, strict=True))
 
@@ -29,14 +32,14 @@ class Loaded:
         """Samples by usable SNPs, as sorted letter pairs; "" is missing."""
         usable = self.variants[self.variants.excluded.isna()]
         columns = {}
-        for snp, calls in zip(usable.itertuples(), self.cohort.calls(usable), strict=True):
+        for snp, calls in zip(usable.itertuples(), self.matrix.calls(usable), strict=True):
             het = "".join(sorted([snp.allele1, snp.allele2]))
             columns[snp.snp] = np.array([snp.allele1 * 2, "", het, snp.allele2 * 2])[calls]
         return pd.DataFrame(columns, index=self.samples.index)
 
     @property
     def phenotype(self):
-        levels = self.summary["phenotype"]["levels"]
+        levels = self.trait.levels
         return {
             name: levels[int(value)] if levels else value
             for name, value in self.samples.phenotype.items()
@@ -49,14 +52,9 @@ def load(folder, genotypes, phenotype=None, threads=1, **sections):
     if not isinstance(genotypes, dict):
         genotypes = {"path": genotypes}
     study = {"genotypes": genotypes, "phenotype": phenotype or {}, **sections}
-    config = load_config([write_study(folder, study)])
-    stores = []
-    for part, path in enumerate(config["genotypes"]["path"]):
-        stores.append(folder / "work" / "genotypes" / str(part))
-        ingest.run(Job({}, {"store": stores[-1]}, config | {"path": path}))
-    output = folder / "work" / "cohort"
-    cohort.run(Job({"stores": stores}, {"cohort": output}, config, threads=threads))
-    return Loaded(output)
+    config = load_config(write_study(folder, study))
+    prepare(config, folder / "work", threads)
+    return Loaded(finished_job(config, folder / "work"))
 
 
 def write(path, *lines):

@@ -32,7 +32,7 @@ def read(folder, values, other=None, **settings):
 def test_binary_codings(tmp_path, caplog, values, control, levels):
     caplog.set_level(logging.INFO)
     loaded = read(tmp_path, values, control=control)
-    assert loaded.summary["phenotype"]["levels"] == loaded.summary["groups"] == levels
+    assert loaded.trait.phenotype.levels == loaded.trait.group_names == levels
     assert loaded.samples.phenotype.tolist() == loaded.samples.group.tolist() == [1, 0, 0]
     assert f"y = {levels[0]}: 2 samples" in caplog.text
 
@@ -46,7 +46,7 @@ def test_missing_codes_are_counted_and_never_a_stage(tmp_path, missing):
         control="None",
         covariates=["other"],
     )
-    assert loaded.summary["phenotype"]["levels"] == ["None", "stage2", "stage10"]
+    assert loaded.trait.phenotype.levels == ["None", "stage2", "stage10"]
     assert loaded.samples.covariate_0.tolist() == [1, 2.5, 3]
     assert loaded.left_out == {"s003": "missing phenotype", "s004": "missing covariate other"}
 
@@ -54,10 +54,10 @@ def test_missing_codes_are_counted_and_never_a_stage(tmp_path, missing):
 def test_the_type_is_inferred_only_where_it_is_plain(tmp_path):
     amounts = read(tmp_path, "1,5 -2 0")
     assert amounts.samples.phenotype.tolist() == [1.5, -2, 0]
-    assert amounts.summary["groups"] == []
-    assert read(tmp_path, " ".join(map(str, range(20)))).summary["phenotype"]["levels"] is None
-    assert read(tmp_path, "0 1 2", type="quantitative").summary["phenotype"]["levels"] is None
-    assert read(tmp_path, "0 1 2", type="categorical").summary["phenotype"]["counts"] == [1, 1, 1]
+    assert amounts.trait.group_names == []
+    assert read(tmp_path, " ".join(map(str, range(20)))).trait.phenotype.levels is None
+    assert read(tmp_path, "0 1 2", type="quantitative").trait.phenotype.levels is None
+    assert read(tmp_path, "0 1 2", type="categorical").trait.phenotype.counts() == [1, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -86,19 +86,19 @@ def test_losing_the_controls_to_a_covariate_stops_the_run(tmp_path):
 
 def test_categorical_covariates_keep_only_the_levels_that_are_analysed(tmp_path):
     loaded = read(tmp_path, "0 1 NA 1", "10 2 5 2", covariates=["other"], categorical=["other"])
-    assert loaded.summary["covariates"] == [{"name": "other", "levels": ["2", "10"]}]
+    assert [(it.name, it.levels) for it in loaded.trait.covariates] == [("other", ["2", "10"])]
     assert loaded.samples.covariate_0.tolist() == [1, 0, 0]
 
 
 def test_a_sample_with_no_group_is_still_analysed(tmp_path):
     loaded = read(tmp_path, "0.5 1 2", "south NA north", groups="other")
-    assert loaded.summary["groups"] == ["north", "south"]
+    assert loaded.trait.group_names == ["north", "south"]
     assert loaded.samples.group.tolist() == [1, -1, 0]
 
 
 def test_a_named_control_beside_numbered_stages_is_categorical(tmp_path):
     loaded = read(tmp_path, "1 2 healthy 3", control="healthy")
-    assert loaded.summary["phenotype"]["levels"] == ["healthy", "1", "2", "3"]
+    assert loaded.trait.phenotype.levels == ["healthy", "1", "2", "3"]
 
 
 def test_a_control_for_amounts_is_named_as_the_fault(tmp_path):
@@ -108,8 +108,8 @@ def test_a_control_for_amounts_is_named_as_the_fault(tmp_path):
 
 def test_initials_are_one_level_in_either_case(tmp_path):
     loaded = read(tmp_path, "Y N y n Y N", "M F F m f M", control="N", covariates=["other"])
-    assert loaded.summary["phenotype"]["counts"] == [3, 3]
-    assert loaded.summary["covariates"][0]["levels"] == ["F", "M"]
+    assert loaded.trait.phenotype.counts() == [3, 3]
+    assert loaded.trait.covariates[0].levels == ["F", "M"]
 
 
 @pytest.mark.parametrize(("codes", "left_out"), [("1210", ["d"]), ("1010", [])])

@@ -26,14 +26,14 @@ def test_packing_follows_the_bed_layout(samples):
 
 def test_a_bed_is_read_in_place(tmp_path):
     loaded = with_fam(tmp_path, "1 2")
-    assert loaded.summary["parts"][0]["bed"] == str(tmp_path / "study.bed")
+    assert loaded.matrix.parts[0].source == tmp_path / "study.bed"
     assert list(tmp_path.rglob("*.bed")) == [tmp_path / "study.bed"]
 
 
 def test_a_fam_phenotype_follows_plink(tmp_path):
     loaded = with_fam(tmp_path, "2 1 0 -9 NA 1")
-    assert loaded.summary["phenotype"]["levels"] == ["1", "2"]
-    assert loaded.summary["phenotype"]["counts"] == [4, 2]
+    assert loaded.trait.phenotype.levels == ["1", "2"]
+    assert loaded.trait.phenotype.counts() == [4, 2]
     assert list(loaded.left_out.values()) == ["missing phenotype"] * 6
 
 
@@ -46,14 +46,14 @@ def test_a_fam_phenotype_of_0_and_1_is_refused(tmp_path, settings):
 def test_zero_is_a_value_of_a_quantitative_fam_phenotype_but_no_stage(tmp_path):
     assert list(with_fam(tmp_path, "0 1.5 -9").phenotype.values()) == [0, 1.5] * 4
     stages = with_fam(tmp_path, "0 1 2 3", type="categorical")
-    assert stages.summary["phenotype"]["levels"] == ["1", "2", "3"]
+    assert stages.trait.phenotype.levels == ["1", "2", "3"]
 
 
 def test_a_psam_column_follows_plink(tmp_path):
     path = formats.pgen(STUDY, tmp_path)["path"]
     rows = [f"{name} NA {at % 3} {at % 2}" for at, name in enumerate(STUDY.ids)]
     write(tmp_path / "study.psam", "#IID SEX disease binary", *rows)
-    assert load(tmp_path, path, {"column": "disease"}).summary["phenotype"]["counts"] == [4, 4]
+    assert load(tmp_path, path, {"column": "disease"}).trait.phenotype.counts() == [4, 4]
     with pytest.raises(InputError, match="holds only 0 and 1"):
         load(tmp_path, path, {"column": "binary"})
     with pytest.raises(InputError, match=r"Set phenotype\.column"):
@@ -117,7 +117,7 @@ def test_a_ped_takes_any_alleles_and_its_own_phenotype(tmp_path):
     assert "third allele" in loaded.snps_left_out["three"]
     assert "negative position" in loaded.snps_left_out["off"]
     assert loaded.phenotype == {"a": "1", "b": "2"}
-    assert loaded.summary["calls_not_diploid"] == 1
+    assert loaded.facts.calls_not_diploid == 1
 
 
 def test_comments_may_open_a_ped_and_its_map(tmp_path):

@@ -36,7 +36,7 @@ def test_regenies_example_is_one_cohort_as_bed_pgen_and_bgen(tmp_path):
 def test_asthma_needs_no_ids_and_no_map(tmp_path):
     path = shared("data/asthma/asthma.tsv")
     loaded = load(tmp_path, path, {"column": "casecontrol"}, qc={"min_sample_call_rate": 0})
-    cells = pd.read_csv(path, sep="\t").iloc[loaded.cohort.columns, 6:].fillna("")
+    cells = pd.read_csv(path, sep="\t").iloc[loaded.matrix.columns, 6:].fillna("")
     assert list(loaded.genotypes) == list(cells)
     assert (loaded.genotypes.to_numpy() == cells.map(sorted).map("".join).to_numpy()).all()
 
@@ -45,12 +45,12 @@ def test_1000_genomes_is_read_from_its_23_files(tmp_path):
     folder = shared("data/1kg_per_chrom")
     phenotype = {"path": folder / "samples.tsv", "column": "population", "control": "CEU"}
     loaded = load(tmp_path, folder / "*.vcf.gz", phenotype)
-    assert (len(loaded.samples), len(loaded.summary["groups"])) == (100, 12)
+    assert (len(loaded.samples), len(loaded.trait.group_names)) == (100, 12)
     assert loaded.variants.snp.nunique() == 25_759
     assert loaded.variants.chromosome.unique().tolist() == [*map(str, range(1, 23)), "X"]
     assert len(loaded.snps_left_out) == loaded.variants.allele1.str.contains(",").sum() > 500
     on_x = loaded.variants.query("females_only and excluded.isna()")
-    called = (loaded.cohort.calls(on_x) != 1).any(axis=0)
+    called = (loaded.matrix.calls(on_x) != 1).any(axis=0)
     sex = pd.read_csv(folder / "samples.tsv", sep="\t", index_col="IID").sex
     assert called.tolist() == (sex[loaded.samples.index] == "female").tolist()
 

@@ -29,7 +29,7 @@ def test_the_unmatched_on_both_sides_are_reported(tmp_path):
         "007": "not in the sample sheet",
         "7": "in the sample sheet, but has no genotypes",
     }
-    assert loaded.summary["samples_read"] == 4
+    assert len(loaded.samples) + len(loaded.left_out) == 4
     assert "'007'" in loaded.notes and "'7'" in loaded.notes
 
 

@@ -2,7 +2,6 @@ import pandas as pd
 import pytest
 
 from lmlpipe.errors import InputError
-from lmlpipe.samples.sheet import sheet_variable
 from tests.genotypes import formats
 from tests.genotypes.studies import Study, alternating, load, write
 
@@ -60,11 +59,11 @@ def test_other_columns_beside_letter_genotypes_need_no_ids_and_no_map(tmp_path):
     loaded = load(tmp_path, path, STATUS)
     assert loaded.variants.snp.tolist() == ["rs9", "empty1", "APOE", "rs2"]
     assert loaded.variants.position.tolist() == [1, 2, 3, 4]
-    assert not loaded.summary["mapped"]
-    name, levels = sheet_variable(loaded.cohort.folder, "BMI", [25])
+    assert not loaded.matrix.mapped
+    name, levels = loaded.dataset.sheets.variable("BMI", [25])
     assert (name, list(levels)) == ("bmi", ["<=25", ">25"])
     with pytest.raises(InputError, match="no column 'height'"):
-        sheet_variable(loaded.cohort.folder, "height")
+        loaded.dataset.sheets.variable("height")
 
 
 def test_codes_beside_counts_are_not_taken_for_snps(tmp_path):

@@ -29,7 +29,7 @@ def test_only_diploid_calls_are_genotypes(tmp_path):
         "polyploid": ["", "", "AG", ""],
         "undeclared": ["", "AA", "AA", "AA"],
     }
-    assert loaded.summary["calls_not_diploid"] == 10
+    assert loaded.facts.calls_not_diploid == 10
     assert "10 calls are half-missing, haploid or polyploid" in loaded.notes
 
 
@@ -65,7 +65,7 @@ def test_uncertain_calls_are_missing_and_counted(tmp_path):
         "both": ["AA", "", "GG", ""],
         "phred": ["AA", "AG", "GG", "AA"],
     }
-    assert loaded.summary["calls_uncertain"] == 4
+    assert loaded.facts.calls_uncertain == 4
 
 
 def test_a_certainty_of_zero_takes_the_likeliest_genotype_unless_two_tie(tmp_path):
@@ -87,7 +87,7 @@ def test_dosages_that_plink_converted_give_the_same_calls(tmp_path, export, name
     formats.run("plink2", "--vcf", vcf, "dosage=DS", *export, "--out", tmp_path / "out")
     loaded = load(tmp_path, tmp_path / name, study.write_sheet(tmp_path))
     assert loaded.genotypes.equals(study.genotypes)
-    assert loaded.summary["calls_uncertain"] == (study.copies < 0).sum()
+    assert loaded.facts.calls_uncertain == (study.copies < 0).sum()
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,7 @@ from scipy.stats import chi2_contingency
 from lmlpipe import CountTable, InputError
 from lmlpipe.lml import search_graph
 from lmlpipe.pipeline.steps import phenotype_graphs, sets
-from lmlpipe.pipeline.steps.job import Job
-from tests.association.studies import analyse, bed_study, draw
+from tests.association.studies import Results, analyse, bed_study, draw
 
 
 def study(folder, y_of, threshold=1e-4):
@@ -35,21 +34,23 @@ def quantitative(rng, genotypes):
 
 
 def graphs(out, threads=1):
-    inputs = {"cohort": [out / "work/cohort"], "selected": [out / "work/selected.parquet"]}
+    inputs = {"selected": [out / "work/selected.parquet"]}
     outputs = {"graphs": out / "g.tsv", "table": out / "g.parquet", "summary": out / "g.json"}
-    phenotype_graphs.run(Job(inputs, outputs, {}, threads=threads))
+    Results(out, 0, "").run(phenotype_graphs, inputs, outputs, threads=threads)
     summary = json.loads(outputs["summary"].read_text())
     return pd.read_csv(outputs["graphs"], sep="\t", index_col="snp"), summary
 
 
 def searched(out, names):
-    inputs = {"cohort": "work/cohort", "association": "association.parquet"}
+    inputs = {"association": "association.parquet"}
     inputs = {
         key: [out / path] for key, path in (inputs | {"locations": "work/tested.npy"}).items()
     }
-    outputs = {"sets": out / "sets.tsv", "table": out / "sets.parquet", "figures": out / "sets"}
-    settings = {"union": {"sets": names}, "uncertainty": {"resamples": 99}, "seed": 1}
-    sets.run(Job(inputs, outputs, settings))
+    outputs = {"sets": out / "sets.tsv", "table": out / "sets.parquet"}
+    results = Results(out, 0, "")
+    config = results.config
+    config.union.sets, config.uncertainty.resamples = names, 99
+    results.run(sets, inputs, outputs, config)
     return pd.read_csv(outputs["sets"], sep="\t")
 
 

@@ -14,9 +14,10 @@ from lmlpipe import CountTable, InputError
 from lmlpipe.cli import app
 from lmlpipe.commands.loglinear import command
 from lmlpipe.loglinear import Settings, analyse, panel, summaries
-from lmlpipe.pipeline.config import schema
 from lmlpipe.pipeline.steps import loglinear, loglinear_chain, loglinear_plan
 from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.settings.config import Config
+from lmlpipe.settings.loglinear import Loglinear
 from tests.loglinear.simulated import as_sets, linkage_blocks
 from tests.support import ROOT
 
@@ -49,21 +50,24 @@ def genotype_panel(block_sizes, n):
 def run_steps(folder, frame, **options):
     frame.to_parquet(folder / "panel")
     (folder / "description").write_text(json.dumps({"snps": list(frame.columns[1:])}))
-    defaults = schema()["properties"]["loglinear"]["properties"]
-    options = {key: rule.get("default") for key, rule in defaults.items()} | options
-    options |= {"sweeps": 60, "chains": 2}
+    config = Config(loglinear=Loglinear(**options | {"sweeps": 60, "chains": 2}))
 
     def job(outputs, keys, **wildcards):
         inputs = {name: [folder / name] for name in ("panel", "description", "plan", "clusterings")}
         inputs["chains"] = [folder / "0", folder / "1"]
-        settings = {"loglinear": {key: options[key] for key in keys}, "seed": 1}
-        return Job(inputs, {key: folder / it for key, it in outputs.items()}, settings, wildcards)
+        settings = config.only(
+            ["seed", *(f"loglinear.{key}" for key in keys)] if keys else ["seed", "loglinear"]
+        )
+        return Job(
+            inputs, {key: folder / it for key, it in outputs.items()}, settings, {}, wildcards
+        )
 
     plan_keys = ("max_cells", "method", "strategy", "sweeps")
     loglinear_plan.run(job({"plan": "plan", "clusterings": "clusterings"}, plan_keys))
     for chain in "01":
         loglinear_chain.run(job({"chain": chain}, ("prior_scale", "iterations"), chain=chain))
-    loglinear.run(job({"folder": "out"}, options))
+    (folder / "out").mkdir()
+    loglinear.run(job({"result": "out/result.json"}, ()))
     return read_result(folder / "out")
 
 
@@ -170,10 +174,10 @@ def test_the_cut_follows_the_sample_size(n, max_cells, kept):
 
 
 def test_the_library_the_command_and_the_config_have_the_same_defaults():
-    configured = schema()["properties"]["loglinear"]["properties"] | schema()["properties"]
+    configured = asdict(Loglinear()) | {"seed": Config().seed}
     for name, value in asdict(Settings()).items():
         assert inspect.signature(command).parameters[name].default == value
-        assert configured[name]["default"] == value
+        assert configured[name] == value
 
 
 def test_the_bundled_study_is_enumerated(hapmap):

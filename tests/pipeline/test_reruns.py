@@ -7,8 +7,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-
 from lmlpipe.pipeline.config import schema, settings
+
 from tests.pipeline.small_study import COMMAND, FORMULA, SCRIPT, assert_same_results, rules_run
 from tests.support import LMLPIPE, ROOT, run_command, run_study
 

@@ -1,6 +1,5 @@
 """Run the steps after the selection in this process."""
 
-from lmlpipe.pipeline.config import load_config
 from lmlpipe.pipeline.steps import (
     fit_blocks,
     fit_windows,
@@ -9,20 +8,18 @@ from lmlpipe.pipeline.steps import (
     pair_search,
     union_graph,
 )
-from lmlpipe.pipeline.steps.job import Job
 
 TABLES = ("pairs.tsv", "pairs_by_group.tsv", "union.tsv", "blocks.tsv")
 
 
 def run_pair_steps(results, shards=2, threads=1, only_pairs=False, figures=True):
     out = results.outdir
-    config = load_config([out.parent / "study.yaml"]) | {"shards": shards}
 
     def run(step, inputs, shard=0, **outputs):
-        inputs = {"cohort": ["work/cohort"], "selected": ["work/selected.parquet"]} | inputs
+        inputs = {"selected": ["work/selected.parquet"]} | inputs
         inputs = {key: [out / name for name in names] for key, names in inputs.items()}
         outputs = {key: out / name for key, name in outputs.items()}
-        step.run(Job(inputs, outputs, config, {"shard": str(shard)}, threads))
+        results.run(step, inputs, outputs, threads=threads, values={"shards": shards}, shard=shard)
 
     parts = {key: [f"{key}{shard}" for shard in range(shards)] for key in ("pairs", "by_group")}
     for shard in range(shards):

@@ -14,9 +14,7 @@ from lmlpipe.genotypes import pair_counting
 from lmlpipe.genotypes.labels import COUNT_COLUMNS
 from lmlpipe.lml.graphs import ExpandedGraph
 from lmlpipe.lml.likelihood.fitting import fit_counts
-from lmlpipe.pipeline.config import load_config
 from lmlpipe.pipeline.steps import fit_windows, pair_search
-from lmlpipe.pipeline.steps.job import Job
 from tests.association.studies import analyse, bed_study, draw
 from tests.lml.slow_pair_fitter import haplotype_probabilities
 from tests.steps.pair_steps import TABLES, run_pair_steps
@@ -188,7 +186,5 @@ def test_a_distance_limit_needs_positions(tmp_path):
     (tmp_path / "g.tsv").write_text("\n".join(["id\ty\trs1", *rows]))
     study = {"genotypes": {"path": tmp_path / "g.tsv"}}
     study["phenotype"] = {"id": "id", "column": "y", "control": "a"}
-    out = analyse(tmp_path, study, union={"max_distance": 5}).outdir / "work"
-    inputs = {"cohort": [out / "cohort"], "selected": [out / "selected.parquet"]}
-    with pytest.raises(InputError, match="needs positions"):
-        pair_search.run(Job(inputs, {}, load_config([tmp_path / "study.yaml"])))
+    with pytest.raises(InputError, match="needs the SNPs' positions"):
+        analyse(tmp_path, study, union={"max_distance": 5})

@@ -3,15 +3,17 @@ from lmlpipe.association.thresholds import refit_settings
 
 rule scan:
     input:
-        cohort="work/cohort",
+        **ANALYSIS,
     output:
-        records="work/scan/{scan_shard}.records",
-        summary="work/scan/{scan_shard}.json",
+        records=own("work/scan/{scan_shard}.records"),
+        summary=own("work/scan/{scan_shard}.json"),
     log:
-        "work/logs/scan.{scan_shard}.log",
+        own("work/logs/scan.{scan_shard}.log"),
+    conda:
+        study.environment
     threads: study.threads(4)
     resources:
-        **study.resources(minutes_per_gb=60 if study.setting("phenotype.covariates") else 5),
+        **study.resources(minutes_per_gb=60 if study.config.phenotype.covariates else 5),
     params:
         **study.step(
             "scan",
@@ -19,7 +21,8 @@ rule scan:
             "qc.min_maf",
             "qc.min_hwe_p",
             "selection.exact",
-            shards=len(study.scan_shards),
+            checks=True,
+            shards=study.scan_shards,
         ),
     shell:
         STEP
@@ -27,37 +30,51 @@ rule scan:
 
 rule merge_scan:
     input:
-        cohort="work/cohort",
-        records=expand("work/scan/{scan_shard}.records", scan_shard=study.scan_shards),
-        summaries=expand("work/scan/{scan_shard}.json", scan_shard=study.scan_shards),
+        **ANALYSIS,
+        files=study.files_of("merge_scan"),
+        records=gather(own("work/scan/{scan_shard}.records")),
+        summaries=gather(own("work/scan/{scan_shard}.json")),
     output:
-        association="association.parquet",
-        excluded="excluded.tsv",
-        locations="work/tested.npy",
-        summary="work/association.json",
+        association=own("association.parquet"),
+        excluded=own("excluded.tsv"),
+        locations=own("work/tested.npy"),
+        summary=own("work/association.json"),
     log:
-        "work/logs/merge_scan.log",
-    threads: 8 if study.setting("phenotype.covariates") else 1
+        own("work/logs/merge_scan.log"),
+    conda:
+        study.environment
+    threads: 8 if study.config.phenotype.covariates else 1
     resources:
         **study.resources(minutes_per_gb=120 if refit_settings(study.config) else 5),
     params:
-        **study.step("merge_scan", "selection.model", *refit_settings(study.config)),
+        **study.step(
+            "merge_scan",
+            "selection.model",
+            "qc.min_call_rate",
+            "qc.min_maf",
+            "qc.min_hwe_p",
+            refit_settings,
+            refits=lambda it: refit_settings(study.config_of(it)),
+        ),
     shell:
         STEP
 
 
 rule select_snps:
     input:
-        cohort="work/cohort",
-        association="association.parquet",
-        locations="work/tested.npy",
+        **ANALYSIS,
+        files=study.files_of("select_snps"),
+        association=own("association.parquet"),
+        locations=own("work/tested.npy"),
     output:
-        selected="selected.tsv",
-        clumps="clumps.tsv",
-        table="work/selected.parquet",
-        summary="work/selection.json",
+        selected=report(own("selected.tsv"), category="Results"),
+        clumps=own("clumps.tsv"),
+        table=own("work/selected.parquet"),
+        summary=own("work/selection.json"),
     log:
-        "work/logs/select_snps.log",
+        own("work/logs/select_snps.log"),
+    conda:
+        study.environment
     threads: 1
     resources:
         **study.resources(),
@@ -71,26 +88,27 @@ rule select_snps:
             "selection.snps",
             "selection.clump_r2",
             "selection.clump_distance",
+            checks=True,
         ),
     shell:
         STEP
 
 
-if study.setting("selection.gwas_ssf"):
+if study.config.selection.gwas_ssf:
 
     rule gwas_ssf:
         input:
-            cohort="work/cohort",
-            association="association.parquet",
+            **ANALYSIS,
+            association=own("association.parquet"),
         output:
-            data="gwas_ssf.tsv",
-            metadata="gwas_ssf.tsv-meta.yaml",
+            data=own("gwas_ssf.tsv"),
+            metadata=own("gwas_ssf.tsv-meta.yaml"),
         log:
-            "work/logs/gwas_ssf.log",
+            own("work/logs/gwas_ssf.log"),
         threads: 1
         resources:
             **study.resources(),
         params:
-            **study.step("gwas_ssf", "selection.genome_assembly"),
+            **study.step("gwas_ssf", "selection.genome_assembly", checks=True),
         shell:
             STEP

@@ -1,13 +1,13 @@
-if study.config["bayesnet"]["enabled"]:
+if study.config.bayesnet.enabled:
 
     rule bayesnet:
         input:
-            panel="work/panel.parquet",
-            description="work/panel.json",
+            panel=own("work/panel.parquet"),
+            description=own("work/panel.json"),
         output:
-            folder=directory("bayesnet"),
+            result=own("bayesnet/result.json"),
         log:
-            "work/logs/bayesnet.log",
+            own("work/logs/bayesnet.log"),
         priority: 1
         threads: study.threads(2)
         resources:

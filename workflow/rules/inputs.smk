@@ -1,45 +1,55 @@
-from lmlpipe.genotypes.formats.files import variant_memory_mb
+from lmlpipe.genotypes.formats.files import format_of
+from lmlpipe.pipeline import table_columns
+
+USED_COLUMNS = table_columns.used_columns(study.traits)
 
 
 rule ingest:
     input:
         # Everything runs again once Snakemake's records of the settings are gone.
-        records=".snakemake/lmlpipe",
+        records=study.records,
+        files=study.files_of("ingest"),
     output:
-        store=directory("work/genotypes/{part}"),
+        stores=directory(shared("work/genotypes/{batch}")),
     log:
-        "work/logs/ingest.{part}.log",
+        shared("work/logs/ingest.{batch}.log"),
+    conda:
+        study.environment
     threads: 1
     resources:
-        **study.resources(
-            mem_mb=1000 + max(variant_memory_mb([files]) for files in study.genotype_files),
-            minutes_per_gb=30,
-        ),
+        **study.resources(minutes_per_gb=30, variant_lists=max),
     params:
         **study.step(
             "ingest",
             "genotypes.hard_call_certainty",
-            reads=lambda wildcards: study.genotype_files[int(wildcards.part)],
-            path=lambda wildcards: study.genotype_files[int(wildcards.part)][0],
+            reads=lambda it: [file for at in study.batch(it) for file in study.genotype_files[at]],
+            parts=study.batch,
+            formats=lambda it: [format_of(study.genotype_files[at][0]) for at in study.batch(it)],
         ),
     shell:
         STEP
 
 
-rule cohort:
+rule samples:
     input:
-        stores=expand("work/genotypes/{part}", part=study.parts),
+        stores=gather(shared("work/genotypes/{batch}")),
+        files=study.files_of("samples"),
     output:
-        cohort=directory("work/cohort"),
+        samples=directory(DATASET["samples"]),
     log:
-        "work/logs/cohort.log",
+        shared("work/logs/samples.log"),
+    conda:
+        study.environment
     threads: study.threads(4)
     resources:
-        **study.resources(mem_mb=1000 + variant_memory_mb(study.genotype_files)),
+        **study.resources(variant_lists=sum),
     params:
         **study.step(
-            "cohort",
-            "phenotype",
+            "samples",
+            "phenotype.path",
+            "phenotype.covariates_path",
+            "phenotype.id",
+            "phenotype.sex",
             "genotypes.map",
             "genotypes.autosomes",
             "qc.min_sample_call_rate",
@@ -48,6 +58,28 @@ rule cohort:
             "qc.keep_snps",
             "qc.drop_snps",
             "qc.regions",
+            unwatched={"used": USED_COLUMNS},
+            stale=lambda: table_columns.have_changed(study.folder.path / "work", USED_COLUMNS),
         ),
+    shell:
+        STEP
+
+
+rule analysis:
+    input:
+        **DATASET,
+        files=study.files_of("analysis"),
+    output:
+        analysis=ANALYSIS["analysis"],
+    log:
+        own("work/logs/analysis.log"),
+    localrule: True
+    conda:
+        study.environment
+    threads: 1
+    resources:
+        **study.resources(),
+    params:
+        **study.step("analysis", "phenotype", one_of_several=study.several),
     shell:
         STEP

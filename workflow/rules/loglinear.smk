@@ -1,13 +1,14 @@
-if study.config["loglinear"]["enabled"]:
+if study.config.loglinear.enabled:
+    study.scatter("chain", study.config.loglinear.chains)
 
     rule loglinear_plan:
         input:
-            panel="work/panel.parquet",
+            panel=own("work/panel.parquet"),
         output:
-            plan="work/loglinear/plan.json",
-            clusterings="work/loglinear/clusterings.json",
+            plan=own("work/loglinear/plan.json"),
+            clusterings=own("work/loglinear/clusterings.json"),
         log:
-            "work/logs/loglinear_plan.log",
+            own("work/logs/loglinear_plan.log"),
         priority: 1
         threads: 1
         resources:
@@ -26,12 +27,12 @@ if study.config["loglinear"]["enabled"]:
 
     rule loglinear_chain:
         input:
-            panel="work/panel.parquet",
-            plan="work/loglinear/plan.json",
+            panel=own("work/panel.parquet"),
+            plan=own("work/loglinear/plan.json"),
         output:
-            chain="work/loglinear/chain.{chain}.json",
+            chain=own("work/loglinear/chain.{chain}.json"),
         log:
-            "work/logs/loglinear_chain.{chain}.log",
+            own("work/logs/loglinear_chain.{chain}.log"),
         priority: 1
         threads: 1
         resources:
@@ -49,18 +50,15 @@ if study.config["loglinear"]["enabled"]:
 
     rule loglinear:
         input:
-            panel="work/panel.parquet",
-            plan="work/loglinear/plan.json",
-            description="work/panel.json",
-            clusterings="work/loglinear/clusterings.json",
-            chains=expand(
-                "work/loglinear/chain.{chain}.json",
-                chain=study.scatter("chain", study.config["loglinear"]["chains"]),
-            ),
+            panel=own("work/panel.parquet"),
+            plan=own("work/loglinear/plan.json"),
+            description=own("work/panel.json"),
+            clusterings=own("work/loglinear/clusterings.json"),
+            chains=gather(own("work/loglinear/chain.{chain}.json")),
         output:
-            folder=directory("loglinear"),
+            result=own("loglinear/result.json"),
         log:
-            "work/logs/loglinear.log",
+            own("work/logs/loglinear.log"),
         priority: 1
         threads: 1
         resources:

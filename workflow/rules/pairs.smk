@@ -1,36 +1,42 @@
 rule pair_search:
     input:
-        cohort="work/cohort",
-        selected="work/selected.parquet",
+        **ANALYSIS,
+        selected=own("work/selected.parquet"),
     output:
-        pairs="work/pair_search/{shard}.parquet",
-        by_group="work/pair_search/{shard}.by_group.parquet",
+        pairs=own("work/pair_search/{shard}.parquet"),
+        by_group=own("work/pair_search/{shard}.by_group.parquet"),
     log:
-        "work/logs/pair_search.{shard}.log",
+        own("work/logs/pair_search.{shard}.log"),
     priority: 2
+    conda:
+        study.environment
     threads: study.threads(4)
     resources:
         **study.resources(minutes=20),
     params:
-        **study.step("pair_search", "union.window", "union.max_distance", shards=len(study.shards)),
+        **study.step(
+            "pair_search", "union.window", "union.max_distance", shards=study.shards, checks=True
+        ),
     shell:
         STEP
 
 
 rule merge_pairs:
     input:
-        cohort="work/cohort",
-        pairs=expand("work/pair_search/{shard}.parquet", shard=study.shards),
-        by_group=expand("work/pair_search/{shard}.by_group.parquet", shard=study.shards),
+        **ANALYSIS,
+        pairs=gather(own("work/pair_search/{shard}.parquet")),
+        by_group=gather(own("work/pair_search/{shard}.by_group.parquet")),
     output:
-        pairs="pairs.tsv",
-        by_group="pairs_by_group.tsv",
-        table="work/pairs.parquet",
-        by_group_table="work/pairs_by_group.parquet",
-        summary="work/pairs.json",
+        pairs=report(own("pairs.tsv"), category="Results"),
+        by_group=own("pairs_by_group.tsv"),
+        table=own("work/pairs.parquet"),
+        by_group_table=own("work/pairs_by_group.parquet"),
+        summary=own("work/pairs.json"),
     log:
-        "work/logs/merge_pairs.log",
+        own("work/logs/merge_pairs.log"),
     priority: 1
+    conda:
+        study.environment
     threads: study.threads(4)
     resources:
         **study.resources(minutes=20),

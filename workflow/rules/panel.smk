@@ -1,35 +1,39 @@
 # The variables of the Bayesian network and of the log-linear models.
 rule panel:
     input:
-        cohort="work/cohort",
-        association="association.parquet",
-        locations="work/tested.npy",
-        selected="work/selected.parquet",
+        **ANALYSIS,
+        association=own("association.parquet"),
+        locations=own("work/tested.npy"),
+        selected=own("work/selected.parquet"),
     output:
-        panel="work/panel.parquet",
-        description="work/panel.json",
+        panel=own("work/panel.parquet"),
+        description=own("work/panel.json"),
     log:
-        "work/logs/panel.log",
+        own("work/logs/panel.log"),
     priority: 2
     localrule: True
+    conda:
+        study.environment
     threads: 1
     resources:
         **study.resources(),
     params:
-        **study.step("panel", "panel"),
+        **study.step("panel", "panel", checks=True),
     shell:
         STEP
 
 
 rule panel_pairs:
     input:
-        panel="work/panel.parquet",
-        description="work/panel.json",
+        panel=own("work/panel.parquet"),
+        description=own("work/panel.json"),
     output:
-        pairs="panel_pairs.tsv",
-        table="work/panel_pairs.parquet",
+        pairs=own("panel_pairs.tsv"),
+        table=own("work/panel_pairs.parquet"),
     log:
-        "work/logs/panel_pairs.log",
+        own("work/logs/panel_pairs.log"),
+    conda:
+        study.environment
     threads: 1
     resources:
         **study.resources(),

@@ -1,13 +1,15 @@
 rule phenotype_graphs:
     input:
-        cohort="work/cohort",
-        selected="work/selected.parquet",
+        **ANALYSIS,
+        selected=own("work/selected.parquet"),
     output:
-        graphs="phenotype_graphs.tsv",
-        table="work/phenotype_graphs.parquet",
-        summary="work/phenotype_graphs.json",
+        graphs=own("phenotype_graphs.tsv"),
+        table=own("work/phenotype_graphs.parquet"),
+        summary=own("work/phenotype_graphs.json"),
     log:
-        "work/logs/phenotype_graphs.log",
+        own("work/logs/phenotype_graphs.log"),
+    conda:
+        study.environment
     threads: study.threads(4)
     resources:
         **study.resources(minutes=30),
@@ -19,19 +21,20 @@ rule phenotype_graphs:
 
 rule sets:
     input:
-        cohort="work/cohort",
-        association="association.parquet",
-        locations="work/tested.npy",
+        **ANALYSIS,
+        association=own("association.parquet"),
+        locations=own("work/tested.npy"),
     output:
-        sets="sets.tsv",
-        table="work/sets.parquet",
-        figures=directory("sets"),
+        sets=own("sets.tsv"),
+        table=own("work/sets.parquet"),
     log:
-        "work/logs/sets.log",
-    localrule: not study.setting("union.sets")
+        own("work/logs/sets.log"),
+    localrule: not study.config.union.sets
+    conda:
+        study.environment
     threads: 1
     resources:
-        **study.resources(minutes=10 + 10 * len(study.setting("union.sets"))),
+        **study.resources(minutes=10 + 10 * len(study.config.union.sets)),
     params:
         **study.step("sets", "union.sets", "uncertainty.resamples", "seed"),
     shell:

@@ -1,10 +1,12 @@
 # A file that vanishes with Snakemake's records of the settings, so that all runs again.
 rule records:
     output:
-        ".snakemake/lmlpipe",
+        study.records,
     log:
-        "work/logs/records.log",
+        shared("work/logs/records.log"),
     localrule: True
+    conda:
+        study.environment
     threads: 1
     resources:
         mem_mb=10,

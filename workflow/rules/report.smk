@@ -1,55 +1,50 @@
-from lmlpipe.pipeline.provenance import versions
-
-
-rule checksums:
-    input:
-        records=".snakemake/lmlpipe",
-    output:
-        checksums="work/checksums.json",
-    log:
-        "work/logs/checksums.log",
-    threads: study.threads(4)
-    resources:
-        **study.resources(mem_mb=200),
-    params:
-        **study.step("checksums", reads=lambda _: study.input_files, paths=study.input_files),
-    shell:
-        STEP
+from lmlpipe.pipeline.fingerprint import versions
 
 
 rule provenance:
     input:
-        checksums="work/checksums.json",
+        # By then each file has its digest.
+        **ANALYSIS,
+        files=study.files_of("provenance"),
     output:
-        provenance="provenance.json",
+        provenance=own("provenance.json"),
     log:
-        "work/logs/provenance.log",
+        own("work/logs/provenance.log"),
     localrule: True
+    conda:
+        study.environment
     threads: 1
     resources:
         **study.resources(mem_mb=200),
     params:
-        **study.step("provenance", config=study.config, versions=versions()),
+        **study.step(
+            "provenance",
+            reads=lambda _: study.input_files(),
+            config=study.config_of,
+            versions=versions(),
+        ),
     shell:
         STEP
 
 
 rule scan_figures:
     input:
-        cohort="work/cohort",
-        association="association.parquet",
-        scan="work/association.json",
-        selected="work/selected.parquet",
-        selection="work/selection.json",
+        **ANALYSIS,
+        association=own("association.parquet"),
+        scan=own("work/association.json"),
+        selected=own("work/selected.parquet"),
+        selection=own("work/selection.json"),
     output:
-        manhattan_svg="manhattan.svg",
-        manhattan_png="manhattan.png",
-        qq_svg="qq.svg",
-        qq_png="qq.png",
-        summary="work/scan_figures.json",
+        manhattan_svg=own("manhattan.svg"),
+        manhattan_png=report(own("manhattan.png"), category="Results"),
+        qq_svg=own("qq.svg"),
+        qq_png=report(own("qq.png"), category="Results"),
+        summary=own("work/scan_figures.json"),
     log:
-        "work/logs/scan_figures.log",
+        own("work/logs/scan_figures.log"),
     localrule: True
+    conda:
+        study.environment
     threads: 1
     resources:
         **study.resources(),
@@ -61,33 +56,39 @@ rule scan_figures:
 
 rule report:
     input:
-        **{name: name for name in ("bayesnet", "loglinear") if study.config[name]["enabled"]},
-        cohort="work/cohort",
-        scan="work/association.json",
-        manhattan="manhattan.svg",
-        qq="qq.svg",
-        scan_figures="work/scan_figures.json",
-        selection="work/selection.json",
-        selected="work/selected.parquet",
-        graphs="work/phenotype_graphs.parquet",
-        graph_summary="work/phenotype_graphs.json",
-        sets="work/sets.parquet",
-        set_figures=rules.sets.output.figures,
-        pairs="work/pairs.parquet",
-        by_group="work/pairs_by_group.parquet",
-        pair_summary="work/pairs.json",
-        union="union.svg",
-        windows="work/windows.parquet",
-        blocks="work/blocks.parquet",
-        panel="work/panel.json",
-        panel_pairs="work/panel_pairs.parquet",
-        provenance="provenance.json",
+        **{
+            name: own(f"{name}/result.json")
+            for name in ("bayesnet", "loglinear")
+            if study.config.get(name).enabled
+        },
+        **ANALYSIS,
+        scan=own("work/association.json"),
+        manhattan=own("manhattan.svg"),
+        qq=own("qq.svg"),
+        scan_figures=own("work/scan_figures.json"),
+        selection=own("work/selection.json"),
+        selected=own("work/selected.parquet"),
+        graphs=own("work/phenotype_graphs.parquet"),
+        graph_summary=own("work/phenotype_graphs.json"),
+        sets=own("work/sets.parquet"),
+        sets_tsv=own("sets.tsv"),
+        pairs=own("work/pairs.parquet"),
+        by_group=own("work/pairs_by_group.parquet"),
+        pair_summary=own("work/pairs.json"),
+        union=own("union.svg"),
+        windows=own("work/windows.parquet"),
+        blocks=own("work/blocks.parquet"),
+        panel=own("work/panel.json"),
+        panel_pairs=own("work/panel_pairs.parquet"),
+        provenance=own("provenance.json"),
     output:
-        report="report.html",
-        summary="work/summary.txt",
+        report=own("report.html"),
+        summary=own("work/summary.txt"),
     log:
-        "work/logs/report.log",
+        own("work/logs/report.log"),
     localrule: True
+    conda:
+        study.environment
     threads: 1
     resources:
         **study.resources(),
@@ -95,3 +96,27 @@ rule report:
         **study.step("report"),
     shell:
         STEP
+
+
+if study.several:
+
+    rule traits:
+        input:
+            summaries=gather(own("work/summary.txt"), traits=True),
+        output:
+            report=shared("report.html"),
+            summary=shared("work/summary.txt"),
+        log:
+            shared("work/logs/traits.log"),
+        localrule: True
+        conda:
+            study.environment
+        threads: 1
+        resources:
+            **study.resources(),
+        params:
+            **study.step(
+                "traits", traits={name: it.phenotype.column for name, it in study.traits.items()}
+            ),
+        shell:
+            STEP

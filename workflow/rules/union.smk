@@ -1,26 +1,28 @@
 # The joint fits read the shards, so they do not wait for the pairs' bootstrap or rerun with it.
 JOINT_INPUTS = {
-    "cohort": "work/cohort",
-    "selected": "work/selected.parquet",
-    "pairs": expand("work/pair_search/{shard}.parquet", shard=study.shards),
+    **ANALYSIS,
+    "selected": own("work/selected.parquet"),
+    "pairs": gather(own("work/pair_search/{shard}.parquet")),
 }
-FIT_MINUTES = study.setting("union.max_fit_seconds") // 10
-BOOTSTRAP_MINUTES = study.setting("uncertainty.max_seconds") // 10
+FIT_MINUTES = study.config.union.max_fit_seconds // 10
+BOOTSTRAP_MINUTES = study.config.uncertainty.max_seconds // 10
 JOINT_BOOTSTRAP = ("uncertainty.resamples", "uncertainty.max_seconds", "seed")
 
 
 rule union_graph:
     input:
-        cohort="work/cohort",
-        selected="work/selected.parquet",
-        pairs="work/pairs.parquet",
-        by_group="work/pairs_by_group.parquet",
+        **ANALYSIS,
+        selected=own("work/selected.parquet"),
+        pairs=own("work/pairs.parquet"),
+        by_group=own("work/pairs_by_group.parquet"),
     output:
-        graphml="union.graphml",
-        svg="union.svg",
-        png="union.png",
+        graphml=own("union.graphml"),
+        svg=own("union.svg"),
+        png=report(own("union.png"), category="Results"),
     log:
-        "work/logs/union_graph.log",
+        own("work/logs/union_graph.log"),
+    conda:
+        study.environment
     threads: 1
     resources:
         **study.resources(),
@@ -34,16 +36,16 @@ rule fit_windows:
     input:
         **JOINT_INPUTS,
     output:
-        fits="work/fit_windows/{shard}.parquet",
+        fits=own("work/fit_windows/{shard}.parquet"),
     log:
-        "work/logs/fit_windows.{shard}.log",
+        own("work/logs/fit_windows.{shard}.log"),
+    conda:
+        study.environment
     threads: 1
     resources:
         **study.resources(minutes=30 + FIT_MINUTES),
     params:
-        **study.step(
-            "fit_windows", "union.window", "union.max_fit_seconds", shards=len(study.shards)
-        ),
+        **study.step("fit_windows", "union.window", "union.max_fit_seconds", shards=study.shards),
     shell:
         STEP
 
@@ -51,12 +53,14 @@ rule fit_windows:
 rule merge_windows:
     input:
         **JOINT_INPUTS,
-        fits=expand("work/fit_windows/{shard}.parquet", shard=study.shards),
+        fits=gather(own("work/fit_windows/{shard}.parquet")),
     output:
-        fits="union.tsv",
-        table="work/windows.parquet",
+        fits=report(own("union.tsv"), category="Results"),
+        table=own("work/windows.parquet"),
     log:
-        "work/logs/merge_windows.log",
+        own("work/logs/merge_windows.log"),
+    conda:
+        study.environment
     threads: study.threads(4)
     resources:
         **study.resources(minutes=10 + BOOTSTRAP_MINUTES),
@@ -70,12 +74,14 @@ rule fit_blocks:
     input:
         **JOINT_INPUTS,
     output:
-        fits="blocks.tsv",
-        table="work/blocks.parquet",
+        fits=report(own("blocks.tsv"), category="Results"),
+        table=own("work/blocks.parquet"),
     log:
-        "work/logs/fit_blocks.log",
+        own("work/logs/fit_blocks.log"),
     # The longest job of a small study; on a first run it also compiles the fitter for the others.
     priority: 2
+    conda:
+        study.environment
     threads: study.threads(2)
     resources:
         **study.resources(mem_mb=2000, minutes=10 + FIT_MINUTES + BOOTSTRAP_MINUTES),

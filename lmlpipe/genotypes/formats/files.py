@@ -1,7 +1,7 @@
 """Which files make up a genotype input. The Snakefile imports this, so it stays light."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -61,13 +61,9 @@ def import_extra(module: str, extra: str, path: Path) -> ModuleType:
         ) from None
 
 
-def variant_memory_mb(parts: Iterable[Sequence[str]]) -> int:
-    """About what it takes to hold the variant lists of these files, each with its companions."""
-    listed, embedded = 0, 0
-    for files in parts:
-        if format_of(Path(files[0])) in ("bed", "pgen", "ped"):
-            listed += Path(files[1]).stat().st_size
-        else:
-            embedded += Path(files[0]).stat().st_size
-    # A big VCF is big mostly for its samples, so its size says little past a few gigabytes.
-    return min(10 * listed // 10**6, 32_000) + min(embedded // 10**6, 4000)
+def variant_memory_mb(files: Sequence[Path]) -> int:
+    """About what it takes to hold the variant list of a file, given with its companions."""
+    if format_of(files[0]) in ("bed", "pgen", "ped"):
+        return 10 * files[1].stat().st_size // 10**6
+    # A big VCF is big mostly for its samples, so its size says little past a gigabyte.
+    return min(files[0].stat().st_size // 10**6, 1000)

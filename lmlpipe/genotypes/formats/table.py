@@ -1,7 +1,7 @@
 """Genotype tables: a row for each sample, with the SNPs beside any other columns.
 
 Ingest keeps every column as a record, so it does not depend on the settings that tell a 0/1
-phenotype from a SNP. The cohort step then chooses with `snp_columns`.
+phenotype from a SNP. The samples step then chooses with `snp_columns`.
 """
 
 import re
@@ -51,7 +51,7 @@ def read_table(sheet: Sheet, certainty: float, scratch: Path) -> Source:
             styles.append(snp.style)
             yield snp.block(Variant(name, "", 0, snp.allele1, snp.allele2, snp.excluded))
 
-    # The cohort step reads the samples' own columns, once it knows which those are.
+    # The samples step reads the samples' own columns, once it knows which those are.
     samples = Sheet(sheet.path, [], [(row, []) for row in range(matrix.height)])
     return Source("table", samples, blocks(), styles)
 

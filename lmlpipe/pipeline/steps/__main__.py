@@ -1,82 +1,115 @@
 """Run one job of the workflow, and give its outputs their names only when all are whole."""
 
 import atexit
-import contextlib
 import gc
 import json
 import logging
 import os
+import shutil
 import sys
 import time
-from collections.abc import Callable
+import uuid
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from lmlpipe.errors import InputError
-from lmlpipe.io.staging import put_in_place, remove
-from lmlpipe.pipeline import folder
+from lmlpipe.pipeline.folder import FAILURES, RUN_VARIABLE, SCRATCH, Folder
+from lmlpipe.pipeline.ledger import Entry
 from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.settings.config import from_plain
 
 log = logging.getLogger("lmlpipe")
 
 
-def main(step: dict[str, Any], job: dict[str, Any], log_file: Path) -> int:
+def main(given: dict[str, Any], token: str, log_file: Path) -> int:
+    """`given` is the job as `Study.step` describes it."""
     # BLAS adds up in another order on more threads; steps thread over fixed chunks instead.
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
     os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
     _start_log(log_file)
-    failure = folder.FAILURES / log_file.stem
+    folder, name = Folder(Path(given["outdir"])), given["name"].replace("/", ".")
+    failure, scratch = (
+        folder.path / FAILURES / name,
+        folder.path / SCRATCH / f"{name}.{os.getpid()}",
+    )
     failure.unlink(missing_ok=True)
     try:
-        _run(step, job, folder.SCRATCH / f"{log_file.stem}.{os.getpid()}")
+        _run(given, token, folder, scratch)
     except Exception as error:
         if isinstance(error, InputError):
             reason = str(error)
         else:
             cause = str(error) or type(error).__name__
-            reason = f"{step['name']} failed: {cause}. See {log_file.absolute()}."
+            reason = f"{given['step']} failed: {cause}. See {log_file.absolute()}."
         log.info("Error: %s", reason, exc_info=not isinstance(error, InputError))
-        try:
-            failure.parent.mkdir(parents=True, exist_ok=True)
-            failure.write_text(reason, "utf-8")
-        except OSError:
-            log.error("Error: %s", reason)
+        _report(reason, failure if folder.last_run() else None)
         return 1
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
     return 0
 
 
-def _run(step: dict[str, Any], job: dict[str, Any], scratch: Path) -> None:
-    started = time.perf_counter()
-    run_id = os.environ.get(folder.RUN_VARIABLE) or folder.last_run().get("id")
-    staged = {name: scratch / name / Path(path).name for name, path in job["outputs"].items()}
-    for path in staged.values():
-        path.parent.mkdir(parents=True, exist_ok=True)
-    inputs = {name: [Path(path) for path in paths] for name, paths in job["inputs"].items()}
-    log.info("Settings: %s", json.dumps(step["settings"]))
-    try:
-        run = _load(step["name"])
-        run(Job(inputs, staged, step["settings"], job["wildcards"], job["threads"]))
-        # A job outlives a Snakemake that was killed, and must not write into the next run.
-        if folder.last_run().get("id") != run_id:
-            sys.exit("A newer run has taken over the output folder.")
-        for name, path in staged.items():
-            put_in_place(path, Path(job["outputs"][name]))
-    finally:
-        with contextlib.suppress(OSError):
-            remove(scratch)
+def _run(given: dict[str, Any], token: str, folder: Folder, scratch: Path) -> None:
+    started, ledger = time.perf_counter(), folder.ledger
+    run_id = os.environ.get(RUN_VARIABLE) or folder.last_run().get("id")
+    outputs = {key: os.path.relpath(path, folder.path) for key, path in given["outputs"].items()}
+    for name in outputs.values():
+        (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+    inputs = {key: list(map(Path, paths)) for key, paths in given["inputs"].items()}
+    names = [os.path.relpath(path, folder.path) for paths in inputs.values() for path in paths]
+    reads = {Path(path): ledger.content(Path(path)) for _, path in given["reads"]}
+    entry = Entry(
+        token,
+        uuid.uuid4().hex,
+        {name: ledger.revision(name) for name in names},
+        [(recorded, reads[Path(path)]) for recorded, path in given["reads"]],
+        list(outputs.values()),
+        {},
+    )
+    config = from_plain(given["config"])
+    job = Job(
+        inputs,
+        {key: scratch / name for key, name in outputs.items()},
+        config.only(given["keys"]),
+        given["values"],
+        given["wildcards"],
+        given["threads"],
+        config.genotypes.path,
+        reads,
+    )
+    if given["checks"]:
+        _load("lmlpipe.pipeline.checks").check_later_stages(replace(job, config=config))
+    _load(f"lmlpipe.pipeline.steps.{given['step']}").run(job)
+    # A job outlives a Snakemake that was killed, and must not write into the next run.
+    if folder.last_run().get("id") != run_id:
+        sys.exit("A newer run has taken over the output folder.")
+    ledger.publish(given["name"], entry, scratch)
     log.info("Done in %.1f s", time.perf_counter() - started)
 
 
-def _load(step: str) -> Callable[[Job], None]:
+def _load(name: str) -> Any:
     # Searching the libraries for garbage, as they load and at exit, is a fifth of a small job.
     gc.disable()
-    run: Callable[[Job], None] = import_module(f"lmlpipe.pipeline.steps.{step}").run
+    module = import_module(name)
     gc.freeze()
     gc.enable()
     atexit.register(gc.freeze)
-    return run
+    return module
+
+
+def _report(reason: str, path: Path | None) -> None:
+    """To the run, which prints it last; a module of another workflow has only the terminal."""
+    try:
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(reason, "utf-8")
+            return
+    except OSError:
+        pass
+    log.error("Error: %s", reason)
 
 
 def _start_log(path: Path) -> None:
@@ -89,4 +122,4 @@ def _start_log(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(json.loads(sys.argv[1]), json.loads(sys.argv[2]), Path(sys.argv[3])))
+    sys.exit(main(json.load(sys.stdin), sys.argv[1], Path(sys.argv[2])))

@@ -1,6 +1,7 @@
 """Learn the Bayesian network of the panel."""
 
 import logging
+from dataclasses import asdict
 
 import pandas as pd
 
@@ -26,8 +27,7 @@ def run(job: Job) -> None:
     notes = [*panel["notes"], *left_out]
     for note in left_out:
         log.warning(note)
-    folder = job.outputs["folder"]
-    folder.mkdir()
+    folder = job.outputs["result"].parent
     if len(table.variables) < 2 or table.shape[0] < 2:
         reason = (
             "There is no network: the panel has no variable besides the phenotype."
@@ -40,7 +40,7 @@ def run(job: Job) -> None:
     study = {"target": panel["phenotype"], "case_control": panel["case_control"]}
     try:
         plan = Plan.from_settings(
-            table, job.settings["bayesnet"] | study | {"seed": job.settings["seed"]}
+            table, asdict(job.config.bayesnet) | study | {"seed": job.config.seed}
         )
         analysis = analyse(table, plan, job.threads)
     except InputError as error:

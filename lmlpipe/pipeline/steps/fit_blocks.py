@@ -19,7 +19,7 @@ MOST_SECONDS_FOR_REPAIR = 30
 
 
 def run(job: Job) -> None:
-    study, budget = UnionStudy(job), job.settings["union"]["max_fit_seconds"]
+    study, budget = UnionStudy(job), job.config.union.max_fit_seconds
     blocks = study.missing.blocks()
     costs = np.array([fit_cost(block.graph) if block.graph else np.inf for block in blocks])
     order = np.argsort(costs, kind="stable")

@@ -21,17 +21,15 @@ LEAST_SECONDS = 0.1
 
 
 def run(job: Job) -> None:
-    study, size = UnionStudy(job), job.settings["union"]["window"]
+    study, size = UnionStudy(job), job.config.union.window
     windows = list_windows(study.snps.chromosome_codes, size)
-    seconds = max(job.settings["union"]["max_fit_seconds"] / max(len(windows), 1), LEAST_SECONDS)
+    seconds = max(job.config.union.max_fit_seconds / max(len(windows), 1), LEAST_SECONDS)
 
     def fit_chunk(chunk: slice) -> pa.Table:
         return _fit(study, windows[chunk].tolist(), seconds)
 
     at_once = min(WINDOWS_AT_ONCE, CELLS_AT_ONCE // 3 ** min(size, 10))
-    chunks = shard_chunks(
-        len(windows), at_once, int(job.wildcards["shard"]), job.settings["shards"]
-    )
+    chunks = shard_chunks(len(windows), at_once, int(job.wildcards["shard"]), job.values["shards"])
     with TableWriter(job.outputs["fits"]) as out:
         out.write(FIT_SCHEMA.empty_table())
         results = threaded_map(fit_chunk, chunks, job.threads)
@@ -48,7 +46,7 @@ def _fit(study: UnionStudy, windows: list[list[int]], seconds: float) -> pa.Tabl
     for row in graphs:
         start, stop = windows[row]
         if stop > high:
-            ahead = max(WORDS_AT_ONCE // study.counter.cohort.words, stop - start)
+            ahead = max(WORDS_AT_ONCE // study.counter.genotypes.words, stop - start)
             low, high = start, min(stop + ahead, windows[-1][1])
             planes = study.counter.planes(np.arange(low, high))
         axes = [snp - start for snp in unions[row].snps]

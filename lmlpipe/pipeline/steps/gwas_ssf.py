@@ -10,28 +10,18 @@ import pyarrow.parquet as pq
 import yaml
 
 from lmlpipe.association.gwas_ssf import COLUMNS, ssf_metadata, ssf_rows
-from lmlpipe.association.records import outcome_count
-from lmlpipe.errors import InputError
 from lmlpipe.genotypes.chromosomes import chromosome_numbers
-from lmlpipe.io.exports import read_json, write_tsv_batches
+from lmlpipe.io.exports import write_tsv_batches
 from lmlpipe.pipeline.steps.job import Job
 
 log = logging.getLogger(__name__)
 
 
 def run(job: Job) -> None:
-    cohort = read_json(job.input("cohort") / "summary.json")
-    if outcome_count(cohort["phenotype"]) > 1:
-        raise InputError(
-            "selection.gwas_ssf: the format holds one effect for each SNP, so it needs a "
-            "two-level or quantitative phenotype. Turn the setting off."
-        )
-    if not cohort["mapped"]:
-        raise InputError("selection.gwas_ssf: the format needs positions. Give genotypes.map.")
     file, data = pq.ParquetFile(job.input("association"), pre_buffer=False), job.outputs["data"]
 
     chromosomes = file.read(["chromosome"])["chromosome"].unique().to_pylist()
-    numbers = chromosome_numbers(chromosomes, cohort["autosomes"])
+    numbers = chromosome_numbers(chromosomes, job.analysis.genotypes.autosomes)
     left_out: Counter[str] = Counter()
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -47,6 +37,6 @@ def run(job: Job) -> None:
         md5 = hashlib.file_digest(written, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
     # The format counts the pseudo-autosomal part as X, but it comes after all of X.
     is_sorted = "XY" not in chromosomes
-    assembly = job.settings["selection"]["genome_assembly"]
-    metadata = ssf_metadata(cohort, assembly, data.name, md5, is_sorted)
+    assembly = job.config.selection.genome_assembly
+    metadata = ssf_metadata(job.analysis.trait, assembly, data.name, md5, is_sorted)
     job.outputs["metadata"].write_text(yaml.safe_dump(metadata, sort_keys=False), "utf-8")

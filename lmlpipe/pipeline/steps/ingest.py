@@ -1,7 +1,6 @@
-"""Read one genotype file into the packed store."""
+"""Read a batch of genotype files into the packed store."""
 
 import logging
-from pathlib import Path
 
 from lmlpipe.genotypes.ingest import ingest
 from lmlpipe.pipeline.steps.job import Job
@@ -10,6 +9,7 @@ log = logging.getLogger(__name__)
 
 
 def run(job: Job) -> None:
-    certainty = job.settings["genotypes"]["hard_call_certainty"]
-    part = ingest(Path(job.settings["path"]), job.outputs["store"], certainty)
-    log.info("%s (%s): %d samples, %d records", part.path, part.format, part.samples, part.variants)
+    for index in job.values["parts"]:
+        folder = job.outputs["stores"] / str(index)
+        part = ingest(job.genotype_files[index], folder, job.config.genotypes)
+        log.info("%s: %d samples, %d records", part.path, part.samples, part.variants)

@@ -1,7 +1,6 @@
 """Enumerate the graphs or pool the chains, and write the log-linear results."""
 
 import logging
-from dataclasses import fields
 
 import pandas as pd
 
@@ -29,16 +28,13 @@ def run(job: Job) -> None:
     )
     analysis = None
     if plan["method"]:
-        options = {field.name for field in fields(Settings)} & job.settings["loglinear"].keys()
-        chosen = {name: job.settings["loglinear"][name] for name in options}
-        settings = Settings(**chosen, seed=job.settings["seed"])
+        settings = Settings.of(job.config.loglinear, job.config.seed)
         runs = [[Chain(**chain) for chain in read_json(path)] for path in job.inputs["chains"]]
         analysis = conclude(table, settings, plan["method"], runs)
         if not analysis.converged:
             log.warning("Log-linear models: %s", analysis.status)
-    job.outputs["folder"].mkdir()
     write_results(
-        job.outputs["folder"],
+        job.outputs["result"].parent,
         table,
         analysis or plan["status"],
         [Clustering.from_plain(each) for each in read_json(job.input("clusterings"))],

@@ -20,6 +20,6 @@ def run(job: Job) -> None:
     from lmlpipe.tables import CountTable
 
     table = CountTable.from_frame(pd.read_parquet(job.input("panel"))[plan["variables"]])
-    settings = Settings(**job.settings["loglinear"], seed=job.settings["seed"])
+    settings = Settings.of(job.config.loglinear, job.config.seed)
     chains = sample(table, settings, plan["method"], plan["guide"], int(job.wildcards["chain"]))
     write_json([asdict(chain) for chain in chains], job.outputs["chain"])

@@ -14,13 +14,11 @@ from lmlpipe.tables import CountTable
 
 
 def run(job: Job) -> None:
-    options = dict(job.settings["loglinear"])
-    max_cells = options.pop("max_cells")
-    settings = Settings(**options, seed=job.settings["seed"])
+    settings = Settings.of(job.config.loglinear, job.config.seed)
     frame = pd.read_parquet(job.input("panel"))
     constant = [name for name in frame.columns if frame[name].nunique() < 2]
     frame = frame.drop(columns=constant)
-    kept = panel.leading_variables(frame, max_cells)
+    kept = panel.leading_variables(frame, job.config.loglinear.max_cells)
     notes = [f"Left out, as they do not vary: {examples(constant)}."] if constant else []
     plan: dict[str, Any] = {"variables": kept, "method": None, "guide": None, "notes": notes}
 

@@ -13,7 +13,7 @@ from lmlpipe.compute.parallel import threaded_map
 from lmlpipe.compute.progress import progress
 from lmlpipe.genotypes.labels import COUNT_COLUMNS
 from lmlpipe.io.arrow import text_array, to_arrow, to_numpy
-from lmlpipe.io.exports import read_json, write_json
+from lmlpipe.io.exports import write_json
 from lmlpipe.lml.criterion import ALPHA, SMALL_EXPECTED
 from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.pipeline.steps.job import Job
@@ -45,14 +45,14 @@ FIRST_COLUMNS = (
 
 
 def run(job: Job) -> None:
-    shards, uncertainty = job.inputs["pairs"], job.settings["uncertainty"]
-    has_groups = bool(read_json(job.input("cohort") / "summary.json")["groups"])
+    shards, uncertainty = job.inputs["pairs"], job.config.uncertainty
+    has_groups = bool(job.analysis.trait.group_names)
     q = {name: _q_values(shards, name) for name in ("pooled", "within_group")}
     partial = is_partial(*read_columns(shards, "model", "not_estimable_bits").values())
     chosen = np.zeros(len(partial), dtype=bool)
-    if uncertainty["resamples"]:
+    if uncertainty.resamples:
         (strength,) = read_columns(shards, "neg_log10_pooled_p").values()
-        chosen[by_relevance(partial, q["pooled"], strength)[: uncertainty["max_pairs"]]] = True
+        chosen[by_relevance(partial, q["pooled"], strength)[: uncertainty.max_pairs]] = True
         chosen &= ~np.isnan(strength)
 
     tally: Counter[str] = Counter()
@@ -86,7 +86,7 @@ def run(job: Job) -> None:
         "pairs": len(partial),
         "partial": int(partial.sum()),
         **tally,
-        "resamples": uncertainty["resamples"],
+        "resamples": uncertainty.resamples,
         "resampled": int(chosen.sum()),
         "verdicts": {text: n for text, n in zip(VERDICTS, by_verdict, strict=True) if n},
     }
@@ -100,7 +100,7 @@ def _q_values(shards: Sequence[Path], test: str) -> Floats:
 
 
 def _bootstrap(pairs: Columns, chosen: Any, job: Job) -> Columns:
-    resamples, seed = job.settings["uncertainty"]["resamples"], job.settings["seed"]
+    resamples, seed = job.config.uncertainty.resamples, job.config.seed
     sparse = is_sparse(pairs["df"], pairs["min_expected"])
 
     def resample(row: int) -> list[float]:

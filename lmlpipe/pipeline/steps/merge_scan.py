@@ -16,10 +16,10 @@ from lmlpipe.association.columns import association_table
 from lmlpipe.association.merging import Scan
 from lmlpipe.association.records import Exclusion, exclusion_texts
 from lmlpipe.association.selection import genomic_control
-from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.io.arrow import text, text_array, to_arrow
 from lmlpipe.io.exports import read_json, write_json, write_tsv_batches
 from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.samples.analysis import Analysis
 
 log = logging.getLogger(__name__)
 
@@ -30,17 +30,17 @@ USUAL_HARDY_WEINBERG_LOSS = 0.05
 
 
 def run(job: Job) -> None:
-    cohort, selection = Cohort(job.input("cohort")), job.settings["selection"]
+    analysis, selection = job.analysis, job.config.selection
     scanned = [read_json(path) for path in job.inputs["summaries"]]
     shared = scanned[0]
-    scan = Scan(cohort, job.inputs["records"], selection["model"], shared["adjusted"])
+    scan = Scan(analysis, job.inputs["records"], selection.model, shared["adjusted"])
     small = 0 < sum(shard["tested"] for shard in scanned) <= thresholds.ALWAYS_EXACT
-    if scan.screened and (small or set(selection) != {"model"}):
-        scan.refit(selection, job.threads)
+    if scan.screened and (small or job.values["refits"]):
+        scan.refit(selection, job.values["refits"], job.threads)
     summary, exclusions = _write_association(scan, job)
 
     reasons: dict[str, Counter[str]] = {"sample": Counter(), "snp": Counter()}
-    excluded = _excluded(cohort, exclusions, exclusion_texts(shared["qc"]), reasons)
+    excluded = _excluded(analysis, exclusions, exclusion_texts(job.config.qc), reasons)
     write_tsv_batches(EXCLUDED_COLUMNS, excluded, job.outputs["excluded"])
     warnings = shared["warnings"] + _warnings(exclusions, reasons["snp"])
     for warning in warnings:
@@ -48,8 +48,8 @@ def run(job: Job) -> None:
     summary |= {
         "snps_read": len(exclusions),
         "excluded_snps": dict(reasons["snp"].most_common()),
-        "samples_read": cohort.summary["samples_read"],
-        "samples_analysed": cohort.samples.num_rows,
+        "samples_read": len(analysis.genotypes) + len(analysis.excluded),
+        "samples_analysed": len(analysis.genotypes),
         "excluded_samples": dict(reasons["sample"].most_common()),
         "notes": warnings + shared["notes"],
     }
@@ -66,7 +66,7 @@ def _write_association(scan: Scan, job: Job) -> tuple[dict[str, Any], NDArray[np
         results = records["results"]
         chosen, values = scan.choose(results, records["counts"])
         tested = variants.filter(to_arrow(codes == Exclusion.TESTED))
-        table = association_table(tested, records, chosen, values, scan.phenotype)
+        table = association_table(tested, records, chosen, values, scan.trait)
         writer = writer or _writer(job, table.schema)
         writer.write_table(table)
         exclusions.append(codes)
@@ -108,7 +108,7 @@ def _writer(job: Job, schema: pa.Schema) -> pq.ParquetWriter:
 
 
 def _excluded(
-    cohort: Cohort,
+    analysis: Analysis,
     exclusions: NDArray[np.uint8],
     texts: dict[Exclusion, str],
     reasons: dict[str, Counter[str]],
@@ -120,16 +120,15 @@ def _excluded(
         kinds = pa.repeat(text(kind), len(names))
         return pa.RecordBatch.from_arrays([kinds, names, why], EXCLUDED_COLUMNS)
 
-    for batch in pq.ParquetFile(cohort.folder / "excluded_samples.parquet").iter_batches():
-        yield rows("sample", batch["id"], batch["reason"])
+    left_out = analysis.excluded
+    yield rows("sample", text_array(list(left_out)), text_array(list(left_out.values())))
     labels, start = text_array([texts.get(code, "") for code in Exclusion]), 0
-    variants = pq.ParquetFile(cohort.folder / "variants.parquet", pre_buffer=False)
-    for batch in variants.iter_batches(columns=["snp", "excluded"], use_threads=False):
+    for batch in analysis.genotypes.variants.select(["snp", "excluded"]).to_batches(1 << 16):
         codes = exclusions[start : start + batch.num_rows]
         start += batch.num_rows
-        left_out = batch.filter(to_arrow(codes > 0))
-        why = pc.coalesce(left_out["excluded"], labels.take(to_arrow(codes[codes > 0])))
-        yield rows("snp", left_out["snp"], why)
+        snps = batch.filter(to_arrow(codes > 0))
+        why = pc.coalesce(snps["excluded"], labels.take(to_arrow(codes[codes > 0])))
+        yield rows("snp", snps["snp"], why)
 
 
 def _warnings(exclusions: NDArray[np.uint8], reasons: Counter[str]) -> list[str]:

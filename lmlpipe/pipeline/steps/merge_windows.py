@@ -11,7 +11,7 @@ from lmlpipe.snp_graphs.union.edges import Union
 
 def run(job: Job) -> None:
     study = UnionStudy(job)
-    windows = list_windows(study.snps.chromosome_codes, job.settings["union"]["window"])
+    windows = list_windows(study.snps.chromosome_codes, job.config.union.window)
 
     def locate(row: int) -> tuple[range, Union]:
         return range(*windows[row]), study.missing.in_window(*windows[row])

@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.labels import COUNT_COLUMNS
 from lmlpipe.genotypes.pair_counting import SNP_COLUMNS, JointCounter
-from lmlpipe.io.arrow import text_array, to_arrow, to_numpy
+from lmlpipe.io.arrow import text_array, to_arrow
 from lmlpipe.lml.pair_details import PairDetails, pair_details
 from lmlpipe.lml.three_by_three.search import EDGES, MODELS, NO_MODEL
 from lmlpipe.pipeline.steps.job import Job
@@ -28,19 +27,17 @@ MAX_GROUP_TABLES = 50_000_000
 
 
 def run(job: Job) -> None:
-    cohort, snps = Cohort(job.input("cohort")), SelectedSnps.read(job.input("selected"))
-    union, groups = job.settings["union"], cohort.summary["groups"]
-    if union["max_distance"] and not cohort.summary["mapped"]:
-        raise InputError("union.max_distance needs positions: give genotypes.map, or leave it out.")
-    positions = snps.numbers("position")["position"] * cohort.summary["mapped"]
-    pairs = list_pairs(snps.chromosome_codes, positions, union["window"], union["max_distance"])
+    genotypes, snps = job.analysis.genotypes, SelectedSnps.read(job.input("selected"))
+    union, groups = job.config.union, job.analysis.trait.group_names
+    positions = snps.numbers("position")["position"] * genotypes.mapped
+    pairs = list_pairs(snps.chromosome_codes, positions, union.window, union.max_distance)
     if len(pairs) * len(groups) > MAX_GROUP_TABLES:
         raise InputError(
             f"{len(pairs):,} pairs in {len(groups)} groups are over the limit of "
             f"{MAX_GROUP_TABLES:,} tables. Lower union.window, select fewer SNPs, or merge groups."
         )
-    counter = JointCounter(cohort, snps.numbers(*SNP_COLUMNS))
-    membership = to_numpy(cohort.samples["group"])
+    counter = JointCounter(genotypes, snps.numbers(*SNP_COLUMNS))
+    membership = job.analysis.trait.group_codes
     masks = counter.masks([None, *(membership == group for group in range(len(groups)))])
     names, chromosomes = snps.text("snp"), snps.text("chromosome")
 
@@ -66,7 +63,7 @@ def run(job: Job) -> None:
     # With no pair at all, one empty chunk gives the files their columns.
     size = max(TABLES_AT_ONCE // len(masks), 1)
     shard = int(job.wildcards["shard"])
-    chunks = shard_chunks(max(len(pairs), 1), size, shard, job.settings["shards"])
+    chunks = shard_chunks(max(len(pairs), 1), size, shard, job.values["shards"])
     with TableWriter(job.outputs["pairs"]) as out, TableWriter(job.outputs["by_group"]) as rest:
         results = threaded_map(search, chunks, job.threads)
         for pooled, by_group in progress(results, "Searching pairs", len(chunks)):

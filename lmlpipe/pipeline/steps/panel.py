@@ -1,45 +1,35 @@
 """Gather the phenotype, the chosen covariates and a few SNPs into one categorical table."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from lmlpipe.errors import InputError, examples
-from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.labels import genotype_labels
 from lmlpipe.io.exports import write_json
 from lmlpipe.io.sheets import name_key
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.pipeline.steps.tested_snps import LOOKUP_COLUMNS, tested_snps
-from lmlpipe.samples.sheet import sheet_variable
+from lmlpipe.samples.trait import Trait
+from lmlpipe.settings.panel import Panel
 from lmlpipe.table_files import cut_column
 
 
 def run(job: Job) -> None:
-    cohort, settings = Cohort(job.input("cohort")), job.settings["panel"]
-    about = cohort.summary["phenotype"]
-    cuts = {name_key(name): points for name, points in settings["cuts"].items()}
-    names = settings["covariates"]
+    genotypes, settings = job.analysis.genotypes, job.config.panel
+    trait = job.analysis.trait
+    cuts = {name_key(name): points for name, points in settings.cuts.items()}
+    names = settings.covariates
     if names is None:
-        names = [
-            c["name"]
-            for c in cohort.summary["covariates"]
-            if c["levels"] or name_key(c["name"]) in cuts
-        ]
-    cuttable = names if about["type"] == "categorical" else [about["column"], *names]
-    if unused := [name for name in cuts if name not in map(name_key, cuttable)]:
-        raise InputError(
-            f"panel.cuts: {examples(unused)} is neither a quantitative phenotype nor in "
-            "panel.covariates."
-        )
+        names = [it.name for it in trait.covariates if it.levels or name_key(it.name) in cuts]
+    sheets = job.dataset.sheets.at(job.analysis.rows)
     notes: list[str] = []
-    phenotype = _phenotype(cohort, cuts.get(name_key(about["column"])), notes)
-    covariates = [sheet_variable(cohort.folder, name, cuts.get(name_key(name))) for name in names]
+    phenotype = _phenotype(trait, cuts.get(name_key(trait.name)), notes)
+    covariates = [sheets.variable(name, cuts.get(name_key(name))) for name in names]
     snps = _snps(job, settings)
-    columns = [(about["column"], phenotype), *covariates]
-    for snp, codes in zip(snps.itertuples(), cohort.genotypes(snps), strict=True):
+    columns = [(trait.name, phenotype), *covariates]
+    for snp, codes in zip(snps.itertuples(), genotypes.genotypes(snps), strict=True):
         labels = pd.Index(genotype_labels(snp.wild, snp.mutant))
         columns.append((snp.snp, pd.Categorical.from_codes(codes, labels)))
     variables = pd.Series([name for name, _ in columns])
@@ -49,8 +39,8 @@ def run(job: Job) -> None:
 
     pd.DataFrame(dict(columns)).to_parquet(job.outputs["panel"])
     description = {
-        "phenotype": about["column"],
-        "case_control": about["type"] == "categorical",
+        "phenotype": trait.name,
+        "case_control": bool(trait.levels),
         "snps": snps["snp"].tolist(),
         "covariates": [name for name, _ in covariates],
         "notes": notes,
@@ -58,21 +48,21 @@ def run(job: Job) -> None:
     write_json(description, job.outputs["description"])
 
 
-def _phenotype(cohort: Cohort, points: Sequence[float] | None, notes: list[str]) -> pd.Categorical:
-    about, values = cohort.summary["phenotype"], cohort.samples["phenotype"].to_numpy()
-    if about["type"] == "categorical":
-        return pd.Categorical.from_codes(values.astype(int), about["levels"])
+def _phenotype(trait: Trait, points: Sequence[float] | None, notes: list[str]) -> pd.Categorical:
+    values = trait.phenotype.values
+    if trait.levels:
+        return pd.Categorical.from_codes(values.astype(int), pd.Index(trait.levels))
     if points is None:
         # With the median at the maximum, nothing would lie above the cut.
         points = [
             min(np.quantile(values, 0.5, method="lower"), values[values < values.max()].max())
         ]
-        notes.append(f"{about['column']} is cut at its median, {points[0]:g}; see panel.cuts.")
+        notes.append(f"{trait.name} is cut at its median, {points[0]:g}; see panel.cuts.")
     return cut_column(values, points)
 
 
-def _snps(job: Job, settings: Mapping[str, Any]) -> pd.DataFrame:
-    if settings["snps"]:
-        return tested_snps(job, settings["snps"], "panel.snps")
+def _snps(job: Job, settings: Panel) -> pd.DataFrame:
+    if settings.snps:
+        return tested_snps(job, settings.snps, "panel.snps")
     selected = pd.read_parquet(job.input("selected"), columns=[*LOOKUP_COLUMNS, "neg_log10_p"])
-    return selected.sort_values("neg_log10_p", ascending=False, kind="stable").head(settings["top"])
+    return selected.sort_values("neg_log10_p", ascending=False, kind="stable").head(settings.top)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
-from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.counting import count_genotypes
+from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import text_array, to_arrow, to_numpy
 from lmlpipe.io.exports import write_json, write_tsv_batches
 from lmlpipe.lml import criterion
@@ -39,20 +39,21 @@ log = logging.getLogger(__name__)
 
 
 def run(job: Job) -> None:
-    cohort = Cohort(job.input("cohort"))
+    genotypes = job.analysis.genotypes
     snps = pq.ParquetFile(job.input("selected")).read()
-    phenotype = cohort.summary["phenotype"]
-    quantitative = phenotype["type"] == "quantitative"
-    levels = [] if quantitative else phenotype["levels"]
-    codes = to_numpy(cohort.samples["phenotype"])
-    masks = np.array([cohort.mask(codes == code) for code in range(len(levels))] or [cohort.mask()])
+    levels = job.analysis.trait.levels
+    quantitative = not levels
+    codes = job.analysis.trait.phenotype.values
+    masks = np.array(
+        [genotypes.mask(codes == code) for code in range(len(levels))] or [genotypes.mask()]
+    )
     limit = 0 if quantitative else int(SECONDS_FOR_SEARCHES / seconds_per_snp(len(levels)))
     searched = np.zeros(len(snps), dtype=bool)
     searched[np.argsort(-to_numpy(snps["neg_log10_p"]), kind="stable")[:limit]] = True
 
     def describe(rows: slice) -> pa.Table:
         chunk = snps[rows]
-        columns = _columns(_tables(cohort, chunk, masks), searched[rows], levels)
+        columns = _columns(_tables(genotypes, chunk, masks), searched[rows], levels)
         return pa.table({name: chunk[name] for name in COPIED} | columns)
 
     chunks = shard_chunks(len(snps), SNPS_AT_ONCE)
@@ -78,11 +79,11 @@ def run(job: Job) -> None:
     write_json(summary, job.outputs["summary"])
 
 
-def _tables(cohort: Cohort, snps: pa.Table, masks: Words) -> Floats:
+def _tables(genotypes: Genotypes, snps: pa.Table, masks: Words) -> Floats:
     """(k, levels, 3) with the genotypes in the order WM, WW, MM."""
     counts = np.zeros((len(snps), len(masks), 3))
-    for rows in shard_chunks(len(snps), max(GENOTYPE_BYTES_AT_ONCE // (8 * cohort.words), 1)):
-        counts[rows] = count_genotypes(cohort.packed(snps[rows]), masks)
+    for rows in shard_chunks(len(snps), max(GENOTYPE_BYTES_AT_ONCE // (8 * genotypes.words), 1)):
+        counts[rows] = count_genotypes(genotypes.packed(snps[rows]), masks)
     wild_first = to_numpy(snps["wild_is_allele1"])[:, None, None]
     return np.where(wild_first, counts[..., [1, 0, 2]], counts[..., [1, 2, 0]])
 

@@ -26,7 +26,7 @@ SECTIONS = (
 
 
 def run(job: Job) -> None:
-    results = Results({name: job.input(name) for name in job.inputs})
+    results = Results({name: job.input(name) for name in job.inputs}, job.dataset, job.analysis)
     found = findings(results)
     sections = [Section("What was found", [Bullets(found)]), *(it(results) for it in SECTIONS)]
     title = f"Association study of {quoted(results.phenotype)}"

@@ -28,7 +28,7 @@ def run(job: Job) -> None:
             tails[known],
             to_numpy(pc.is_in(snps["snp"], chosen))[known],
             read_json(job.input("selection"))["neg_log10_threshold"],
-            read_json(job.input("cohort") / "summary.json")["mapped"],
+            job.analysis.genotypes.mapped,
         ),
         "qq": qq_plot(tails[known], read_json(job.input("scan"))["lambda"]),
     }

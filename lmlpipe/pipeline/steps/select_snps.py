@@ -1,9 +1,8 @@
 """Choose the SNPs that go on to the graphs."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,16 +10,17 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lmlpipe.association import thresholds
-from lmlpipe.association.records import LOCATION, outcome_count
+from lmlpipe.association.records import LOCATION
 from lmlpipe.association.selection import BEST, cutoff
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.chromosomes import normalise_chromosome
-from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.lists import read_snp_list
+from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import one_array, text_array, to_arrow, to_numpy
 from lmlpipe.io.exports import write_json, write_tsv_batches
 from lmlpipe.io.parquet_rows import row_batches
 from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.settings.selection import Selection
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Records
 
 log = logging.getLogger(__name__)
@@ -35,22 +35,22 @@ CORRECTED = {
 
 
 def run(job: Job) -> None:
-    cohort, settings = Cohort(job.input("cohort")), job.settings["selection"]
+    genotypes, settings = job.analysis.genotypes, job.config.selection
     file = pq.ParquetFile(
         job.input("association"), read_dictionary=["chromosome"], pre_buffer=False
     )
     locations = np.load(job.input("locations"), mmap_mode="r")
     tails = to_numpy(_column(file, "neg_log10_p"))
     notes: list[str] = []
-    if settings["snps"]:
-        least, rule = None, f"the SNPs listed in {Path(settings['snps']).name}"
-        chosen = _listed(file, cohort, Path(settings["snps"]), notes)
+    if settings.snps:
+        least, rule = None, f"the SNPs listed in {settings.snps.name}"
+        chosen = _listed(file, genotypes, settings.snps, notes)
     else:
-        least = cutoff(tails, thresholds.threshold(settings), settings["correction"])
+        least = cutoff(tails, thresholds.threshold(settings), settings.correction)
         chosen, rule = tails >= least, _rule(settings, int((~np.isnan(tails)).sum()))
     passing = int(chosen.sum())
-    if settings["chromosomes"]:
-        names = _chromosomes(cohort, settings["chromosomes"], notes)
+    if settings.chromosomes:
+        names = _chromosomes(genotypes, settings.chromosomes, notes)
         chosen &= to_numpy(pc.is_in(_column(file, "chromosome"), text_array(names)))
         rule += f", on chromosome{'s' * (len(names) > 1)} {', '.join(names)}"
     rows = np.flatnonzero(chosen)
@@ -61,18 +61,18 @@ def run(job: Job) -> None:
         )
     before_clumping = len(rows)
     clumps: list[pa.RecordBatch] = []
-    if settings["clump_r2"] and len(rows):
-        rows, clumps = _clump(file, cohort, rows, locations[rows], tails[rows], settings)
-        unit = "bp" if cohort.summary["mapped"] else "columns"
-        rule += f", clumped at r² ≥ {settings['clump_r2']:g}"
-        rule += f" within {settings['clump_distance']:,} {unit}"
+    if settings.clump_r2 and len(rows):
+        rows, clumps = _clump(file, genotypes, rows, locations[rows], tails[rows], settings)
+        unit = "bp" if genotypes.mapped else "columns"
+        rule += f", clumped at r² ≥ {settings.clump_r2:g}"
+        rule += f" within {settings.clump_distance:,} {unit}"
     write_tsv_batches(CLUMP_COLUMNS, clumps, job.outputs["clumps"])
     _write_selected(job, rows, locations[rows])
 
     for note in notes:
         log.warning(note)
     sparse = to_numpy(_column(file, "sparse"))[rows].sum()
-    if sparse and outcome_count(cohort.summary["phenotype"]) > 1:
+    if sparse and job.analysis.trait.outcomes > 1:
         notes.append(
             f"{sparse:,} of the selected SNPs have a sparse table, in which the likelihood-ratio "
             "test can give too small a p-value."
@@ -80,7 +80,7 @@ def run(job: Job) -> None:
     log.info("Selected %d SNPs by %s.", len(rows), rule)
     summary = {
         "rule": rule,
-        "model": settings["model"],
+        "model": settings.model,
         "threshold": None if least is None else float(f"{10**-least:.12g}"),
         "neg_log10_threshold": least,
         "tested": len(tails),
@@ -96,31 +96,25 @@ def _column(file: pq.ParquetFile, name: str) -> pa.ChunkedArray:
     return file.read([name], use_threads=False)[name]
 
 
-def _rule(settings: Mapping[str, Any], tests: int) -> str:
-    test = f"the {settings['model']} test"
-    if settings["model"] == BEST:
+def _rule(settings: Selection, tests: int) -> str:
+    test = f"the {settings.model} test"
+    if settings.model == BEST:
         test = "the best of the five tests, corrected for that choice,"
     level = thresholds.threshold(settings)
-    return f"{test} {CORRECTED[settings['correction']].format(level=level, tests=tests)}"
+    return f"{test} {CORRECTED[settings.correction].format(level=level, tests=tests)}"
 
 
-def _listed(file: pq.ParquetFile, cohort: Cohort, path: Path, notes: list[str]) -> Flags:
+def _listed(file: pq.ParquetFile, genotypes: Genotypes, path: Path, notes: list[str]) -> Flags:
     def absent(names: pa.Array, among: pa.ChunkedArray) -> pa.Array:
         return names.filter(pc.invert(pc.is_in(names, among.filter(pc.is_in(among, names)))))
 
     names, tested = text_array(read_snp_list(path)).unique(), _column(file, "snp")
-    variants = pq.ParquetFile(cohort.folder / "variants.parquet")
-    read, shared_ids = _column(variants, "snp"), _column(variants, "repeated_id")
+    read, shared_ids = genotypes.variants["snp"], genotypes.variants["repeated_id"]
     # An ID that several records share stands for them all, as in qc.keep_snps.
     renamed = one_array(read.filter(pc.is_in(shared_ids, names)))
     names = pa.concat_arrays([absent(names, shared_ids), renamed])
     untested = absent(names, tested)
     unknown = absent(untested, read).tolist()
-    if len(unknown) == len(names):
-        raise InputError(
-            f"selection.snps: none of the SNPs in {path} ({examples(unknown)}) is in the "
-            f"genotypes, whose SNPs have names such as {examples(read[:3].to_pylist())}."
-        )
     if unknown:
         notes.append(f"Listed in {path.name}, but not in the genotypes: {examples(unknown)}.")
     if excluded := sorted(set(untested.tolist()) - set(unknown)):
@@ -128,17 +122,11 @@ def _listed(file: pq.ParquetFile, cohort: Cohort, path: Path, notes: list[str]) 
     return np.array(to_numpy(pc.is_in(tested, names)))
 
 
-def _chromosomes(cohort: Cohort, wanted: list[str], notes: list[str]) -> list[str]:
-    autosomes = cohort.summary["autosomes"]
+def _chromosomes(genotypes: Genotypes, wanted: list[str], notes: list[str]) -> list[str]:
+    autosomes = genotypes.autosomes
     names = list(dict.fromkeys(normalise_chromosome(name, autosomes) for name in wanted))
-    variants = pq.ParquetFile(cohort.folder / "variants.parquet", read_dictionary=["chromosome"])
-    known = _column(variants, "chromosome").unique().tolist()
+    known = genotypes.variants["chromosome"].unique().tolist()
     unknown = [name for name in names if name not in known]
-    if len(unknown) == len(names):
-        raise InputError(
-            f"selection.chromosomes: the genotypes have no chromosome {examples(unknown)}; they "
-            f"have {examples(known, 30)}. Correct the setting, or delete it to select on all."
-        )
     if unknown:
         notes.append(f"selection.chromosomes: the genotypes have no {examples(unknown)}.")
     return names
@@ -146,11 +134,11 @@ def _chromosomes(cohort: Cohort, wanted: list[str], notes: list[str]) -> list[st
 
 def _clump(
     file: pq.ParquetFile,
-    cohort: Cohort,
+    genotypes: Genotypes,
     rows: Integers,
     snps: Records,
     tails: Floats,
-    settings: Mapping[str, Any],
+    settings: Selection,
 ) -> tuple[Integers, list[pa.RecordBatch]]:
     """The rows of the lead SNPs, and the other SNPs with their leads."""
     from lmlpipe.association.clumping import clump  # Loads numba.
@@ -160,8 +148,8 @@ def _clump(
     positions, names = to_numpy(table["position"]), table["snp"].combine_chunks()
     leads, r2 = np.empty_like(rows), np.empty(len(rows))
     for own in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(chromosomes)) + 1):
-        limits = settings["clump_r2"], settings["clump_distance"]
-        found, r2[own] = clump(cohort, snps[own], positions[own], tails[own], *limits)
+        limits = settings.clump_r2, settings.clump_distance
+        found, r2[own] = clump(genotypes, snps[own], positions[own], tails[own], *limits)
         leads[own] = own[found]
     follows = leads != np.arange(len(rows))
     columns = [

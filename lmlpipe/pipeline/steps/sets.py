@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.labels import genotype_labels
 from lmlpipe.io.exports import write_tsv
 from lmlpipe.pipeline.steps.job import Job
@@ -37,14 +36,15 @@ log = logging.getLogger(__name__)
 
 
 def run(job: Job) -> None:
-    sets = job.settings["union"]["sets"]
-    job.outputs["figures"].mkdir()
+    sets = job.config.union.sets
+    figures = job.outputs["sets"].with_name("sets")
+    figures.mkdir(exist_ok=True)
     variables = _variables(job, sets) if sets else {}
     rows = []
     for number, names in enumerate(sets, start=1):
         row = {"set": number, "variables": ",".join(names)}
         try:
-            row |= _search(job, _table(names, variables), job.outputs["figures"] / str(number))
+            row |= _search(job, _table(names, variables), figures / str(number))
         except InputError as problem:
             log.warning("union.sets: set %d was not searched. %s", number, problem)
             row |= {"verdict": "not searched", "notes": str(problem)}
@@ -58,16 +58,16 @@ def _variables(job: Job, sets: Sequence[Sequence[str]]) -> dict[str, Variable]:
     """Every variable that the sets name, but for a quantitative phenotype."""
     from lmlpipe.pipeline.steps.tested_snps import tested_snps
 
-    cohort = Cohort(job.input("cohort"))
-    phenotype = cohort.summary["phenotype"]
-    names = sorted({name for names in sets for name in names} - {phenotype["column"]})
+    genotypes = job.analysis.genotypes
+    trait = job.analysis.trait
+    names = sorted({name for names in sets for name in names} - {trait.name})
     snps = tested_snps(job, names, "union.sets")
     variables: dict[str, Variable] = {}
-    for snp, codes in zip(snps.itertuples(), cohort.genotypes(snps), strict=True):
+    for snp, codes in zip(snps.itertuples(), genotypes.genotypes(snps), strict=True):
         both, wild, mutant = genotype_labels(str(snp.wild), str(snp.mutant))
         variables[str(snp.snp)] = (both, f"D[{wild}]", f"R[{mutant}]"), codes
-    if phenotype["type"] != "quantitative":
-        variables[phenotype["column"]] = phenotype["levels"], cohort.samples["phenotype"].to_numpy()
+    if trait.levels:
+        variables[trait.name] = trait.levels, trait.phenotype.values
     return variables
 
 
@@ -87,7 +87,7 @@ def _search(job: Job, table: CountTable, figure: Path) -> dict[str, Any]:
 
     search = search_graph(table)
     fit = search.fit
-    checks = check_fit(fit, job.settings["uncertainty"]["resamples"], job.settings["seed"])
+    checks = check_fit(fit, job.config.uncertainty.resamples, job.config.seed)
     save_figure(graph_figure(fit), figure)
     return {
         "n": round(table.n),

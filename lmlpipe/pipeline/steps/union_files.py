@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from lmlpipe.compute.parallel import threaded_map
 from lmlpipe.compute.progress import progress
-from lmlpipe.genotypes.cohort import Cohort
 from lmlpipe.genotypes.pair_counting import SNP_COLUMNS, JointCounter
 from lmlpipe.io.exports import write_tsv
 from lmlpipe.lml.likelihood.bootstrap import bootstrap_p_value
@@ -54,7 +53,7 @@ class UnionStudy:
         self.snps = SelectedSnps.read(job.input("selected"))
         self.names: list[str] = self.snps.text("snp").to_pylist()
         self.chromosomes = self.snps.text("chromosome")
-        self.counter = JointCounter(Cohort(job.input("cohort")), self.snps.numbers(*SNP_COLUMNS))
+        self.counter = JointCounter(job.analysis.genotypes, self.snps.numbers(*SNP_COLUMNS))
         pairs = read_columns(job.inputs["pairs"], "index_a", "index_b", "model")
         self.missing = MissingEdges(len(self.snps), *pairs.values())
 
@@ -104,16 +103,16 @@ def finish(
     df, p_values = frame["df"].to_numpy(int, na_value=0), frame["p_value"].to_numpy()
     sparse = is_sparse(df, frame["min_expected"].to_numpy())
     order = np.flatnonzero(sparse)[np.argsort(p_values[sparse], kind="stable")]
-    uncertainty = job.settings["uncertainty"]
+    uncertainty = job.config.uncertainty
     resamples = np.zeros(len(frame), dtype=np.int64)
     costs = frame.pop("cost").to_numpy()[order]
-    resamples[order] = plan_bootstraps(costs, uncertainty["resamples"], uncertainty["max_seconds"])
+    resamples[order] = plan_bootstraps(costs, uncertainty.resamples, uncertainty.max_seconds)
 
     def bootstrap(row: int) -> float:
         members, union = locate(row)
         assert union.graph is not None
         table = study.table(members, union)
-        seed = [job.settings["seed"], zlib.crc32(table.astype("<i8").tobytes())]
+        seed = [job.config.seed, zlib.crc32(table.astype("<i8").tobytes())]
         return bootstrap_p_value(table, union.graph, int(resamples[row]), seed)
 
     chosen = np.flatnonzero(resamples)

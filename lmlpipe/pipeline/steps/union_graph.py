@@ -6,7 +6,6 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from lmlpipe.io.exports import read_json
 from lmlpipe.io.parquet_rows import read_rows
 from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.pipeline.steps.job import Job
@@ -57,12 +56,11 @@ def _draw(job: Job, snps: pd.DataFrame, relevant: Integers) -> None:
     shown = np.zeros(len(snps), dtype=bool)
     shown[[snp for row in rows for snp in row]] = True
     drawn = np.flatnonzero(shown[first] & shown[second])
-    cohort = read_json(job.input("cohort") / "summary.json")
-    groups = len(cohort["groups"])
+    groups = len(job.analysis.trait.group_names)
     in_groups = (drawn[:, None] * groups + np.arange(groups)).ravel()
     pairs = _take(job, "pairs", PAIR_COLUMNS, drawn)
     by_group = _take(job, "by_group", GROUP_COLUMNS, in_groups)
-    figure = union_figure(snps, pairs, by_group, rows, cohort["mapped"])
+    figure = union_figure(snps, pairs, by_group, rows, job.analysis.genotypes.mapped)
     for suffix in ("svg", "png"):
         save_figure(figure, job.outputs[suffix], (suffix,))
 

@@ -40,7 +40,9 @@ def direct_section(results: Results) -> Section:
         else:
             used = f"{analysis['n']:,.0f} samples have a value for every variable"
             dropped = f"{analysis['dropped']:,} without were dropped"
-            blocks.append(Picture(results.files[name] / figure, f"{caption} {used}; {dropped}."))
+            blocks.append(
+                Picture(results.files[name].with_name(figure), f"{caption} {used}; {dropped}.")
+            )
         blocks += [Paragraph(note) for note in analysis["notes"] if note not in panel["notes"]]
         blocks.append(Paragraph("In full:", link=f"{name}/report.html"))
     return Section("Marginal against direct", blocks)

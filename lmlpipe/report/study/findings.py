@@ -50,7 +50,7 @@ def _selection(results: Results) -> list[str]:
         return ["No SNP passed quality control, so no SNP was tested or selected."]
     scope = (
         f"{counted(tested, 'SNP')} tested against {quoted(results.phenotype)} in "
-        f"{results.cohort['samples_analysed']:,} samples"
+        f"{len(results.study.genotypes):,} samples"
     )
     text = sentence(
         f"{counted(chosen, 'SNP')} {'were' if chosen > 1 else 'was'} selected, of {scope}. "
@@ -178,11 +178,11 @@ def _pooling(results: Results, pairs: pd.DataFrame) -> list[str]:
         return []
     if not tested:
         why = "No group has both SNPs of a pair varying"
-        why = why if results.cohort["groups"] else "No phenotype.groups were given"
+        why = why if results.trait.group_names else "No phenotype.groups were given"
         return [f"{why}, so it was not checked whether these associations come from pooling."]
-    kind = results.cohort["groups_column"]
+    kind = results.trait.groups_name
     kind = "" if "group" in kind.lower() else f"{kind} "
-    groups = f"within the {kind}groups ({listed(results.cohort['groups'])})"
+    groups = f"within the {kind}groups ({listed(results.trait.group_names)})"
     figure = f"{kept:,} of {tested:,} {'keeps' if kept == 1 else 'keep'} p < {ALPHA} there"
     if kept > tested / 2:
         return [

@@ -46,7 +46,7 @@ def _sets(results: Results) -> list[Block]:
         Table(shown, "The joint search of each of union.sets.", "sets.tsv"),
     ]
     for row in sets.head(MOST_SETS_DRAWN).itertuples():
-        if (figure := results.files["set_figures"] / f"{row.set}.svg").exists():
+        if (figure := results.files["sets_tsv"].parent / f"sets/{row.set}.svg").exists():
             blocks.append(Picture(figure, f"Set {row.set}: {row.variables}."))
     return blocks
 

@@ -10,25 +10,26 @@ from lmlpipe.report.study.wording import counted, listed, quoted
 
 
 def input_section(results: Results) -> Section:
-    cohort, scan = results.cohort, results.summary("scan")
-    about = cohort["phenotype"]
+    trait, scan = results.trait, results.summary("scan")
+    paths = results.config["genotypes"]["path"]
     levels = [
         f"{quoted(level)} in {n:,}"
-        for level, n in zip(about["levels"] or (), about["counts"] or (), strict=True)
+        for level, n in zip(trait.levels, trait.phenotype.counts() or (), strict=True)
     ]
+    kind = "categorical" if levels else "quantitative"
     text = (
-        f"{counted(len(cohort['parts']), 'genotype file').capitalize()} "
-        f"({listed([Path(part['path']).name for part in cohort['parts']], 2)}) held "
+        f"{counted(len(paths), 'genotype file').capitalize()} "
+        f"({listed([Path(path).name for path in paths], 2)}) held "
         f"{scan['samples_read']:,} samples and {scan['snps_read']:,} variants. "
-        f"The phenotype, {quoted(results.phenotype)}, is {about['type']}"
+        f"The phenotype, {quoted(results.phenotype)}, is {kind}"
     )
     text += (
         f": {listed(levels, 20)} analysed samples; the first is the baseline." if levels else "."
     )
-    if covariates := [covariate["name"] for covariate in cohort["covariates"]]:
+    if covariates := [covariate.name for covariate in trait.covariates]:
         text += f" The tests adjust for {listed(covariates, 20)}."
-    if cohort["groups"]:
-        text += f" The groups are those of the column {quoted(cohort['groups_column'])}."
+    if trait.groups:
+        text += f" The groups are those of the column {quoted(trait.groups_name)}."
     rows = [
         (kind, *row)
         for kind, read, reasons, kept in (
@@ -49,6 +50,6 @@ def input_section(results: Results) -> Section:
             link="excluded.tsv",
         ),
     ]
-    if notes := cohort["notes"] + scan["notes"]:
+    if notes := results.dataset.facts.notes + results.study.notes + scan["notes"]:
         blocks.append(Bullets(notes))
     return Section("Data and QC", blocks)

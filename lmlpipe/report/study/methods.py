@@ -8,6 +8,7 @@ import pandas as pd
 from lmlpipe.report.page import Bullets, Heading, Paragraph, Section, Table
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import listed, quoted
+from lmlpipe.samples.trait import Trait
 
 # Each is listed if the paragraph cites it.
 REFERENCES = {
@@ -62,11 +63,11 @@ def _scan(results: Results) -> Iterator[str]:
         "min_call_rate": "a call rate below {:g}",
         "min_maf": "a minor allele frequency below {:g}",
         "min_hwe_p": "an exact Hardy-Weinberg p-value (Wigginton et al. 2005) below {:g} in "
-        + _hardy_weinberg_samples(results.cohort),
+        + _hardy_weinberg_samples(results.trait),
     }
     used = [text.format(qc[key]) for key, text in filters.items() if qc[key]]
     yield f"SNPs were left out if they did not vary{''.join(f', or had {it}' for it in used)}."
-    covariates = [covariate["name"] for covariate in results.cohort["covariates"]]
+    covariates = [covariate.name for covariate in results.trait.covariates]
     yield (
         f"The {scan['tested']:,} remaining SNPs were tested for association with "
         f"{quoted(results.phenotype)} in {scan['samples_analysed']:,} samples under the five "
@@ -78,9 +79,9 @@ def _scan(results: Results) -> Iterator[str]:
     yield f"Selection was by {selection['rule']}, and kept {selection['selected']:,}."
 
 
-def _hardy_weinberg_samples(cohort: dict[str, Any]) -> str:
-    who = "the controls" if cohort["phenotype"]["type"] == "categorical" else "the samples"
-    strata = cohort["groups"] and cohort["groups_column"] != cohort["phenotype"]["column"]
+def _hardy_weinberg_samples(trait: Trait) -> str:
+    who = "the controls" if trait.levels else "the samples"
+    strata = trait.groups and trait.groups_name != trait.name
     return f"{who}{' of any group' if strata else ''}, unless they were inbred"
 
 
@@ -97,9 +98,9 @@ def _graphs(results: Results) -> Iterator[str]:
         "the false discovery rate controlled over all pairs (Benjamini and Hochberg 1995), and "
         "compared with a random-mating haplotype model."
     )
-    if results.cohort["groups"]:
+    if results.trait.group_names:
         yield (
-            f"Association within the levels of {quoted(results.cohort['groups_column'])} was "
+            f"Association within the levels of {quoted(results.trait.groups_name)} was "
             "tested by the generalised Cochran-Mantel-Haenszel test."
         )
     yield "The union of the pair graphs was fitted jointly by window and by block."

@@ -164,7 +164,7 @@ def _checks(pair: Any) -> list[str]:
 
 def _groups(results: Results, pairs: pd.DataFrame) -> list[list[list[str]]]:
     """For each pair, a row for each of the first groups."""
-    count = len(results.cohort["groups"])
+    count = len(results.trait.group_names)
     numbers = pairs.index.to_numpy()[:, None] * count + np.arange(min(count, MOST_GROUPS_SHOWN))
     rows = [
         [row.group, str(row.n), row.missing_edges, row.not_estimable, display(row.r2)]

@@ -11,6 +11,9 @@ import pyarrow.parquet as pq
 
 from lmlpipe.io.exports import read_json
 from lmlpipe.io.parquet_rows import read_rows
+from lmlpipe.samples.analysis import Analysis
+from lmlpipe.samples.dataset import Dataset
+from lmlpipe.samples.trait import Trait
 from lmlpipe.stats.arrays import Integers
 
 
@@ -19,13 +22,15 @@ class Results:
     """The files are named as the report rule's inputs; an analysis that is off has none."""
 
     files: dict[str, Path]
+    dataset: Dataset
+    study: Analysis
 
     def summary(self, name: str) -> dict[str, Any]:
         return dict(read_json(self.files[name]))
 
     def analysis(self, name: str) -> dict[str, Any] | None:
         """The `result.json` of an analysis with a folder of its own."""
-        return read_json(self.files[name] / "result.json") if name in self.files else None
+        return read_json(self.files[name]) if name in self.files else None
 
     def count(self, name: str) -> int:
         return int(pq.read_metadata(self.files[name]).num_rows)
@@ -38,13 +43,13 @@ class Results:
         wanted = np.unique(numbers)
         return read_rows(self.files[name], wanted).to_pandas().set_axis(wanted).loc[numbers]
 
-    @cached_property
-    def cohort(self) -> dict[str, Any]:
-        return dict(read_json(self.files["cohort"] / "summary.json"))
+    @property
+    def trait(self) -> Trait:
+        return self.study.trait
 
     @property
     def phenotype(self) -> str:
-        return str(self.cohort["phenotype"]["column"])
+        return self.trait.name
 
     @cached_property
     def config(self) -> dict[str, Any]:

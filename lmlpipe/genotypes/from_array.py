@@ -1,0 +1,117 @@
+"""Check and pack genotypes that a program holds as numbers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from lmlpipe.compute.parallel import shard_chunks
+from lmlpipe.errors import InputError, examples
+from lmlpipe.genotypes.matrix import Genotypes, PackedRows
+from lmlpipe.genotypes.packing import calls_of_copies, pack, row_bytes
+from lmlpipe.genotypes.variants import Variants
+from lmlpipe.io.arrow import text_array
+from lmlpipe.samples.variables import FEMALE, MALE
+from lmlpipe.settings.genotypes import GenotypeFiles
+
+CALLS_AT_ONCE = 1 << 22
+
+
+def genotypes_of_array(
+    calls: Any, snps: Any, ids: Sequence[str] | None, sex: Sequence[object] | None
+) -> Genotypes:
+    if isinstance(calls, pd.DataFrame):
+        snps = calls.columns if snps is None else snps
+        ids = list(calls.index) if ids is None else ids
+    copies = _numbers(calls)
+    samples, count = copies.shape
+    names = [str(name) for name in (range(samples) if ids is None else ids)]
+    sexes = [
+        str(it).casefold().removesuffix(".0") for it in ([""] * samples if sex is None else sex)
+    ]
+    for what, given in (("ids", names), ("sex", sexes)):
+        if len(given) != samples:
+            raise InputError(f"{what} has {len(given):,} values for {samples:,} rows of calls.")
+    if (twice := pd.Index(names).duplicated()).any():
+        raise InputError(f"The sample IDs {examples(np.array(names)[twice])} occur twice.")
+    if "0" in sexes and "2" not in sexes:
+        raise InputError("sex must be F and M, or 2 (female) and 1 (male); 0 and 1 is unclear.")
+    autosomes = GenotypeFiles().autosomes
+    return Genotypes(
+        names,
+        Variants(_variant_table(snps, count), autosomes).table(),
+        [PackedRows(_packed(copies), samples)],
+        np.arange(samples),
+        np.isin(sexes, FEMALE),
+        np.isin(sexes, MALE),
+        isinstance(snps, pd.DataFrame),
+        autosomes,
+    )
+
+
+def _numbers(calls: Any) -> NDArray[Any]:
+    try:
+        if isinstance(calls, pd.DataFrame):
+            copies = calls.to_numpy(np.float32, na_value=np.nan)
+        elif np.ma.isMaskedArray(calls):
+            copies = np.ma.filled(calls.astype(np.float32), np.nan)
+        elif (copies := np.asarray(calls)).dtype.kind not in "iuf":
+            copies = copies.astype(np.float32)
+    except (TypeError, ValueError):
+        raise InputError(
+            "The calls must be numbers: 0, 1 or 2, and -1 or NaN for missing. For a table of "
+            "letters, use Genotypes.open."
+        ) from None
+    if copies.ndim != 2 or not copies.size:
+        raise InputError(f"The calls must be samples by SNPs, but have the shape {copies.shape}.")
+    return copies
+
+
+def _packed(copies: NDArray[Any]) -> NDArray[np.uint8]:
+    samples, count = copies.shape
+    rows = np.empty((count, row_bytes(samples)), dtype=np.uint8)
+    for chunk in shard_chunks(count, max(1, CALLS_AT_ONCE // samples)):
+        block = copies[:, chunk].T
+        missing = np.isnan(block) | (block == -1)
+        if (odd := ~(missing | (block == 0) | (block == 1) | (block == 2))).any():
+            snp, sample = np.argwhere(odd)[0]
+            raise InputError(
+                f"The call in row {sample} and column {chunk.start + snp} is {block[snp, sample]}. "
+                "Calls are 0, 1 or 2, and -1 or NaN for missing; round dosages first."
+            )
+        rows[chunk] = pack(calls_of_copies(np.where(missing, 0, block).astype(np.uint8), missing))
+    return rows
+
+
+def _variant_table(snps: Any, count: int) -> pa.Table:
+    if not isinstance(snps, pd.DataFrame):
+        names = [f"snp{at + 1}" for at in range(count)] if snps is None else list(snps)
+        snps = pd.DataFrame({"snp": names, "chromosome": "1", "position": range(1, len(names) + 1)})
+    if len(snps) != count:
+        raise InputError(
+            f"snps names {len(snps):,} SNPs, but the calls have {count:,} columns. "
+            "The calls are samples by SNPs."
+        )
+    places = snps.reindex(columns=["snp", "chromosome", "position"])
+    positions = pd.to_numeric(places["position"], errors="coerce")
+    if places.isna().any(axis=None) or (positions % 1 != 0).any():
+        raise InputError("snps needs a snp, a chromosome and a whole position in every row.")
+
+    def texts(name: str, default: str = "") -> pa.Array:
+        return text_array(snps[name].astype(str).tolist() if name in snps else [default] * count)
+
+    return pa.table(
+        {
+            "snp": texts("snp"),
+            "chromosome": texts("chromosome"),
+            "position": positions.to_numpy(np.int64),
+            "allele1": texts("alt", "B"),
+            "allele2": texts("ref", "A"),
+            "excluded": pa.nulls(count, pa.string()),
+            "part": np.zeros(count, dtype=np.int32),
+            "record": np.arange(count),
+        }
+    )

@@ -1,0 +1,22 @@
+"""Read one trait, and settle which samples it is analysed in."""
+
+import logging
+from collections import Counter
+
+from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.samples.analysis import Analysis
+from lmlpipe.samples.read_trait import read_trait
+
+log = logging.getLogger(__name__)
+
+
+def run(job: Job) -> None:
+    dataset, facts = job.dataset, job.dataset.facts
+    trait, notes = read_trait(dataset, job.config.phenotype, job.values["one_of_several"])
+    analysis = Analysis.of(dataset.genotypes, trait, facts.failed, facts.excluded, notes)
+    analysis.save(job.outputs["analysis"])
+    log.info("%d samples to analyse", len(analysis.genotypes))
+    for reason, count in Counter(analysis.excluded.values()).items():
+        log.info("Samples left out, %s: %d", reason, count)
+    for note in analysis.notes:
+        log.warning("Note: %s", note)

@@ -1,0 +1,25 @@
+"""Join the ingested files to the sample sheets, for all traits at once."""
+
+import logging
+import os
+
+from lmlpipe.pipeline import table_columns
+from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.samples.assemble import assemble
+
+log = logging.getLogger(__name__)
+
+
+def run(job: Job) -> None:
+    batches, used, folder = job.inputs["stores"], job.values["used"], job.outputs["samples"]
+    stores = [store for batch in batches for store in batch.iterdir() if store.name.isdigit()]
+    stores.sort(key=lambda store: int(store.name))
+    dataset, parts, unheld = assemble(stores, job.genotype_files, job.config, used, job.threads)
+    work = batches[0].parents[1]
+    dataset.save(
+        folder, [None if it.bed == it.path else os.path.relpath(it.bed, work) for it in parts]
+    )
+    table_columns.write(folder.parent, used, unheld)
+    log.info("%d samples, %d records", *dataset.genotypes.shape)
+    for note in dataset.facts.notes:
+        log.warning("Note: %s", note)

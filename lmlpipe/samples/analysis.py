@@ -1,0 +1,109 @@
+"""One trait and the genotypes of the samples that it is analysed in."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from lmlpipe.errors import InputError
+from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.io.arrow import to_numpy
+from lmlpipe.samples.trait import Trait
+from lmlpipe.samples.variables import Variable
+from lmlpipe.stats.arrays import Integers
+
+
+class _StoredVariable(msgspec.Struct):
+    name: str
+    values: bytes
+    levels: list[str] | None
+
+
+class _Stored(msgspec.Struct):
+    rows: bytes
+    variables: list[_StoredVariable]
+    has_groups: bool
+    excluded: dict[str, str]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What the scan and all later stages work on.
+
+    Attributes:
+        genotypes, trait: of the same samples, none of which lacks the phenotype or a covariate.
+        rows: where those samples are among all of the dataset's.
+        excluded: the reason for each other ID that was read, in order of ID.
+    """
+
+    genotypes: Genotypes
+    trait: Trait
+    rows: Integers
+    excluded: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @staticmethod
+    def of(
+        genotypes: Genotypes,
+        trait: Trait,
+        failed: Mapping[str, str] = {},
+        excluded: Mapping[str, str] = {},
+        notes: Sequence[str] = (),
+    ) -> Analysis:
+        """Leave out the samples that lack a value, then the IDs that `failed` quality control.
+
+        `excluded` are those that were left out before `genotypes`.
+        """
+        ids = genotypes.ids
+        reasons = dict(failed) | {ids[row]: why for row, why in trait.lacking().items()}
+        kept = sorted(
+            (at for at, name in enumerate(ids) if name not in reasons), key=ids.__getitem__
+        )
+        reasons = dict(sorted((dict(excluded) | reasons).items()))
+        if not kept:
+            listed = "; ".join(f"{why}: {n:,}" for why, n in Counter(reasons.values()).items())
+            raise InputError(f"No sample is left to analyse {trait.name!r} in ({listed}).")
+        rows = np.array(kept)
+        own = _genotypes_of(genotypes, rows)
+        notes = list(notes)
+        on_x = to_numpy(own.variants["females_only"])
+        if on_x.any() and (on_x & to_numpy(own.variants["excluded"].is_null())).any():
+            notes.append(f"X is analysed in the {own.females.sum():,} known females only.")
+        return Analysis(own, trait.among(rows), rows, reasons, notes)
+
+    def save(self, path: Path) -> None:
+        trait = self.trait
+        variables = [
+            _StoredVariable(each.name, each.values.astype(np.float64).tobytes(), each.levels)
+            for each in (trait.phenotype, *trait.covariates, *filter(None, [trait.groups]))
+        ]
+        rows = self.rows.astype(np.int64).tobytes()
+        stored = _Stored(rows, variables, bool(trait.groups), self.excluded, self.notes)
+        path.write_bytes(msgspec.msgpack.encode(stored))
+
+    @staticmethod
+    def load(path: Path, genotypes: Genotypes) -> Analysis:
+        """What `save` wrote, given the genotypes of the whole dataset."""
+        stored = msgspec.msgpack.decode(path.read_bytes(), type=_Stored)
+        phenotype, *others = (
+            Variable(each.name, np.frombuffer(each.values).copy(), each.levels)
+            for each in stored.variables
+        )
+        groups = others.pop() if stored.has_groups else None
+        rows = np.frombuffer(stored.rows, np.int64)
+        trait = Trait(phenotype, others, groups)
+        return Analysis(_genotypes_of(genotypes, rows), trait, rows, stored.excluded, stored.notes)
+
+
+def _genotypes_of(genotypes: Genotypes, rows: Integers) -> Genotypes:
+    own = genotypes.subset(rows)
+    if own.females.any() or not (on_x := to_numpy(own.variants["females_only"])).any():
+        return own
+    why = "no sample is female" if own.males.all() else "sex is unknown"
+    return own.excluding(on_x, f"on X, and {why}")

@@ -1,0 +1,83 @@
+"""Read a trait from the columns that the `phenotype` settings name."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lmlpipe.errors import InputError, examples
+from lmlpipe.genotypes.formats.files import FORMATS
+from lmlpipe.genotypes.formats.plink import SAMPLE_FILES
+from lmlpipe.io.cells import Column
+from lmlpipe.io.sheets import name_key
+from lmlpipe.samples.dataset import Dataset
+from lmlpipe.samples.joining import phenotype_name
+from lmlpipe.samples.sheet import SampleSheets
+from lmlpipe.samples.trait import Trait
+from lmlpipe.samples.variables import (
+    FEW_WHOLE_NUMBERS,
+    MAX_GROUPS,
+    read_covariate,
+    read_levels,
+    read_phenotype,
+)
+from lmlpipe.settings.phenotype import Phenotype
+
+NUMBERED_RANGE = re.compile(r"(.*?)(\d+)\s*-\s*\1(\d+)", re.IGNORECASE)
+MOST_IN_A_RANGE = 1000
+
+
+def read_trait(
+    dataset: Dataset, chosen: Phenotype, one_of_several: bool
+) -> tuple[Trait, list[str]]:
+    """The trait of every sample of the dataset, and notes on what was assumed."""
+    sheets = dataset.sheets
+    name = phenotype_name(chosen, sheets.own.header, dataset.facts.formats[0])
+    column = sheets.column(name, main_only=bool(chosen.path))
+    if one_of_several and _is_not_meant(chosen, column):
+        chosen = replace(chosen, control=None)
+    plink_coding = column.path.name.lower().endswith((*SAMPLE_FILES, *FORMATS["ped"]))
+    phenotype, notes = read_phenotype(column, chosen.type, chosen.control, plink_coding)
+
+    names = {name_key(name): name for name in with_ranges(chosen.covariates, sheets)}
+    if name_key(column.name) in names:
+        raise InputError(f"phenotype.covariates holds the phenotype itself, {column.name!r}.")
+    coded = with_ranges(chosen.categorical, sheets)
+    if spare := [name for name in coded if name_key(name) not in names]:
+        raise InputError(f"phenotype.categorical: {examples(spare)} is not among the covariates.")
+    categorical = set(map(name_key, coded))
+    covariates = [read_covariate(sheets.column(names[key]), key in categorical) for key in names]
+    groups = phenotype if phenotype.levels else None
+    if chosen.groups and not (groups and name_key(chosen.groups) == name_key(column.name)):
+        groups = read_levels(sheets.column(chosen.groups), MAX_GROUPS, "groups")
+    used = {name_key(each.name) for each in (phenotype, *covariates, groups) if each}
+    for file, columns in dataset.facts.spare_columns.items():
+        if spare := [name for name in columns if name_key(name) not in used]:
+            notes.append(f"Not read as SNPs in {file}: {examples(spare, 10)}.")
+    return Trait(phenotype, covariates, groups), notes
+
+
+def with_ranges(names: Sequence[str], sheets: SampleSheets) -> list[str]:
+    """With each range that is not itself a column's name written out."""
+    return [each for name in names for each in ([name] if name in sheets else _range(name, sheets))]
+
+
+def _range(text: str, sheets: SampleSheets) -> list[str]:
+    """PC1-PC10 goes by number; age-bmi goes by the order of the columns, as in PLINK."""
+    numbered = NUMBERED_RANGE.fullmatch(text)
+    if numbered and 0 <= int(numbered[3]) - int(numbered[2]) < MOST_IN_A_RANGE:
+        stem, first, last = numbered.groups()
+        return [f"{stem}{number:0{len(first)}}" for number in range(int(first), int(last) + 1)]
+    for dash in re.finditer("-", text):
+        for sheet in sheets.sheets:
+            start, end = map(sheet.header.find, (text[: dash.start()], text[dash.end() :]))
+            if start is not None and end is not None and start <= end:
+                return sheet.header.names[start : end + 1]
+    return [text]
+
+
+def _is_not_meant(chosen: Phenotype, column: Column) -> bool:
+    """One `control` for several traits is not for those of numbers that it cannot be a level of."""
+    if not chosen.control or column.words():
+        return False
+    is_word = replace(column, cells=[chosen.control]).words()
+    return bool(is_word) or (chosen.type is None and len(set(column.seen)) > FEW_WHOLE_NUMBERS)

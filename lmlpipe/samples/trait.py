@@ -1,0 +1,72 @@
+"""A phenotype with its covariates and groups."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmlpipe.errors import InputError, examples
+from lmlpipe.samples.variables import Variable
+from lmlpipe.stats.arrays import Integers
+
+
+@dataclass(frozen=True)
+class Trait:
+    """A categorical phenotype has its control level first, and is its own groups by default."""
+
+    phenotype: Variable
+    covariates: list[Variable] = field(default_factory=list)
+    groups: Variable | None = None
+
+    @property
+    def name(self) -> str:
+        return self.phenotype.name
+
+    @property
+    def levels(self) -> list[str]:
+        """Empty for a quantitative trait."""
+        return self.phenotype.levels or []
+
+    @property
+    def outcomes(self) -> int:
+        """How many effects a genotype has: one for each level but the control, or just one."""
+        return max(len(self.levels) - 1, 1)
+
+    @property
+    def groups_name(self) -> str:
+        return self.groups.name if self.groups else ""
+
+    @property
+    def group_names(self) -> list[str]:
+        return (self.groups.levels if self.groups else None) or []
+
+    @property
+    def group_codes(self) -> NDArray[np.int32]:
+        """(samples,) indices into `group_names`, or -1."""
+        if self.groups is None:
+            return np.full(len(self.phenotype.values), -1, dtype=np.int32)
+        return np.nan_to_num(self.groups.values, nan=-1).astype(np.int32)
+
+    def lacking(self) -> dict[int, str]:
+        """The samples that lack the phenotype or a covariate, each with its first reason."""
+        reasons: dict[int, str] = {}
+        for variable in (*reversed(self.covariates), self.phenotype):
+            what = "phenotype" if variable is self.phenotype else f"covariate {variable.name}"
+            rows = np.flatnonzero(np.isnan(variable.values)).tolist()
+            reasons |= dict.fromkeys(rows, f"missing {what}")
+        return reasons
+
+    def among(self, samples: Integers) -> Trait:
+        """For these samples only, in which the phenotype must still vary."""
+        before, after = self.phenotype, self.phenotype.among(samples)
+        lost_control = before.levels and after.levels and before.levels[0] != after.levels[0]
+        if lost_control or np.ptp(after.values) == 0:
+            raise InputError(
+                f"The phenotype {before.name!r} has fewer than two levels, or no controls, once "
+                "samples that lack a covariate or fail quality control are left out. What remains "
+                f"is {examples(after.levels or after.values[:1])}."
+            )
+        covariates = [covariate.among(samples) for covariate in self.covariates]
+        return Trait(after, covariates, self.groups.among(samples) if self.groups else None)

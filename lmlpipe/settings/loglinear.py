@@ -1,0 +1,54 @@
+"""The `loglinear` section."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from lmlpipe.settings.fields import setting
+
+
+@dataclass(slots=True)
+class Loglinear:
+    """The graphical log-linear models on the panel."""
+
+    enabled: bool = setting(True, "Whether this analysis runs.")
+    max_cells: int | None = setting(
+        None,
+        "The graphs take the panel's variables in order (phenotype, covariates, best SNPs) "
+        "while their table has at most this many cells. By default that is twice the number of "
+        "complete samples, and at most 5,000. The clustering always takes the whole panel.",
+        least=4,
+        most=65_536,
+    )
+    prior_scale: float = setting(
+        1,
+        "Multiplies the covariance of the unit-information prior. Larger means fewer edges.",
+        least=0.01,
+        most=1000,
+    )
+    zero_fill: float = setting(
+        0, "The count to put in empty cells. None is needed; the paper uses 0.5.", least=0, most=1
+    )
+    method: Literal["auto", "enumerate", "collapsed", "reversible-jump"] = setting(
+        "auto",
+        "How graphs are searched. `auto` enumerates them all where that is cheap (up to six "
+        "variables), and else runs `collapsed` chains. `reversible-jump` is slower, and needs "
+        "no Laplace approximation.",
+    )
+    strategy: Literal["uniform", "single-view", "multi-view"] = setting(
+        "multi-view", "Which clustering guides half of a chain's jumps. It changes only the speed."
+    )
+    chains: int = setting(
+        4, "How many chains sample graphs, each as a job of its own.", least=2, most=64
+    )
+    iterations: int = setting(
+        100000,
+        "The length of each chain. The first fifth is warm-up.",
+        least=100,
+        most=1_000_000_000,
+    )
+    sweeps: int = setting(
+        600,
+        "The length of each of the clustering's two chains. The first third is warm-up.",
+        least=30,
+        most=1_000_000,
+    )

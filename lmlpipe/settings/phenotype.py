@@ -1,0 +1,54 @@
+"""The `phenotype` section."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from lmlpipe.settings.fields import setting
+
+
+@dataclass(slots=True)
+class Phenotype:
+    """The phenotype, covariates and groups."""
+
+    path: Path | None = setting(
+        None,
+        "The sample sheet. Leave it out when the genotype table, `.fam` or `.psam` holds the "
+        "phenotype.",
+    )
+    id: str | None = setting(
+        None,
+        "The column of sample IDs. By default `IID`, `id`, `sample` or the like, else the first.",
+    )
+    column: str | None = setting(
+        None,
+        "The phenotype's column; not needed if a `.fam`, `.ped` or `.psam` has just one. With "
+        "a list, each trait has its own folder, and `control` and `type` may be set by trait.",
+    )
+    control: str | None = setting(
+        None,
+        "The baseline level of a categorical phenotype. By default a level such as `control` or"
+        " `healthy`, the lowest code, or the largest of three or more levels.",
+        per_trait=True,
+    )
+    type: Literal["categorical", "quantitative"] | None = setting(
+        None,
+        "Needed where the column is a few whole numbers other than a binary code.",
+        per_trait=True,
+    )
+    covariates: list[str] = setting([], "Columns to adjust for. `PC1-PC10` is a range.")
+    covariates_path: Path | None = setting(
+        None, "A second sample sheet, for covariates, groups or sex that are not in the first."
+    )
+    categorical: list[str] = setting([], "Those covariates whose numbers are codes, not amounts.")
+    groups: str | None = setting(
+        None,
+        "The column that names the strata of the within-group pair analysis. Default: the "
+        "phenotype, when it is categorical.",
+    )
+    sex: str | None = setting(
+        None,
+        "The column of sex, as words, `F` and `M`, or PLINK's 1 (male) and 2 (female). X is "
+        "analysed in females only. By default a column named `sex` or `gender`, and that of the"
+        " `.fam` or `.psam`.",
+    )
