@@ -12,6 +12,7 @@ from lmlpipe.association.thresholds import refit_settings
 from lmlpipe.association.unadjusted import table_tests
 from lmlpipe.errors import InputError
 from lmlpipe.pipeline.steps import gwas_ssf
+from lmlpipe.settings.config import from_plain
 from tests.association.studies import TAILS, analyse, bed_study, draw
 
 
@@ -57,8 +58,8 @@ def test_lambda_is_the_inflation_of_the_median():
 
 def test_only_a_loose_rule_with_covariates_reaches_the_association_table():
     def keys(covariates, **selection):
-        selection = {"snps": None, "threshold": None, "correction": "none"} | selection
-        return refit_settings({"phenotype": {"covariates": covariates}, "selection": selection})
+        sections = {"phenotype": {"covariates": covariates}, "selection": selection}
+        return refit_settings(from_plain(sections))
 
     assert keys([], correction="fdr") == keys(["age"]) == keys(["age"], threshold=1e-6) == []
     assert "selection.threshold" in keys(["age"], threshold=1e-3)

@@ -16,6 +16,10 @@ def run(job: Job) -> None:
     analysis = Analysis.of(dataset.genotypes, trait, facts.failed, facts.excluded, notes)
     analysis.save(job.outputs["analysis"])
     log.info("%d samples to analyse", len(analysis.genotypes))
+    for level, count in zip(
+        analysis.trait.levels, analysis.trait.phenotype.counts() or (), strict=True
+    ):
+        log.info("%s = %s: %d samples", trait.name, level, count)
     for reason, count in Counter(analysis.excluded.values()).items():
         log.info("Samples left out, %s: %d", reason, count)
     for note in analysis.notes:
