@@ -143,7 +143,7 @@ class Study:
                 for key, kind, _ in declared(Config)
                 if {key, key.partition(".")[0]} & set(sections) and key != "genotypes.path"
             }
-            return json.dumps(chosen | evaluated(values, wildcards))
+            return json.dumps(plain(chosen) | evaluated(values, wildcards))
 
         def state(wildcards: Any) -> str:
             files = step.files(self.config_of(wildcards), wildcards)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from lmlpipe.settings.bayesnet import Bayesnet
-from lmlpipe.settings.fields import declared, setting
+from lmlpipe.settings.fields import attribute, declared, setting
 from lmlpipe.settings.genotypes import GenotypeFiles
 from lmlpipe.settings.loglinear import Loglinear
 from lmlpipe.settings.panel import Panel
@@ -47,7 +47,7 @@ class Config:
 
     def get(self, name: str) -> Any:
         """The value of a dotted name, such as "qc.min_maf"."""
-        return attrgetter(name)(self)
+        return attrgetter(attribute(name))(self)
 
     def only(self, names: Collection[str]) -> "Config":
         """A copy in which reading any other setting is an error. A name may be a whole section."""
@@ -55,17 +55,29 @@ class Config:
         for name, _, _ in declared(Config):
             section, _, last = name.rpartition(".")
             if name not in names and section not in names:
-                delattr(kept.get(section) if section else kept, last)
+                delattr(kept.get(section) if section else kept, attribute(last))
         return kept
 
 
 def plain(value: Any) -> Any:
-    """Settings as JSON holds them."""
-    return msgspec.to_builtins(value, enc_hook=str)
+    """Settings, or anything that holds them, as JSON holds them."""
+    if is_dataclass(value):
+        return {it.name.removesuffix("_"): plain(getattr(value, it.name)) for it in fields(value)}
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    return str(value) if isinstance(value, Path) else value
 
 
-def from_plain(content: Any) -> Config:
-    return msgspec.convert(content, Config, dec_hook=lambda kind, value: kind(value))
+def from_plain(content: dict[str, Any]) -> Config:
+    named = {
+        name: {attribute(key): it for key, it in value.items()}
+        if isinstance(value, dict)
+        else value
+        for name, value in content.items()
+    }
+    return msgspec.convert(named, Config, dec_hook=lambda kind, value: kind(value))
 
 
 def is_file_setting(kind: Any) -> bool:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
+from keyword import iskeyword
 from typing import Any
 
 
@@ -25,10 +26,15 @@ def setting(default: Any, description: str, **limits: Any) -> Any:
     return field(default_factory=lambda: copy.copy(default), metadata={"rule": rule})
 
 
+def attribute(name: str) -> str:
+    """The field of a dotted name: `interactions.with` is `interactions.with_`."""
+    return name + "_" * iskeyword(name.rpartition(".")[2])
+
+
 def declared(section: Any, prefix: str = "") -> Iterator[tuple[str, Any, Rule]]:
     """The dotted name, type and rule of every setting in a section's class, at any depth."""
     for each in fields(section):
         if is_dataclass(each.type):
             yield from declared(each.type, f"{prefix}{each.name}.")
         else:
-            yield prefix + each.name, each.type, each.metadata["rule"]
+            yield prefix + each.name.removesuffix("_"), each.type, each.metadata["rule"]

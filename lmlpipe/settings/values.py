@@ -24,7 +24,7 @@ def read_section(content: Any, section: Any, folder: Path, prefix: str = "") -> 
     """The settings that `content` gives, checked, with paths that start at `folder`."""
     if not isinstance(content, Mapping):
         raise InputError(f"{prefix[:-1]}: {content!r} is not a section of settings.")
-    known = {each.name: each for each in fields(section)}
+    known = {each.name.removesuffix("_"): each for each in fields(section)}
     read: dict[str, Any] = {}
     for key, value in content.items():
         name = f"{prefix}{key}"
