@@ -1,17 +1,9 @@
 """Log-mean linear expanded graphs for genetic association studies."""
 
-from lmlpipe.lazy import lazy_exports
+import lazy_loader
 
 __version__ = "0.1.0"
 
-# Imported on first use: every pipeline job imports this package, and few need these.
-_HOMES = {
-    "CountTable": "lmlpipe.tables",
-    "Genotypes": "lmlpipe.genotypes.matrix",
-    "InputError": "lmlpipe.errors",
-    "pair_deviances": "lmlpipe.lml.three_by_three.search",
-    "read_count_table": "lmlpipe.table_files",
-    "search_pairs": "lmlpipe.lml.three_by_three.search",
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_exports(__name__, _HOMES)
+# The names in __init__.pyi are imported on first use:
+# every pipeline job imports this package, and few need these.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -13,10 +13,7 @@ from lmlpipe.io.cells import Column
 from lmlpipe.io.ordering import natural_key
 from lmlpipe.io.sheets import Sheet, name_key, read_sheet
 from lmlpipe.stats.arrays import Floats
-from lmlpipe.tables import MAX_LEVELS, CountTable
-
-# What R, SAS and people call the counts. Taken for a variable, they would give a wrong table.
-OTHER_COUNT_NAMES = ("counts", "freq", "frequency", "n")
+from lmlpipe.tables import MAX_LEVELS, OTHER_COUNT_NAMES, CountTable
 
 
 def read_count_table(
@@ -35,31 +32,61 @@ def read_count_table(
 
     Rows with a missing value are dropped and counted. Levels are in natural order.
     """
-    sheet = read_sheet(Path(path))
+    frame, counts = _read_rows(read_sheet(Path(path)), columns, cuts, count)
+    return CountTable.from_rows(frame, counts)
+
+
+def read_with_covariates(
+    path: Path,
+    given: Sequence[str],
+    columns: Sequence[str] | None = None,
+    cuts: Mapping[str, Sequence[float]] | None = None,
+) -> tuple[pd.DataFrame, list[str]]:
+    """Such a file as a frame, with counts last; and the names of `given`, which may be numbers."""
+    sheet = read_sheet(path)
+    covariates = list(dict.fromkeys(map(sheet.index, given)))
+    if sheet.find("count") in covariates:
+        raise InputError("The counts cannot be given.")
+    frame, counts = _read_rows(sheet, columns, cuts, None, covariates)
+    return frame.assign(count=counts), [sheet.names[at] for at in covariates]
+
+
+def _read_rows(
+    sheet: Sheet,
+    columns: Sequence[str] | None,
+    cuts: Mapping[str, Sequence[float]] | None,
+    count: str | None,
+    covariates: Sequence[int] = (),
+) -> tuple[pd.DataFrame, Floats]:
+    path = sheet.path
     counts_at = sheet.index(count) if count else sheet.find("count")
     chosen = [sheet.index(name) for name in columns or filter(None, sheet.names)]
-    chosen = [position for position in dict.fromkeys(chosen) if position != counts_at]
+    chosen = [
+        position for position in dict.fromkeys([*chosen, *covariates]) if position != counts_at
+    ]
     points = {sheet.index(name): values for name, values in (cuts or {}).items()}
     if unused := [sheet.names[position] for position in points if position not in chosen]:
         raise InputError(f"There are cut points for {examples(unused)}, which is not a variable.")
     if not chosen:
         raise InputError(f"{path} has no variable, only counts.")
     if counts_at is None:
-        _refuse_unnamed_counts(sheet, [*points, *(chosen if columns else [])])
+        _refuse_unnamed_counts(sheet, [*points, *covariates, *(chosen if columns else [])])
 
     frame = pd.DataFrame(
-        {sheet.names[at]: column_levels(Column.of(sheet, at), points.get(at)) for at in chosen}
+        {
+            sheet.names[at]: _covariate(Column.of(sheet, at))
+            if at in covariates and at not in points
+            else column_levels(Column.of(sheet, at), points.get(at))
+            for at in chosen
+        }
     )
-    if counts_at is not None:
-        count = sheet.names[counts_at]
-        frame[count] = _counts(Column.of(sheet, counts_at))
-    table = CountTable.from_frame(frame, count)
-    if table.n == 0:
+    counts = np.ones(len(frame)) if counts_at is None else _counts(Column.of(sheet, counts_at))
+    if not counts[frame.notna().all(axis=1)].any():
         raise InputError(
             f"{path} has no subject with a value for every variable. "
             "Leave out the columns that are mostly missing."
         )
-    return table
+    return frame, counts
 
 
 def cut_column(values: ArrayLike, points: Sequence[float]) -> pd.Categorical:
@@ -87,6 +114,14 @@ def column_levels(column: Column, points: Sequence[float] | None) -> pd.Categori
             f"{MAX_LEVELS}. Leave it out or, if it is numeric, give points to cut it at."
         )
     return pd.Categorical(labels, categories=levels)
+
+
+def _covariate(column: Column) -> Floats | pd.Categorical:
+    """A slip in a column of measurements must not turn them all into levels."""
+    words, values = len(column.words()), len(column.seen)
+    if words == 0 or values - words > max(words, MAX_LEVELS // 5):
+        return column.numbers()
+    return pd.Categorical(column.labels())
 
 
 def _counts(column: Column) -> Floats:

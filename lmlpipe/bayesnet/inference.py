@@ -31,7 +31,7 @@ class Joint:
     cells: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Answer:
     """P(variable | evidence); each array has an entry for each of the variable's `levels`.
 
@@ -53,6 +53,15 @@ class Answer:
     subjects: float
     dirichlet: Floats | None
     draws: Floats | None
+
+    def __repr__(self) -> str:
+        given = ", ".join(f"{name}={level}" for name, level in self.evidence.items())
+        given = f" | {given}" if given else ""
+        rows = zip(self.levels, self.probability, self.lower, self.upper, strict=True)
+        return "\n".join(
+            f"P({self.variable}={level}{given}) = {p:.4f} ({low:.4f} to {high:.4f})"
+            for level, p, low, high in rows
+        )
 
 
 class Model(ABC):

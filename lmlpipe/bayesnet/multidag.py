@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Unpack
 
 import numpy as np
 
@@ -11,10 +12,10 @@ from lmlpipe.bayesnet.graph import Arc, Dag
 from lmlpipe.bayesnet.inference import Evidence, Joint, Model, Parameters, matching
 from lmlpipe.bayesnet.network import BayesianNetwork
 from lmlpipe.bayesnet.score import bdeu
-from lmlpipe.bayesnet.search import LearnedDag, Search, learn_dag
+from lmlpipe.bayesnet.search import LearnedDag, Search, SearchOptions, chosen_search, learn_dag
 from lmlpipe.errors import InputError, examples
 from lmlpipe.stats.arrays import Floats
-from lmlpipe.tables import CountTable
+from lmlpipe.tables import CountTable, Data, as_table
 
 CONTEXT_ESS = ("divided", "full")
 
@@ -29,7 +30,7 @@ class Context:
     network: BayesianNetwork
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class MultiDag(Model):
     """A network on the other variables for each level of `variable`.
 
@@ -57,6 +58,16 @@ class MultiDag(Model):
     def log_bayes_factor(self) -> float:
         """Against the best single DAG; positive favours the multiDAG."""
         return self.log_score - self.single.log_score
+
+    def __repr__(self) -> str:
+        lines = [
+            f"MultiDAG for {self.variable}, log score {self.log_score:.4f}; log Bayes factor "
+            f"{self.log_bayes_factor:.2f} against the best single DAG."
+        ]
+        for context in self.contexts:
+            joined = ", ".join(map(" -- ".join, context.learned.dag.arcs)) or "no arc"
+            lines.append(f"  {self.variable}={context.level}: {joined}")
+        return "\n".join(lines)
 
     def always_adjacent(self, a: str, b: str) -> bool:
         """Whether the two are joined in every context."""
@@ -92,11 +103,12 @@ class MultiDag(Model):
 
 
 def learn_multidag(
-    table: CountTable,
+    table: Data,
     variable: str,
     search: Search | None = None,
     context_ess: str = "divided",
     single: LearnedDag | None = None,
+    **options: Unpack[SearchOptions],
 ) -> MultiDag:
     """The best multiDAG for a distinguished variable.
 
@@ -108,9 +120,9 @@ def learn_multidag(
             factor then have different priors, and that alone can favour the multiDAG.
         single: `learn_dag(table, search)`, if you have it.
     """
+    table, search = as_table(table), chosen_search(search, options)
     levels = table.levels[table.axis(variable)]
     check_distinguished(table, variable, context_ess)
-    search = search or Search()
     single = single or learn_dag(table, search)
 
     def elsewhere(arcs: Sequence[Arc]) -> list[Arc]:

@@ -9,7 +9,7 @@ from lmlpipe.bayesnet.graph import Dag
 from lmlpipe.bayesnet.inference import Evidence, Joint, Model, Parameters, beta_intervals
 from lmlpipe.bayesnet.score import DEFAULT_ESS, check_ess, check_family
 from lmlpipe.stats.arrays import Floats
-from lmlpipe.tables import CountTable
+from lmlpipe.tables import Data, as_table
 
 
 class BayesianNetwork(Model):
@@ -20,8 +20,9 @@ class BayesianNetwork(Model):
         posterior: the same plus the prior. Each row holds the parameters of a Dirichlet.
     """
 
-    def __init__(self, table: CountTable, dag: Dag, ess: float = DEFAULT_ESS) -> None:
+    def __init__(self, table: Data, dag: Dag, ess: float = DEFAULT_ESS) -> None:
         check_ess(ess)
+        table = as_table(table)
         self.table = table if table.variables == dag.variables else table.margin(dag.variables)
         self.dag = dag
         self.ess = ess
@@ -31,6 +32,11 @@ class BayesianNetwork(Model):
             check_family(table, family)
             self.counts[name] = table.margin(family).dense()
         self.posterior = {name: cells + ess / cells.size for name, cells in self.counts.items()}
+
+    def __repr__(self) -> str:
+        given = {name: ", ".join(self.dag.parents(name)) for name in self.dag.variables}
+        factors = [f"P({name}{' | ' * bool(it)}{it})" for name, it in given.items()]
+        return f"Bayesian network, ESS {self.ess:g}: {' '.join(factors)}"
 
     def probability_table(self, variable: str) -> Floats:
         """The posterior mean of P(variable | parents), shaped as `counts[variable]`."""

@@ -6,6 +6,7 @@ lgamma(n + ESS/c) - lgamma(ESS/c). A variable with parents P scores h(P + variab
 
 import math
 from collections.abc import Sequence
+from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from lmlpipe.bayesnet.graph import Dag
 from lmlpipe.compute.compiled import kernel
 from lmlpipe.errors import InputError, examples
 from lmlpipe.stats.arrays import Floats, Integers
-from lmlpipe.tables import CountTable
+from lmlpipe.tables import CountTable, Data, as_table
 
 DEFAULT_ESS = 9.0
 ESS_RANGE = (1e-6, 1e6)
@@ -25,9 +26,9 @@ REMEMBERED_COUNTS = 512
 def check_ess(ess: float) -> None:
     """Refuse an equivalent sample size at which the score is undefined or all rounding error."""
     low, high = ESS_RANGE
-    if not low <= ess <= high:
+    if not (isinstance(ess, Real) and low <= ess <= high):
         raise InputError(
-            f"The equivalent sample size must be between {low:g} and {high:g}, not {ess:g}."
+            f"The equivalent sample size must be between {low:g} and {high:g}, not {ess!r}."
         )
 
 
@@ -73,8 +74,9 @@ class Scorer:
         return float(together[0] - self.margins(np.array([parents], dtype=np.int64))[0])
 
 
-def bdeu(table: CountTable, dag: Dag, ess: float = DEFAULT_ESS) -> float:
+def bdeu(table: Data, dag: Dag, ess: float = DEFAULT_ESS) -> float:
     """The natural log of the marginal likelihood of the DAG's variables under the BDeu prior."""
+    table = as_table(table)
     scorer = Scorer(table, ess)
     scores = []
     for child in dag.variables:

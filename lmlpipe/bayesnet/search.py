@@ -1,15 +1,17 @@
 """Find the DAG with the best BDeu score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import TypedDict, Unpack
 
 from lmlpipe.bayesnet.exact import exact_search
 from lmlpipe.bayesnet.graph import Arc, Dag
 from lmlpipe.bayesnet.heuristic import LocalSearch
-from lmlpipe.bayesnet.score import DEFAULT_ESS, Scorer, bdeu
+from lmlpipe.bayesnet.score import DEFAULT_ESS, Scorer, bdeu, check_ess
 from lmlpipe.bayesnet.space import ANY, SearchSpace, members
 from lmlpipe.errors import InputError, examples
-from lmlpipe.tables import CountTable
+from lmlpipe.tables import CountTable, Data, as_table
 
 EXACT_BY_DEFAULT_UP_TO = 20
 MAX_VARIABLES = 500
@@ -48,8 +50,15 @@ class Search:
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise InputError(f"There is no search {self.method!r}; use {examples(METHODS)}.")
-        if min(self.max_parents or 0, self.restarts, self.seed) < 0:
-            raise InputError("The limit on parents, the restarts and the seed cannot be negative.")
+        check_ess(self.ess)
+        numbers = self.max_parents or 0, self.restarts, self.seed
+        if not all(isinstance(number, Integral) and number >= 0 for number in numbers):
+            raise InputError(
+                "The limit on parents, the restarts and the seed must be whole and not negative."
+            )
+        for arc in (*self.required, *self.forbidden):
+            if isinstance(arc, str) or len(arc) != 2:
+                raise InputError(f"An arc is a pair such as ('A', 'B'), not {arc!r}.")
 
     def imposes(self, parent: str, child: str) -> bool:
         """Whether the constraints leave an arc between the two only this direction."""
@@ -74,7 +83,27 @@ class Search:
         return SearchSpace.of(table, self.required, self.forbidden, self.max_parents)
 
 
-@dataclass(frozen=True)
+class SearchOptions(TypedDict, total=False):
+    """The fields of `Search`, as keywords."""
+
+    ess: float
+    method: str
+    max_parents: int | None
+    required: Sequence[Arc]
+    forbidden: Sequence[Arc]
+    restarts: int
+    seed: int
+
+
+def chosen_search(search: Search | None, options: SearchOptions) -> Search:
+    if not isinstance(search, Search | None):
+        raise InputError(
+            f"Give settings as keywords, such as ess=9, or as a Search; not {search!r}."
+        )
+    return replace(search or Search(), **options)
+
+
+@dataclass(frozen=True, repr=False)
 class LearnedDag:
     """One member of the best equivalence class found.
 
@@ -106,10 +135,21 @@ class LearnedDag:
         arcs = ", given the required and forbidden arcs" if self.constrained else ""
         return f"{METHODS[self.method].capitalize()}: {claim}, with {limit}{arcs}."
 
+    def __repr__(self) -> str:
+        directed = self.dag.cpdag.directed
+        arcs = [f"  {a} {'->' if (a, b) in directed else '--'} {b}" for a, b in self.dag.arcs]
+        score = f"DAG on {len(self.dag.variables)} variables, log score {self.log_score:.4f}."
+        return "\n".join([score, self.guarantee, *arcs])
 
-def learn_dag(table: CountTable, search: Search | None = None) -> LearnedDag:
-    """The best DAG on all the table's variables, every DAG being equally likely beforehand."""
-    search = search or Search()
+
+def learn_dag(
+    table: Data, search: Search | None = None, **options: Unpack[SearchOptions]
+) -> LearnedDag:
+    """The best DAG on all the variables of a `CountTable` or a data frame.
+
+    Every DAG is equally likely beforehand. Keywords set the fields of `Search`.
+    """
+    table, search = as_table(table), chosen_search(search, options)
     dag = best_dag(table, search)
     limit = search.space_for(table).max_parents
     return LearnedDag(

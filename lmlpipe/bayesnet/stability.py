@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Unpack
 
 import numpy as np
 
 from lmlpipe.bayesnet.exact import margin_count
 from lmlpipe.bayesnet.graph import Dag
-from lmlpipe.bayesnet.search import Search, best_dag
+from lmlpipe.bayesnet.search import Search, SearchOptions, best_dag, chosen_search
 from lmlpipe.compute.parallel import threaded_map
 from lmlpipe.compute.progress import progress
 from lmlpipe.errors import InputError
-from lmlpipe.tables import CountTable
+from lmlpipe.tables import CountTable, Data, as_table
 
 ESS_VALUES = (1.0, 3.0, 9.0, 27.0)
 REPLICATE_CHOICES = (200, 100, 50, 20)
@@ -52,7 +53,7 @@ class ArcSupport:
     ess_share: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Stability:
     """The best DAG, the best for each bootstrap replicate, and the best at each ESS."""
 
@@ -60,6 +61,18 @@ class Stability:
     dag: Dag
     replicates: Sequence[Dag]
     by_ess: dict[float, Dag]
+
+    def __repr__(self) -> str:
+        lines = [
+            f"  {arc.parent} -- {arc.child}: {arc.bootstrap:.2f}, {len(arc.ess)}"
+            + ("" if arc.in_best else " (not in the best DAG)")
+            for arc in self.arcs()
+        ]
+        head = (
+            f"Each arc's share of {len(self.replicates)} bootstrap replicates, and at how many of "
+            f"{len(self.by_ess)} equivalent sample sizes it is found:"
+        )
+        return "\n".join([head, *lines])
 
     def share(self, found: Iterable[bool]) -> float:
         """The share of the replicates in which something was found; NaN if there were none."""
@@ -99,12 +112,13 @@ class Stability:
 
 
 def arc_stability(
-    table: CountTable,
+    table: Data,
     search: Search | None = None,
     replicates: int | None = None,
     ess_values: Sequence[float] = ESS_VALUES,
     threads: int = 1,
     dag: Dag | None = None,
+    **options: Unpack[SearchOptions],
 ) -> Stability:
     """Repeat the search on resampled subjects, and at other equivalent sample sizes.
 
@@ -112,7 +126,7 @@ def arc_stability(
         replicates: by default 200, or as few as 20 where a search is long.
         dag: the best DAG under `search`, if you have it.
     """
-    search = search or Search()
+    table, search = as_table(table), chosen_search(search, options)
     work = _work(table, search)
     if replicates is None:
         affordable = (choice for choice in REPLICATE_CHOICES if choice * work <= BOOTSTRAP_BUDGET)

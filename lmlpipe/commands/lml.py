@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lmlpipe.commands import table_options as shared
 from lmlpipe.errors import InputError
+
+if TYPE_CHECKING:
+    from lmlpipe.tables import Data
 
 
 def command(
@@ -45,6 +48,13 @@ def command(
         list[str] | None,
         typer.Option(metavar="A:B:C", help="In your own model, also set this gamma to zero."),
     ] = None,
+    given: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B",
+            help="Find the graph of the other columns given these: groups, or numbers such as age.",
+        ),
+    ] = None,
     resamples: Annotated[
         int,
         typer.Option(min=0, max=100_000, help="For the bootstrap p-value of a sparse table."),
@@ -60,21 +70,40 @@ def command(
             "--missing, --zero and --search none give the model, so they cannot go with a search, "
             "--expand or --choose-baselines."
         )
+    if zero and given:
+        raise InputError(
+            "--zero cannot go with --given, which tests edges and fits no other gamma."
+        )
     baselines = shared.assignments(baseline, "--baseline")
-    table = shared.read_table(table_file, columns, cuts).with_baselines(baselines)
+    expanded = None if expand is None else shared.names(expand)
 
+    from lmlpipe import lml
     from lmlpipe.io.staging import staged_folder
     from lmlpipe.lml.checks import check_fit
-    from lmlpipe.lml.model import fit_graph
-    from lmlpipe.lml.searches.search import search_graph
+    from lmlpipe.table_files import read_with_covariates
 
-    found = None
-    if own_model:
-        fit = fit_graph(table, _split(missing, table.variables), _split(zero, table.variables))
+    data: Data
+    if given is not None:
+        wanted, points = shared.names(",".join(given)), shared.cut_points(cuts)
+        data, given = read_with_covariates(table_file, wanted, shared.names(columns), points)
+        variables = [name for name in data.columns[:-1] if name not in given]
     else:
-        expanded = None if expand is None else [n.strip() for n in expand.split(",") if n.strip()]
-        free = [name for name in table.variables if choose_baselines and name not in baselines]
-        found = search_graph(table, search, expanded, free)
+        data = shared.read_table(table_file, columns, cuts)
+        variables = list(data.variables)
+    edges = _split(missing, variables)
+    free = [name for name in variables if choose_baselines and name not in baselines]
+
+    found: lml.Search[lml.GraphModel] | None = None
+    fit: lml.GraphModel
+    if own_model and given is not None:
+        fit = lml.fit_adjusted(data, given, edges, baselines=baselines)
+    elif own_model:
+        fit = lml.fit_graph(data, edges, _split(zero, variables), baselines=baselines)
+    elif given is not None:
+        found = lml.search_adjusted(data, given, search, expanded, free, baselines=baselines)
+        fit = found.fit
+    else:
+        found = lml.search_graph(data, search, expanded, free, baselines=baselines)
         fit = found.fit
 
     from lmlpipe.report.lml.results import summary_lines, write_results

@@ -46,11 +46,19 @@ def assignments(texts: list[str] | None, option: str) -> dict[str, str]:
 def read_table(path: Path, columns: str | None, cuts: list[str] | None) -> CountTable:
     from lmlpipe.table_files import read_count_table
 
+    return read_count_table(path, names(columns) or None, cut_points(cuts))
+
+
+def names(text: str | None) -> list[str]:
+    """The names in a list with commas."""
+    return [name.strip() for name in (text or "").split(",") if name.strip()]
+
+
+def cut_points(cuts: list[str] | None) -> dict[str, list[float]]:
     points = {}
     for name, text in assignments(cuts, "--cut").items():
         try:
             points[name] = [float(point) for point in text.split(",")]
         except ValueError:
             raise InputError(f"--cut {name} takes numbers such as 40,60, not {text!r}.") from None
-    names = [name.strip() for name in columns.split(",")] if columns else None
-    return read_count_table(path, columns=names, cuts=points)
+    return points

@@ -1,75 +1,53 @@
-"""What a reader should know before trusting a selected model."""
+"""What a reader should know before trusting a model."""
 
 import math
 from dataclasses import dataclass
-from itertools import combinations
-
-import pandas as pd
 
 from lmlpipe.errors import examples
 from lmlpipe.lml import criterion
-from lmlpipe.lml.graphs import edges_between
 from lmlpipe.lml.likelihood.fitting import Margin
-from lmlpipe.lml.model import Fit
-from lmlpipe.lml.names import vertex_name
-from lmlpipe.lml.two_way import edge_deviances, edge_gammas
+from lmlpipe.lml.model import Fit, GraphModel
 
 SECONDS_FOR_BOOTSTRAP = 60  # as `fit_cost` estimates them
+# With fewer, a bootstrap cannot place a p-value against `ALPHA`.
+MIN_RESAMPLES = 99
+DOUBTFUL_P = 0.01
 
 
 @dataclass(frozen=True)
 class Checks:
     """`bootstrap_p` is NaN unless the table is sparse and `resamples` were drawn."""
 
-    verdict: str
+    verdict: criterion.Verdict
     bootstrap_p: float
     resamples: int
     notes: list[str]
 
 
-def edge_table(fit: Fit) -> pd.DataFrame:
-    """A row for every possible edge, with the evidence from its own two-way table."""
-    table, frames = fit.table, []
-    for first, second in combinations(range(len(table.shape)), 2):
-        counts = table.margin([table.variables[first], table.variables[second]]).dense()
-        edges = edges_between(table.shape, first, second)
-        gamma, lower, upper = (values.ravel() for values in edge_gammas(counts))
-        columns = {
-            "a": [vertex_name(table, a) for a, _ in edges],
-            "b": [vertex_name(table, b) for _, b in edges],
-            "missing": [edge in fit.graph.missing for edge in edges],
-            "subjects": counts[1:, 1:].ravel(),
-            "gamma": gamma,
-            "lower": lower,
-            "upper": upper,
-            "p_value": criterion.p_value(edge_deviances(counts).ravel(), 1),
-        }
-        frames.append(pd.DataFrame(columns))
-    return pd.concat(frames, ignore_index=True)
-
-
-def check_fit(fit: Fit, resamples: int, seed: int) -> Checks:
-    """Bootstrap a sparse table if that is affordable, and test each missing edge on its own."""
-    if fit.df == 0:
-        return Checks("saturated", math.nan, 0, [])
-    notes = []
-    edges = edge_table(fit).query("missing")
-    if len(doubtful := edges[edges["p_value"] * len(edges) < criterion.ALPHA]):
-        named = examples(doubtful["a"] + " with " + doubtful["b"])
+def check_fit(fit: GraphModel, resamples: int = 0, seed: int = 1) -> Checks:
+    """The verdict and its reasons. A bootstrap stands in for chi-squared in a sparse table."""
+    verdict, bootstrap_p, notes = fit.verdict, math.nan, []
+    if failing := [f"{a} with {b}" for a, b, _ in fit.failing_constraints]:
+        notes.append(f"These are associated, against the graph: {examples(failing)}.")
+    elif len(doubtful := fit.edges().query("missing and p_value < @DOUBTFUL_P")):
         notes.append(
-            f"The model lacks edges that a test of their own supports, after a Bonferroni "
-            f"correction: {named}. One test on {fit.df} df can overlook them."
+            f"These missing edges have p < {DOUBTFUL_P} on their own, which among so many may be "
+            f"chance: {examples(doubtful['a'] + ' with ' + doubtful['b'])}."
         )
-    sparse = fit.min_expected < criterion.SMALL_EXPECTED
+    drawn = _affordable(fit, resamples) if isinstance(fit, Fit) and fit.sparse else 0
+    if drawn and isinstance(fit, Fit):
+        bootstrap_p = fit.bootstrap_p_value(drawn, seed)
+        verdict = criterion.verdict(fit.df, fit.constraint_p, bootstrap_p)
+    if bootstrap_p < criterion.ALPHA and not failing:
+        notes.append(
+            "The bootstrap rejects the model as a whole, though no one constraint of the graph "
+            "fails. Use fewer variables at a time."
+        )
+    elif fit.sparse and not drawn:
+        notes.append("The table is too sparse for the chi-squared p-value to be trusted.")
+    return Checks(verdict, bootstrap_p, drawn, notes)
+
+
+def _affordable(fit: Fit, resamples: int) -> int:
     affordable = min(resamples, int(SECONDS_FOR_BOOTSTRAP / Margin(fit.graph, fit.zeros).cost))
-    if not sparse or affordable < max(min(criterion.MIN_RESAMPLES, resamples), 1):
-        return Checks(criterion.verdict(fit.p_value, sparse), math.nan, 0, notes)
-    bootstrap_p = fit.bootstrap_p_value(affordable, seed)
-    if criterion.verdict(bootstrap_p) != criterion.verdict(fit.p_value):
-        notes.append(
-            "The table is too sparse for the chi-squared test, on which a search rests. Go by the "
-            "bootstrap, and search fewer variables at a time."
-        )
-    return Checks(
-        criterion.verdict(fit.p_value, sparse, bootstrap_p), bootstrap_p, affordable, notes
-    )
+    return affordable if affordable >= min(MIN_RESAMPLES, resamples) else 0

@@ -1,5 +1,7 @@
 """The selection criterion: the lowest BIC among the models that fit."""
 
+from enum import StrEnum
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,12 +9,16 @@ from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.tails import chi_squared_p
 
 ALPHA = 0.05
-# Under this expected count, a chi-squared p-value is checked by a bootstrap.
+# Under this expected count, a chi-squared p-value cannot be trusted.
 SMALL_EXPECTED = 5
-# With fewer, a bootstrap cannot place a p-value against ALPHA.
-MIN_RESAMPLES = 99
 # BICs this close are tied: well above the error of a fit, and far below any real difference.
 BIC_TIE = 1e-6
+
+
+class Verdict(StrEnum):
+    SATURATED = "saturated"
+    ADEQUATE = "adequate"
+    REJECTED = "rejected"
 
 
 def p_value(deviance: ArrayLike, df: ArrayLike) -> Floats:
@@ -26,14 +32,11 @@ def bic(deviance: ArrayLike, df: ArrayLike, n: ArrayLike) -> Floats:
     return np.asarray(np.subtract(deviance, np.multiply(df, np.log(np.maximum(n, 1)))))
 
 
-def verdict(chi_squared_p: float, sparse: bool = False, bootstrap_p: float = np.nan) -> str:
-    """Whether a model is adequate or rejected; in a sparse table, by each of the two tests."""
-    first, second = ("rejected" if p < ALPHA else "adequate" for p in (chi_squared_p, bootstrap_p))
-    if sparse and np.isnan(bootstrap_p):
-        return f"{first} by chi-squared; sparse table, not bootstrapped"
-    if sparse and second != first:
-        return f"{first} by chi-squared, {second} by the bootstrap"
-    return first
+def verdict(constraints: int, constraint_p: float, table_p: float) -> Verdict:
+    """Either test can reject. `table_p` tests the whole table; give NaN if it cannot be trusted."""
+    if constraints == 0:
+        return Verdict.SATURATED
+    return Verdict.REJECTED if constraint_p < ALPHA or table_p < ALPHA else Verdict.ADEQUATE
 
 
 def select(deviance: ArrayLike, df: ArrayLike, n: ArrayLike, missing_edges: ArrayLike) -> Integers:

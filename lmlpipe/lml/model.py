@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import ndtri
 
 from lmlpipe.errors import InputError, examples
-from lmlpipe.lml.graphs import Cell, ExpandedGraph, Vertex
+from lmlpipe.lml import criterion
+from lmlpipe.lml.constraint_test import ConstraintTest
+from lmlpipe.lml.graphs import Cell, ExpandedGraph, Vertex, edges_between
 from lmlpipe.lml.independence import independences
 from lmlpipe.lml.likelihood.bootstrap import bootstrap_p_value
 from lmlpipe.lml.likelihood.constraints import Constraints, build_constraints
 from lmlpipe.lml.likelihood.fitting import fit_counts
 from lmlpipe.lml.likelihood.uncertainty import unit_variances
-from lmlpipe.lml.limits import check_cells, check_constraints
-from lmlpipe.lml.names import named_sets, short_names, vertex_name
+from lmlpipe.lml.limits import check_cells
+from lmlpipe.lml.names import NamedModel, short_names, vertex_name
 from lmlpipe.lml.parameters import gamma_from_mu, mu_from_probabilities
+from lmlpipe.lml.two_way import edge_deviances, edge_gammas
 from lmlpipe.stats.arrays import Flags, Floats
-from lmlpipe.tables import CountTable
+from lmlpipe.tables import CountTable, Data, as_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,13 +34,12 @@ if TYPE_CHECKING:
 NO_VARIANCE = 1e-9
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """The maximum-likelihood fit of one model. Its arrays have the shape of `table`.
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GraphModel(ABC):
+    """An expanded graph, and how well it fits a table.
 
     Attributes:
         table: the counts, without unobserved levels and variables that do not vary.
-        zeros: the cells whose gamma was set to zero besides the graph's.
         min_expected: the smallest fitted count in the table that the deviance depends on.
         not_estimable: the edges and zeros asked for that name a dropped level.
         notes: sentences on what was dropped.
@@ -43,13 +47,11 @@ class Fit:
 
     table: CountTable
     graph: ExpandedGraph
-    zeros: tuple[Cell, ...]
     deviance: float
     df: int
     p_value: float
     bic: float
     min_expected: float
-    fitted: Floats
     not_estimable: tuple[tuple[str, ...], ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -69,7 +71,7 @@ class Fit:
         """The smallest B: the variables that must be expanded to show every missing edge."""
         return [self.table.variables[axis] for axis in self.graph.expanded_axes()]
 
-    @cached_property
+    @property
     def independences(self) -> list[str]:
         """What the graph states, in sentences of which none follows from the others."""
 
@@ -78,6 +80,62 @@ class Fit:
             return names[0] if len(names) == 1 else f"({', '.join(names)})"
 
         return [f"{words(a)} is independent of {words(b)}" for a, b in independences(self.graph)]
+
+    @cached_property
+    def constraint_p(self) -> float:
+        """The joint test of the graph's constraints, which holds in a sparse table too."""
+        return self._constraint_test().p_value(self.graph)
+
+    @cached_property
+    def failing_constraints(self) -> list[tuple[str, str, float]]:
+        """Worst first: two events that are not independent, and the corrected p-value."""
+
+        def words(event: Sequence[Vertex]) -> str:
+            return " & ".join(vertex_name(self.table, vertex) for vertex in event)
+
+        failures = self._constraint_test().failures(self.graph)
+        return [(words(it.first), words(it.second), it.p) for it in failures]
+
+    @property
+    def sparse(self) -> bool:
+        """Whether an expected count is too small for `p_value` to be trusted."""
+        return self.min_expected < criterion.SMALL_EXPECTED
+
+    @property
+    def verdict(self) -> criterion.Verdict:
+        return criterion.verdict(self.df, self.constraint_p, self._trusted_p)
+
+    @abstractmethod
+    def edges(self) -> pd.DataFrame:
+        """A row for every possible edge, with the evidence for it alone."""
+
+    def __repr__(self) -> str:
+        baselines = ", ".join(f"{name}={level}" for name, level in self.baselines.items())
+        lines = [
+            f"Expanded graph of {self.table.n:,.0f} subjects. Baselines: {baselines}.",
+            f"Deviance {self.deviance:.4f} on {self.df} df, p = {self.p_value:.3g}, "
+            f"BIC {self.bic:.2f}; constraint p = {self.constraint_p:.3g}: {self.verdict}.",
+        ]
+        return "\n".join([*lines, *(f"  {it}" for it in self.independences), *self.notes])
+
+    @property
+    def _trusted_p(self) -> float:
+        return np.nan if self.sparse else self.p_value
+
+    @abstractmethod
+    def _constraint_test(self) -> ConstraintTest: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Fit(GraphModel):
+    """The maximum-likelihood fit of one model. Its arrays have the shape of `table`.
+
+    Attributes:
+        zeros: the cells whose gamma was set to zero besides the graph's.
+    """
+
+    zeros: tuple[Cell, ...]
+    fitted: Floats
 
     @cached_property
     def mu(self) -> Floats:
@@ -117,6 +175,28 @@ class Fit:
                 "and give other values of the gammas that depend on them."
             )
         return notes
+
+    def edges(self) -> pd.DataFrame:
+        """A row for every possible edge, with the evidence from its own two-way table."""
+        import pandas as pd
+
+        table, frames = self.table, []
+        for first, second in combinations(range(len(table.shape)), 2):
+            counts = table.margin([table.variables[first], table.variables[second]]).dense()
+            edges = edges_between(table.shape, first, second)
+            gamma, lower, upper = (values.ravel() for values in edge_gammas(counts))
+            columns = {
+                "a": [vertex_name(table, a) for a, _ in edges],
+                "b": [vertex_name(table, b) for _, b in edges],
+                "missing": [edge in self.graph.missing for edge in edges],
+                "subjects": counts[1:, 1:].ravel(),
+                "gamma": gamma,
+                "lower": lower,
+                "upper": upper,
+                "p_value": criterion.p_value(edge_deviances(counts).ravel(), 1),
+            }
+            frames.append(pd.DataFrame(columns))
+        return pd.concat(frames, ignore_index=True)
 
     def parameters(self, confidence: float = 0.95) -> pd.DataFrame:
         """A row for each gamma, lowest order first, with its Wald interval."""
@@ -172,6 +252,14 @@ class Fit:
         """The name of a cell's gamma, such as "Type=Atrium:Sat=High"."""
         return ":".join(vertex_name(self.table, vertex) for vertex in enumerate(cell) if vertex[1])
 
+    @property
+    def _trusted_p(self) -> float:
+        # Further zeros are no independences, so nothing else would test them.
+        return self.p_value if self.zeros else super()._trusted_p
+
+    def _constraint_test(self) -> ConstraintTest:
+        return ConstraintTest.exact(self.table.dense())
+
     @cached_property
     def _subjects(self) -> Floats:
         return mu_from_probabilities(self.table.dense())
@@ -186,49 +274,28 @@ class Fit:
 
 
 def fit_graph(
-    table: CountTable, missing: Iterable[Sequence[str]] = (), zeros: Iterable[Sequence[str]] = ()
+    table: Data,
+    missing: Iterable[Sequence[str]] = (),
+    zeros: Iterable[Sequence[str]] = (),
+    *,
+    baselines: Mapping[str, str] | None = None,
 ) -> Fit:
-    """Fit a graph of your own. The first level of each variable is its baseline.
+    """Fit a graph of your own.
 
     A name is one vertex, such as "Type=Atrium", or all those of a variable, such as "Type".
 
     Args:
-        table: the counts.
+        table: a `CountTable` or a data frame.
         missing: the pairs of names that have no edge.
         zeros: further interactions to set to zero, each as two or more names.
+        baselines: a level for some variables; by default, the first.
     """
-    observed, notes = observed_part(table)
+    counts = as_table(table).with_baselines(baselines or {})
+    observed, notes = observed_part(counts)
     check_cells(observed.shape)
-    kept = {
-        (table.axis(variable), table.level_index(variable, name)): (axis, level)
-        for axis, (variable, names) in enumerate(
-            zip(observed.variables, observed.levels, strict=True)
-        )
-        for level, name in enumerate(names)
-        if level > 0
-    }
-    not_estimable = []
-
-    def estimable_sets(names: Sequence[str]) -> Iterable[list[Vertex]]:
-        for vertices in named_sets(table, names):
-            if kept.keys() >= set(vertices):
-                yield [kept[vertex] for vertex in vertices]
-            else:
-                not_estimable.append(tuple(vertex_name(table, vertex) for vertex in vertices))
-
-    edges = []
-    for names in missing:
-        if len(names) != 2:
-            raise InputError(f"A missing edge has two ends, not {examples(names)}.")
-        edges += [(a, b) for a, b in estimable_sets(names)]
-    cells = {
-        tuple(dict(vertices).get(axis, 0) for axis in range(len(observed.shape)))
-        for names in zeros
-        for vertices in estimable_sets(names)
-    }
-    check_constraints(len(cells))
-    fit = fit_observed(observed, ExpandedGraph(observed.shape, edges), sorted(cells))
-    return replace(fit, not_estimable=tuple(not_estimable), notes=tuple(notes))
+    named = NamedModel(counts, observed, missing, zeros)
+    fit = fit_observed(observed, named.graph, named.zeros)
+    return replace(fit, not_estimable=tuple(named.not_estimable), notes=tuple(notes))
 
 
 def fit_observed(table: CountTable, graph: ExpandedGraph, zeros: Sequence[Cell] = ()) -> Fit:
@@ -239,8 +306,17 @@ def fit_observed(table: CountTable, graph: ExpandedGraph, zeros: Sequence[Cell] 
             "No maximum of this model's likelihood could be confirmed, so there is no result. "
             "Merge rare levels, use fewer variables, or set fewer gammas to zero."
         )
-    statistics = found.deviance, found.df, found.p_value, found.bic, found.min_expected
-    return Fit(table, graph, tuple(zeros), *statistics, found.fitted)
+    return Fit(
+        table=table,
+        graph=graph,
+        deviance=found.deviance,
+        df=found.df,
+        p_value=found.p_value,
+        bic=found.bic,
+        min_expected=found.min_expected,
+        zeros=tuple(zeros),
+        fitted=found.fitted,
+    )
 
 
 def observed_part(table: CountTable) -> tuple[CountTable, list[str]]:

@@ -1,20 +1,7 @@
 """Bayesian graphical log-linear models, with a search guided by multi-view clustering."""
 
-from lmlpipe.lazy import lazy_exports
+import lazy_loader
 
-# Imported on first use: a chain job with nothing to do must not wait for numba.
-_HOMES = {
-    "Analysis": "lmlpipe.loglinear.analysis",
-    "analyse": "lmlpipe.loglinear.analysis",
-    "diagnose": "lmlpipe.loglinear.chains",
-    "pool": "lmlpipe.loglinear.chains",
-    "run_chain": "lmlpipe.loglinear.chains",
-    "Clustering": "lmlpipe.loglinear.clustering",
-    "cluster": "lmlpipe.loglinear.clustering",
-    "enumerate_graphs": "lmlpipe.loglinear.enumeration",
-    "Evidence": "lmlpipe.loglinear.evidence",
-    "Posterior": "lmlpipe.loglinear.posterior",
-    "Settings": "lmlpipe.loglinear.settings",
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_exports(__name__, _HOMES)
+# The names in __init__.pyi are imported on first use:
+# a chain job with nothing to do must not wait for numba.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,8 +1,9 @@
 """A whole analysis of one table, and the stages into which the pipeline splits it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,14 +16,14 @@ from lmlpipe.loglinear.chains import Chain, Diagnosis, diagnose, pool, run_chain
 from lmlpipe.loglinear.clustering import Clustering, cluster
 from lmlpipe.loglinear.evidence import Evidence
 from lmlpipe.loglinear.posterior import Posterior
-from lmlpipe.loglinear.settings import Settings, check_size
+from lmlpipe.loglinear.settings import Options, Settings, check_size
 from lmlpipe.stats.arrays import Floats
-from lmlpipe.tables import CountTable
+from lmlpipe.tables import CountTable, Data, as_table
 
 DEFAULTS = Settings()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
     """The posterior of graphs on one table. docs/loglinear.md lists the columns of its tables.
 
@@ -64,6 +65,13 @@ class Analysis:
     def evidence(self) -> Evidence:
         return Evidence(self.table, self.settings.prior_scale, self.settings.zero_fill)
 
+    def __repr__(self) -> str:
+        head = (
+            f"Graphical log-linear models of {self.table.n:,.0f} subjects, prior scale "
+            f"{self.settings.prior_scale:g}, method {self.method}."
+        )
+        return f"{head}\n{self.posterior if self.converged else self.status}"
+
     def models(self, count: int = 20) -> pd.DataFrame:
         """The most probable models, best first."""
         rng = np.random.default_rng(self.settings.seed)
@@ -83,18 +91,26 @@ class Analysis:
 
 
 def analyse(
-    table: CountTable,
+    table: Data,
     settings: Settings = DEFAULTS,
     *,
     guide: ArrayLike | None = None,
     threads: int = 1,
+    **options: Unpack[Options],
 ) -> Analysis:
-    """Enumerate or sample the graphs on the table's variables.
+    """Enumerate or sample the graphs on the variables of a `CountTable` or a data frame.
+
+    Keywords set the fields of `Settings`.
 
     Args:
         guide: (p, p) the matrix T, if it is at hand; else the strategy's clustering is run.
         threads: how many chains run at once. It changes no result.
     """
+    if not isinstance(settings, Settings):
+        raise InputError(
+            f"Give settings as keywords, such as prior_scale=2, or as Settings; not {settings!r}."
+        )
+    table, settings = as_table(table), replace(settings, **options)
     method = choose_method(table, settings)
     if method == "enumerate":
         return conclude(table, settings, method, [])

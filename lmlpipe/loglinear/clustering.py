@@ -16,7 +16,7 @@ from lmlpipe.loglinear.mixture import Profiles, View
 from lmlpipe.loglinear.settings import MAX_CLUSTERED_VARIABLES, check_choice, check_range
 from lmlpipe.loglinear.split_merge import ViewSearch, fitted_view
 from lmlpipe.stats.arrays import Floats, Integers
-from lmlpipe.tables import CountTable
+from lmlpipe.tables import Data, as_table
 
 STARTS = ("k-modes", "random")
 # The paper's cap. A wider table may have as many views as variables.
@@ -26,7 +26,7 @@ THINNING = 5
 SEARCHES = 3
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Clustering:
     """Label-free summaries of the kept sweeps. All matrices are (p, p) and symmetric.
 
@@ -63,6 +63,12 @@ class Clustering:
         fields["variables"] = tuple(fields["variables"])
         return cls(**fields)
 
+    def __repr__(self) -> str:
+        doubt = "" if self.agreed else " (the chains disagree; use more sweeps)"
+        return "\n".join(
+            [f"Independent groups{doubt}:", *(f"  {', '.join(it)}" for it in self.groups)]
+        )
+
     def joined_by(self, links: Iterable[Sequence[str]]) -> "Clustering":
         """The same, with the groups joined that these sets of dependent variables connect."""
         across = [list(it) for it in links if not any({*it} <= {*group} for group in self.groups)]
@@ -73,7 +79,7 @@ class Clustering:
 
 
 def cluster(
-    table: CountTable,
+    table: Data,
     *,
     single_view: bool = False,
     sweeps: int = 600,
@@ -91,6 +97,7 @@ def cluster(
         starts: a chain for each: "k-modes" is the paper's two views, "random" is two random ones.
         split_merge: false leaves plain Gibbs sampling, which mixes badly, for comparison.
     """
+    table = as_table(table)
     check_range("sweeps", sweeps, 30, math.inf)
     for start in starts:
         check_choice("start", start, STARTS)

@@ -13,7 +13,7 @@ from lmlpipe.loglinear.evidence import Evidence
 from lmlpipe.loglinear.posterior import Posterior
 from lmlpipe.loglinear.settings import MAX_PARAMETERS
 from lmlpipe.stats.arrays import Floats
-from lmlpipe.tables import CountTable
+from lmlpipe.tables import CountTable, Data, as_table
 
 MAX_ENUMERATED_VARIABLES = 7
 # In the units of `enumeration_work`. Six variables of three levels are cheap; seven binary are not.
@@ -39,11 +39,9 @@ def enumeration_work(shape: Sequence[int]) -> float:
     return len(every) * (float(np.mean(parameters**3)) / 6 + 100 * math.prod(shape))
 
 
-def enumerate_graphs(
-    table: CountTable, prior_scale: float = 1.0, zero_fill: float = 0.0
-) -> Posterior:
+def enumerate_graphs(table: Data, prior_scale: float = 1.0, zero_fill: float = 0.0) -> Posterior:
     """The posterior of all graphs on the table's variables, from their Laplace evidence."""
-    return enumerate_at_scales(table, [prior_scale], zero_fill)[0]
+    return enumerate_at_scales(as_table(table), [prior_scale], zero_fill)[0]
 
 
 def enumerate_at_scales(

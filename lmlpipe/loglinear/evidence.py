@@ -10,10 +10,10 @@ from lmlpipe.loglinear import graphs, newton
 from lmlpipe.loglinear.newton import Indices
 from lmlpipe.loglinear.settings import MAX_PARAMETERS, check_prior, check_size
 from lmlpipe.stats.arrays import Floats
-from lmlpipe.tables import CountTable
+from lmlpipe.tables import Data, as_table
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """One graph's normal approximation to the posterior of its d parameters.
 
@@ -32,6 +32,9 @@ class Fit:
     log_constant: float
     log_means: Floats
 
+    def __repr__(self) -> str:
+        return f"Model of {len(self.columns)} parameters, log evidence {self.log_evidence:.3f}"
+
     def root_covariance(self) -> Floats:
         """(d, d) R such that R R' is the covariance."""
         return np.asarray(np.linalg.inv(np.triu(self.factor)), dtype=float)
@@ -44,7 +47,8 @@ class Evidence:
     scratch space, so each thread needs its own.
     """
 
-    def __init__(self, table: CountTable, prior_scale: float = 1.0, zero_fill: float = 0.0):
+    def __init__(self, table: Data, prior_scale: float = 1.0, zero_fill: float = 0.0):
+        table = as_table(table)
         check_size(table)
         check_prior(prior_scale, zero_fill)
         self.table, self.prior_scale, self.zero_fill = table, prior_scale, zero_fill

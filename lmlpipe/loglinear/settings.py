@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import TypedDict
 
 from lmlpipe.errors import InputError, examples
 from lmlpipe.settings.loglinear import Loglinear
@@ -55,11 +57,27 @@ class Settings:
         check_range("iterations", self.iterations, 100, 10**9)
         check_range("sweeps", self.sweeps, 30, 10**6)
         check_range("seed", self.seed, 0, math.inf)
+        for name in ("chains", "iterations", "sweeps", "seed"):
+            if not isinstance(getattr(self, name), Integral):
+                raise InputError(f"The value of {name} must be an integer.")
 
     @property
     def scales(self) -> tuple[float, float, float]:
         """The prior scale, then the two that show how much it matters."""
         return self.prior_scale, self.prior_scale / 2, self.prior_scale * 2
+
+
+class Options(TypedDict, total=False):
+    """The fields of `Settings`, as keywords."""
+
+    prior_scale: float
+    zero_fill: float
+    method: str
+    strategy: str
+    chains: int
+    iterations: int
+    sweeps: int
+    seed: int
 
 
 def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
@@ -68,13 +86,15 @@ def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
 
 
 def check_range(name: str, value: float, lowest: float, highest: float) -> None:
+    if not isinstance(value, Real):
+        raise InputError(f"The value of {name} must be a number, not {value!r}.")
     if not lowest <= value <= highest:
         allowed = f"at least {lowest:,}" + (f" and at most {highest:,}" * (highest < math.inf))
         raise InputError(f"The value of {name} must be {allowed}, not {value:,}.")
 
 
 def check_prior(prior_scale: float, zero_fill: float) -> None:
-    if not 0 < prior_scale < math.inf:
+    if not (isinstance(prior_scale, Real) and 0 < prior_scale < math.inf):
         raise InputError(f"The prior scale must be a number above 0, not {prior_scale}.")
     check_range("the zero fill", zero_fill, 0, 1)
 

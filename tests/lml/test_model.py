@@ -9,7 +9,7 @@ from statsmodels.stats.contingency_tables import Table
 
 from lmlpipe import CountTable, InputError
 from lmlpipe.lml import fit_graph, mu_from_gamma, probabilities_from_mu
-from lmlpipe.lml.checks import check_fit, edge_table
+from lmlpipe.lml.checks import check_fit
 from tests.lml.tables import HOUSING_MISSING, housing, named, random_counts, snp_table
 
 MODELS = {
@@ -75,7 +75,7 @@ def test_residuals_against_statsmodels():
 
 def test_edge_intervals_are_those_of_the_saturated_model():
     fit = fit_graph(housing())
-    edges, terms = edge_table(fit), fit.parameters().set_index("term")
+    edges, terms = fit.edges(), fit.parameters().set_index("term")
     columns = ["gamma", "lower", "upper"]
     np.testing.assert_allclose(edges[columns], terms.loc[edges.a + ":" + edges.b, columns])
 
@@ -102,8 +102,9 @@ def test_a_model_that_only_sparseness_lets_pass_is_flagged():
     table = named(snp_table(np.random.default_rng(0), 4, 40))
     fit = fit_graph(table, combinations("ABCD", 2))
     checks = check_fit(fit, 199, seed=1)
-    assert checks.verdict == "adequate by chi-squared, rejected by the bootstrap"
-    assert "not bootstrapped" in check_fit(fit, 0, seed=1).verdict
+    assert fit.p_value > 0.05 > max(checks.bootstrap_p, fit.constraint_p)
+    assert checks.verdict == check_fit(fit).verdict == "rejected"
+    assert "against the graph" in checks.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from lmlpipe import CountTable, InputError
 from lmlpipe.lml import ExpandedGraph, fit_counts, fit_graph, put_edges_back, search_graph
-from lmlpipe.lml.checks import edge_table
+from lmlpipe.lml.constraint_test import ConstraintTest
 from lmlpipe.lml.graphs import all_edges
 from tests.lml.tables import HOUSING_MISSING, housing, named, random_counts, random_graph, snp_table
 
@@ -14,7 +14,8 @@ def best_bic(counts, edges):
     """By fitting every subset of the edges, with no bounds."""
     subsets = chain.from_iterable(combinations(edges, size) for size in range(len(edges) + 1))
     fits = [fit_counts(counts, ExpandedGraph(counts.shape, subset)) for subset in subsets]
-    return min(fit.bic for fit in fits if fit.p_value >= 0.05)
+    test = ConstraintTest.exact(counts)
+    return min(fit.bic for fit in fits if min(fit.p_value, test.p_value(fit.graph)) >= 0.05)
 
 
 def test_the_best_plain_graph_of_housing():
@@ -85,15 +86,15 @@ def test_six_variables_are_searched_stepwise():
     assert (search.method, present) == ("stepwise", {((0, 1), (1, 1)), ((2, 1), (3, 1))})
 
 
-def test_a_sparse_table_does_not_lose_its_strong_edges():
+@pytest.mark.parametrize("method", ["stepwise", "exhaustive"])
+def test_a_sparse_table_does_not_lose_its_strong_edges(method):
     """With 81 cells for 40 subjects, chi-squared accepts even that all four are independent."""
     table = named(snp_table(np.random.default_rng(0), 4, 40))
-    assert fit_graph(table, combinations("ABCD", 2)).p_value > 0.05
-    search = search_graph(table, "stepwise")
-    edges = edge_table(search.fit)
-    strong = edges.p_value < 0.05 / len(edges)
-    assert search.kept == strong.sum() > 0
-    assert not edges.missing[strong].any()
+    empty = fit_graph(table, combinations("ABCD", 2))
+    assert empty.p_value > 0.05 and empty.verdict == "rejected"
+    edges = search_graph(table, method).fit.edges()
+    strong = edges.p_value < 1e-4
+    assert strong.any() and not edges.missing[strong].any()
 
 
 @pytest.mark.parametrize("others", [0, 2])

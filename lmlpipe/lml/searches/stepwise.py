@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from lmlpipe.lml import criterion
 from lmlpipe.lml.graphs import ExpandedGraph
 from lmlpipe.lml.likelihood.fitting import Estimate, checked_counts, estimable, fit_counts
-from lmlpipe.lml.searches.cache import FitCache, critical_deviance, subsets_to_try
+from lmlpipe.lml.searches.cache import FitCache, GraphCache, critical_deviance, subsets_to_try
 
 EXHAUSTIVE_EDGES = 8
 # Budgets are in the seconds of `fit_cost`, so a search takes the same path on any machine.
@@ -42,7 +42,7 @@ def put_edges_back(counts: ArrayLike, graph: ExpandedGraph, max_fits: int = 500)
 class Stepwise:
     """Moves that remove or put back one edge, or all edges from a vertex or a variable."""
 
-    def __init__(self, cache: FitCache) -> None:
+    def __init__(self, cache: GraphCache) -> None:
         self.cache = cache
         groups: dict[object, int] = defaultdict(int)
         for (edge, *_), bit in zip(cache.links, cache.bits, strict=True):

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from lmlpipe.lml.graphs import Vertex
-from lmlpipe.lml.model import Fit
+from lmlpipe.lml.model import GraphModel
 from lmlpipe.report.network_drawing import (
     INCHES_A_LETTER,
     LONGEST_LABEL,
@@ -28,7 +28,7 @@ SAME_VARIABLE, PRESENT, MISSING = range(3)
 
 
 @styled
-def graph_figure(fit: Fit) -> Figure:
+def graph_figure(fit: GraphModel) -> Figure:
     """The graph, with only the variables expanded that must be."""
     table, expanded = fit.table, fit.graph.expanded_axes()
     nodes = [

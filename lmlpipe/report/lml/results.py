@@ -6,23 +6,19 @@ from typing import Any
 import pandas as pd
 
 from lmlpipe.io.exports import write_json, write_tsv
-from lmlpipe.lml.checks import Checks, edge_table
-from lmlpipe.lml.model import Fit
-from lmlpipe.lml.searches.search import Search
+from lmlpipe.lml.adjusted.model import AdjustedFit
+from lmlpipe.lml.checks import Checks
+from lmlpipe.lml.model import Fit, GraphModel
+from lmlpipe.lml.searches.search import SEARCHES, Search
 from lmlpipe.report.lml.columns import ABOUT
 from lmlpipe.report.lml.figure import graph_figure
 from lmlpipe.report.page import Block, Bullets, Paragraph, Picture, Section, Table, write_page
 from lmlpipe.report.style import save_figure
 
 STATISTICS = ("deviance", "df", "p_value", "bic")
-SEARCHES = {
-    "orderings": "the pair-by-pair search over all orderings of the variables",
-    "stepwise": "the stepwise search",
-    "exhaustive": "the exhaustive search",
-}
 NOT_PROOF = "A missing edge says that no association was detected, not that there is none."
 CAPTIONS = {
-    "edges": "Each edge on its own two-way table: its saturated gamma, which is the log of "
+    "edges": "Each edge on its own, given any covariates: its saturated gamma, which is the log of "
     "observed over expected under independence, the 95% interval, and the test that it is 0.",
     "parameters": "gamma under the model, with 95% Wald intervals. They take the model as given.",
     "cells": "Observed and fitted counts. Adjusted residuals are standard normal in large samples.",
@@ -31,19 +27,20 @@ CAPTIONS = {
 
 
 def write_results(
-    folder: Path, fit: Fit, search: Search | None, checks: Checks, subtitle: str = ""
+    folder: Path,
+    fit: GraphModel,
+    search: Search[GraphModel] | None,
+    checks: Checks,
+    subtitle: str = "",
 ) -> dict[str, Any]:
     """Write all files into `folder`, and return the content of result.json."""
     result = _result(fit, search, checks)
-    cells = fit.cells()
-    # A variable may have the name of one of our columns.
-    taken = set(cells.columns)
-    names = [f"{name} (level)" if name in taken else name for name in fit.table.variables]
-    tables = {
-        "edges": edge_table(fit),
-        "parameters": fit.parameters(),
-        "cells": cells.rename_axis(names).reset_index(),
-    }
+    tables = {"edges": fit.edges()}
+    if isinstance(fit, Fit):
+        cells = fit.cells()
+        # A variable may have the name of one of our columns.
+        names = [f"{name} (level)" if name in cells else name for name in fit.table.variables]
+        tables |= {"parameters": fit.parameters(), "cells": cells.rename_axis(names).reset_index()}
     if search and search.baselines_tried:
         rows = [
             {"baselines": _baselines(tried.baselines)} | _statistics(tried)
@@ -66,15 +63,21 @@ def summary_lines(result: dict[str, Any]) -> list[str]:
     return lines + [f"Note: {note}" for note in result["notes"]]
 
 
-def _result(fit: Fit, search: Search | None, checks: Checks) -> dict[str, Any]:
+def _result(fit: GraphModel, search: Search[GraphModel] | None, checks: Checks) -> dict[str, Any]:
     table = fit.table
+    pooled = fit if isinstance(fit, Fit) else None
+    adjusted = fit if isinstance(fit, AdjustedFit) else None
     return _statistics(fit) | {
         "missing_edges": fit.missing_edges,
         "independences": fit.independences,
         "expanded": fit.expanded,
-        "zeros": [fit.term(cell) for cell in fit.zeros],
+        "zeros": [pooled.term(cell) for cell in pooled.zeros] if pooled else [],
+        "given": adjusted.given if adjusted else [],
+        "adjustment": adjusted.adjustment if adjusted else None,
         "not_estimable": fit.not_estimable,
         "verdict": checks.verdict,
+        "constraint_p": fit.constraint_p,
+        "failing_constraints": fit.failing_constraints,
         "min_expected": fit.min_expected,
         "bootstrap_p": checks.bootstrap_p,
         "resamples": checks.resamples,
@@ -86,11 +89,15 @@ def _result(fit: Fit, search: Search | None, checks: Checks) -> dict[str, Any]:
         "search": search.method if search else None,
         "fits": search.fits if search else 1,
         "orderings": search.orderings if search else None,
-        "notes": [*(search or fit).notes, *checks.notes, *fit.boundary_notes],
+        "notes": [
+            *(search or fit).notes,
+            *checks.notes,
+            *(pooled.boundary_notes if pooled else []),
+        ],
     }
 
 
-def _statistics(fit: Fit) -> dict[str, Any]:
+def _statistics(fit: GraphModel) -> dict[str, Any]:
     return {name: getattr(fit, name) for name in STATISTICS}
 
 
@@ -103,13 +110,20 @@ def _sentences(result: dict[str, Any]) -> list[str]:
     source = f"Selected by {SEARCHES[result['search']]}" if result["search"] else "Your model"
     edges, zeros = len(result["missing_edges"]), len(result["zeros"])
     further = f" and {zeros} further zero{'s' * (zeros != 1)}" if zeros else ""
+    statistic = "Score statistic" if result["given"] else "Deviance"
     sentences = [
         f"{len(result['variables'])} variables, {result['n']:,} subjects"
         f"{dropped if result['dropped'] else ''}. Baselines: {_baselines(result['baselines'])}.",
         f"{source}: {edges} missing edge{'s' * (edges != 1)}{further}.",
-        f"Deviance {result['deviance']:.4f} on {result['df']} df, p = {result['p_value']:.3g}, "
+        f"{statistic} {result['deviance']:.4f} on {result['df']} df, p = {result['p_value']:.3g}, "
         f"BIC {result['bic']:.2f}: {result['verdict']}.",
     ]
+    if result["given"]:
+        sentences.insert(1, f"Adjusted {result['adjustment']}.")
+    if edges:
+        sentences.append(
+            f"The joint test of its constraints gives p = {result['constraint_p']:.3g}."
+        )
     if result["resamples"]:
         sentences.append(
             f"The smallest expected count is {result['min_expected']:.2g}; the parametric "
@@ -117,7 +131,7 @@ def _sentences(result: dict[str, Any]) -> list[str]:
         )
     if result["not_estimable"]:
         named = ", ".join(map(":".join, result["not_estimable"]))
-        sentences.append(f"Not estimable, for want of a level: {named}.")
+        sentences.append(f"Not estimable: {named}.")
     return sentences
 
 

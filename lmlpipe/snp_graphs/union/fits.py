@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmlpipe.lml.criterion import MIN_RESAMPLES, verdict
+from lmlpipe.lml.checks import MIN_RESAMPLES
+from lmlpipe.lml.criterion import ALPHA
 from lmlpipe.lml.graphs import ExpandedGraph
 from lmlpipe.lml.likelihood.fitting import fit_cost, fit_many
 from lmlpipe.snp_graphs.union.edges import MAX_CONSTRAINTS, MAX_SNPS
@@ -90,4 +91,9 @@ def joint_verdict(block: bool, df: int, p_value: float, sparse: bool, bootstrap_
         return "saturated"
     if block and sparse and math.isnan(bootstrap_p):
         return "no verdict: sparse table, not bootstrapped"
-    return verdict(p_value, sparse, bootstrap_p)
+    first, second = ("rejected" if p < ALPHA else "adequate" for p in (p_value, bootstrap_p))
+    if sparse and math.isnan(bootstrap_p):
+        return f"{first} by chi-squared; sparse table, not bootstrapped"
+    if sparse and second != first:
+        return f"{first} by chi-squared, {second} by the bootstrap"
+    return first

@@ -1,0 +1,11 @@
+from . import bayesnet as bayesnet
+from . import lml as lml
+from . import loglinear as loglinear
+from .errors import InputError as InputError
+from .genotypes.matrix import Genotypes as Genotypes
+from .lml.three_by_three.search import pair_deviances as pair_deviances
+from .lml.three_by_three.search import search_pairs as search_pairs
+from .table_files import read_count_table as read_count_table
+from .tables import CountTable as CountTable
+
+__version__: str

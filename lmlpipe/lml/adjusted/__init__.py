@@ -1,0 +1,1 @@
+"""Expanded graphs given covariates."""

@@ -1,0 +1,11 @@
+from .analysis import Analysis as Analysis
+from .analysis import analyse as analyse
+from .chains import diagnose as diagnose
+from .chains import pool as pool
+from .chains import run_chain as run_chain
+from .clustering import Clustering as Clustering
+from .clustering import cluster as cluster
+from .enumeration import enumerate_graphs as enumerate_graphs
+from .evidence import Evidence as Evidence
+from .posterior import Posterior as Posterior
+from .settings import Settings as Settings
