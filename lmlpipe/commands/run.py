@@ -24,7 +24,11 @@ def command(
         str | None, typer.Option("--cores", "-c", metavar="N", help="Default: all.")
     ] = None,
 ) -> None:
-    """Run a study. Other options go to Snakemake: --dry-run, --profile slurm, a file to stop at."""
+    """Run a study.
+
+    Other options go to Snakemake: --dry-run, --verbose for its full log, --profile slurm, or a
+    file to stop at.
+    """
     from lmlpipe.settings.loading import parse_yaml
 
     options = _with_bundled_profiles(context.args)

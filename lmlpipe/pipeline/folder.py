@@ -23,7 +23,9 @@ LOCK = ".lmlpipe.lock"
 SNAKEMAKE_LOCKS = ".snakemake/locks"
 SCRATCH = "work/tmp"
 FAILURES = "work/tmp/failures"
-SUMMARY = "work/summary.txt"
+WARNINGS = "work/tmp/warnings"
+PROGRESS = "work/tmp/progress"
+SUMMARY = "work/summary.json"
 UNFINISHED = "UNFINISHED.txt"
 UNFINISHED_TEXT = """\
 The last run in this folder has not reached its end. Each file here is whole, but some may come
@@ -144,6 +146,12 @@ class Folder:
         """Why the run stopped, as its jobs told it."""
         files = sorted((self.path / FAILURES).glob("*"))
         return list(dict.fromkeys(path.read_text("utf-8") for path in files))
+
+    def warnings(self) -> list[str]:
+        """What this run's jobs warned of, earliest job first."""
+        files = sorted((self.path / WARNINGS).glob("*"), key=lambda it: it.stat().st_mtime_ns)
+        texts = (path.read_text("utf-8", "replace") for path in files)
+        return [warning for text in texts for warning in text.split("\0") if warning]
 
     def _write_record(self, record: dict[str, Any]) -> None:
         staged = self.path / f"{RUN_RECORD}.new"

@@ -9,9 +9,10 @@ from typing import Any
 
 from lmlpipe.bundle import EXAMPLE_CONFIG
 from lmlpipe.errors import plain_errors
-from lmlpipe.pipeline import terminal
+from lmlpipe.pipeline.closing import closing_text
 from lmlpipe.pipeline.folder import Folder
 from lmlpipe.pipeline.study import Study
+from lmlpipe.pipeline.terminal import Terminal
 from lmlpipe.settings.config import from_plain, plain
 from lmlpipe.settings.loading import load_traits, module_traits, parse_yaml
 
@@ -53,17 +54,31 @@ def claim_folder(study: Study) -> None:
     study.folder.claim(_names(study), study.input_files(), dry)
 
 
-def begin_run(study: Study, logger: logging.Logger) -> None:
+def open_terminal(study: Study, logger: logging.Logger) -> Terminal:
+    """A module of another workflow, and a job on a cluster, leave Snakemake's log alone."""
+    terminal = Terminal(study.folder, lambda: _closing(study))
+    if study.file and study.workflow.is_main_process:
+        terminal.take_over(logger, study.workflow.output_settings)
+    return terminal
+
+
+def begin_run(study: Study, terminal: Terminal) -> None:
     assert study.file
     study.folder.begin_run(study.file, plain(study.traits), _names(study))
-    terminal.begin(logger, study.folder)
+    terminal.begin()
 
 
-def end_run(study: Study) -> None:
-    current = {file for job in study.workflow.dag.jobs for file in job.output}
-    whole = current.issuperset(study.outputs())
-    study.folder.end_run(whole)
-    terminal.succeed(study.folder, whole)
+def end_run(study: Study, terminal: Terminal) -> None:
+    terminal.succeed()
+    study.folder.end_run(_current(study).issuperset(study.outputs()))
+
+
+def _current(study: Study) -> set[str]:
+    return {str(file) for job in study.workflow.dag.jobs for file in job.output}
+
+
+def _closing(study: Study) -> str:
+    return closing_text(study.folder, study.traits, _current(study))
 
 
 def _names(study: Study) -> set[str]:

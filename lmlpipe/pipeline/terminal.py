@@ -1,39 +1,101 @@
-"""What a run says in the terminal."""
+"""What a run says in the terminal. Snakemake's own log goes to its file, and behind --verbose."""
 
 import atexit
 import logging
 import sys
+from collections.abc import Callable
+from typing import Any
 
-from lmlpipe.pipeline.folder import SUMMARY, Folder
+from lmlpipe.pipeline.closing import notes_text
+from lmlpipe.pipeline.folder import PROGRESS, Folder
+from lmlpipe.pipeline.progress_display import ProgressDisplay
 
-
-def begin(logger: logging.Logger, folder: Folder) -> None:
-    def worth_showing(record: logging.LogRecord) -> bool:
-        """Snakemake's log would bury a run's summary or a job's own message."""
-        if getattr(record, "rule_name", None) in ("all", "default"):
-            return False
-        dumps = ("RuleException", "Error in rule", "Exiting because a job")
-        return not (str(record.msg).startswith(dumps) and folder.failures())
-
-    logger.addFilter(worth_showing)
-
-
-def succeed(folder: Folder, whole: bool) -> None:
-    where = folder.path.absolute()
-    if whole:
-        _say_last(f"{(where / SUMMARY).read_text('utf-8')}\nReport: {where / 'report.html'}")
-    else:
-        _say_last(f"The files you asked for are in {where}.")
+# What Snakemake says before the first job, by its event or its first words.
+OPENING_EVENTS = ("workflow_started", "resources_info", "run_info")
+OPENING_LINES = (
+    "Assuming unrestricted shared",
+    "Building DAG",
+    "Conda environments: ignored",
+    "Using shell",
+    "host:",
+)
+INTERRUPTIONS = ("Terminating processes", "Will exit after finishing")
+# These bury the reason that a failed job gave.
+DUMPS = ("RuleException", "Error in rule", "Exiting because a job", "WorkflowError:\nAt least one")
 
 
-def fail(folder: Folder) -> None:
-    _say_last(
-        "\n".join(f"Error: {reason}" for reason in folder.failures())
-        or "Error: a job was stopped from outside, perhaps cancelled or out of memory or time. "
-        "Run the study again to go on from there."
-    )
+class Terminal:
+    """`closing` gives the last words of a run in which no job failed."""
+
+    def __init__(self, folder: Folder, closing: Callable[[], str]) -> None:
+        self.folder, self.closing = folder, closing
+        self.display = ProgressDisplay()
+        self._screen: logging.Handler | None = None
+        self._begun = False
+
+    def take_over(self, logger: logging.Logger, settings: Any) -> None:
+        """Stand in for Snakemake's log, unless its output `settings` ask for that."""
+        if settings.dryrun or settings.verbose or settings.printshellcmds or settings.debug_dag:
+            return
+        for handler in logger.handlers:
+            if handler.name == "DefaultStreamHandler":
+                self._screen = handler
+                handler.addFilter(self._divert)
+
+    def begin(self) -> None:
+        self._begun = True
+        if self._screen:
+            if self.display.total:
+                _say(f"Running {self.display.total} jobs in {self.folder.path.absolute()}")
+            self.display.start(self.folder.path / PROGRESS)
+
+    def succeed(self) -> None:
+        self._end(self.closing())
+
+    def fail(self, logs: list[str]) -> None:
+        reasons = [f"Error: {reason}" for reason in self.folder.failures()] or [
+            "Error: a job was stopped from outside, perhaps cancelled or out of memory or time. "
+            "Run the study again to go on from there.",
+            *(f"Snakemake's log: {log}" for log in logs),
+        ]
+        self._end("\n".join([notes_text(self.folder.warnings()), "", *reasons]).strip())
+
+    def _end(self, text: str) -> None:
+        self.display.stop()
+        # After Snakemake's own closing lines, if it shows any.
+        atexit.register(_say, f"\n{text}")
+
+    def _divert(self, record: logging.LogRecord) -> bool:
+        """A filter for the screen that lets nothing by, and itself shows what is worth seeing."""
+        assert self._screen
+        self._follow(record)
+        if self._is_worth_showing(record):
+            with self.display.aside():
+                self._screen.emit(record)
+        if str(record.msg).startswith("Nothing to be done"):
+            self.succeed()
+        return False
+
+    def _follow(self, record: Any) -> None:
+        match getattr(record, "event", None):
+            case "run_info":
+                self.display.total = record.stats["total"]
+            case "job_info":
+                self.display.running[record.jobid] = record.rule_name
+            case "job_finished":
+                self.display.running.pop(record.job_id, None)
+            case "progress":
+                self.display.done = record.done
+
+    def _is_worth_showing(self, record: logging.LogRecord) -> bool:
+        message = str(record.msg)
+        if record.levelno >= logging.WARNING:
+            return not (self._begun and message.startswith(DUMPS) and self.folder.failures())
+        if self._begun:
+            return message.startswith(INTERRUPTIONS)
+        is_opening = getattr(record, "event", None) in OPENING_EVENTS
+        return not (is_opening or message.startswith(OPENING_LINES))
 
 
-def _say_last(text: str) -> None:
-    """Print the text after Snakemake's own closing lines."""
-    atexit.register(print, f"\n{text}", file=sys.stderr)
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

@@ -54,6 +54,24 @@ rule scan_figures:
         STEP
 
 
+rule summary_statistics:
+    input:
+        association=own("association.parquet"),
+    output:
+        table=own("summary_statistics.tsv.gz"),
+    log:
+        own("work/logs/summary_statistics.log"),
+    conda:
+        study.environment
+    threads: study.threads(4)
+    resources:
+        **study.resources(),
+    params:
+        **study.step("summary_statistics"),
+    shell:
+        STEP
+
+
 rule report:
     input:
         **{
@@ -83,7 +101,7 @@ rule report:
         provenance=own("provenance.json"),
     output:
         report=own("report.html"),
-        summary=own("work/summary.txt"),
+        summary=own("work/summary.json"),
     log:
         own("work/logs/report.log"),
     localrule: True
@@ -102,10 +120,10 @@ if study.several:
 
     rule traits:
         input:
-            summaries=gather(own("work/summary.txt"), traits=True),
+            summaries=gather(own("work/summary.json"), traits=True),
         output:
             report=shared("report.html"),
-            summary=shared("work/summary.txt"),
+            summary=shared("work/summary.json"),
         log:
             shared("work/logs/traits.log"),
         localrule: True

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from lmlpipe.errors import InputError
-from lmlpipe.pipeline.folder import FAILURES, RUN_VARIABLE, SCRATCH, Folder
+from lmlpipe.pipeline.folder import FAILURES, RUN_VARIABLE, SCRATCH, WARNINGS, Folder
 from lmlpipe.pipeline.ledger import Entry
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.settings.config import from_plain
@@ -29,8 +29,8 @@ def main(given: dict[str, Any], token: str, log_file: Path) -> int:
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
     os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
-    _start_log(log_file)
     folder, name = Folder(Path(given["outdir"])), given["name"].replace("/", ".")
+    _start_log(log_file, folder.path / WARNINGS / name if RUN_VARIABLE in os.environ else None)
     failure, scratch = (
         folder.path / FAILURES / name,
         folder.path / SCRATCH / f"{name}.{os.getpid()}",
@@ -109,12 +109,17 @@ def _report(reason: str, path: Path | None) -> None:
             return
     except OSError:
         pass
-    log.error("Error: %s", reason)
+    print(f"Error: {reason}", file=sys.stderr)
 
 
-def _start_log(path: Path) -> None:
+def _start_log(path: Path, warnings: Path | None) -> None:
+    """Warnings also go to a file that the run prints at its end, or else to the terminal."""
     to_file = logging.FileHandler(path, "w", "utf-8")
-    to_terminal = logging.StreamHandler()
+    to_terminal: logging.StreamHandler[Any] = logging.StreamHandler()
+    if warnings:
+        warnings.parent.mkdir(parents=True, exist_ok=True)
+        to_terminal = logging.FileHandler(warnings, "w", "utf-8", delay=True)
+        to_terminal.terminator = "\0"
     to_terminal.setLevel(logging.WARNING)
     logging.basicConfig(format="%(message)s", handlers=[to_file, to_terminal])
     logging.captureWarnings(True)

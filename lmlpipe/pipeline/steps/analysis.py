@@ -23,4 +23,4 @@ def run(job: Job) -> None:
     for reason, count in Counter(analysis.excluded.values()).items():
         log.info("Samples left out, %s: %d", reason, count)
     for note in analysis.notes:
-        log.warning("Note: %s", note)
+        log.warning(note)

@@ -12,6 +12,7 @@ from lmlpipe.io.exports import read_json
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.report.bayesnet.page import write_no_result, write_results
 from lmlpipe.report.bayesnet.results import overview
+from lmlpipe.report.study.wording import study_title
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ def run(job: Job) -> None:
     notes = [*panel["notes"], *left_out]
     for note in left_out:
         log.warning(note)
-    folder = job.outputs["result"].parent
+    folder, title = job.outputs["result"].parent, study_title(panel["phenotype"])
     if len(table.variables) < 2 or table.shape[0] < 2:
         reason = (
             "There is no network: the panel has no variable besides the phenotype."
@@ -35,7 +36,7 @@ def run(job: Job) -> None:
             else "There is no network: the phenotype does not vary in the complete rows."
         )
         log.info(reason)
-        write_no_result(table, reason, folder, notes)
+        write_no_result(table, reason, folder, notes, title, "../report.html")
         return
     study = {"target": panel["phenotype"], "case_control": panel["case_control"]}
     try:
@@ -47,5 +48,7 @@ def run(job: Job) -> None:
         raise InputError(
             f"In the `bayesnet` settings, which name variables of the panel: {error}"
         ) from None
-    write_results(analysis, folder, "The study's panel", notes + [SAME_DATA] * bool(panel["snps"]))
+    write_results(
+        analysis, folder, title, notes + [SAME_DATA] * bool(panel["snps"]), "../report.html"
+    )
     log.info("\n".join(overview(analysis)))

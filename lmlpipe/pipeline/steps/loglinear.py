@@ -11,6 +11,7 @@ from lmlpipe.loglinear.clustering import Clustering
 from lmlpipe.loglinear.settings import Settings
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.report.loglinear.results import write_results
+from lmlpipe.report.study.wording import study_title
 from lmlpipe.tables import CountTable
 
 log = logging.getLogger(__name__)
@@ -40,4 +41,6 @@ def run(job: Job) -> None:
         [Clustering.from_plain(each) for each in read_json(job.input("clusterings"))],
         plan["notes"],
         highlight=frame.columns[:1].tolist(),
+        subtitle=study_title(frame.columns[0]),
+        back="../report.html",
     )

@@ -1,8 +1,8 @@
 """Write the report, and the summary that ends a run in the terminal."""
 
-import textwrap
 from pathlib import Path
 
+from lmlpipe.io.exports import write_json
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.report.page import Bullets, Section, write_page
 from lmlpipe.report.study.direct import direct_section
@@ -31,7 +31,5 @@ def run(job: Job) -> None:
     sections = [Section("What was found", [Bullets(found)]), *(it(results) for it in SECTIONS)]
     title = f"Association study of {quoted(results.phenotype)}"
     write_page(job.outputs["report"], title, sections, home=Path())
-    lines = [
-        textwrap.fill(text, 100, initial_indent="- ", subsequent_indent="  ") for text in found
-    ]
-    job.outputs["summary"].write_text("\n".join(lines) + "\n", "utf-8")
+    summary = {"headline": found[0], "points": {"Findings": found[1:]}, "notes": []}
+    write_json(summary, job.outputs["summary"])

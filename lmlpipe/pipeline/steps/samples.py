@@ -22,4 +22,4 @@ def run(job: Job) -> None:
     table_columns.write(folder.parent, used, unheld)
     log.info("%d samples, %d records", *dataset.genotypes.shape)
     for note in dataset.facts.notes:
-        log.warning("Note: %s", note)
+        log.warning(note)

@@ -17,6 +17,10 @@ def quoted(name: str) -> str:
     return f"“{name}”"
 
 
+def study_title(phenotype: str) -> str:
+    return f"Association study of {quoted(phenotype)}"
+
+
 def counted(count: int, noun: str) -> str:
     """`counted(6, "TT sample")` is "six TT samples"."""
     return f"{number(count)} {noun}{'s' if count > 1 else ''}"

@@ -1,0 +1,76 @@
+"""The words that end a run: notes and warnings, then what was found, then where it is."""
+
+import json
+import shutil
+import textwrap
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from lmlpipe.pipeline.folder import SUMMARY, Folder
+
+MOST_NOTES = 12
+WIDEST = 120
+
+
+def closing_text(folder: Folder, traits: Iterable[str], current: Collection[str]) -> str:
+    """`current` names the files that are up to date, and `traits` each trait's folder."""
+
+    def read(name: str) -> Any:
+        return json.loads((folder.path / name).read_bytes()) if name in current else None
+
+    where = folder.path.absolute()
+    if summary := read(SUMMARY):
+        parts = [_wrapped(summary["headline"])]
+        parts += [_listed(title, points) for title, points in summary["points"].items()]
+        notes, last = summary["notes"], f"Report: {where / 'report.html'}"
+    else:
+        notes, parts, last = [], [], f"The files you asked for are in {where}."
+        for trait in traits:
+            prefix = f"{trait}/work" if trait else "work"
+            stages = [
+                read(f"{prefix}/{name}.json") for name in ("association", "selection", "pairs")
+            ]
+            notes += [note for stage in stages[:2] if stage for note in stage["notes"]]
+            parts.append(_listed(trait or "So far", _so_far(*stages)))
+    return "\n\n".join(filter(None, [notes_text([*folder.warnings(), *notes]), *parts, last]))
+
+
+def notes_text(notes: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(notes))
+    if len(distinct) > MOST_NOTES + 1:
+        more = len(distinct) - MOST_NOTES
+        distinct[MOST_NOTES:] = [f"{more} more are in the report, or in the logs under work/logs."]
+    return _listed("Notes and warnings", distinct)
+
+
+def _so_far(scan: Any, selection: Any, pairs: Any) -> list[str]:
+    lines = []
+    if scan:
+        lines.append(
+            f"SNPs tested: {scan['tested']:,} of {scan['snps_read']:,}, in "
+            f"{scan['samples_analysed']:,} of {scan['samples_read']:,} samples."
+        )
+        if scan["lambda"]:
+            lines.append(f"Genomic-control lambda is {scan['lambda']:.2f}.")
+    if selection:
+        lines.append(f"SNPs selected by {selection['rule']}: {selection['selected']:,}.")
+    if pairs:
+        lines.append(f"Pairs searched: {pairs['pairs']:,}.")
+    return lines
+
+
+def _listed(title: str, points: list[str]) -> str:
+    return "\n".join([_wrapped(title), *(_wrapped(it, "- ") for it in points)]) if points else ""
+
+
+def _wrapped(text: str, bullet: str = "") -> str:
+    # A name from the user's files must not steer the terminal.
+    plain = "".join(letter if letter.isprintable() else " " for letter in text)
+    return textwrap.fill(
+        plain,
+        min(shutil.get_terminal_size((WIDEST, 0)).columns, WIDEST),
+        initial_indent=bullet,
+        subsequent_indent=" " * len(bullet),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
