@@ -7,7 +7,7 @@ from lmlpipe.settings.fields import setting
 
 @dataclass(slots=True)
 class Uncertainty:
-    """Bootstraps of the pair, window and block fits."""
+    """Bootstraps of the pairs and the named sets."""
 
     resamples: int = setting(
         1000, "Resamples in each bootstrap; 0 turns the bootstraps off.", least=0, most=100_000
@@ -16,11 +16,5 @@ class Uncertainty:
         5000,
         "The most pairs to bootstrap. Associated pairs with a partial model come first, then "
         "the others by strength of association.",
-        least=0,
-    )
-    max_seconds: int = setting(
-        30,
-        "The budget for bootstrapping sparse windows, and again sparse blocks, in CPU seconds "
-        "as estimated from each model's size. Those with the lowest p-value come first.",
         least=0,
     )

@@ -22,9 +22,10 @@ class Union:
         least=1,
     )
     max_fit_seconds: int = setting(
-        600,
-        "The budget for the joint fits of the windows, and again of the blocks, in CPU seconds "
-        "as estimated from each model's size. Windows of up to five SNPs are always fitted.",
+        60,
+        "The CPU seconds, as estimated from each model's size, that the windows share for their "
+        "likelihood fits, and again the blocks. Up to five SNPs are always fitted, and a verdict "
+        "needs no fit.",
         least=0,
     )
     sets: list[list[str]] = setting(

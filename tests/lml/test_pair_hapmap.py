@@ -65,5 +65,5 @@ def test_the_blocks(hapmap):
 
 @pytest.mark.parametrize("name", ["pairs.tsv", "pairs_by_group.tsv", "union.tsv", "blocks.tsv"])
 def test_every_column_is_documented(hapmap, name):
-    page = (ROOT / "docs" / "pairs.md").read_text()
+    page = (ROOT / "docs" / ("pairs.md" if "pairs" in name else "union.md")).read_text()
     assert [column for column in hapmap.table(name) if f"`{column}`" not in page] == []

@@ -6,7 +6,6 @@ import pytest
 from lmlpipe import InputError
 from lmlpipe.snp_graphs.pairs.layout import list_pairs, list_windows
 from lmlpipe.snp_graphs.union.edges import MissingEdges, describe_edges
-from lmlpipe.snp_graphs.union.fits import joint_verdict, plan_bootstraps
 
 
 def missing_edges(snps, *pairs):
@@ -62,26 +61,3 @@ def test_blocks_with_over_a_thousand_constraints_have_no_graph(snps, df):
 def test_blocks_of_over_ten_snps_have_no_graph(snps):
     (block,) = missing_edges(snps, *((snp, snp + 1, 8) for snp in range(snps - 1))).blocks()
     assert (block.graph is None) == (snps > 10)
-
-
-def test_the_bootstrap_plan_keeps_to_its_budget():
-    costs = np.array([1.0, 0.05, 0.001, 0.01, 0.01, 0.01])
-    plan = plan_bootstraps(costs, 1000, seconds=30)
-    assert plan[:4] == [0, 200, 1000, 1000]
-    assert plan[-1] == 0
-    assert costs @ plan <= 30
-
-
-@pytest.mark.parametrize(
-    ("arguments", "expected"),
-    [
-        ((True, 0, 1.0, False, np.nan), "saturated"),
-        ((True, 8, 0.01, False, np.nan), "rejected"),
-        ((True, 8, 0.3, True, 0.2), "adequate"),
-        ((False, 8, 0.3, True, 0.01), "adequate by chi-squared, rejected by the bootstrap"),
-        ((False, 8, 0.3, True, np.nan), "adequate by chi-squared; sparse table, not bootstrapped"),
-        ((True, 8, 0.3, True, np.nan), "no verdict: sparse table, not bootstrapped"),
-    ],
-)
-def test_joint_verdicts(arguments, expected):
-    assert joint_verdict(*arguments) == expected

@@ -2,8 +2,6 @@
 
 import contextlib
 import re
-from math import nan
-from types import SimpleNamespace
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
@@ -11,9 +9,7 @@ import pandas as pd
 import pytest
 
 from lmlpipe.report.page import Section, Table, write_page
-from lmlpipe.report.study.findings import _final_fits
 from lmlpipe.report.study.wording import p_text
-from lmlpipe.snp_graphs.union.fits import TOO_COSTLY, TOO_LARGE, joint_verdict
 from tests.pipeline.small_study import FORMULA, SCRIPT
 from tests.support import program, run_study
 
@@ -72,22 +68,6 @@ def test_the_hapmap_findings_are_in_the_report_and_the_terminal(hapmap, browser)
         assert "Nearly all pair associations are gone within the population groups" in text
         assert "joint fit is adequate in 10 windows and one block; rejected in one block." in text
     assert hapmap.text.endswith(f"Report: {hapmap.outdir / 'report.html'}\n")
-
-
-def test_a_joint_fit_with_no_firm_verdict_is_not_counted_as_adequate():
-    windows = [(False, 0.5, False, nan), (False, 0.5, True, nan), (False, 0.5, True, 0.01)]
-    verdicts = {
-        "windows": [joint_verdict(block, 2, *tests) for block, *tests in windows] + ["saturated"],
-        "blocks": [joint_verdict(True, 2, 0.5, True, nan), TOO_LARGE, TOO_COSTLY],
-    }
-    results = SimpleNamespace(table=lambda name, _: pd.DataFrame({"verdict": verdicts[name]}))
-    (text,) = _final_fits(results)
-    assert text.partition("joint fit is ")[2].split("; ") == [
-        "adequate in one window",
-        "rejected by only one of the two tests in one window",
-        "too sparse to judge without more bootstrapping in one window and one block",
-        "not available in two blocks.",
-    ]
 
 
 def test_pairs_can_be_sorted_filtered_and_chosen(hapmap, browser):

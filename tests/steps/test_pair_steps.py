@@ -14,7 +14,7 @@ from lmlpipe.genotypes import pair_counting
 from lmlpipe.genotypes.labels import COUNT_COLUMNS
 from lmlpipe.lml.graphs import ExpandedGraph
 from lmlpipe.lml.likelihood.fitting import fit_counts
-from lmlpipe.pipeline.steps import fit_windows, pair_search
+from lmlpipe.pipeline.steps import pair_search
 from tests.association.studies import analyse, bed_study, draw
 from tests.lml.slow_pair_fitter import haplotype_probabilities
 from tests.steps.pair_steps import TABLES, run_pair_steps
@@ -105,8 +105,7 @@ def test_shards_threads_and_chunks_change_no_byte(study, tmp_path, monkeypatch):
     genotypes, y, bim, results = study
     monkeypatch.setattr(pair_search, "TABLES_AT_ONCE", 20)
     monkeypatch.setattr(pair_counting, "WORDS_AT_ONCE", 1)
-    monkeypatch.setattr(fit_windows, "WINDOWS_AT_ONCE", 4)
-    monkeypatch.setattr(fit_windows, "WORDS_AT_ONCE", 1)
+    monkeypatch.setattr("lmlpipe.snp_graphs.union.fits.SNPS_AT_ONCE", 4)
     again = run_steps(tmp_path, genotypes, y, bim, shards=5, threads=2)
     for name in (*TABLES, "union.graphml", "union.svg"):
         assert (again.outdir / name).read_bytes() == (results.outdir / name).read_bytes(), name
@@ -142,12 +141,12 @@ def test_a_union_can_be_rejected_though_each_pair_fits(tmp_path):
         assert "v0" in fit.edges_put_back or "v1" in fit.edges_put_back
 
 
-def test_large_windows_and_blocks_say_why_they_are_not_fitted(tmp_path):
+def test_large_windows_and_blocks_get_a_verdict(tmp_path):
     rng = np.random.default_rng(2)
     genotypes = draw(rng, np.full(80, 0.4), 100)
     results = run_steps(tmp_path, genotypes, rng.normal(size=100), union={"window": 12})
-    assert results.table("union.tsv").verdict.str.startswith("not fitted: missing edges").all()
-    assert results.table("blocks.tsv").verdict.str.endswith("windows only").tolist() == [True]
+    assert (results.table("union.tsv").verdict == "adequate").mean() > 0.8
+    assert results.table("blocks.tsv").verdict.tolist() == ["adequate"]
     assert results.table("pairs.tsv").within_group_p.isna().all()
     assert results.table("pairs_by_group.tsv").empty
     text = " ".join(ElementTree.parse(results.outdir / "union.svg").getroot().itertext())

@@ -5,8 +5,6 @@ JOINT_INPUTS = {
     "pairs": gather(own("work/pair_search/{shard}.parquet")),
 }
 FIT_MINUTES = study.config.union.max_fit_seconds // 10
-BOOTSTRAP_MINUTES = study.config.uncertainty.max_seconds // 10
-JOINT_BOOTSTRAP = ("uncertainty.resamples", "uncertainty.max_seconds", "seed")
 
 
 rule union_graph:
@@ -52,7 +50,6 @@ rule fit_windows:
 
 rule merge_windows:
     input:
-        **JOINT_INPUTS,
         fits=gather(own("work/fit_windows/{shard}.parquet")),
     output:
         fits=report(own("union.tsv"), category="Results"),
@@ -61,11 +58,11 @@ rule merge_windows:
         own("work/logs/merge_windows.log"),
     conda:
         study.environment
-    threads: study.threads(4)
+    threads: 1
     resources:
-        **study.resources(minutes=10 + BOOTSTRAP_MINUTES),
+        **study.resources(),
     params:
-        **study.step("merge_windows", "union.window", *JOINT_BOOTSTRAP),
+        **study.step("merge_windows"),
     shell:
         STEP
 
@@ -78,14 +75,14 @@ rule fit_blocks:
         table=own("work/blocks.parquet"),
     log:
         own("work/logs/fit_blocks.log"),
-    # The longest job of a small study; on a first run it also compiles the fitter for the others.
+    # On a first run it compiles the fitter for the others.
     priority: 2
     conda:
         study.environment
     threads: study.threads(2)
     resources:
-        **study.resources(mem_mb=2000, minutes=10 + FIT_MINUTES + BOOTSTRAP_MINUTES),
+        **study.resources(mem_mb=2000, minutes=10 + FIT_MINUTES),
     params:
-        **study.step("fit_blocks", "union.max_fit_seconds", *JOINT_BOOTSTRAP),
+        **study.step("fit_blocks", "union.max_fit_seconds"),
     shell:
         STEP

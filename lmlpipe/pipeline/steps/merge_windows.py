@@ -1,19 +1,13 @@
-"""Join the shards of windows, and bootstrap the sparse ones."""
+"""Join the shards of windows."""
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
+from lmlpipe.io.exports import write_tsv
 from lmlpipe.pipeline.steps.job import Job
-from lmlpipe.pipeline.steps.pair_files import read_tables
-from lmlpipe.pipeline.steps.union_files import UnionStudy, finish
-from lmlpipe.snp_graphs.pairs.layout import list_windows
-from lmlpipe.snp_graphs.union.edges import Union
 
 
 def run(job: Job) -> None:
-    study = UnionStudy(job)
-    windows = list_windows(study.snps.chromosome_codes, job.config.union.window)
-
-    def locate(row: int) -> tuple[range, Union]:
-        return range(*windows[row]), study.missing.in_window(*windows[row])
-
-    finish(job, pa.concat_tables(read_tables(job.inputs["fits"])), study, locate, blocks=False)
+    fits = pa.concat_tables(pq.ParquetFile(path).read() for path in job.inputs["fits"])
+    pq.write_table(fits, job.outputs["table"])
+    write_tsv(fits, job.outputs["fits"])

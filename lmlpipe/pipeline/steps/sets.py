@@ -27,6 +27,7 @@ SCHEMA = pa.schema(
         *((name, pa.float64()) for name in ("p_value", "bic", "min_expected", "bootstrap_p")),
         ("verdict", pa.string()),
         ("notes", pa.string()),
+        ("constraint_p", pa.float64()),
     ]
 )
 
@@ -101,6 +102,7 @@ def _search(job: Job, table: CountTable, figure: Path) -> dict[str, Any]:
         "bic": fit.bic,
         "min_expected": round(fit.min_expected, 6),
         "bootstrap_p": checks.bootstrap_p,
+        "constraint_p": fit.constraint_p,
         "verdict": checks.verdict,
         "notes": " ".join([*search.notes, *checks.notes]),
     }

@@ -8,6 +8,7 @@ import pandas as pd
 from lmlpipe.genotypes.labels import genotype_labels
 from lmlpipe.lml.criterion import ALPHA
 from lmlpipe.lml.three_by_three.search import EDGES
+from lmlpipe.report.study.fits import fit_findings
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, listed, number, p_text, quoted, sentence
 from lmlpipe.snp_graphs.pairs.verdicts import beyond_ld
@@ -18,14 +19,6 @@ INFLATED = 1.1
 # With fewer tests lambda is noise, and candidate genes are not expected to be null.
 FEWEST_TESTS_FOR_LAMBDA = 1000
 VERSIONS = {"D": "dominant", "R": "recessive"}
-# How to speak of the joint fits whose verdicts match each pattern.
-OUTCOMES = {
-    "adequate": "adequate",
-    "rejected": "rejected",
-    "rejected by only one of the two tests": ".* by the bootstrap",
-    "too sparse to judge without more bootstrapping": ".*not bootstrapped",
-    "not available": "not fitted.*",
-}
 PAIR_COLUMNS = ["index_a", "index_b", "model", "not_estimable_bits", "pooled_q", "ld_model_p"]
 
 
@@ -38,7 +31,7 @@ def findings(results: Results) -> list[str]:
         *_pairs(results, pairs),
         *_one_version_snps(results, pairs),
         *_pooling(results, pairs),
-        *_final_fits(results),
+        *fit_findings(results),
         *_direct(results),
     ]
 
@@ -193,18 +186,6 @@ def _pooling(results: Results, pairs: pd.DataFrame) -> list[str]:
         f"{share} pair associations are gone {groups}: {figure}. Pooling groups that differ "
         "at both SNPs is enough to give them."
     ]
-
-
-def _final_fits(results: Results) -> list[str]:
-    places: dict[str, list[str]] = {outcome: [] for outcome in OUTCOMES}
-    for noun in ("window", "block"):
-        verdicts = results.table(f"{noun}s", ["verdict"])["verdict"].astype(str).value_counts()
-        for outcome, pattern in OUTCOMES.items():
-            if count := verdicts[verdicts.index.str.fullmatch(pattern)].sum():
-                places[outcome].append(counted(count, noun))
-    clauses = [f"{outcome} in {listed(where)}" for outcome, where in places.items() if where]
-    lead = "Where the union graph lacks edges, its joint fit is"
-    return [f"{lead} {'; '.join(clauses)}."] if clauses else []
 
 
 def _direct(results: Results) -> list[str]:

@@ -3,37 +3,67 @@
 import numpy as np
 import pandas as pd
 
-from lmlpipe.report.page import (
-    MOST_ROWS,
-    Block,
-    Heading,
-    Paragraph,
-    Picture,
-    Section,
-    Table,
-    display,
-)
+from lmlpipe.lml.criterion import Verdict
+from lmlpipe.report.page import MOST_ROWS, Block, Heading, Key, Paragraph, Picture, Section, Table
 from lmlpipe.report.study.results import Results
-from lmlpipe.report.study.wording import listed
+from lmlpipe.report.study.wording import counted, listed
 
 MOST_SNPS_LISTED = 12
+MOST_ITEMS_LISTED = 3
 MOST_SETS_DRAWN = 20
+VERDICTS = {
+    Verdict.SATURATED.value: "no edge is missing, so there is nothing to test",
+    Verdict.ADEQUATE.value: "no test rejects the union; a weak dependence may go unseen",
+    Verdict.REJECTED.value: "the constraint p, or a chi-squared p that is shown, is under 0.05",
+}
+ABOUT = {
+    "n": "samples called for all the SNPs; each constraint uses those called for its own",
+    "constraint p": "of the exact tests of the union's constraints, after Bonferroni's correction",
+    "deviance, df, BIC": "the likelihood fit, where it is cheap",
+    "chi-squared p": "of that fit, unless the table is too sparse for it",
+    "failing constraints": "a vertex that is associated with having one or both of two others",
+    "edges put back": "the missing edges whose return lifts the rejection",
+}
 
 
 def fits_section(results: Results) -> Section:
     blocks: list[Block] = [
         Paragraph(
-            "The union of the pair models has more constraints than the pairs have together, so it "
-            "can be rejected though each pair was accepted. Fits that are rejected, or rest on a "
-            "sparse table, are marked. In a sparse table trust the bootstrap p-value over the "
-            "chi-squared one. Deviances of windows or of blocks do not add up."
+            "The union of the pooled pair models has more constraints than the pairs have "
+            "together, so it can be rejected though each pair was accepted. It is not adjusted: "
+            "ancestry or the phenotype can tie three SNPs too. Each row is tested at 0.05 on its "
+            "own, so up to one true union in twenty is rejected by chance."
         ),
         Heading("Windows"),
         _fits(results, "windows", "union.tsv", "Each window of consecutive selected SNPs."),
         Heading("Blocks"),
         _fits(results, "blocks", "blocks.tsv", "Each set of SNPs that missing edges link."),
+        Key(VERDICTS, "Verdicts"),
     ]
     return Section("Final fits", blocks + _sets(results))
+
+
+def fit_findings(results: Results) -> list[str]:
+    """The summary's sentence on the verdicts."""
+    places: dict[Verdict, list[str]] = {Verdict.ADEQUATE: [], Verdict.REJECTED: []}
+    for noun in ("window", "block"):
+        verdicts = results.table(f"{noun}s", ["verdict"])["verdict"]
+        for verdict, where in places.items():
+            if count := (verdicts == verdict).sum():
+                where.append(counted(count, noun))
+    clauses = [f"{verdict} in {listed(where)}" for verdict, where in places.items() if where]
+    lead = "Where the union graph lacks edges, its joint fit is"
+    return [f"{lead} {'; '.join(clauses)}."] if clauses else []
+
+
+def fit_methods(results: Results) -> list[str]:
+    if not results.count("windows"):
+        return []
+    return [
+        "The union of the pooled pair graphs was tested by window and by block: its constraints on "
+        "two and three SNPs by Fisher's exact test with a weighted Bonferroni correction and, "
+        "where every expected count was at least 5, the whole model by the likelihood ratio."
+    ]
 
 
 def _sets(results: Results) -> list[Block]:
@@ -52,35 +82,34 @@ def _sets(results: Results) -> list[Block]:
 
 
 def _fits(results: Results, name: str, link: str, caption: str) -> Table:
-    keys = results.table(name, ["verdict", "p_value"])
-    rejected = keys["verdict"].astype(str).str.contains("rejected").to_numpy(bool)
-    order = np.lexsort((keys["p_value"].to_numpy(float), ~rejected))
-    fits = results.rows(name, np.sort(order[:MOST_ROWS]))
-    sparse = fits["sparse"].fillna(False).to_numpy(bool)
+    keys = results.table(name, ["verdict", "constraint_p"])
+    rejected = (keys["verdict"] == Verdict.REJECTED).to_numpy(bool)
+    saturated = (keys["verdict"] == Verdict.SATURATED).to_numpy(bool)
+    order = np.lexsort((keys["constraint_p"].to_numpy(float), saturated, ~rejected))
+    fits = results.rows(name, order[:MOST_ROWS])
     frame = pd.DataFrame(
         {
             "SNPs": [listed(snps.split(","), MOST_SNPS_LISTED) for snps in fits["snps"]],
+            "verdict": fits["verdict"],
+            "constraint p": fits["constraint_p"],
             "n": fits["n"],
             "deviance": fits["deviance"],
             "df": fits["df"],
-            "chi-squared p": fits["p_value"],
-            "bootstrap p": fits["bootstrap_p"],
+            "chi-squared p": fits["p_value"].where(fits["sparse"].eq(False)),
             "BIC": fits["bic"],
-            "verdict": [
-                f"{verdict}; sparse table" if thin and "sparse" not in verdict else verdict
-                for verdict, thin in zip(fits["verdict"], sparse, strict=True)
-            ],
         },
         index=fits.index,
     )
-    if fits["edges_put_back"].notna().any():
-        frame["best adequate model"] = [
-            ""
-            if pd.isna(fit.edges_put_back)
-            else f"put back {fit.edges_put_back}; "
-            f"deviance {display(fit.best_deviance)} on {fit.best_df} df"
-            for fit in fits.itertuples()
-        ]
-    if len(keys) > len(fits):
-        caption += " Rejected fits were kept first, then those with the lowest p-value."
-    return Table(frame, caption, link, (rejected[fits.index] | sparse).tolist(), len(keys))
+    if rejected.any():
+        frame["failing constraints"] = [_few(it, "; ") for it in fits["failing_constraints"]]
+        frame["edges put back"] = [_few(it, " ") for it in fits["edges_put_back"]]
+    about = {key: text for key, text in ABOUT.items() if key.split(",")[0] in frame}
+    marked = rejected[fits.index].tolist()
+    return Table(
+        frame, f"{caption} Rejected ones come first.", link, marked, len(keys), about=about
+    )
+
+
+def _few(text: object, separator: str) -> str:
+    items = text.split(separator) if isinstance(text, str) else []
+    return "; ".join(items[:MOST_ITEMS_LISTED]) + "; and more" * (len(items) > MOST_ITEMS_LISTED)

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from lmlpipe.report.page import Bullets, Heading, Paragraph, Section, Table
+from lmlpipe.report.study.fits import fit_methods
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import listed, quoted
 from lmlpipe.samples.trait import Trait
@@ -103,7 +104,7 @@ def _graphs(results: Results) -> Iterator[str]:
             f"Association within the levels of {quoted(results.trait.groups_name)} was "
             "tested by the generalised Cochran-Mantel-Haenszel test."
         )
-    yield "The union of the pair graphs was fitted jointly by window and by block."
+    yield from fit_methods(results)
     yield from pairs["notes"]
 
 

@@ -1,7 +1,7 @@
-"""The union of the pairs' selected models, on a window or on a block of SNPs.
+"""The union of the pairs' selected models, and the windows and blocks on which it is judged.
 
 An edge is missing only where its pair's model lacks it, so a pair that was never searched adds no
-constraint. SNPs are numbered in map order.
+constraint. SNPs are numbered in map order; SNP s has the vertices 2s (D) and 2s + 1 (R).
 """
 
 import math
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
 from lmlpipe.lml.graphs import Edge, ExpandedGraph
@@ -24,8 +24,15 @@ MAX_CONSTRAINTS = 1000
 
 @dataclass(frozen=True)
 class Union:
-    """A graph with an axis for each of `snps`; None if it is past the limits of a joint fit."""
+    """The union on a window or a block.
 
+    Attributes:
+        members: its SNPs.
+        snps: those of them that touch a missing edge inside it.
+        graph: with an axis for each of `snps`; None if it is past the limits of a likelihood fit.
+    """
+
+    members: Integers
     snps: Sequence[int]
     graph: ExpandedGraph | None
 
@@ -34,7 +41,7 @@ class MissingEdges:
     """The missing edges of all pairs, from their SNPs (`first` sorted) and selected models."""
 
     def __init__(self, snps: int, first: Integers, second: Integers, models: Integers) -> None:
-        lacking = models != 0
+        lacking = (models != 0) & (first >= 0) & (second >= 0)
         self.first, self.second, self.models = first[lacking], second[lacking], models[lacking]
         self.offsets = np.searchsorted(self.first, np.arange(snps + 1))
         self.next, self.previous = np.full(snps, snps), np.full(snps, -1)
@@ -42,9 +49,8 @@ class MissingEdges:
         np.maximum.at(self.previous, self.second, self.first)
 
     def in_window(self, start: int, stop: int) -> Union:
-        """The union on those SNPs of a window that touch a missing edge inside it."""
         touched = (self.next[start:stop] < stop) | (self.previous[start:stop] >= start)
-        return self._union((start + np.flatnonzero(touched)).tolist())
+        return self._union(np.arange(start, stop), (start + np.flatnonzero(touched)).tolist())
 
     def blocks(self) -> list[Union]:
         """The union on each set of SNPs that missing edges link, in map order."""
@@ -53,18 +59,28 @@ class MissingEdges:
         members = defaultdict(list)
         for snp, block in enumerate(connected_components(links, directed=False)[1].tolist()):
             members[block].append(snp)
-        return [self._union(snps) for snps in members.values() if len(snps) > 1]
+        return [self._union(np.array(snps), snps) for snps in members.values() if len(snps) > 1]
 
-    def _union(self, snps: list[int]) -> Union:
+    def non_neighbours(self) -> csr_array:
+        """(vertices, vertices) true, both ways, for each missing edge."""
+        ends = []
+        for bit in range(4):
+            lacks = (self.models >> bit & 1).astype(bool)
+            ends.append((2 * self.first[lacks] + bit // 2, 2 * self.second[lacks] + bit % 2))
+        a, b = np.concatenate(ends, axis=1, dtype=np.int32)
+        upper = csr_array((np.ones(len(a), dtype=bool), (a, b)), shape=(2 * len(self.next),) * 2)
+        return upper + upper.T
+
+    def _union(self, members: Integers, snps: list[int]) -> Union:
         if len(snps) > MAX_SNPS:
-            return Union(snps, None)
+            return Union(members, snps, None)
         axes = {snp: axis for axis, snp in enumerate(snps)}
         pairs = []
         for axis, snp in enumerate(snps):
             own = slice(self.offsets[snp], self.offsets[snp + 1])
             partners = zip(self.second[own].tolist(), self.models[own].tolist(), strict=True)
             pairs += [(axis, axes[other], model) for other, model in partners if other in axes]
-        return Union(snps, _graph(len(snps), tuple(pairs)))
+        return Union(members, snps, _graph(len(snps), tuple(pairs)))
 
 
 def describe_edges(edges: Iterable[Edge], names: Sequence[str]) -> str:
