@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from lmlpipe.pipeline.ledger import Ledger
 from tests.support import LMLPIPE, run_command, run_study
 
 SCRIPT, FORMULA, COMMAND = "<script>alert(1)</script>", "=1+1", "a;touch${IFS}x$(id)'{b}"
@@ -83,6 +84,16 @@ def assert_same_results(outdir, other):
     assert [name for name in first | second if first.get(name) != second.get(name)] == []
 
 
-def rules_run(run):
+def planned(run):
+    """The rules of a dry run."""
     assert run.returncode == 0, run.text
     return set(re.findall(r"^(?:local)?rule (\w+):", run.text, re.MULTILINE)) - {"all", "default"}
+
+
+def run_and_list(folder, config, *arguments):
+    """Run the study, and give the steps that ran."""
+    ledger = Ledger(folder / "results")
+    before = dict(ledger.entries())
+    run = run_study(folder, config, *arguments)
+    assert run.returncode == 0, run.text
+    return {job.split("/")[0] for job, entry in ledger.entries() if entry != before.get(job)}

@@ -12,8 +12,10 @@ import time
 import pytest
 
 from lmlpipe.pipeline import folder
-from tests.pipeline.small_study import assert_same_results, result_files, rules_run
+from tests.pipeline.small_study import assert_same_results, result_files, run_and_list
 from tests.support import LMLPIPE, run_command, run_study, write_study
+
+pytestmark = pytest.mark.slow
 
 
 @contextlib.contextmanager
@@ -42,14 +44,14 @@ def test_a_run_killed_again_and_again_ends_as_an_undisturbed_one(small, tmp_path
         ("bayesnet", os.kill),
         ("report", os.killpg),
     ):
-        if step == "bayesnet" and (tmp_path / "results" / "bayesnet").exists():
+        if step == "bayesnet" and (tmp_path / "results" / "bayesnet/result.json").exists():
             continue
         with started(study, step) as process:
             kill(process.pid, signal.SIGKILL)
         left = result_files(tmp_path / "results")
         assert left.pop("UNFINISHED.txt")
         assert [name for name in left if left[name] != whole[name]] == []
-    assert "report" in rules_run(run_study(tmp_path, small.config()))
+    assert "report" in run_and_list(tmp_path, small.config())
     assert_same_results(tmp_path / "results", small.outdir)
 
 
@@ -67,7 +69,7 @@ def test_a_failed_write_is_named_and_the_next_run_makes_it_good(small, tmp_path)
     assert "File too large" in failed.text and "Traceback" not in failed.text
     assert not (failed.outdir / "union.svg").exists()
     assert (failed.outdir / "UNFINISHED.txt").exists()
-    assert "union_graph" in rules_run(run_study(tmp_path, small.config()))
+    assert "union_graph" in run_and_list(tmp_path, small.config())
     assert_same_results(failed.outdir, small.outdir)
 
 
@@ -92,7 +94,7 @@ def test_a_lock_from_another_machine_names_the_way_out(small, tmp_path):
     refused = run_study(tmp_path, small.config())
     assert f"lmlpipe run {tmp_path / 'study.yaml'} --unlock" in refused.text
     assert run_study(tmp_path, small.config(), "--unlock").returncode == 0
-    assert "report" in rules_run(run_study(tmp_path, small.config()))
+    assert "report" in run_and_list(tmp_path, small.config())
 
 
 def test_two_studies_that_name_no_outdir_do_not_share_the_default(small, tmp_path):
@@ -107,11 +109,13 @@ def test_two_studies_that_name_no_outdir_do_not_share_the_default(small, tmp_pat
 
 def test_a_job_of_an_earlier_run_publishes_nothing(tmp_path):
     (tmp_path / folder.RUN_RECORD).write_text(json.dumps({"id": "new"}))
-    step = json.dumps({"name": "checksums", "settings": {"paths": []}})
-    job = json.dumps({"inputs": {}, "outputs": {"checksums": "out"}, "wildcards": {}, "threads": 1})
+    job = {"step": "provenance", "name": "p", "outdir": ".", "outputs": {"provenance": "out"}}
+    job |= {"inputs": {}, "reads": [], "config": {}, "keys": [], "wildcards": {}, "threads": 1}
+    job |= {"values": {"versions": {}, "config": {"seed": 1}}, "checks": False}
     for run_id in ("old", "new"):
-        command = [sys.executable, "-m", "lmlpipe.pipeline.steps", step, job, "log"]
-        run_command(command, tmp_path, tmp_path, env=os.environ | {folder.RUN_VARIABLE: run_id})
+        command = [sys.executable, "-m", "lmlpipe.pipeline.steps", "new", "log"]
+        environment = os.environ | {folder.RUN_VARIABLE: run_id}
+        run_command(command, tmp_path, tmp_path, env=environment, input=json.dumps(job))
         assert (tmp_path / "out").exists() == (run_id == "new")
 
 
