@@ -24,7 +24,7 @@ qc:
   min_maf: 0.01
   min_hwe_p: 1.0e-6
 
-# These are the paper's choices. For your own study, start by deleting the last three.
+# These are the choices of Roverato (2013). For your own study, start by deleting the last three.
 selection:
   model: codominant
   threshold: 1.0e-15

@@ -105,6 +105,8 @@ if study.config.selection.gwas_ssf:
             metadata=own("gwas_ssf.tsv-meta.yaml"),
         log:
             own("work/logs/gwas_ssf.log"),
+        conda:
+            study.environment
         threads: 1
         resources:
             **study.resources(),

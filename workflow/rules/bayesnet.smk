@@ -9,6 +9,8 @@ if study.config.bayesnet.enabled:
         log:
             own("work/logs/bayesnet.log"),
         priority: 1
+        conda:
+            study.environment
         threads: study.threads(2)
         resources:
             **study.resources(mem_mb=2000, minutes=60),

@@ -10,6 +10,8 @@ if study.config.loglinear.enabled:
         log:
             own("work/logs/loglinear_plan.log"),
         priority: 1
+        conda:
+            study.environment
         threads: 1
         resources:
             **study.resources(mem_mb=2000, minutes=120),
@@ -34,6 +36,8 @@ if study.config.loglinear.enabled:
         log:
             own("work/logs/loglinear_chain.{chain}.log"),
         priority: 1
+        conda:
+            study.environment
         threads: 1
         resources:
             **study.resources(minutes=120),
@@ -60,6 +64,8 @@ if study.config.loglinear.enabled:
         log:
             own("work/logs/loglinear.log"),
         priority: 1
+        conda:
+            study.environment
         threads: 1
         resources:
             **study.resources(mem_mb=2000, minutes=60),
