@@ -21,10 +21,11 @@ from scipy.special import expit
 
 from lmlpipe.association.null_model import NullModel
 from lmlpipe.samples.variables import Variable
+from lmlpipe.settings.signals import Signals
 from lmlpipe.signals import bayes, interactions
 from lmlpipe.signals.coding import coded, fit_given
 from lmlpipe.signals.direct import direct_ties
-from lmlpipe.signals.find import Limits, find_signals
+from lmlpipe.signals.find import find_signals
 from lmlpipe.signals.panel import Confounders, build_panel, strongest_leads
 from lmlpipe.signals.regression import Regression
 from lmlpipe.signals.scanned import Scanned
@@ -35,7 +36,6 @@ from lmlpipe.structure.mixed_blocks import Blocks
 
 STUDIES, SAMPLES, LENGTH = 100, 3_000, 100_000
 GENOME_WIDE = -np.log10(5e-8)
-LIMITS = Limits(GENOME_WIDE, "codominant", 500_000, 100, 10)
 SUSIE = """
 for (file in commandArgs(TRUE)) {
   values <- readBin(file, "double", file.size(file) / 8)
@@ -123,9 +123,8 @@ def loci() -> Iterator[Result]:
         for seed in range(STUDIES):
             scanned, causal, modes = study_of_two_loci(seed, binary, missing)
             snps = scanned.snps
-            leads = find_signals(
-                scanned, snps["neg_log10_p"].to_numpy() >= GENOME_WIDE, LIMITS
-            ).leads
+            hits = snps["neg_log10_p"].to_numpy() >= GENOME_WIDE
+            leads = find_signals(scanned, hits, GENOME_WIDE, "codominant", Signals()).leads
             panel = set(snps["chromosome"][strongest_leads(leads, 5)])
             in_panel.append(panel == set(snps["chromosome"][snps["neg_log10_p"] >= GENOME_WIDE]))
             matches = []

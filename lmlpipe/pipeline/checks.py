@@ -13,6 +13,7 @@ from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import text_array
 from lmlpipe.io.sheets import name_key
 from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.samples.exposures import read_exposures
 from lmlpipe.settings.selection import Selection
 from lmlpipe.settings.traits import BAYESNET_CLAUSES
 
@@ -28,6 +29,8 @@ def check_later_stages(job: Job) -> None:
     _check_snps("union.sets", sorted(in_sets), genotypes)
     if config.union.max_distance and not genotypes.mapped:
         raise InputError("union.max_distance needs the SNPs' positions. Give genotypes.map.")
+
+    read_exposures(config.interactions.with_, job.dataset, job.analysis)
 
     cuts = {name_key(name): points for name, points in config.panel.cuts.items()}
     covariates = [covariate.name for covariate in trait.covariates]

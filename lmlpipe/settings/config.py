@@ -17,6 +17,7 @@ from lmlpipe.settings.panel import Panel
 from lmlpipe.settings.phenotype import Phenotype
 from lmlpipe.settings.qc import Qc
 from lmlpipe.settings.selection import Selection
+from lmlpipe.settings.signals import Annotation, Interactions, Signals
 from lmlpipe.settings.uncertainty import Uncertainty
 from lmlpipe.settings.union import Union
 
@@ -39,6 +40,9 @@ class Config:
     phenotype: Phenotype = field(default_factory=Phenotype)
     qc: Qc = field(default_factory=Qc)
     selection: Selection = field(default_factory=Selection)
+    signals: Signals = field(default_factory=Signals)
+    annotation: Annotation = field(default_factory=Annotation)
+    interactions: Interactions = field(default_factory=Interactions)
     union: Union = field(default_factory=Union)
     uncertainty: Uncertainty = field(default_factory=Uncertainty)
     panel: Panel = field(default_factory=Panel)

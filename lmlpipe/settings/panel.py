@@ -10,7 +10,7 @@ class Panel:
     """The variables of the Bayesian network and of the log-linear models."""
 
     top: int = setting(
-        5, "How many of the selected SNPs to take, smallest p-value first.", least=0, most=200
+        5, "How many signals' leads to take; each locus comes first.", least=0, most=200
     )
     snps: list[str] = setting(
         [],
@@ -20,8 +20,8 @@ class Panel:
     )
     covariates: list[str] | None = setting(
         None,
-        "Columns of the sample sheet to add. Default: those of `phenotype.covariates` that are "
-        "categorical or have `cuts`.",
+        "Columns of the sample sheet to add. Default: the covariates, groups and PCs, as far as "
+        "the table allows.",
         unique=True,
     )
     cuts: dict[str, list[float]] = setting(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lmlpipe.settings.signals import Signals
 from lmlpipe.signals import bayes
 from lmlpipe.signals.coding import BEYOND_CHANCE, Calls, centred, evidence_of_ld
 from lmlpipe.signals.conditional import Search, Signal
@@ -25,17 +26,6 @@ ERROR_RATE = 0.05
 
 
 @dataclass(frozen=True)
-class Limits:
-    """`least` is the -log10 p of a hit, and `model` the genetic model that it was tested under."""
-
-    least: float
-    model: str
-    distance: int
-    most_loci: int
-    most_signals: int
-
-
-@dataclass(frozen=True)
 class Found:
     """The tables `LOCI`, `LEADS` and `LOCUS_SNPS`, and notes on the limits that were reached."""
 
@@ -45,11 +35,14 @@ class Found:
     notes: list[str]
 
 
-def find_signals(scanned: Scanned, hits: Flags, limits: Limits) -> Found:
-    """Group the (SNPs,) `hits` into loci, and search the strongest for independent signals."""
+def find_signals(scanned: Scanned, hits: Flags, least: float, model: str, limits: Signals) -> Found:
+    """Group the (SNPs,) `hits` into loci, and search the strongest for independent signals.
+
+    `least` is the -log10 p of a hit, and `model` the genetic model that it was tested under.
+    """
     tails = np.nan_to_num(scanned.snps["neg_log10_p"].to_numpy(np.float64), posinf=1e300)
     loci = _loci(scanned, tails, hits, limits)
-    searched, rest = loci[: limits.most_loci], loci[limits.most_loci :]
+    searched, rest = loci[: limits.max_loci], loci[limits.max_loci :]
     notes = []
     if rest:
         notes.append(
@@ -67,14 +60,14 @@ def find_signals(scanned: Scanned, hits: Flags, limits: Limits) -> Found:
     names = scanned.snps["chromosome"].iloc[[locus.best for locus in searched]].tolist()
     for chromosome in dict.fromkeys(names):
         own = [locus for locus, name in zip(searched, names, strict=True) if name == chromosome]
-        results += _search_chromosome(scanned, chromosome, own, limits)
+        results += _search_chromosome(scanned, chromosome, own, least, model, limits)
     results.sort(key=lambda result: result[0].best)
     if scanned.is_ancestry and loci:
         notes.append(
             "The trait is ancestry, so no conditional test was made: each locus has one lead, and "
             "the leads are not independent."
         )
-    elif full := sum(len(signals) == limits.most_signals > 1 for _, signals in results):
+    elif full := sum(len(signals) == limits.max_signals > 1 for _, signals in results):
         notes.append(f"In {full:,} of the loci the search stopped at signals.max_signals.")
     numbered = [(number, *result) for number, result in enumerate(results, 1) if result[1]]
     leads = table([row for each in numbered for row in _leads(scanned, *each)], LEADS)
@@ -87,7 +80,7 @@ def find_signals(scanned: Scanned, hits: Flags, limits: Limits) -> Found:
     )
 
 
-def _loci(scanned: Scanned, tails: Floats, hits: Flags, limits: Limits) -> list[Locus]:
+def _loci(scanned: Scanned, tails: Floats, hits: Flags, limits: Signals) -> list[Locus]:
     snps, null = scanned.snps, scanned.null
     chromosomes = pd.factorize(snps["chromosome"])[0]
     positions, distance = snps["position"].to_numpy(np.int64), limits.distance
@@ -102,11 +95,11 @@ def _loci(scanned: Scanned, tails: Floats, hits: Flags, limits: Limits) -> list[
 
     if scanned.is_ancestry:
         return loci
-    return merge_linked(loci, chromosomes, direction, limits.most_loci)
+    return merge_linked(loci, chromosomes, direction, limits.max_loci)
 
 
 def _search_chromosome(
-    scanned: Scanned, chromosome: str, loci: list[Locus], limits: Limits
+    scanned: Scanned, chromosome: str, loci: list[Locus], least: float, model: str, limits: Signals
 ) -> list[tuple[Locus, list[Signal]]]:
     """Strongest first. A locus that the signals of stronger ones explain gives its hits to them."""
     regression = scanned.regression(chromosome)
@@ -120,13 +113,13 @@ def _search_chromosome(
         closest = np.argsort(-evidence, kind="stable")[:MOST_OUTSIDE_LEADS]
         linked = [earlier[at] for at in closest if evidence[at] > BEYOND_CHANCE]
         outside = np.vstack([own[:0], *(calls for _, calls in linked)])
-        least = max(limits.least, math.log10(len(region) / ERROR_RATE))
-        search = Search(regression, region, limits.model, least, outside)
-        first = search.best([]) if linked and search.tail(best, []) < limits.least else best
+        further = max(least, math.log10(len(region) / ERROR_RATE))
+        search = Search(regression, region, model, further, outside)
+        first = search.best([]) if linked and search.tail(best, []) < least else best
         if first is None:
             linked[0][0].hits = np.union1d(linked[0][0].hits, locus.hits)
             continue
-        leads = [first] if scanned.is_ancestry else search.leads(first, limits.most_signals)
+        leads = [first] if scanned.is_ancestry else search.leads(first, limits.max_signals)
         results.append((locus, [search.describe(lead, leads) for lead in leads]))
         if not scanned.is_ancestry:
             earlier += [(locus, calls) for calls in region.calls(leads)]

@@ -33,6 +33,15 @@ def with_genes(leads: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
     return table(leads.join(found), tables.SIGNALS)
 
 
+def credible_sets(locus_snps: pd.DataFrame) -> pd.DataFrame:
+    """A row for each member, the likeliest first."""
+    members = locus_snps[locus_snps["signal"] > 0].sort_values(
+        "probability", ascending=False, kind="stable"
+    )
+    columns = ["locus", "signal", "snp", "position", "probability", "neg_log10_p"]
+    return members.sort_values(["locus", "signal"], kind="stable")[columns]
+
+
 def locus_genes(loci: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
     rows = [
         gene | {"locus": locus["locus"]}
@@ -79,14 +88,14 @@ def find_interactions(
             f"Only the strongest {len(paired):,} of {len(snps):,} SNPs were tested in pairs; see "
             "interactions.max_signals."
         )
-    strata = {each.name: _as_levels(each) for each in [*filter(None, [groups]), *exposures]}
+    strata = {each.name: each for each in (*exposures, groups) if each and each.levels}
     tests: dict[tuple[int, int, int], dict[str, Any]] = {}
     effects: dict[int, list[dict[str, Any]]] = {row: [] for row in snps.index}
     # In map order, since a mixed model is fitted for each chromosome.
     for row in sorted(snps.index):
         name, chromosome = scanned.snps.iloc[row][["snp", "chromosome"]]
         others = [other for other in paired if other > row] if row in paired else []
-        if not (others or strata):
+        if not (others or exposures or strata):
             continue
         regression, calls = scanned.regression(chromosome), scanned.calls(np.array([row]))[0]
         for at, exposure in enumerate(exposures):
@@ -96,7 +105,7 @@ def find_interactions(
             found = interactions.with_snp(regression, scanned.calls(np.array([row, other])))
             same = snps.at[row, "locus"] == snps.at[other, "locus"] != 0
             tests[1, row, other] = _row(name, scanned.snps["snp"].iloc[other], "snp", found, same)
-        for variable in filter(None, strata.values()) if null.levels <= 2 else ():
+        for variable in strata.values() if null.levels <= 2 else ():
             own_units = scanned.in_own_units(chromosome)
             rows = interactions.within_groups(regression, own_units, calls, variable)
             effects[row] += [{"snp": name} | each for each in rows]
@@ -108,17 +117,6 @@ def find_interactions(
     frame["finding"] = frame["corrected_p"] <= interactions.ALPHA
     by_group = [each for own in effects.values() for each in own]
     return Interactions(frame, table(by_group, tables.group_effect_columns(null.levels > 0)), notes)
-
-
-def _as_levels(variable: Variable) -> Variable | None:
-    """A categorical variable, or a number with two values, such as 0 and 1; else nothing."""
-    if variable.levels is not None:
-        return variable
-    values = np.unique(variable.values[~np.isnan(variable.values)])
-    if len(values) != 2:
-        return None
-    codes = np.where(np.isnan(variable.values), np.nan, variable.values == values[1])
-    return Variable(variable.name, codes, [f"{value:g}" for value in values])
 
 
 def _row(a: str, b: str, kind: str, found: Interaction, same_locus: bool) -> dict[str, Any]:

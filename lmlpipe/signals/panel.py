@@ -1,8 +1,10 @@
 """Choose the variables of the panel, and gather them into one categorical table."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,8 +14,10 @@ from lmlpipe.genotypes.labels import genotype_labels
 from lmlpipe.io.sheets import name_key
 from lmlpipe.lml.two_way import independence_test
 from lmlpipe.loglinear.panel import CELLS_A_SUBJECT, MOST_CELLS
+from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import Variable
 from lmlpipe.signals.coding import Calls
+from lmlpipe.stats.arrays import Floats
 from lmlpipe.stats.tails import chi_squared_tail
 from lmlpipe.table_files import cut_column
 from lmlpipe.tables import MAX_LEVELS
@@ -52,12 +56,30 @@ class Confounders:
     groups: Variable | None = None
     components: Sequence[Variable] = ()
 
-    def all(self) -> list[Variable]:
-        """Each name once."""
+    @classmethod
+    def of(cls, trait: Trait, components: Floats, is_ancestry: bool) -> Confounders:
+        """`components` is (samples, k). What determines the trait is no confounder of it."""
+        groups, values = trait.groups, trait.phenotype.values
+        if groups is not None:
+            distinct = pd.Series(values).groupby(groups.values).nunique()
+            groups = None if is_ancestry or (distinct <= 1).all() else groups
+        pcs = [Variable(f"PC{number}", own) for number, own in enumerate(components.T, 1)]
+        return cls(trait.covariates, groups, [] if is_ancestry else pcs)
+
+    def all(self, more: Sequence[Variable] = ()) -> list[Variable]:
+        """Each name once. A component whose name the user has taken is marked as ours."""
         named: dict[str, Variable] = {}
-        for variable in (*self.covariates, *filter(None, [self.groups]), *self.components):
+        for variable in (*self.covariates, *filter(None, [self.groups]), *more):
             named.setdefault(name_key(variable.name), variable)
-        return list(named.values())
+        return [
+            *named.values(),
+            *(
+                replace(each, name=f"{each.name} (lmlpipe)")
+                if name_key(each.name) in named
+                else each
+                for each in self.components
+            ),
+        ]
 
 
 def strongest_leads(leads: pd.DataFrame, top: int) -> list[int]:
@@ -65,6 +87,25 @@ def strongest_leads(leads: pd.DataFrame, top: int) -> list[int]:
     strength = leads.groupby("locus")["marginal_neg_log10_p"].transform("max")
     ranked = leads.assign(strength=-strength).sort_values(["signal", "strength", "row"])
     return list(ranked["row"].head(top))
+
+
+def default_snps(
+    snps: pd.DataFrame, leads: pd.DataFrame, listed: Sequence[int], top: int
+) -> list[int]:
+    """The strongest leads, and then the strongest of the `listed` rows."""
+    tails = snps["neg_log10_p"].iloc[list(listed)].sort_values(ascending=False, kind="stable")
+    return list(dict.fromkeys([*strongest_leads(leads, top), *tails.index[:top]]))[:top]
+
+
+def named_snps(snps: pd.DataFrame, names: Sequence[str]) -> list[int]:
+    found = snps["snp"][snps["snp"].isin(names)]
+    rows = dict(zip(found, found.index, strict=True))
+    if absent := [name for name in names if name not in rows]:
+        raise InputError(
+            f"panel.snps: {examples(absent)} is not among the SNPs tested. Check the spelling, "
+            "and look in excluded.tsv for a reason."
+        )
+    return [rows[name] for name in names]
 
 
 def build_panel(
@@ -178,12 +219,13 @@ def _default_covariates(
     columns = {each.name: _levels(each, cuts.get(name_key(each.name))) for each in variables}
     tails = {name: _association(trait, column) for name, column in columns.items()}
     covariates = {each.name for each in confounders.covariates}
-    components = {each.name for each in confounders.components} - covariates
+    groups = confounders.groups.name if confounders.groups else None
     kept, left_out, cut, room = {}, [], [], MOST_ADDED
     for each in sorted(variables, key=lambda each: -tails[each.name]):
         name, size = each.name, len(columns[each.name].categories)
         asked = name_key(name) in cuts or (each.levels is not None and name in covariates)
-        weak = size < 2 or (name in components and tails[name] < LEAST_FOR_A_COMPONENT)
+        is_component = name not in covariates and name != groups
+        weak = size < 2 or (is_component and tails[name] < LEAST_FOR_A_COMPONENT)
         if size > MAX_LEVELS or (not asked and (weak or not room)):
             left_out.append(name)
             continue

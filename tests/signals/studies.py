@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from lmlpipe.association.null_model import NullModel
+from lmlpipe.settings.signals import Signals
 from lmlpipe.signals.coding import coded
-from lmlpipe.signals.find import Limits, find_signals
+from lmlpipe.signals.find import find_signals
 from lmlpipe.signals.regression import Regression
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.stats.basis import extend_basis, intercept
@@ -48,6 +49,6 @@ def scan_of(calls, null, chromosomes="1", positions=None, model="codominant"):
     return Scanned(snps, calls.__getitem__, null)
 
 
-def signals_of(scanned, model="codominant", most_loci=100, most_signals=10):
+def signals_of(scanned, model="codominant", **limits):
     hits = scanned.snps["neg_log10_p"].to_numpy() >= GENOME_WIDE
-    return find_signals(scanned, hits, Limits(GENOME_WIDE, model, 500_000, most_loci, most_signals))
+    return find_signals(scanned, hits, GENOME_WIDE, model, Signals(**limits))

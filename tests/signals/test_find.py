@@ -1,6 +1,5 @@
 """Loci, conditional signals and credible sets."""
 
-import shutil
 import subprocess
 from dataclasses import replace
 
@@ -16,6 +15,7 @@ from lmlpipe.signals import bayes, region
 from lmlpipe.signals.loci import clumps
 from lmlpipe.signals.panel import strongest_leads
 from tests.signals.studies import linked, null_of, scan_of, signals_of
+from tests.support import program
 
 N = 2000
 
@@ -55,7 +55,6 @@ def test_r2_is_over_the_samples_with_both_calls_however_the_region_is_read(monke
     pd.testing.assert_frame_equal(signals_of(scanned).leads, found.leads)
 
 
-@pytest.mark.skipif(not shutil.which("plink2"), reason="needs plink2")
 def test_conditional_p_values_are_those_of_plink2(tmp_path):
     calls, null, _ = two_loci(3)
     calls = calls[:20]
@@ -70,7 +69,7 @@ def test_conditional_p_values_are_those_of_plink2(tmp_path):
         sheet = pd.DataFrame({"#IID": ids, "y": null.phenotype, "age": null.basis[1]} | covariates)
         sheet.to_csv(tmp_path / "p.tsv", sep="\t", index=False, na_rep="NA")
         command = [
-            "plink2",
+            program("plink2"),
             "--bfile",
             "g",
             "--pheno",
@@ -158,7 +157,7 @@ def test_limits_are_noted_and_the_panel_takes_each_locus_first():
     scanned = scan_of(*two_loci(1))
     leads = signals_of(scanned).leads
     assert {row // 20 for row in strongest_leads(leads, 2)} == {0, 1}
-    found = signals_of(scanned, most_loci=1)
+    found = signals_of(scanned, max_loci=1)
     assert found.loci["signals"].tolist() == [2, 0] and "1 of 2 loci" in found.notes[0]
     ancestry = replace(scanned, null=replace(scanned.null, reason=Reason.TRAIT_IS_ANCESTRY))
     assert signals_of(ancestry).loci["signals"].tolist() == [1, 1]

@@ -129,7 +129,7 @@ def test_the_table_has_signals_and_listed_snps_in_map_order_with_holms_correctio
     scanned = scan_of(calls, null_of(trait), list("1234"))
     snps, _ = targets(scanned, signals_of(scanned).leads, [2, 3])
     assert snps.index.tolist() == [2, 0, 3]
-    found = find_interactions(scanned, snps, [Variable("smoke", smoke)], None, 2)
+    found = find_interactions(scanned, snps, [Variable("smoke", smoke, ["0", "1"])], None, 2)
     tests = found.tests
     assert (tests["a"] + " " + tests["b"]).tolist() == ["s0 smoke", "s2 smoke", "s3 smoke", "s0 s2"]
     assert tests["finding"].tolist() == [False, True, False, False]

@@ -1,43 +1,24 @@
 # The variables of the Bayesian network and of the log-linear models.
 rule panel:
     input:
-        **ANALYSIS,
-        association=own("association.parquet"),
-        locations=own("work/tested.npy"),
-        selected=own("work/selected.parquet"),
+        **SCANNED,
+        leads=own("work/leads.parquet"),
     output:
         panel=own("work/panel.parquet"),
         description=own("work/panel.json"),
+        pairs=own("panel_pairs.tsv"),
+        pairs_table=own("work/panel_pairs.parquet"),
+        ties=own("direct_ties.tsv"),
+        ties_table=own("work/direct_ties.parquet"),
     log:
         own("work/logs/panel.log"),
     priority: 2
-    localrule: True
     conda:
         study.environment
     threads: 1
     resources:
-        **study.resources(),
+        **study.resources(mem_mb=2000, minutes=60),
     params:
-        **study.step("panel", "panel", checks=True),
-    shell:
-        STEP
-
-
-rule panel_pairs:
-    input:
-        panel=own("work/panel.parquet"),
-        description=own("work/panel.json"),
-    output:
-        pairs=own("panel_pairs.tsv"),
-        table=own("work/panel_pairs.parquet"),
-    log:
-        own("work/logs/panel_pairs.log"),
-    conda:
-        study.environment
-    threads: 1
-    resources:
-        **study.resources(),
-    params:
-        **study.step("panel_pairs"),
+        **study.step("panel", "panel", checks=True, listed=LISTED),
     shell:
         STEP

@@ -96,7 +96,9 @@ rule report:
         union=own("union.svg"),
         windows=own("work/windows.parquet"),
         blocks=own("work/blocks.parquet"),
+        signals=own("work/signals"),
         panel=own("work/panel.json"),
+        direct_ties=own("work/direct_ties.parquet"),
         panel_pairs=own("work/panel_pairs.parquet"),
         provenance=own("provenance.json"),
     output:

@@ -1,68 +1,45 @@
-"""Gather the phenotype, the chosen covariates and a few SNPs into one categorical table."""
-
-from collections.abc import Sequence
+"""Gather the phenotype, its confounders and a few SNPs into one table, and test their ties."""
 
 import numpy as np
 import pandas as pd
 
-from lmlpipe.errors import InputError, examples
-from lmlpipe.genotypes.labels import genotype_labels
-from lmlpipe.io.exports import write_json
-from lmlpipe.io.sheets import name_key
+from lmlpipe.io.exports import write_json, write_tsv
 from lmlpipe.pipeline.steps.job import Job
-from lmlpipe.pipeline.steps.tested_snps import LOOKUP_COLUMNS, tested_snps
-from lmlpipe.samples.trait import Trait
-from lmlpipe.settings.panel import Panel
-from lmlpipe.table_files import cut_column
+from lmlpipe.pipeline.steps.scanned import listed_rows, scanned_of
+from lmlpipe.samples.exposures import read_panel_covariates
+from lmlpipe.signals.direct import direct_ties
+from lmlpipe.signals.panel import Confounders, build_panel, default_snps, named_snps
+from lmlpipe.signals.panel_pairs import panel_pairs
 
 
 def run(job: Job) -> None:
-    genotypes, settings = job.analysis.genotypes, job.config.panel
-    trait = job.analysis.trait
-    cuts = {name_key(name): points for name, points in settings.cuts.items()}
-    names = settings.covariates
-    if names is None:
-        names = [it.name for it in trait.covariates if it.levels or name_key(it.name) in cuts]
-    sheets = job.dataset.sheets.at(job.analysis.rows)
-    notes: list[str] = []
-    phenotype = _phenotype(trait, cuts.get(name_key(trait.name)), notes)
-    covariates = [sheets.variable(name, cuts.get(name_key(name))) for name in names]
-    snps = _snps(job, settings)
-    columns = [(trait.name, phenotype), *covariates]
-    for snp, codes in zip(snps.itertuples(), genotypes.genotypes(snps), strict=True):
-        labels = pd.Index(genotype_labels(snp.wild, snp.mutant))
-        columns.append((snp.snp, pd.Categorical.from_codes(codes, labels)))
-    variables = pd.Series([name for name, _ in columns])
-    if variables.duplicated().any():
-        twice = examples(variables[variables.duplicated()])
-        raise InputError(f"panel: {twice} would be in the panel twice.")
-
-    pd.DataFrame(dict(columns)).to_parquet(job.outputs["panel"])
+    scanned, trait, settings = scanned_of(job), job.analysis.trait, job.config.panel
+    rows = named_snps(scanned.snps, settings.snps)
+    if not rows:
+        leads = pd.read_parquet(job.input("leads"))
+        rows = default_snps(scanned.snps, leads, listed_rows(job, scanned), settings.top)
+    named = None
+    if settings.covariates is not None:
+        named = read_panel_covariates(settings.covariates, settings.cuts, job.dataset, job.analysis)
+    confounders = Confounders.of(
+        trait, np.zeros((len(trait.phenotype.values), 0)), scanned.is_ancestry
+    )
+    calls = scanned.calls(np.array(rows, dtype=np.int64))
+    panel = build_panel(
+        trait.phenotype, scanned.snps.iloc[rows], calls, confounders, named, settings.cuts
+    )
+    given = confounders.all(named or [])
+    panel.frame.to_parquet(job.outputs["panel"])
     description = {
-        "phenotype": trait.name,
+        "phenotype": panel.frame.columns[0],
         "case_control": bool(trait.levels),
-        "snps": snps["snp"].tolist(),
-        "covariates": [name for name, _ in covariates],
-        "notes": notes,
+        "snps": list(panel.snps),
+        "covariates": panel.covariates,
+        "confounders": [variable.name for variable in given],
+        "notes": panel.notes,
     }
     write_json(description, job.outputs["description"])
-
-
-def _phenotype(trait: Trait, points: Sequence[float] | None, notes: list[str]) -> pd.Categorical:
-    values = trait.phenotype.values
-    if trait.levels:
-        return pd.Categorical.from_codes(values.astype(int), pd.Index(trait.levels))
-    if points is None:
-        # With the median at the maximum, nothing would lie above the cut.
-        points = [
-            min(np.quantile(values, 0.5, method="lower"), values[values < values.max()].max())
-        ]
-        notes.append(f"{trait.name} is cut at its median, {points[0]:g}; see panel.cuts.")
-    return cut_column(values, points)
-
-
-def _snps(job: Job, settings: Panel) -> pd.DataFrame:
-    if settings.snps:
-        return tested_snps(job, settings.snps, "panel.snps")
-    selected = pd.read_parquet(job.input("selected"), columns=[*LOOKUP_COLUMNS, "neg_log10_p"])
-    return selected.sort_values("neg_log10_p", ascending=False, kind="stable").head(settings.top)
+    pairs, ties = panel_pairs(panel.frame, list(panel.snps)), direct_ties(scanned, panel, given)
+    for name, table in ("pairs", pairs), ("ties", ties):
+        table.to_parquet(job.outputs[f"{name}_table"])
+        write_tsv(table, job.outputs[name])

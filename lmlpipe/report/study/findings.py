@@ -1,15 +1,15 @@
 """What was found, in a few sentences that claim no more than the results do."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from lmlpipe.genotypes.labels import genotype_labels
 from lmlpipe.lml.criterion import ALPHA
 from lmlpipe.lml.three_by_three.search import EDGES
+from lmlpipe.report.study.direct import direct_findings
 from lmlpipe.report.study.fits import fit_findings
 from lmlpipe.report.study.results import Results
+from lmlpipe.report.study.signal_findings import signal_findings
 from lmlpipe.report.study.wording import counted, listed, number, p_text, quoted, sentence
 from lmlpipe.snp_graphs.pairs.verdicts import beyond_ld
 
@@ -27,12 +27,13 @@ def findings(results: Results) -> list[str]:
     pairs["beyond_ld"] = beyond_ld(pairs["ld_model_p"], len(pairs))
     return [
         *_selection(results),
+        *signal_findings(results),
         *_inflation(results),
         *_pairs(results, pairs),
         *_one_version_snps(results, pairs),
         *_pooling(results, pairs),
         *fit_findings(results),
-        *_direct(results),
+        *direct_findings(results),
     ]
 
 
@@ -186,33 +187,3 @@ def _pooling(results: Results, pairs: pd.DataFrame) -> list[str]:
         f"{share} pair associations are gone {groups}: {figure}. Pooling groups that differ "
         "at both SNPs is enough to give them."
     ]
-
-
-def _direct(results: Results) -> list[str]:
-    def joined(rows: list[dict[str, Any]], *ends: str) -> list[str]:
-        pairs = [{row[end] for end in ends} for row in rows]
-        names = [(pair - {results.phenotype}).pop() for pair in pairs if results.phenotype in pair]
-        return names or ["no other variable"]
-
-    said = []
-    if (network := results.analysis("bayesnet")) and network["status"] == "ok":
-        arcs = [arc for arc in network["arcs"] if results.phenotype in (arc["from"], arc["to"])]
-        firm = [
-            a
-            for a in arcs
-            if a["ess_share"] == 1 and (a["bootstrap"] is None or a["bootstrap"] > 0.5)
-        ]
-        text = f"to {listed(joined(firm, 'from', 'to'))} in the Bayesian network"
-        unstable = len(arcs) - len(firm)
-        said.append(
-            text + (f" (not counting {counted(unstable, 'unstable arc')})" * bool(unstable))
-        )
-    if (models := results.analysis("loglinear")) and models["status"] == "ok":
-        edges = [edge for edge in models["edges"] if edge["probability"] > 0.5]
-        said.append(
-            f"to {listed(joined(edges, 'a', 'b'))} with a probability over one half in the "
-            f"log-linear models of {counted(len(models['variables']), 'variable')}"
-        )
-    if not said:
-        return []
-    return [f"In the panel, {quoted(results.phenotype)} is tied directly {', and '.join(said)}."]

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from lmlpipe.report.page import Bullets, Heading, Paragraph, Section, Table
+from lmlpipe.report.study.direct import panel_methods
 from lmlpipe.report.study.fits import fit_methods
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import listed, quoted
@@ -34,7 +35,7 @@ REFERENCES = {
 
 def methods_section(results: Results) -> Section:
     record = results.summary("provenance")
-    text = " ".join([*_scan(results), *_graphs(results), *_panel(results)])
+    text = " ".join([*_scan(results), *_graphs(results), *panel_methods(results)])
     text += (
         f" All was done with lmlpipe {record['versions']['lmlpipe']} under Snakemake (Mölder et "
         f"al. 2021), with the random seed {record['seed']}."
@@ -106,22 +107,6 @@ def _graphs(results: Results) -> Iterator[str]:
         )
     yield from fit_methods(results)
     yield from pairs["notes"]
-
-
-def _panel(results: Results) -> Iterator[str]:
-    if (network := results.analysis("bayesnet")) and network["status"] == "ok":
-        yield (
-            f"A Bayesian network on {len(network['variables'])} variables was learned by the BDeu "
-            f"score with an equivalent sample size of {network['ess']:g} (Stefanini et al. 2009). "
-            + network["guarantee"]
-        )
-    if (models := results.analysis("loglinear")) and models["status"] == "ok":
-        how = "sampling, after Papathomas and Richardson 2016"
-        yield (
-            f"Graphical log-linear models on {len(models['variables'])} variables were compared "
-            f"under the unit-information prior at scale {models['settings']['prior_scale']:g}, by "
-            f"{'enumeration' if models['method'] == 'enumerate' else how}."
-        )
 
 
 def _flattened(config: dict[str, Any], prefix: str = "") -> list[tuple[str, str]]:

@@ -1,0 +1,47 @@
+"""Describe the signals: their genes, genetic models and interactions."""
+
+import numpy as np
+import pandas as pd
+
+from lmlpipe.io.exports import read_json, write_json, write_tsv
+from lmlpipe.io.parquet_rows import read_rows
+from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.pipeline.steps.scanned import listed_rows, scanned_of
+from lmlpipe.samples.exposures import read_exposures
+from lmlpipe.signals import follow_up
+from lmlpipe.signals.genes import no_genes
+from lmlpipe.signals.genetic_models import genetic_models
+
+
+def run(job: Job) -> None:
+    scanned, trait, settings = scanned_of(job), job.analysis.trait, job.config.interactions
+    leads, loci, locus_snps = (
+        pd.read_parquet(job.input(name)) for name in ("leads", "loci", "locus_snps")
+    )
+    genes = pd.read_parquet(job.input("genes")) if "genes" in job.inputs else no_genes()
+    snps, notes = follow_up.targets(scanned, leads, listed_rows(job, scanned))
+    rows = np.sort(snps.index.to_numpy(np.int64))
+    results = read_rows(job.input("association"), rows).to_pandas().set_axis(rows).loc[snps.index]
+    exposures = read_exposures(settings.with_, job.dataset, job.analysis)
+    found = follow_up.find_interactions(
+        scanned, snps, exposures, trait.groups, settings.max_signals
+    )
+    tables = {
+        "loci": loci,
+        "signals": follow_up.with_genes(leads, genes),
+        "locus_snps": locus_snps,
+        "locus_genes": follow_up.locus_genes(loci, genes),
+        "genetic_models": genetic_models(scanned, results, trait.levels),
+        "interactions": found.tests,
+        "group_effects": found.group_effects,
+        "credible_sets": follow_up.credible_sets(locus_snps),
+    }
+    folder = job.outputs["folder"]
+    folder.mkdir()
+    for name, table in tables.items():
+        table.to_parquet(folder / f"{name}.parquet")
+        if tsv := job.outputs.get(name):
+            write_tsv(table, tsv)
+    summary = read_json(job.input("search"))
+    summary["notes"] += [*notes, *found.notes]
+    write_json(summary, folder / "summary.json")

@@ -1,0 +1,82 @@
+"""The summary's sentences on loci, signals and interactions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from lmlpipe.io.exports import read_json
+from lmlpipe.report.cells import display, distance_text, p_text, place_text
+from lmlpipe.report.study.results import Results
+from lmlpipe.report.study.wording import counted, listed, number, quoted, sentence
+
+MOST_LOCI_NAMED = 5
+MOST_INTERACTIONS_NAMED = 3
+CLEAR_MODE = 0.9
+
+
+def signal_findings(results: Results) -> list[str]:
+    folder = results.files["signals"]
+    loci, signals, interactions = (
+        pd.read_parquet(folder / f"{name}.parquet") for name in ("loci", "signals", "interactions")
+    )
+    said = [*_loci(results, loci, signals, read_json(folder / "summary.json")["ancestry"])]
+    for kind, tests in interactions.dropna(subset="corrected_p").groupby("kind"):
+        said.append(_interactions(tests, of_snps=kind == "snp"))
+    return said
+
+
+def _loci(
+    results: Results, loci: pd.DataFrame, signals: pd.DataFrame, is_ancestry: bool
+) -> Iterator[str]:
+    if loci.empty:
+        return
+    text = f"The hits lie in {number(len(loci))} {'loci' if len(loci) > 1 else 'locus'}"
+    if is_ancestry:
+        yield f"{text}, which all mark the same difference in ancestry."
+        return
+    searched = loci[loci["signals"] > 0].sort_values("neg_log10_p", ascending=False, kind="stable")
+    found = counted(len(signals), "independent signal")
+    if len(searched) < len(loci):
+        text += f"; the strongest {len(searched):,} were searched"
+    text += f", with {found}."
+    for locus in searched["locus"].head(MOST_LOCI_NAMED):
+        first, *others = signals[signals["locus"] == locus].sort_values("signal").to_dict("records")
+        text += f" {_lead(first, results.study.genotypes.mapped)}"
+        if others:
+            names = listed([other["snp"] for other in others])
+            text += f" That locus also has the signal{'s' * (len(others) > 1)} of {names}."
+    yield text
+
+
+def _lead(signal: dict[Any, Any], mapped: bool) -> str:
+    facts = [f"p = {p_text(signal['neg_log10_p'])}"]
+    if mapped:
+        facts.insert(0, f"at {place_text(signal['chromosome'], signal['position'])}")
+    if gene := listed(signal["gene"].split(","), 2):
+        distance = signal["gene_distance"]
+        facts.append(f"{distance_text(distance)} from {gene}" if distance else f"in {gene}")
+    facts.append(f"a 95% credible set of {counted(signal['credible_set_size'], 'SNP')}")
+    if signal["mode"] and signal[f"probability_{signal['mode']}"] >= CLEAR_MODE:
+        facts.append(f"best fitted as {signal['mode']}")
+    where = f"On chromosome {signal['chromosome']} the" if mapped else "One"
+    return f"{where} lead is {signal['snp']} ({'; '.join(facts)})."
+
+
+def _interactions(tests: pd.DataFrame, of_snps: bool) -> str:
+    found = tests[tests["finding"]].sort_values("corrected_p", kind="stable")
+    others = listed([quoted(name) for name in tests["b"].unique()])
+    text = (
+        f"of {counted(len(tests), 'test')} of interaction "
+        f"{'between two SNPs' if of_snps else f'with {others}'}, {number(len(found), 'none')} "
+        f"{'are' if len(found) > 1 else 'is'} significant, allowing for their number"
+    )
+    named = []
+    for row in found.head(MOST_INTERACTIONS_NAMED).to_dict("records"):
+        facts = [f"corrected p = {display(row['corrected_p'])}"]
+        if row["edges"]:
+            facts.append(f"carried by {row['edges']}")
+        if row["same_locus"]:
+            facts.append("within one locus, so an untyped SNP could give the same")
+        named.append(f"{row['a']} with {row['b']} ({'; '.join(facts)})")
+    return sentence(f"{text}: {listed(named)}" if named else text)
