@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from lmlpipe.pipeline.steps import analysis, ingest, samples
+from lmlpipe.pipeline.steps import analysis, ingest, samples, structure
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.pipeline.table_columns import used_columns
 from lmlpipe.settings.loading import load_traits
@@ -93,7 +93,13 @@ def prepare(config, work, threads=1):
     run_step(
         samples, config, {"stores": stores}, files, threads, {"used": used_columns({"": config})}
     )
-    run_step(analysis, config, files, files, values={"one_of_several": False})
+    names = {"checks": "checks.npz", "summary": "summary.json"}
+    names |= {"sample_qc_parquet": "samples.parquet", "relatives_parquet": "relatives.parquet"}
+    checked = {key: work / "structure" / name for key, name in names.items()}
+    checked |= {name: work.parent / f"{name}.tsv" for name in ("sample_qc", "relatives")}
+    checked["checks"].parent.mkdir(exist_ok=True)
+    run_step(structure, config, files, checked, threads)
+    run_step(analysis, config, files | checked, files, values={"one_of_several": False})
     return files
 
 

@@ -9,16 +9,13 @@ import pyarrow.compute as pc
 from lmlpipe.association import models
 from lmlpipe.association.adjusted import AdjustedTests
 from lmlpipe.association.covariates import covariate_basis
-from lmlpipe.association.exact import hardy_weinberg_p
 from lmlpipe.association.models import Note
 from lmlpipe.association.records import LOCATION, Exclusion, record_type
 from lmlpipe.association.screen import ScreenedTests
 from lmlpipe.association.unadjusted import table_tests
-from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.genotypes.counting import count_genotypes
-from lmlpipe.genotypes.store import ROW_GROUP
 from lmlpipe.io.arrow import to_numpy
-from lmlpipe.qc.hardy_weinberg import choose_strata
+from lmlpipe.qc.hardy_weinberg import HardyWeinbergRule
 from lmlpipe.samples.analysis import Analysis
 from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Counts, Integers, Records
@@ -27,7 +24,6 @@ MOST_SNPS_A_CHUNK = 8192
 BYTES_A_CHUNK = 1 << 26
 # Genotypes are counted while they are still in the processor's cache.
 BYTES_A_READ = 1 << 21
-PROBES = 500
 SPARSE = 5
 
 
@@ -57,7 +53,11 @@ class Scanner:
             else:
                 self.test = lambda _snps, tables: table_tests(tables, exact)
         self.adjusted = len(basis) > 1
-        strata = choose_strata(analysis, self._probes(), qc.min_hwe_p)
+        controls = phenotype == 0 if self.categorical else None
+        strata = HardyWeinbergRule(
+            genotypes, controls, trait.groups, analysis.structure, qc.min_hwe_p
+        )
+        self.hardy_weinberg = strata
         self.notes += strata.notes
         self.warnings = strata.warnings
         # The controls are usually both a level and a stratum, and are then counted once.
@@ -88,9 +88,7 @@ class Scanner:
         tables = np.where(turned[:, None, None], tables[:, :, ::-1], tables)
         totals = np.where(turned[:, None], totals[:, ::-1], totals)
 
-        hwe_p = np.full(len(snps), np.nan)
-        for stratum in self.strata:
-            hwe_p = np.fmin(hwe_p, hardy_weinberg_p(counts[:, stratum]))
+        hwe_p, failed_assay = self.hardy_weinberg(counts[:, self.strata], snps)
         sizes = np.einsum("klg->kl", tables)
         called, seen = np.einsum("kl->k", sizes), np.count_nonzero(totals, axis=1)
         females, everyone = max(1, self.genotypes.females.sum()), len(self.genotypes)
@@ -103,7 +101,7 @@ class Scanner:
             Exclusion.MONOMORPHIC: totals[:, 0] == called,
             Exclusion.ALL_HETEROZYGOUS: seen == 1,
             Exclusion.FREQUENCY: frequency < self.qc.min_maf,
-            Exclusion.HARDY_WEINBERG: hwe_p < self.qc.min_hwe_p,
+            Exclusion.HARDY_WEINBERG: failed_assay,
             Exclusion.ONE_LEVEL: self.categorical & (np.count_nonzero(sizes, axis=1) == 1),
         }
         exclusion = np.select(list(reasons.values()), list(reasons))
@@ -128,17 +126,6 @@ class Scanner:
             part = slice(start, start + step)
             counts[part] = count_genotypes(self.genotypes.packed(snps[part]), self.masks)
         return counts
-
-    def _probes(self) -> Records:
-        """Usable SNPs at even steps through the map: the same ones in every shard."""
-        variants = self.genotypes.variants
-        groups = shard_chunks(len(variants), ROW_GROUP)
-        each = -(-PROBES // max(1, len(groups)))
-        probes = [np.zeros(0, LOCATION)]
-        for group in groups:
-            rows = np.flatnonzero(to_numpy(variants[group]["excluded"].is_null()))
-            probes.append(_locations(variants[group])[rows[:: max(1, -(-len(rows) // each))]])
-        return np.concatenate(probes)
 
 
 def _locations(variants: pa.Table) -> Records:

@@ -27,6 +27,7 @@ from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Flags, Integers
 
 NO_NAME = (".", "")
+OUTSIDE_REGIONS, OUTSIDE_KEEP_LIST = "not in the regions", "not in the keep list"
 NOT_DIPLOID = {
     "Y": "on Y",
     "MT": "mitochondrial",
@@ -93,9 +94,9 @@ class Variants:
 
     def apply_lists(self, qc: Qc) -> None:
         if qc.regions:
-            self.exclude(~self._in_regions(qc.regions), "not in the regions")
+            self.exclude(~self._in_regions(qc.regions), OUTSIDE_REGIONS)
         if qc.keep_snps:
-            self.exclude(~self._listed(qc.keep_snps, True), "not in the keep list")
+            self.exclude(~self._listed(qc.keep_snps, True), OUTSIDE_KEEP_LIST)
         if qc.drop_snps:
             self.exclude(self._listed(qc.drop_snps, False), "in the drop list")
 

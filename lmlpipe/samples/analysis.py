@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,9 +14,11 @@ import numpy as np
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import to_numpy
+from lmlpipe.qc.sample_checks import SampleChecks
 from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import Variable
 from lmlpipe.stats.arrays import Integers
+from lmlpipe.structure.result import Structure
 
 
 class _StoredVariable(msgspec.Struct):
@@ -28,6 +31,7 @@ class _Stored(msgspec.Struct):
     rows: bytes
     variables: list[_StoredVariable]
     has_groups: bool
+    structure: bytes
     excluded: dict[str, str]
     notes: list[str]
 
@@ -37,13 +41,14 @@ class Analysis:
     """What the scan and all later stages work on.
 
     Attributes:
-        genotypes, trait: of the same samples, none of which lacks the phenotype or a covariate.
+        genotypes, trait, structure: of the same samples, which all have every value of the trait.
         rows: where those samples are among all of the dataset's.
         excluded: the reason for each other ID that was read, in order of ID.
     """
 
     genotypes: Genotypes
     trait: Trait
+    structure: Structure
     rows: Integers
     excluded: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -52,16 +57,18 @@ class Analysis:
     def of(
         genotypes: Genotypes,
         trait: Trait,
-        failed: Mapping[str, str] = {},
+        checks: SampleChecks | None = None,
         excluded: Mapping[str, str] = {},
         notes: Sequence[str] = (),
     ) -> Analysis:
-        """Leave out the samples that lack a value, then the IDs that `failed` quality control.
+        """Leave out the samples that lack a value, then those that fail the `checks`.
 
         `excluded` are those that were left out before `genotypes`.
         """
-        ids = genotypes.ids
-        reasons = dict(failed) | {ids[row]: why for row, why in trait.lacking().items()}
+        ids, lacking = genotypes.ids, trait.lacking()
+        reasons = {ids[row]: why for row, why in lacking.items()}
+        if checks:
+            reasons = checks.left_out(~np.isin(range(len(ids)), list(lacking)), ids) | reasons
         kept = sorted(
             (at for at, name in enumerate(ids) if name not in reasons), key=ids.__getitem__
         )
@@ -75,7 +82,8 @@ class Analysis:
         on_x = to_numpy(own.variants["females_only"])
         if on_x.any() and (on_x & to_numpy(own.variants["excluded"].is_null())).any():
             notes.append(f"X is analysed in the {own.females.sum():,} known females only.")
-        return Analysis(own, trait.among(rows), rows, reasons, notes)
+        structure = checks.structure.subset(rows) if checks else Structure.unchecked(len(rows))
+        return Analysis(own, trait.among(rows), structure, rows, reasons, notes)
 
     def save(self, path: Path) -> None:
         trait = self.trait
@@ -84,7 +92,10 @@ class Analysis:
             for each in (trait.phenotype, *trait.covariates, *filter(None, [trait.groups]))
         ]
         rows = self.rows.astype(np.int64).tobytes()
-        stored = _Stored(rows, variables, bool(trait.groups), self.excluded, self.notes)
+        np.savez(structure := io.BytesIO(), **self.structure.arrays())
+        stored = _Stored(
+            rows, variables, bool(trait.groups), structure.getvalue(), self.excluded, self.notes
+        )
         path.write_bytes(msgspec.msgpack.encode(stored))
 
     @staticmethod
@@ -98,7 +109,10 @@ class Analysis:
         groups = others.pop() if stored.has_groups else None
         rows = np.frombuffer(stored.rows, np.int64)
         trait = Trait(phenotype, others, groups)
-        return Analysis(_genotypes_of(genotypes, rows), trait, rows, stored.excluded, stored.notes)
+        structure = Structure.from_arrays(np.load(io.BytesIO(stored.structure)))
+        return Analysis(
+            _genotypes_of(genotypes, rows), trait, structure, rows, stored.excluded, stored.notes
+        )
 
 
 def _genotypes_of(genotypes: Genotypes, rows: Integers) -> Genotypes:

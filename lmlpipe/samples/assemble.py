@@ -17,7 +17,6 @@ from lmlpipe.genotypes.store import Part, Variant, check_variant_count, read_sto
 from lmlpipe.genotypes.variants import Variants
 from lmlpipe.io.arrow import to_arrow
 from lmlpipe.io.sheets import name_key
-from lmlpipe.qc.call_rate import low_call_rate
 from lmlpipe.qc.sex import refuse_swapped_sexes
 from lmlpipe.samples.dataset import Dataset, Facts
 from lmlpipe.samples.ids import ID_NAMES, Roster
@@ -53,7 +52,6 @@ def assemble(
     paths: Sequence[Path],
     config: Config,
     used: Sequence[str],
-    threads: int = 1,
 ) -> Assembly:
     """`paths` is where the stores' files are now.
 
@@ -70,12 +68,9 @@ def assemble(
     samples = _join_samples(files, [len(chosen) > 0 for chosen in records], config)
     female, male = samples.sex(config.phenotype.sex)
     chosen = np.array(sorted(np.flatnonzero(samples.kept), key=samples.ids.__getitem__))
-    min_rate = config.qc.min_sample_call_rate
-    low = low_call_rate(parts, records, [it[chosen] for it in samples.columns], min_rate, threads)
-    passed = np.isin(np.arange(len(female)), chosen[~low])
     on_x = _by_part(variants, variants.usable & variants.on_x, len(parts))
     for part, own, positions in zip(parts, on_x, samples.columns, strict=True):
-        sexes = (positions[sex & passed & (positions >= 0)] for sex in (female, male))
+        sexes = (positions[sex & samples.kept & (positions >= 0)] for sex in (female, male))
         refuse_swapped_sexes(part, own, *sexes)
 
     genotypes = Genotypes(
@@ -92,7 +87,6 @@ def assemble(
     facts = Facts(
         formats=[part.format for part in parts],
         excluded=dict(samples.excluded()),
-        failed={samples.ids[at]: f"call rate below {min_rate:g}" for at in chosen[low]},
         spare_columns={Path(file.part.path).name: _spare(file, config) for file in tables},
         calls_not_diploid=sum(part.not_diploid for part in parts),
         calls_uncertain=sum(part.uncertain for part in parts),
@@ -109,7 +103,6 @@ def open_genotypes(paths: Any, settings: Mapping[str, Any]) -> Genotypes:
     from lmlpipe.settings.loading import given_config
 
     config = given_config({"genotypes": {**settings, "path": paths}})
-    config.qc.min_sample_call_rate = 0
     scratch = TemporaryDirectory(prefix="lmlpipe-")
     stores = [Path(scratch.name, str(at)) for at in range(len(config.genotypes.path))]
     for path, store in zip(config.genotypes.path, stores, strict=True):

@@ -20,13 +20,11 @@ class Facts(msgspec.Struct):
     Attributes:
         formats: that of each genotype file.
         excluded: the reason for each ID that was read and is not in the dataset.
-        failed: the reason for each ID that is in it, but that no trait may use.
         spare_columns: for each genotype table, the columns that were not read as SNPs.
     """
 
     formats: list[str]
     excluded: dict[str, str]
-    failed: dict[str, str]
     spare_columns: dict[str, list[str]]
     calls_not_diploid: int
     calls_uncertain: int

@@ -18,6 +18,7 @@ from lmlpipe.settings.phenotype import Phenotype
 from lmlpipe.settings.qc import Qc
 from lmlpipe.settings.selection import Selection
 from lmlpipe.settings.signals import Annotation, Interactions, Signals
+from lmlpipe.settings.structure import StructureSettings
 from lmlpipe.settings.uncertainty import Uncertainty
 from lmlpipe.settings.union import Union
 
@@ -39,6 +40,7 @@ class Config:
     genotypes: GenotypeFiles = field(default_factory=GenotypeFiles)
     phenotype: Phenotype = field(default_factory=Phenotype)
     qc: Qc = field(default_factory=Qc)
+    structure: StructureSettings = field(default_factory=StructureSettings)
     selection: Selection = field(default_factory=Selection)
     signals: Signals = field(default_factory=Signals)
     annotation: Annotation = field(default_factory=Annotation)

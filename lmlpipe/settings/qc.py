@@ -22,12 +22,19 @@ class Qc:
     min_maf: float = setting(0.01, "The lowest minor allele frequency kept.", least=0, most=0.5)
     min_hwe_p: float = setting(
         1e-06,
-        "The lowest p-value of the exact Hardy-Weinberg test kept. It is tested in the controls"
-        " of each group, or in the whole group for a quantitative phenotype, and not in inbred "
-        "groups.",
+        "A SNP is left out if its Hardy-Weinberg p-value is lower, in controls and in all samples.",
         least=0,
         most=1,
     )
+    min_missingness_p: float = setting(
+        1e-06,
+        "The lowest p-value kept for equal call rates in the trait's levels, or in its two halves.",
+        least=0,
+        most=1,
+    )
+    drop_outliers: bool = setting(True, "Leave out outliers in call rate and heterozygosity.")
+    drop_wrong_sex: bool = setting(True, "Leave out samples whose X contradicts the recorded sex.")
+    drop_duplicates: bool = setting(True, "Keep one of identical samples, which twins can be.")
     keep_samples: Path | None = setting(None, "A file of sample IDs; all others are left out.")
     drop_samples: Path | None = setting(None, "A file of sample IDs to leave out.")
     keep_snps: Path | None = setting(None, "A file of SNP names; all others are left out.")

@@ -21,7 +21,6 @@ BYTES_A_WRITE = 1 << 19
 SPACING = 3000
 ALLELE_PAIRS = ("A\tG", "G\tA", "C\tT", "T\tC", "A\tC", "T\tG")
 COVARIATE_EFFECT = 0.3
-QC = "qc: {min_hwe_p: 0}\n"
 POLYGENES = 1000
 SKEWED_MEDIAN = 100
 TRUTH_COLUMNS = ["snp", "model", "effect", "partner", "missing_edges"]
@@ -67,7 +66,7 @@ def write_study(design: Design, folder: Path) -> None:
         pd.DataFrame(sheet | dict(zip(names, covariates, strict=True))), folder / "samples.tsv"
     )
     write_tsv(pd.DataFrame(truth, columns=TRUTH_COLUMNS), folder / "truth.tsv")
-    (folder / "study.yaml").write_text(yaml.safe_dump(_config(design, names), sort_keys=False) + QC)
+    (folder / "study.yaml").write_text(yaml.safe_dump(_config(design, names), sort_keys=False))
 
 
 def _name(snp: int) -> str:

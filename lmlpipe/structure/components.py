@@ -21,10 +21,11 @@ LEAST_OVERLAP = 0.2
 
 
 class Components(NamedTuple):
-    """As the fields `pcs`, `eigenvalues` and `ancestry_pcs` of a `Structure`."""
+    """As the fields from `pcs` to `ancestry_pcs` of a `Structure`."""
 
     scores: Floats
     eigenvalues: Floats
+    variance_explained: Floats
     ancestry: int
 
 
@@ -51,7 +52,8 @@ def principal_components(
 
     scores = _project(matrix, fit, vectors, eigenvalues, _own_share(fitted, relatives), ancestry)
     scores = (scores - scores[fitted].mean(axis=0)) / scores[fitted].std(axis=0)
-    return Components(scores, eigenvalues, int(ancestry))
+    total = (fit.counts * fit.values**2).sum() / len(fit)
+    return Components(scores, eigenvalues, eigenvalues / total, int(ancestry))
 
 
 def _leading(

@@ -27,6 +27,7 @@ SCREEN_MARKERS, SCREEN_Z, SCREEN_VARIANCE = 3072, 3.5, 0.6
 FEWEST_SCREEN_MARKERS = 1024
 # The standard deviation of the kinship of unrelated samples at one common marker.
 SPREAD = 0.9
+DUPLICATE, NEARLY_IDENTICAL = 0.43, 0.49
 
 
 def kinship_error(pruned: int) -> float:
@@ -37,6 +38,11 @@ def kinship_limit(samples: int, pruned: int) -> float:
     """Second degree, unless the markers are so few that some unrelated pair would reach it."""
     reached = math.sqrt(4 * math.log(samples)) * kinship_error(pruned)
     return min(max(SECOND_DEGREE, reached), FIRST_DEGREE)
+
+
+def duplicate_limit(pruned: int) -> float:
+    """Above KING's 0.354, which the closest of many siblings reach, more so in a cross."""
+    return min(max(DUPLICATE, 0.25 + 5 * kinship_error(pruned)), NEARLY_IDENTICAL)
 
 
 class Kinship:

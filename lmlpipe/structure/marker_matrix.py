@@ -10,9 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.parallel import shard_chunks
+from lmlpipe.genotypes.counting import popcount
+from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.packing import HET, HOM_ALLELE2, MISSING_CALL
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles, Words
 from lmlpipe.structure.products import Quads, sum_by_code, sum_by_sample
+from lmlpipe.structure.survey import BYTES_A_READ, locate
 
 # By PLINK code.
 COPIES = np.array([0.0, 0.0, 1.0, 2.0])
@@ -33,6 +37,14 @@ class MarkerMatrix:
 
     def __len__(self) -> int:
         return self._markers
+
+    @classmethod
+    def read(cls, genotypes: Genotypes, rows: Integers, threads: int = 1) -> MarkerMatrix:
+        """These rows of `genotypes.variants`. On X it holds the calls of either sex."""
+        snps = locate(genotypes, rows)
+        blocks = shard_chunks(len(rows), 4 * max(1, BYTES_A_READ // (32 * genotypes.words)))
+        packed = (genotypes.packed(snps[block], any_sex=True) for block in blocks)
+        return cls.from_blocks(packed, len(rows), genotypes.columns, threads)
 
     @classmethod
     def from_packed(cls, packed: Words, columns: Integers, threads: int = 1) -> MarkerMatrix:
@@ -74,7 +86,9 @@ class MarkerMatrix:
     @cached_property
     def counts(self) -> Floats:
         """(m, 4) samples with each PLINK code."""
-        return self.sum_by_code(np.ones((self.samples, 1)))[..., 0].astype(np.float64)
+        counts = np.empty((4 * len(self.quads), 4))
+        _count(self.quads, counts)
+        return counts[: len(self)]
 
     @cached_property
     def frequencies(self) -> Floats:
@@ -132,6 +146,27 @@ def _interleave(
         else:
             for sample in range(len(out)):
                 out[sample] = codes[columns[sample]]
+
+
+@kernel
+def _count(quads: Quads, counts: Floats) -> None:
+    padded = np.zeros(-(-quads.shape[1] // 8) * 8, dtype=np.uint8)
+    words = padded.view(np.uint64)
+    for quad in range(len(quads)):
+        row = quads[quad]
+        for sample in range(len(row)):
+            padded[sample] = row[sample]
+        for place in range(4):
+            mask = np.uint64(0x0101010101010101) << np.uint64(2 * place)
+            lows = highs = both = np.uint64(0)
+            for at in range(len(words)):
+                low, high = words[at] & mask, words[at] >> np.uint64(1) & mask
+                lows += popcount(low)
+                highs += popcount(high)
+                both += popcount(low & high)
+            own = counts[4 * quad + place]
+            own[1], own[2], own[3] = lows - both, highs - both, both
+            own[0] = len(row) - own[1:].sum()
 
 
 @kernel

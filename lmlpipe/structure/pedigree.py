@@ -4,10 +4,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lmlpipe.samples.sheet import SampleSheet
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.structure.relatives import MOST_RELATIVES, Relatives
 
 NO_PARENT = ("", "0", "-9", ".", "NA")
+
+
+def recorded_parents(sheet: SampleSheet) -> Integers | None:
+    """`number_parents` from the columns of a .fam or .psam, if the sheet has them."""
+    family, *places = (sheet.header.find(name) for name in ("FID", "IID", "PAT", "MAT"))
+    columns = [sheet.column(place).cells for place in places if place is not None]
+    if len(columns) < len(places):
+        return None
+    families = [""] * len(columns[0]) if family is None else sheet.column(family).cells
+    return number_parents(families, *columns)
 
 
 def number_parents(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -44,6 +45,15 @@ class Relatives:
         a, b = np.minimum(a, b), np.maximum(a, b)
         return cls(a, b, kinship, pedigree).take(np.unique(a << 32 | b, return_index=True)[1])
 
+    def save(self, path: Path) -> None:
+        with path.open("wb") as file:
+            np.savez(file, **vars(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Relatives:
+        with np.load(path) as saved:
+            return cls(**saved)
+
     def take(self, pairs: Flags | Integers) -> Relatives:
         return Relatives(self.a[pairs], self.b[pairs], self.kinship[pairs], self.pedigree[pairs])
 
@@ -56,6 +66,14 @@ class Relatives:
     def counts(self, samples: int) -> Integers:
         """(samples,) how many relatives each has."""
         return np.bincount(np.r_[self.a, self.b], minlength=samples)
+
+    def first_of_family(self, samples: int) -> Integers:
+        """(samples,) the first sample that a chain of pairs joins each one to."""
+        firsts = np.arange(samples)
+        while (firsts[self.a] != firsts[self.b]).any():
+            np.minimum.at(firsts, self.a, firsts[self.b])
+            np.minimum.at(firsts, self.b, firsts[self.a])
+        return firsts
 
     def unrelated(self, samples: int) -> Flags:
         """(samples,) a set that holds no pair, and to which no sample can be added.

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +57,7 @@ class Structure:
     Attributes:
         pcs: (n, k) principal components, of mean 0 and variance 1 where they were fitted.
         eigenvalues: (k,) of the genetic relationship matrix of those samples.
+        variance_explained: (k,) each one's share of that matrix's trace.
         ancestry_pcs: how many leading components it takes to hold all that replicates between
             the two halves of the genome.
         inbred: whether the samples are inbred lines.
@@ -64,6 +66,7 @@ class Structure:
     coverage: Coverage
     pcs: Floats
     eigenvalues: Floats
+    variance_explained: Floats
     ancestry_pcs: int
     relatives: Relatives
     inbred: bool
@@ -71,8 +74,8 @@ class Structure:
 
     @classmethod
     def unchecked(cls, samples: int, coverage: Coverage = Coverage.FEW_SNPS) -> Structure:
-        pcs = np.zeros((samples, 0))
-        return cls(coverage, pcs, np.zeros(0), 0, Relatives.none(), False, Markers.none())
+        pcs, none = np.zeros((samples, 0)), np.zeros(0)
+        return cls(coverage, pcs, none, none, 0, Relatives.none(), False, Markers.none())
 
     @property
     def checked(self) -> bool:
@@ -92,21 +95,21 @@ class Structure:
         numbers[samples] = np.arange(len(pcs))
         return replace(self, pcs=pcs, relatives=self.relatives.renumbered(numbers))
 
-    def save(self, path: Path) -> None:
-        own = ("coverage", "pcs", "eigenvalues", "ancestry_pcs", "inbred")
+    def arrays(self) -> dict[str, Any]:
+        """For `numpy.savez`."""
+        own = ("coverage", "pcs", "eigenvalues", "variance_explained", "ancestry_pcs", "inbred")
         arrays = {name: getattr(self, name) for name in own}
-        with path.open("wb") as file:
-            np.savez(file, **arrays, **vars(self.relatives), **vars(self.markers))
+        return arrays | vars(self.relatives) | vars(self.markers)
 
     @classmethod
-    def load(cls, path: Path) -> Structure:
-        with np.load(path) as saved:
-            return cls(
-                Coverage(saved["coverage"].item()),
-                saved["pcs"],
-                saved["eigenvalues"],
-                int(saved["ancestry_pcs"]),
-                Relatives(saved["a"], saved["b"], saved["kinship"], saved["pedigree"]),
-                bool(saved["inbred"]),
-                Markers(saved["rows"], saved["chromosomes"], saved["pruned"]),
-            )
+    def from_arrays(cls, saved: Mapping[str, Any]) -> Structure:
+        return cls(
+            Coverage(saved["coverage"].item()),
+            saved["pcs"],
+            saved["eigenvalues"],
+            saved["variance_explained"],
+            int(saved["ancestry_pcs"]),
+            Relatives(saved["a"], saved["b"], saved["kinship"], saved["pedigree"]),
+            bool(saved["inbred"]),
+            Markers(saved["rows"], saved["chromosomes"], saved["pruned"]),
+        )

@@ -87,7 +87,12 @@ def test_failing_samples_are_those_that_plink_removes(tmp_path):
     missing = pd.read_csv(f"{out}.imiss", sep=r"\s+")
     missing.assign(y=np.arange(200) % 2).to_csv(tmp_path / "sheet.csv", index=False)
     phenotype = {"path": tmp_path / "sheet.csv", "column": "y"}
-    loaded = load(tmp_path, f"{stem}.bed", phenotype, qc={"min_sample_call_rate": 0.997})
+    loaded = load(
+        tmp_path,
+        f"{stem}.bed",
+        phenotype,
+        qc={"min_sample_call_rate": 0.997, "drop_outliers": False},
+    )
     assert 0 < len(loaded.left_out) < 200
     assert set(loaded.left_out) == set(missing.IID[missing.N_MISS / missing.N_GENO > 0.003])
 

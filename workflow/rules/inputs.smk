@@ -40,7 +40,7 @@ rule samples:
         shared("work/logs/samples.log"),
     conda:
         study.environment
-    threads: study.threads(4)
+    threads: 1
     resources:
         **study.resources(variant_lists=sum),
     params:
@@ -52,7 +52,6 @@ rule samples:
             "phenotype.sex",
             "genotypes.map",
             "genotypes.autosomes",
-            "qc.min_sample_call_rate",
             "qc.keep_samples",
             "qc.drop_samples",
             "qc.keep_snps",
@@ -61,25 +60,5 @@ rule samples:
             unwatched={"used": USED_COLUMNS},
             stale=lambda: table_columns.have_changed(study.folder.path / "work", USED_COLUMNS),
         ),
-    shell:
-        STEP
-
-
-rule analysis:
-    input:
-        **DATASET,
-        files=study.files_of("analysis"),
-    output:
-        analysis=ANALYSIS["analysis"],
-    log:
-        own("work/logs/analysis.log"),
-    localrule: True
-    conda:
-        study.environment
-    threads: 1
-    resources:
-        **study.resources(),
-    params:
-        **study.step("analysis", "phenotype", one_of_several=study.several),
     shell:
         STEP

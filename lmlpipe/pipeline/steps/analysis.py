@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 
 from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.qc.sample_checks import SampleChecks
 from lmlpipe.samples.analysis import Analysis
 from lmlpipe.samples.read_trait import read_trait
 
@@ -13,7 +14,8 @@ log = logging.getLogger(__name__)
 def run(job: Job) -> None:
     dataset, facts = job.dataset, job.dataset.facts
     trait, notes = read_trait(dataset, job.config.phenotype, job.values["one_of_several"])
-    analysis = Analysis.of(dataset.genotypes, trait, facts.failed, facts.excluded, notes)
+    checks = SampleChecks.load(job.input("checks"))
+    analysis = Analysis.of(dataset.genotypes, trait, checks, facts.excluded, notes)
     analysis.save(job.outputs["analysis"])
     log.info("%d samples to analyse", len(analysis.genotypes))
     for level, count in zip(

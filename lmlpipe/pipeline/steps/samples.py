@@ -14,7 +14,7 @@ def run(job: Job) -> None:
     batches, used, folder = job.inputs["stores"], job.values["used"], job.outputs["samples"]
     stores = [store for batch in batches for store in batch.iterdir() if store.name.isdigit()]
     stores.sort(key=lambda store: int(store.name))
-    dataset, parts, unheld = assemble(stores, job.genotype_files, job.config, used, job.threads)
+    dataset, parts, unheld = assemble(stores, job.genotype_files, job.config, used)
     work = batches[0].parents[1]
     dataset.save(
         folder, [None if it.bed == it.path else os.path.relpath(it.bed, work) for it in parts]

@@ -1,0 +1,141 @@
+"""Check a study's samples: their calls, sex, relatives, ancestry and heterozygosity."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.qc.heterozygosity import given_ancestry, heterozygosity
+from lmlpipe.qc.inferred_sex import InferredSex, infer_sex
+from lmlpipe.qc.outliers import Range, inbreeding_range, lowest_call_rate
+from lmlpipe.qc.sample_checks import LIMITS, MEASURES, Failure, SampleChecks
+from lmlpipe.settings.qc import Qc
+from lmlpipe.settings.structure import StructureSettings
+from lmlpipe.stats.arrays import Flags, Floats, Integers
+from lmlpipe.structure.components import principal_components
+from lmlpipe.structure.kinship import Kinship, duplicate_limit, kinship_limit
+from lmlpipe.structure.marker_matrix import MarkerMatrix
+from lmlpipe.structure.pedigree import pedigree_pairs
+from lmlpipe.structure.relatives import Relatives
+from lmlpipe.structure.result import Coverage, Structure
+from lmlpipe.structure.survey import FEWEST_SAMPLES, Survey, survey
+
+# Kinship and components mean nothing in a sample with fewer of the SNPs called.
+FEWEST_CALLS = 0.1
+
+
+def check_samples(
+    genotypes: Genotypes,
+    parents: Integers | None = None,
+    qc: Qc | None = None,
+    pcs: int | None = None,
+    threads: int = 1,
+) -> SampleChecks:
+    """All the stages at once. `parents` is from `pedigree.number_parents`."""
+    checker = SampleChecker(genotypes, survey(genotypes, threads=threads), qc or Qc(), threads)
+    return checker.finish(checker.related_pairs(), parents, pcs or StructureSettings().pcs)
+
+
+class SampleChecker:
+    """The stages that follow the survey. `related_pairs` may be shared out between jobs."""
+
+    def __init__(self, genotypes: Genotypes, surveyed: Survey, qc: Qc, threads: int = 1) -> None:
+        self.genotypes, self.survey, self.qc, self.threads = genotypes, surveyed, qc, threads
+        self.call_rate = 1 - surveyed.missing / max(surveyed.read, 1)
+        # The slack keeps a rate of exactly the limit from failing by a rounding error.
+        self.few_calls = self.call_rate < qc.min_sample_call_rate - 1e-9
+        self.usable = ~self.few_calls & (self.call_rate >= FEWEST_CALLS)
+        self.coverage = surveyed.coverage(genotypes)
+        if self.coverage.checked and self.usable.sum() < FEWEST_SAMPLES:
+            self.coverage = Coverage.FEW_SAMPLES
+        self.inbred = self.coverage.checked and surveyed.inbred
+        self.judged = self.coverage == Coverage.GENOME and not self.inbred
+
+    @cached_property
+    def matrix(self) -> MarkerMatrix:
+        return MarkerMatrix.read(self.genotypes, self.survey.rows, self.threads)
+
+    @cached_property
+    def kinship(self) -> Kinship:
+        return Kinship(self.matrix, self.survey.pruned, self.inbred)
+
+    def related_pairs(self, shard: int = 0, shards: int = 1) -> Relatives:
+        if not self.coverage.checked:
+            return Relatives.none()
+        return self.kinship.search(self.usable, shard, shards)
+
+    def finish(self, found: Relatives, parents: Integers | None, pcs: int) -> SampleChecks:
+        """`found` holds every shard of `related_pairs`."""
+        samples = len(self.genotypes)
+        measures, limits = np.zeros(samples, MEASURES), np.zeros((), LIMITS)
+        for name in ("inbreeding", "inbreeding_given_ancestry", "x_inbreeding"):
+            measures[name] = np.nan
+        measures["call_rate"], measures["copy_of"] = self.call_rate, np.arange(samples)
+        measures["failure"] = np.where(self.few_calls, Failure.FEW_CALLS, Failure.NONE)
+        limits[()] = (self.qc.min_sample_call_rate, 0, *Range(), math.inf, math.inf)
+        recorded = Relatives.none() if parents is None else pedigree_pairs(parents)
+        if not self.coverage.checked:
+            structure = replace(Structure.unchecked(samples, self.coverage), relatives=recorded)
+            return SampleChecks(structure, measures, limits)
+
+        if len(recorded):
+            measured = self.kinship.between(recorded.a, recorded.b)
+            told = np.isfinite(measured) & self.usable[recorded.a] & self.usable[recorded.b]
+            recorded = replace(recorded, kinship=np.where(told, measured, recorded.pedigree))
+        # Its planes are as large as the matrix.
+        vars(self).pop("kinship", None)
+        relatives = Relatives.joined([recorded, found])
+
+        outliers = self.judged and self.qc.drop_outliers
+        limits["call_rate"] = lowest_call_rate(self.call_rate[self.usable]) if outliers else 0
+        ill_called = self.call_rate < limits["call_rate"]
+        pooled = heterozygosity(self.matrix)
+        sound = self.usable & ~ill_called
+        components = principal_components(
+            self.matrix.take(self.survey.pruned), self._to_fit(sound, relatives), relatives, pcs
+        )
+        own = given_ancestry(self.matrix, pooled, components.scores[:, : components.ancestry])
+        low, high = inbreeding_range(_known(own.inbreeding[sound])) if outliers else Range()
+        limits["inbreeding_low"], limits["inbreeding_high"] = low, high
+        contaminated = own.inbreeding + own.allowance < low
+        sex = infer_sex(self.genotypes) if self.judged else InferredSex.unknown(samples)
+        failures = {
+            Failure.FEW_CALLS: self.few_calls,
+            Failure.CALL_RATE: ill_called,
+            Failure.TOO_HETEROZYGOUS: contaminated,
+            Failure.TOO_HOMOZYGOUS: own.inbreeding > high,
+            Failure.NOT_FEMALE: self.qc.drop_wrong_sex & self.genotypes.females & sex.males,
+            Failure.NOT_MALE: self.qc.drop_wrong_sex & self.genotypes.males & sex.females,
+        }
+        measures["failure"] = np.select(list(failures.values()), list(failures))
+        measures["inbreeding"] = pooled.inbreeding
+        measures["inbreeding_given_ancestry"] = own.inbreeding
+        measures["x_inbreeding"], measures["inferred_female"], measures["inferred_male"] = sex
+
+        # A mixture of two samples seems related to everyone.
+        relatives = relatives.take(~contaminated[relatives.a] & ~contaminated[relatives.b])
+        pruned = int(self.survey.pruned.sum())
+        limits["kinship"] = kinship_limit(int(self.usable.sum()), pruned)
+        if self.judged:
+            limits["duplicate"] = duplicate_limit(pruned)
+        if self.qc.drop_duplicates:
+            copies = relatives.take(relatives.kinship >= limits["duplicate"])
+            measures["copy_of"] = copies.first_of_family(samples)
+        markers = self.survey.markers(self.genotypes)
+        structure = Structure(self.coverage, *components, relatives, self.inbred, markers)
+        return SampleChecks(structure, measures, limits)
+
+    def _to_fit(self, sound: Flags, relatives: Relatives) -> Flags:
+        """Unrelated samples, or families would become components.
+
+        Among inbred lines kinship is mostly ancestry, so all of them are fitted.
+        """
+        among = relatives.take(sound[relatives.a] & sound[relatives.b])
+        unrelated = sound & among.unrelated(len(sound))
+        return sound if self.inbred or unrelated.sum() < FEWEST_SAMPLES else unrelated
+
+
+def _known(values: Floats) -> Floats:
+    return values[~np.isnan(values)]

@@ -1,0 +1,198 @@
+"""Read SNPs at even steps through the genome: count each sample's calls, and choose the markers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.parallel import shard_chunks, threaded_map
+from lmlpipe.compute.progress import progress
+from lmlpipe.genotypes.counting import count_genotypes
+from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.genotypes.variants import OUTSIDE_KEEP_LIST, OUTSIDE_REGIONS
+from lmlpipe.io.arrow import one_array, text_array, to_arrow, to_numpy
+from lmlpipe.stats.arrays import Counts, Flags, Integers, Words
+from lmlpipe.structure.pruning import prune
+from lmlpipe.structure.result import Coverage, Markers
+
+# The map is cut into pieces, and this many SNPs are read in each. Shards share out whole pieces.
+MOST_PIECES, SNPS_A_PIECE = 20, 2048
+# Where most SNPs are rare, as in sequence data, up to this many times more are read.
+MOST_DENSER = 16
+MOST_MARKERS, FEWEST_OF_MOST, MOST_CALLS = 32_768, 8192, 2**31
+COMMON = 0.05
+# A marker is called in half the samples, and in nearly as many as the typical SNP.
+LEAST_CALL_RATE, CALL_RATE_SLACK = 0.5, 0.1
+BYTES_A_READ = 1 << 21
+# A shorter keep list says which SNPs to test, and not which can be trusted.
+SHORT_LIST = 10_000
+
+FEWEST_SAMPLES, FEWEST_MARKERS, FEWEST_PRUNED, FEWEST_CHROMOSOMES = 20, 1000, 500, 5
+# In a cross, LD is so long that few markers survive pruning although they span the genome.
+FEWEST_PRUNED_IN_A_CROSS, FEWEST_MEGABASES = 40, 200
+# Inbred lines lack this share of the expected heterozygotes.
+INBRED = 0.5
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What some or all of the pieces hold.
+
+    Attributes:
+        rows, pruned: as in `Markers`.
+        counts: (markers, 3) samples with 0, 1 and 2 copies of allele 2.
+        missing: (samples,) missing calls among the `read` SNPs, which are of any frequency.
+    """
+
+    rows: Integers
+    pruned: Flags
+    counts: Counts
+    missing: Integers
+    read: int
+
+    @classmethod
+    def joined(cls, parts: Sequence[Survey], samples: int) -> Survey:
+        return cls(
+            np.concatenate([np.zeros(0, np.int64), *(part.rows for part in parts)]),
+            np.concatenate([np.zeros(0, bool), *(part.pruned for part in parts)]),
+            np.concatenate([np.zeros((0, 3), np.int32), *(part.counts for part in parts)]),
+            sum((part.missing for part in parts), np.zeros(samples, np.int64)),
+            sum(part.read for part in parts),
+        )
+
+    def save(self, path: Path) -> None:
+        with path.open("wb") as file:
+            np.savez(file, **vars(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Survey:
+        with np.load(path) as saved:
+            return cls(
+                saved["rows"],
+                saved["pruned"],
+                saved["counts"],
+                saved["missing"],
+                int(saved["read"]),
+            )
+
+    @property
+    def inbred(self) -> bool:
+        copies = self.counts[:, 1] + 2.0 * self.counts[:, 2]
+        expected = copies * (1 - copies / (2 * self.counts.sum(axis=1)))
+        return bool(self.counts[:, 1].sum() < (1 - INBRED) * expected.sum())
+
+    def markers(self, genotypes: Genotypes) -> Markers:
+        names, codes = _chromosomes(genotypes, self.rows)
+        return Markers(self.rows, np.array(names, dtype=str)[codes], self.pruned)
+
+    def coverage(self, genotypes: Genotypes) -> Coverage:
+        if len(self.rows) < FEWEST_MARKERS:
+            return Coverage.FEW_SNPS
+        if len(genotypes) < FEWEST_SAMPLES:
+            return Coverage.FEW_SAMPLES
+        names, codes = _chromosomes(genotypes, self.rows)
+        positions = to_numpy(genotypes.variants["position"].take(to_arrow(self.rows)))
+        megabases = len(np.unique(codes << 32 | positions // 1_000_000))
+        spread = len(names) >= FEWEST_CHROMOSOMES
+        fewest = FEWEST_PRUNED_IN_A_CROSS if megabases >= FEWEST_MEGABASES else FEWEST_PRUNED
+        if self.pruned.sum() < fewest:
+            return Coverage.FEW_SNPS
+        # SNPs with no places are taken to be from all over the genome.
+        unplaced = not genotypes.mapped or not positions.any()
+        return Coverage.GENOME if spread or unplaced else Coverage.PARTIAL
+
+
+def survey(genotypes: Genotypes, shard: int = 0, shards: int = 1, threads: int = 1) -> Survey:
+    rows = informative_rows(genotypes, on_x=False)
+    count = min(MOST_PIECES, -(-len(rows) // SNPS_A_PIECE))
+    most = min(MOST_MARKERS, max(FEWEST_OF_MOST, MOST_CALLS // len(genotypes)))
+    pieces = np.array_split(rows, count) if count else []
+    own = pieces[count * shard // shards : count * (shard + 1) // shards]
+    parts = threaded_map(lambda piece: _piece(genotypes, piece, most // count), own, threads)
+    return Survey.joined(list(progress(parts, "Choosing markers", len(own))), len(genotypes))
+
+
+def informative_rows(genotypes: Genotypes, on_x: bool) -> Integers:
+    """The variants that may speak for a sample, whether or not they are to be tested."""
+    reasons = genotypes.variants["excluded"]
+    chosen = to_numpy(reasons.is_null())
+    if not chosen.all():
+        untested = [OUTSIDE_REGIONS] + [OUTSIDE_KEEP_LIST] * int(chosen.sum() < SHORT_LIST)
+        chosen = chosen | to_numpy(pc.is_in(reasons, text_array(untested)))
+    return np.flatnonzero(chosen & (to_numpy(genotypes.variants["females_only"]) == on_x))
+
+
+def evenly(rows: Integers, most: int) -> Integers:
+    return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
+
+
+def locate(genotypes: Genotypes, rows: Integers) -> pa.Table:
+    """These variants, for `Genotypes.packed`."""
+    return genotypes.variants.select(["part", "record", "females_only"]).take(to_arrow(rows))
+
+
+def _piece(genotypes: Genotypes, piece: Integers, quota: int) -> Survey:
+    probes = rows = evenly(piece, SNPS_A_PIECE)
+    missing = np.zeros(32 * genotypes.words, dtype=np.int64)
+    counts = _count(genotypes, rows, missing)
+    found = len(_suitable(counts, len(genotypes)))
+    if 2 * found < quota and len(piece) > len(probes):
+        rows = evenly(piece, SNPS_A_PIECE * min(MOST_DENSER, quota // max(found, 1)))
+        counts = _count(genotypes, rows, None)
+    chosen = evenly(_suitable(counts, len(genotypes)), quota)
+    rows, pruned = rows[chosen], np.zeros(0, dtype=bool)
+    if len(rows):
+        packed = genotypes.packed(locate(genotypes, rows))
+        pruned = prune(packed, genotypes.columns, _chromosomes(genotypes, rows)[1])
+    return Survey(rows, pruned, counts[chosen], missing[genotypes.columns], len(probes))
+
+
+def _count(genotypes: Genotypes, rows: Integers, missing: Integers | None) -> Counts:
+    snps, mask, counts = locate(genotypes, rows), genotypes.mask()[None], []
+    for block in shard_chunks(len(rows), max(1, BYTES_A_READ // (8 * genotypes.words))):
+        packed = genotypes.packed(snps[block])
+        counts.append(count_genotypes(packed, mask)[:, 0])
+        if missing is not None:
+            _add_missing(packed, missing)
+    return np.concatenate(counts)
+
+
+def _suitable(counts: Counts, samples: int) -> Integers:
+    called = counts.sum(axis=1)
+    copies = counts[:, 1] + 2 * counts[:, 2]
+    common = np.minimum(copies, 2 * called - copies) >= np.maximum(2 * called * COMMON, 1)
+    least = max(LEAST_CALL_RATE * samples, np.median(called) - CALL_RATE_SLACK * samples)
+    return np.flatnonzero(common & (called >= least) & (counts[:, 1] < called))
+
+
+def _chromosomes(genotypes: Genotypes, rows: Integers) -> tuple[list[str], Integers]:
+    names = one_array(genotypes.variants["chromosome"].take(to_arrow(rows)))
+    coded = names.cast(pa.string()).dictionary_encode()
+    return coded.dictionary.to_pylist(), to_numpy(coded.indices).astype(np.int64)
+
+
+@kernel
+def _add_missing(packed: Words, missing: Integers) -> None:
+    """Add the (k, words) rows' missing calls to the count of each place in a row."""
+    low_bits, nibbles = np.uint64(0x5555555555555555), np.uint64(0x1111111111111111)
+    even, odd = np.empty(packed.shape[1], np.uint64), np.empty(packed.shape[1], np.uint64)
+    # Four bits hold the sum of 15 rows.
+    for start in range(0, len(packed), 15):
+        even[:], odd[:] = 0, 0
+        for row in packed[start : start + 15]:
+            for word in range(len(row)):
+                bits = row[word] & ~(row[word] >> np.uint64(1)) & low_bits
+                even[word] += bits & nibbles
+                odd[word] += bits >> np.uint64(2) & nibbles
+        evens, odds = even.view(np.uint8), odd.view(np.uint8)
+        for byte in range(len(evens)):
+            missing[4 * byte] += evens[byte] & 15
+            missing[4 * byte + 1] += odds[byte] & 15
+            missing[4 * byte + 2] += evens[byte] >> 4
+            missing[4 * byte + 3] += odds[byte] >> 4

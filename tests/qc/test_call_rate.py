@@ -1,0 +1,15 @@
+from tests.genotypes.studies import alternating, load, write_vcf
+
+
+def test_the_rate_is_over_usable_autosomal_snps(tmp_path):
+    path = write_vcf(
+        tmp_path / "study.vcf",
+        "a b c",
+        "1 1 . A G GT 0/1 0/1 ./.",
+        "1 2 . A G GT 0/1 ./. ./.",
+        "1 3 . A G,T GT 0/1 ./. 0/1",
+        "X 1 . A G GT 0/1 ./. 0/1",
+        "Y 1 . A G GT 0/0 ./. 0/0",
+    )
+    loaded = load(tmp_path, path, alternating(tmp_path, "a b c", sex="F"))
+    assert loaded.left_out == {"c": "call rate below 0.5"}

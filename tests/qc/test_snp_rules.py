@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+
+from lmlpipe.qc.hardy_weinberg import HardyWeinbergRule
+from lmlpipe.qc.missingness import MissingnessRule
+from lmlpipe.qc.probes import count_snps
+from lmlpipe.qc.samples import check_samples
+from lmlpipe.samples.variables import Variable
+from tests.structure.cohorts import child, cohort, draw, frequencies, genotypes_of, with_missing
+
+
+def apply(rule, genotypes):
+    """How many SNPs have p under 1e-6, and which fail."""
+    snps = genotypes.variants
+    p, failed = rule(count_snps(genotypes, snps, np.array(rule.masks)), snps)
+    return (p < 1e-6).sum(), np.flatnonzero(failed).tolist()
+
+
+def hardy_weinberg(calls, controls=None, groups=None):
+    genotypes = genotypes_of(calls)
+    structure = check_samples(genotypes).structure
+    return apply(HardyWeinbergRule(genotypes, controls, groups, structure, 1e-6), genotypes)
+
+
+def lose_heterozygotes(random, calls, share):
+    lost = (calls == 1) & (random.random(len(calls)) < share)
+    calls[lost] = 2 * random.integers(2, size=lost.sum())
+
+
+@pytest.mark.parametrize("case_groups", [False, True])
+def test_true_hits_stay_and_failed_assays_go(case_groups):
+    random = np.random.default_rng(1)
+    calls = draw(random, np.full((20_000, 6), 0.4))
+    predictor = 2 * (calls[:, 0] == 2) + 1.5 * (calls[:, 1] == 1) - 2
+    controls = predictor + random.logistic(size=20_000) < 0
+    lose_heterozygotes(random, calls[:, 2], 0.1)
+    calls[random.random(20_000) < 0.1, 3] = 1
+    groups = Variable("centre", controls * 1.0, ["clinic", "panel"]) if case_groups else None
+    assert hardy_weinberg(calls, controls, groups) == (4, [2, 3])
+
+
+def test_mixed_and_admixed_samples_keep_their_snps():
+    random = np.random.default_rng(2)
+    own = frequencies(random, 2000, 3, fst=0.2)
+    own[:, 7] = 0.4
+    shares = np.vstack([np.eye(3).repeat(250, axis=0), random.dirichlet([1, 1, 1], 250)])
+    calls = draw(random, shares @ own)
+    lose_heterozygotes(random, calls[:, 7], 0.4)
+    suspects, failed = hardy_weinberg(calls, np.arange(1000) % 4 > 0)
+    assert suspects > 150 and failed == [7]
+
+
+def test_large_families_keep_their_snps():
+    random = np.random.default_rng(3)
+    parents = cohort(random, [40], 1500)
+    calls = np.array([child(random, *parents[at % 20 :: 20]) for at in range(800)])
+    calls[:, 7] = 2 * random.integers(2, size=800)
+    suspects, failed = hardy_weinberg(calls)
+    assert suspects > 20 and failed == [7]
+
+
+def test_partial_inbreeding_is_allowed_for():
+    random = np.random.default_rng(4)
+    calls = cohort(random, [800], 300)
+    for snp in range(300):
+        lose_heterozygotes(random, calls[:, snp], 0.3 if snp else 0.9)
+    suspects, failed = hardy_weinberg(calls)
+    assert suspects > 280 and failed == [0]
+
+
+@pytest.mark.parametrize("categorical", [True, False])
+def test_missing_calls_that_go_with_the_trait(categorical):
+    random = np.random.default_rng(5)
+    values = random.normal(size=2000)
+    calls = with_missing(random, cohort(random, [2000], 200), random.uniform(0, 0.02, 200))
+    calls[np.argsort(values)[-109:], 3] = -1
+    calls[:, 4] = with_missing(random, calls[:, 4], 0.15)
+    genotypes, trait = genotypes_of(calls), 1.0 * (values > 0) if categorical else values
+    assert apply(MissingnessRule(genotypes, trait, categorical, 1e-6), genotypes) == (1, [3])
+    assert not MissingnessRule(genotypes, trait, categorical, 0).masks
+
+
+def test_a_difference_that_all_snps_share_removes_none():
+    random = np.random.default_rng(6)
+    cases = np.arange(3000) < 1000
+    rates = np.where(cases, 0.06, 0.01)[:, None] * np.ones(200)
+    rates[:, 5], rates[:, 6] = np.where(cases, 0.01, 0.1), 0.1
+    genotypes = genotypes_of(with_missing(random, cohort(random, [3000], 200), rates))
+    suspects, failed = apply(MissingnessRule(genotypes, cases * 1.0, True, 1e-6), genotypes)
+    assert suspects > 190 and failed == [5]
+
+
+def test_on_x_males_are_not_missing_calls():
+    random = np.random.default_rng(7)
+    cases = np.arange(600) < 300
+    male = random.random(600) < np.where(cases, 0.9, 0.1)
+    genotypes = genotypes_of(cohort(random, [600], 20), 5, np.where(male, "M", "F"))
+    assert apply(MissingnessRule(genotypes, cases * 1.0, True, 1e-6), genotypes) == (0, [])
