@@ -9,6 +9,7 @@ from typing import Any
 
 from lmlpipe.bundle import EXAMPLE_CONFIG
 from lmlpipe.errors import plain_errors
+from lmlpipe.pipeline import warm
 from lmlpipe.pipeline.closing import closing_text
 from lmlpipe.pipeline.folder import Folder
 from lmlpipe.pipeline.study import Study
@@ -66,6 +67,9 @@ def begin_run(study: Study, terminal: Terminal) -> None:
     assert study.file
     study.folder.begin_run(study.file, plain(study.traits), _names(study))
     terminal.begin()
+    # On a cluster, a job must stay within what the scheduler has given it.
+    if study.workflow.local_exec:
+        warm.start(_current(study).issuperset(study.outputs()))
 
 
 def end_run(study: Study, terminal: Terminal) -> None:

@@ -36,7 +36,7 @@ class Bayesnet:
     context_ess: Literal["divided", "full"] = setting(
         "divided",
         "The equivalent sample size is `divided` among a multiDAG's contexts, or each gets it "
-        "in `full`, as in the paper. Both Bayes factors are reported.",
+        "in `full`. Both Bayes factors are reported.",
     )
     query: list[str] = setting(
         [],

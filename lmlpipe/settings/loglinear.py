@@ -26,7 +26,7 @@ class Loglinear:
         most=1000,
     )
     zero_fill: float = setting(
-        0, "The count to put in empty cells. None is needed; the paper uses 0.5.", least=0, most=1
+        0, "The count to put in empty cells. None is needed.", least=0, most=1
     )
     method: Literal["auto", "enumerate", "collapsed", "reversible-jump"] = setting(
         "auto",

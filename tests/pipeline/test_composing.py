@@ -71,18 +71,11 @@ def test_the_bundled_profile_is_found_by_name(options):
 def test_snakemakes_report_leaves_ours_alone(small, tmp_path):
     small.copy(tmp_path)
     study, ours = write_study(tmp_path, small.config()), (small.outdir / "report.html").read_bytes()
-    # Snakemake's own page fetches its scripts, so its rendering is replaced by a note.
-    script = (
-        "import sys; from snakemake.report import html_reporter as it;"
-        "from snakemake.cli import main;"
-        "it.Reporter.render = lambda self: self.settings.path.write_text(str(len(self.results)));"
-        "main(sys.argv[1:])"
-    )
-    command = [sys.executable, "-c", script, "-s", ROOT / "Snakefile", "--configfile", study]
+    command = [*SNAKEMAKE, "-s", ROOT / "Snakefile", "--configfile", study]
     for start, name in ((tmp_path, "report.html"), (tmp_path / "results", "snakemake-report.html")):
         run = run_command([*command, "--report"], start, start)
         assert run.returncode == 0, run.text
-        assert int((start / name).read_text()) > 0
+        assert "pairs.tsv" in (start / name).read_text()
     assert (tmp_path / "results/report.html").read_bytes() == ours
 
 
