@@ -17,6 +17,7 @@ LIBRARIES = (
 )
 OWN_MODULE = re.compile(r"\blmlpipe(?:\.\w+)+")
 FROM_IMPORT = re.compile(r"\bfrom (lmlpipe[\w.]*) import (\([^)]*\)|.*)")
+STUB_IMPORT = re.compile(r"\bfrom (\.[\w.]+) import (\([^)]*\)|.*)")
 LIBRARY = re.compile(rf"""(?:\b(?:import|from) |["'])({"|".join(LIBRARIES)})\b""")
 
 
@@ -78,6 +79,11 @@ def _files_of(dotted: str) -> tuple[Path, ...]:
 def _named_in(path: Path) -> tuple[Path, ...]:
     names = set(OWN_MODULE.findall(_text(path)))
     for package, imported in FROM_IMPORT.findall(_text(path)):
-        names.update(f"{package}.{name}" for name in re.findall(r"\w+", imported))
+        wanted = set(re.findall(r"\w+", imported))
+        names.update(f"{package}.{name}" for name in wanted)
+        stub = PACKAGE.parent.joinpath(*package.split("."), "__init__.pyi")
+        for module, exported in STUB_IMPORT.findall(_text(stub) if stub.is_file() else ""):
+            if wanted.intersection(re.findall(r"\w+", exported)):
+                names.add(package + module)
     templates = path.parent.glob("templates/*") if "jinja2" in _text(path) else ()
     return (*templates, *(file for name in names for file in _files_of(name)))
