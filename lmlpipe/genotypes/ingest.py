@@ -1,35 +1,55 @@
 """Bring one genotype file of any format into the packed store."""
 
-from pathlib import Path
+from __future__ import annotations
 
-from lmlpipe.genotypes.formats.bgen import read_bgen
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 from lmlpipe.genotypes.formats.files import format_of
-from lmlpipe.genotypes.formats.hapmap import is_hapmap, read_hapmap
-from lmlpipe.genotypes.formats.pgen import read_pgen
-from lmlpipe.genotypes.formats.plink import read_bed, read_ped
-from lmlpipe.genotypes.formats.table import read_table
-from lmlpipe.genotypes.formats.vcf import read_vcf
 from lmlpipe.genotypes.store import Part, Source, write_store, write_store_in_place
-from lmlpipe.io.sheets import stream_sheet
 from lmlpipe.settings.genotypes import GenotypeFiles
 
+if TYPE_CHECKING:
+    from lmlpipe.genotypes.formats.tables.grid import Context
 
-def ingest(path: Path, folder: Path, settings: GenotypeFiles) -> Part:
+
+def needs_context(path: Path) -> bool:
+    """A table is read only beside the sample sheet and the map, which say what its rows are."""
+    return format_of(path) == "table"
+
+
+def ingest(
+    path: Path, folder: Path, settings: GenotypeFiles | None = None, context: Context | None = None
+) -> Part:
     """Write the store of `path` into a new folder."""
     folder.mkdir(parents=True)
-    path, certainty = path.absolute(), settings.hard_call_certainty
+    path = path.absolute()
     if format_of(path) == "bed":
+        from lmlpipe.genotypes.formats.plink import read_bed
+
         return write_store_in_place(folder, path, *read_bed(path))
-    return write_store(folder, path, _open(path, certainty, folder / "transposed"))
+    return write_store(folder, _open(path, settings or GenotypeFiles(), context, folder / "tokens"))
 
 
-def _open(path: Path, certainty: float, scratch: Path) -> Source:
-    kind = format_of(path)
-    if read := {"vcf": read_vcf, "pgen": read_pgen, "bgen": read_bgen}.get(kind):
-        return read(path, certainty)
-    if kind == "ped":
-        return read_ped(path, scratch)
-    sheet = stream_sheet(path, pad_short_rows=False)
-    if kind == "hapmap" or is_hapmap(sheet):
-        return read_hapmap(sheet, certainty)
-    return read_table(sheet, certainty, scratch)
+def _open(path: Path, settings: GenotypeFiles, context: Context | None, scratch: Path) -> Source:
+    """A job imports only the reader that it needs."""
+    match format_of(path):
+        case "vcf":
+            from lmlpipe.genotypes.formats.vcf import read_vcf
+
+            return read_vcf(path, settings.hard_call_certainty)
+        case "pgen":
+            from lmlpipe.genotypes.formats.pgen import read_pgen
+
+            return read_pgen(path, settings.hard_call_certainty)
+        case "bgen":
+            from lmlpipe.genotypes.formats.bgen import read_bgen
+
+            return read_bgen(path, settings.hard_call_certainty)
+        case "ped" | "tped" as kind:
+            from lmlpipe.genotypes.formats.plink_text import read_ped, read_tped
+
+            return (read_ped if kind == "ped" else read_tped)(path, settings, scratch)
+    from lmlpipe.genotypes.formats.tables.reader import read_table
+
+    return read_table(path, settings, context, scratch)

@@ -40,7 +40,14 @@ def check_scan(counts: Integers, reasons: Mapping[str, int], tested: int) -> lis
     return notes
 
 
-def expected_heterozygotes(counts: Integers) -> float:
+def check_samples(low: int, total: int) -> list[str]:
+    """A note if most samples have a low call rate."""
+    if 2 * low <= total:
+        return []
+    return [f"{low:,} of {total:,} samples have few calls. Check for {LIKELY_CAUSES['call rate']}."]
+
+
+def _expected_heterozygotes(counts: Integers) -> float:
     """In all of (k, 3) SNPs under Hardy-Weinberg equilibrium."""
     first, het, second = counts.T.astype(float)
     alleles = 2 * (first + het + second)
@@ -48,7 +55,7 @@ def expected_heterozygotes(counts: Integers) -> float:
 
 
 def _heterozygote_notes(counts: Integers) -> list[str]:
-    seen, expected = int(counts[:, 1].sum()), expected_heterozygotes(counts)
+    seen, expected = int(counts[:, 1].sum()), _expected_heterozygotes(counts)
     found = f"{seen:,} heterozygous calls where {expected:,.0f} are expected"
     if expected >= LEAST_EXPECTED and seen < NEARLY_NONE * expected:
         return [

@@ -23,11 +23,13 @@ from lmlpipe.genotypes.chromosomes import (
 from lmlpipe.genotypes.lists import read_snp_list
 from lmlpipe.genotypes.store import MULTI_ALLELIC, UNKNOWN_ALLELE
 from lmlpipe.io.arrow import one_array, text, text_array, to_arrow, to_numpy
+from lmlpipe.settings.genotypes import GenotypeFiles
 from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Flags, Integers
 
 NO_NAME = (".", "")
 OUTSIDE_REGIONS, OUTSIDE_KEEP_LIST = "not in the regions", "not in the keep list"
+LOW_QUALITY = 0.3
 NOT_DIPLOID = {
     "Y": "on Y",
     "MT": "mitochondrial",
@@ -99,6 +101,49 @@ class Variants:
             self.exclude(~self._listed(qc.keep_snps, True), OUTSIDE_KEEP_LIST)
         if qc.drop_snps:
             self.exclude(self._listed(qc.drop_snps, False), "in the drop list")
+
+    def apply_quality(self, settings: GenotypeFiles) -> None:
+        """Leave out, or only count, the records that their files mark as poor."""
+        failed, quality = (to_numpy(self._table[name]) for name in ("failed", "quality"))
+        if count := np.count_nonzero(failed & self.usable):
+            fate = (
+                "analysed"
+                if settings.keep_filtered
+                else "left out; genotypes.keep_filtered keeps them"
+            )
+            self.notes.append(f"{count:,} records have a failing FILTER, and are {fate}.")
+        if not settings.keep_filtered:
+            self.exclude(failed, "failing FILTER")
+        if least := settings.min_imputation_quality:
+            self.exclude(quality < np.float32(least), f"imputation quality below {least:g}")
+        if count := np.count_nonzero((quality < np.float32(LOW_QUALITY)) & self.usable):
+            self.notes.append(
+                f"{count:,} records have an imputation quality below {LOW_QUALITY}, and are "
+                "analysed; genotypes.min_imputation_quality leaves them out."
+            )
+
+    def by_chromosome(self, chosen: Flags) -> dict[str, Integers]:
+        """The chosen rows of each chromosome that has any."""
+        rows = np.flatnonzero(chosen)
+        ranks = self._places[rows] >> LAST_POSITION.bit_length()
+        starts = np.flatnonzero(np.diff(ranks, prepend=-1))
+        groups = zip(ranks[starts], np.split(rows, starts[1:]), strict=False)
+        return {self._chromosomes[rank]: own for rank, own in groups}
+
+    def shared_by_files(self) -> Counter[tuple[int, int]]:
+        """For two files, how many records have the same position or ID in both."""
+        rows = np.flatnonzero(_tied(self._places))
+        named = np.flatnonzero(to_numpy(self._repeated_ids.is_valid()))
+        ids = to_numpy(self._repeated_ids.drop_null().dictionary_encode().indices)
+        order = np.lexsort((self.parts[named], ids))
+        shared = Counter[tuple[int, int]]()
+        for keys, parts in (
+            (self._places[rows], self.parts[rows]),
+            (ids[order], self.parts[named][order]),
+        ):
+            pairs = np.sort(np.column_stack([parts[:-1], parts[1:]])[keys[:-1] == keys[1:]], axis=1)
+            shared |= Counter(map(tuple, pairs[pairs[:, 0] != pairs[:, 1]].tolist()))
+        return shared
 
     def table(self) -> pa.Table:
         return pa.table(

@@ -41,6 +41,7 @@ class Column:
     lines: Sequence[int]
     delimiter: str = ""
     missing: re.Pattern[str] = MISSING
+    plink_coding: bool = False
 
     @classmethod
     def of(cls, sheet: Sheet, position: int) -> "Column":
@@ -50,6 +51,7 @@ class Column:
             [cells[position] for _, cells in sheet.rows],
             [line for line, _ in sheet.rows],
             sheet.delimiter,
+            plink_coding=sheet.plink_coding,
         )
 
     @cached_property

@@ -40,10 +40,11 @@ def parquet_rows(
                 yield line, [column[row] for column in columns]
 
 
-def parquet_columns(path: Path) -> Iterator[tuple[list[str], Any]]:
-    """Each column as its distinct cells, and an Arrow array of each row's index into those."""
+def parquet_columns(path: Path, positions: Sequence[int]) -> Iterator[tuple[list[str], Any]]:
+    """Each of these columns: its distinct cells, and an Arrow array of indices into those."""
     with _open_parquet(path) as file:
-        names = file.schema_arrow.names
+        every = file.schema_arrow.names
+        names = [every[position] for position in positions]
         step = min(1 + 10 * CELLS_AT_ONCE // (1 + file.metadata.num_rows), COLUMNS_AT_ONCE)
         for start in range(0, len(names), step):
             for column in file.read(names[start : start + step], use_threads=False).columns:

@@ -35,12 +35,16 @@ TASSEL_TYPES = {"taxa", "data", "factor", "covariate"}
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table's header and rows. Every row has a cell for each name; an unnamed column is ""."""
+    """A table's header and rows. Every row has a cell for each name; an unnamed column is "".
+
+    `plink_coding` is whether its phenotypes follow PLINK: 1 a control, 2 a case, 0 missing.
+    """
 
     path: Path
     names: list[str]
     rows: Iterable[Row]
     delimiter: str = ""
+    plink_coding: bool = False
 
     def find(self, *names: str) -> int | None:
         """The position of the first of these columns that exists, in any letter case."""
@@ -98,6 +102,13 @@ def without_footer(sheet: Sheet) -> Sheet:
     return replace(sheet, rows=rows())
 
 
+def stream_headerless(path: Path, names: list[str]) -> Sheet:
+    """Like `stream_sheet`, for a file that has no header and these columns."""
+    delimiter, rows = _split_rows(path)
+    body = (row for row in rows if not row[1][0].startswith("#"))
+    return Sheet(path, names, _fit_to_header(path, names, body, delimiter != " "), delimiter)
+
+
 def stream_sheet(path: Path, pad_short_rows: bool = True) -> Sheet:
     """A table whose `rows` are read on demand, and only once."""
     if is_parquet(path):
@@ -126,6 +137,11 @@ def read_rows(path: Path) -> list[Row]:
     if is_parquet(path):
         return [(0, parquet_names(path)), *parquet_rows(path)]
     return list(_split_rows(path)[1])
+
+
+def first_rows(path: Path) -> list[Row]:
+    """Enough rows to see whether there is a header."""
+    return [(0, parquet_names(path))] if is_parquet(path) else _look_ahead(_split_rows(path)[1])
 
 
 def _split_rows(path: Path) -> tuple[str, Iterator[Row]]:

@@ -9,34 +9,27 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from lmlpipe.errors import InputError
-from lmlpipe.genotypes.formats.snp_map import SnpMap, place_columns
-from lmlpipe.genotypes.formats.table import read_other_columns
+from lmlpipe.genotypes.haploid import (
+    double_male_counts,
+    drop_stray_haploid_calls,
+    refuse_haploid_dosages,
+)
+from lmlpipe.genotypes.ingest import ingest, needs_context
 from lmlpipe.genotypes.matrix import Genotypes, PackedRows
-from lmlpipe.genotypes.store import Part, Variant, check_variant_count, read_store, variant_table
+from lmlpipe.genotypes.sex_linked import Sexes, settle_sex_linkage
+from lmlpipe.genotypes.store import Part
 from lmlpipe.genotypes.variants import Variants
-from lmlpipe.io.arrow import to_arrow
 from lmlpipe.io.sheets import name_key
 from lmlpipe.qc.sex import refuse_swapped_sexes
 from lmlpipe.samples.dataset import Dataset, Facts
-from lmlpipe.samples.ids import ID_NAMES, Roster
-from lmlpipe.samples.joining import PEDIGREE_NAMES, Samples, table_roster
-from lmlpipe.samples.sheet import SampleSheet
-from lmlpipe.samples.variables import (
-    SEX_NAMES,
-)
+from lmlpipe.samples.genotype_files import GenotypeFile, open_files, refuse_batches
+from lmlpipe.samples.ids import ID_NAMES, PEDIGREE_NAMES
+from lmlpipe.samples.joining import Samples
+from lmlpipe.samples.variables import SEX_NAMES
 from lmlpipe.settings.config import Config
 from lmlpipe.stats.arrays import Flags, Integers
 
 SAMPLE_COLUMNS = (*ID_NAMES, *SEX_NAMES, *PEDIGREE_NAMES)
-
-
-class _File(NamedTuple):
-    part: Part
-    roster: Roster
-    sheet: SampleSheet
-    variants: pa.Table
-    other_columns: list[str]
 
 
 class Assembly(NamedTuple):
@@ -52,26 +45,29 @@ def assemble(
     paths: Sequence[Path],
     config: Config,
     used: Sequence[str],
+    scratch: Path,
 ) -> Assembly:
     """`paths` is where the stores' files are now.
 
     `used` names the columns of the traits, which a genotype table must not take for SNPs.
+    `scratch` is a folder for the packed genotypes that are made here, and must outlast them.
     """
-    files, notes = _open_files(stores, paths, config, used)
+    files = open_files(stores, paths, config, used, scratch)
     parts = [file.part for file in files]
-    autosomes = config.genotypes.autosomes
+    declared = [part.autosomes for part in parts if part.autosomes]
+    autosomes = max(declared, default=config.genotypes.autosomes)
     variants = Variants(pa.concat_tables(file.variants for file in files), autosomes)
+    refuse_batches(files, variants)
     variants.apply_lists(config.qc)
+    variants.apply_quality(config.genotypes)
     autosomal = variants.usable & ~variants.on_x
     records = _by_part(variants, autosomal, len(parts))
 
     samples = _join_samples(files, [len(chosen) > 0 for chosen in records], config)
     female, male = samples.sex(config.phenotype.sex)
     chosen = np.array(sorted(np.flatnonzero(samples.kept), key=samples.ids.__getitem__))
-    on_x = _by_part(variants, variants.usable & variants.on_x, len(parts))
-    for part, own, positions in zip(parts, on_x, samples.columns, strict=True):
-        sexes = (positions[sex & samples.kept & (positions >= 0)] for sex in (female, male))
-        refuse_swapped_sexes(part, own, *sexes)
+    sexes = Sexes(parts, samples.columns, female, male)
+    notes = _settle_ploidy(files, variants, sexes, chosen, scratch)
 
     genotypes = Genotypes(
         [samples.ids[at] for at in chosen],
@@ -80,8 +76,8 @@ def assemble(
         chosen,
         female[chosen],
         male[chosen],
-        bool(config.genotypes.map) or all(part.format != "table" for part in parts),
-        autosomes,
+        all(part.mapped for part in parts),
+        variants.autosomes,
     )
     tables = [file for file in files if file.part.format == "table"]
     facts = Facts(
@@ -90,24 +86,25 @@ def assemble(
         spare_columns={Path(file.part.path).name: _spare(file, config) for file in tables},
         calls_not_diploid=sum(part.not_diploid for part in parts),
         calls_uncertain=sum(part.uncertain for part in parts),
-        notes=[*samples.notes, *variants.notes, *notes],
+        notes=[*_file_notes(parts, config), *samples.notes, *variants.notes, *notes],
     )
-    facts.notes += _call_notes(facts)
     dataset = Dataset(genotypes, facts, samples.aligned_sheets().at(chosen))
-    return Assembly(dataset, parts, [name for file in tables for name in file.other_columns])
+    return Assembly(dataset, parts, [name for file in tables for name in file.part.unheld])
 
 
 def open_genotypes(paths: Any, settings: Mapping[str, Any]) -> Genotypes:
     """`Genotypes.open`."""
-    from lmlpipe.genotypes.ingest import ingest
     from lmlpipe.settings.loading import given_config
 
     config = given_config({"genotypes": {**settings, "path": paths}})
     scratch = TemporaryDirectory(prefix="lmlpipe-")
     stores = [Path(scratch.name, str(at)) for at in range(len(config.genotypes.path))]
     for path, store in zip(config.genotypes.path, stores, strict=True):
-        ingest(path, store, config.genotypes)
-    genotypes = assemble(stores, config.genotypes.path, config, []).dataset.genotypes
+        if not needs_context(path):
+            ingest(path, store, config.genotypes)
+    genotypes = assemble(
+        stores, config.genotypes.path, config, [], Path(scratch.name)
+    ).dataset.genotypes
     parts = [replace(part, owner=scratch) for part in genotypes.parts]
     return replace(genotypes, parts=parts).subset(np.argsort(genotypes.columns))
 
@@ -124,54 +121,27 @@ def _packed_rows(part: Part, origins: Integers) -> PackedRows:
     return PackedRows(Path(part.bed), part.samples, None if same_order else origins)
 
 
-def _spare(table: _File, config: Config) -> list[str]:
+def _spare(table: GenotypeFile, config: Config) -> list[str]:
     known = ["", config.phenotype.id or "", config.phenotype.sex or "", *SAMPLE_COLUMNS]
     return [name for name in table.sheet.header.names if name_key(name) not in map(name_key, known)]
 
 
-def _open_files(
-    stores: Sequence[Path], paths: Sequence[Path], config: Config, used: Sequence[str]
-) -> tuple[list[_File], list[str]]:
-    chosen, map_path = config.phenotype, config.genotypes.map
-    used = [*used, *filter(None, [chosen.sex])]
-    taken = [*used, *filter(None, [chosen.id]), *SAMPLE_COLUMNS]
-    alone = len(stores) == 1 and not (chosen.path or chosen.covariates_path)
-    snp_map = None
-    files: list[_File] = []
-    notes, count = [], 0
-    for index, store in enumerate(stores):
-        part, own, table = read_store(store)
-        path = paths[index].absolute()
-        part.bed, part.path = str(path) if part.format == "bed" else part.bed, str(path)
-        check_variant_count(Path(part.path), count := count + len(table))
-        records = np.arange(len(table))
-        if part.format == "table":
-            snp_map = snp_map or (SnpMap(map_path) if map_path else None)
-            columns = list(map(Variant, *(column.to_pylist() for column in table.columns)))
-            snps = place_columns(part, columns, taken, snp_map, str(index + 1))
-            records, table = np.array(list(snps)), variant_table(list(snps.values()))
-            part.variants = len(snps)
-            sheet = SampleSheet.of(read_other_columns(path, list(snps), taken))
-            roster = table_roster(sheet, chosen.id, used, alone)
-            # Whether the first column holds the IDs also rests on the names in use.
-            held = set(sheet.header.names[1:])
-            unheld = [column.snp for column in columns if column.snp not in held]
-            if snp_map is None:
-                notes.append("There is no map, so positions are only the order of the columns.")
-        else:
-            sheet, unheld = SampleSheet.of(own), []
-            roster = Roster.of(sheet, own.index("IID"))
-        table = table.append_column("part", to_arrow(np.full(len(table), index, dtype=np.int32)))
-        table = table.append_column("record", to_arrow(records))
-        files.append(_File(part, roster, sheet, table, unheld))
-    if not any(file.part.variants for file in files):
-        raise InputError(f"{files[0].part.path} has no variants.")
-    if map_path and snp_map is None:
-        notes.append("genotypes.map is not used: these genotype files hold their own positions.")
-    return files, list(dict.fromkeys(notes))
+def _settle_ploidy(
+    files: Sequence[GenotypeFile], variants: Variants, sexes: Sexes, chosen: Integers, scratch: Path
+) -> list[str]:
+    """Decide which SNPs males carry once, and keep just the haploid calls that belong there."""
+    notes = double_male_counts(variants, sexes, scratch)
+    on_x = _by_part(variants, variants.usable & variants.on_x, len(files))
+    for at, (part, own) in enumerate(zip(sexes.parts, on_x, strict=True)):
+        refuse_swapped_sexes(
+            part, own, *(sexes.positions(at, it) for it in (sexes.female, sexes.male))
+        )
+    notes += settle_sex_linkage(variants, sexes, chosen)
+    refuse_haploid_dosages(variants, sexes.parts)
+    return notes + drop_stray_haploid_calls(variants, sexes, [it.store for it in files], scratch)
 
 
-def _join_samples(files: Sequence[_File], needed: Sequence[bool], config: Config) -> Samples:
+def _join_samples(files: Sequence[GenotypeFile], needed: Sequence[bool], config: Config) -> Samples:
     samples = Samples(files[0].roster, files[0].sheet)
     for file, is_needed in zip(files[1:], needed[1:], strict=True):
         samples.add_file(file.roster, is_needed)
@@ -183,9 +153,14 @@ def _join_samples(files: Sequence[_File], needed: Sequence[bool], config: Config
     return samples
 
 
-def _call_notes(facts: Facts) -> list[str]:
-    causes = (
-        (facts.calls_not_diploid, "half-missing, haploid or polyploid"),
-        (facts.calls_uncertain, "less certain than genotypes.hard_call_certainty"),
-    )
-    return [f"{count:,} calls are {why}, and count as missing." for count, why in causes if count]
+def _file_notes(parts: Sequence[Part], config: Config) -> list[str]:
+    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+    if config.genotypes.map and all(part.format != "table" for part in parts):
+        notes.append("genotypes.map is not used: these genotype files hold their own positions.")
+    causes = {
+        "not_diploid": "are half-missing, haploid or polyploid",
+        "uncertain": "are less certain than genotypes.hard_call_certainty",
+        "no_reads": "have a depth of 0",
+    }
+    counts = {why: sum(getattr(part, key) for part in parts) for key, why in causes.items()}
+    return notes + [f"{n:,} calls {why}, and count as missing." for why, n in counts.items() if n]

@@ -47,7 +47,7 @@ class Dataset:
         return self._sheets
 
     def save(self, folder: Path, beds: Sequence[str | None]) -> None:
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         self.genotypes.save(folder, beds)
         pq.write_table(self.sheets.table(), folder / "sheets.parquet", use_dictionary=False)
         (folder / "facts.json").write_bytes(msgspec.json.encode(self.facts))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,11 @@ from lmlpipe.stats.arrays import Integers
 ID_NAMES = (
     *("IID", "id", "sample", "sample_id", "sampleid", "sample_name", "subject", "subject_id"),
     *("individual", "individual_id", "taxa", "ID_2"),
+)
+PEDIGREE_NAMES = ("fid", "iid", "sid", "pat", "mat", "sex")
+CONTROL_WELL = re.compile(
+    r"(ntc|blank|empty|water|h2o|(neg|pos)(ative|itive)?([ _-]?(control|ctrl))?)([ _-]?\d\d?)?",
+    re.IGNORECASE,
 )
 
 
@@ -54,6 +60,13 @@ class Roster:
                 "Rename or remove them."
             )
         return ids
+
+
+def is_study_sample(name: str, known: Collection[str], family: str = "") -> bool:
+    """Whether a genotype table's row is a sample: no control well, and `known` if any are."""
+    spellings = (name, f"{family or name}_{name}", f"0_{name}")
+    is_known = not known or any(spelling in known for spelling in spellings)
+    return bool(name) and is_known and not CONTROL_WELL.fullmatch(name)
 
 
 def match_samples(wanted: Roster, other: Roster) -> tuple[Integers, str | None]:

@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from lmlpipe.errors import InputError, examples
-from lmlpipe.genotypes.formats.plink import SAMPLE_FILES, read_sample_file
 from lmlpipe.genotypes.lists import listed_samples
 from lmlpipe.io.cells import Column
-from lmlpipe.io.sheets import Sheet, name_key, stream_sheet, without_footer
-from lmlpipe.samples.ids import ID_NAMES, Roster, match_samples
+from lmlpipe.io.sheets import Sheet, name_key
+from lmlpipe.samples.ids import PEDIGREE_NAMES, Roster, match_samples
 from lmlpipe.samples.sheet import SampleSheet, SampleSheets
+from lmlpipe.samples.sheet_files import open_sheet
 from lmlpipe.samples.variables import SEX_NAMES, read_sex
 from lmlpipe.settings.phenotype import Phenotype
 from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Flags, Integers
 
-PLINK_FORMATS = ("bed", "ped", "pgen")
-PEDIGREE_NAMES = ("fid", "iid", "sid", "pat", "mat", "sex")
 DEFAULT_NAMES = ("phenotype", "pheno", "pheno1")
 NOT_IN_EVERY_FILE = "not in every genotype file"
 NOT_IN_SHEET = "not in the sample sheet"
@@ -57,16 +54,7 @@ class Samples:
 
     def add_sheet(self, path: Path, id_name: str | None, main: bool) -> None:
         """Match a sample sheet. The `main` one holds the phenotype and names the samples."""
-        is_plink = path.suffix.lower() in SAMPLE_FILES
-        sheet = SampleSheet.of(
-            read_sample_file(path) if is_plink else without_footer(stream_sheet(path))
-        )
-        if id_name and (main or sheet.header.find(id_name) is not None):
-            id_column = sheet.header.index(id_name)
-        else:
-            found = sheet.header.find(*ID_NAMES)
-            id_column = _first_column(sheet) if found is None else found
-        roster = Roster.of(sheet, id_column)
+        sheet, roster = open_sheet(path, id_name, main, {*self.roster.iids, *self.roster.ids})
         rows = self._match(roster, NO_GENOTYPES if main else None)
         self.sheets.insert(-1, (sheet, rows))
         if not main:
@@ -143,56 +131,22 @@ class Samples:
         return rows
 
 
-def _first_column(sheet: SampleSheet) -> int:
-    """The first that is not empty, and not R's or pandas' unnamed numbering of the rows."""
-    for position, name in enumerate(sheet.header.names):
-        if name or sheet.column(position).words():
-            return position
-    return 0
-
-
-def table_roster(
-    sheet: SampleSheet, id_name: str | None, used: Sequence[str], alone: bool
-) -> Roster:
-    """The IDs of a genotype table, whose `sheet` holds the columns that are not SNPs.
-
-    A table that is `alone`, with nothing to be matched to, needs none: its rows are numbered.
-    """
-    if id_name and alone:
-        return Roster.of(sheet, sheet.header.index(id_name))
-    position = sheet.header.find(*filter(None, [id_name, *ID_NAMES]))
-    if position is not None:
-        return Roster.of(sheet, position)
-    if sheet.header.names:
-        first = sheet.column(_first_column(sheet))
-        is_free = name_key(first.name) not in map(name_key, used)
-        all_words = len(first.words()) == len(first.cells)
-        if is_free and (all_words or (not alone and 2 * len(first.seen) > len(first.cells))):
-            return Roster.of(sheet, _first_column(sheet))
-    if not alone:
+def phenotype_name(settings: Phenotype, main: Sheet) -> str:
+    """The phenotype's column in the main sheet. A PLINK file's first phenotype needs no naming."""
+    held = [name for name in main.names if name_key(name) not in PEDIGREE_NAMES]
+    if not settings.path and not held and main.find(settings.column or "") is None:
         raise InputError(
-            f"{sheet.header.path} has no column of sample IDs, so it cannot be matched to the "
-            "other files. Add one named id, or name it in phenotype.id."
-        )
-    return Roster(sheet.header.path, [f"row {row + 1}" for row in range(len(sheet.lines))])
-
-
-def phenotype_name(settings: Phenotype, own: Sheet, kind: str) -> str:
-    """The phenotype's column. A PLINK file's only phenotype needs no naming."""
-    in_plink_file = kind in PLINK_FORMATS and not settings.path
-    held = [name for name in own.names if name_key(name) not in PEDIGREE_NAMES]
-    if not settings.path and not held and own.find(settings.column or "") is None:
-        raise InputError(
-            f"{own.path} holds no phenotype. Name a sample sheet in phenotype.path, "
+            f"{main.path} holds no phenotype. Name a sample sheet in phenotype.path, "
             "and its column in phenotype.column."
         )
-    if name := settings.column:
-        is_default = name_key(name) in DEFAULT_NAMES and own.find(name) is None
-        if in_plink_file and is_default and (len(held) == 1 or name_key(held[0]) in DEFAULT_NAMES):
-            return held[0]
-        return name
-    if in_plink_file and len(held) == 1:
+    name = settings.column
+    wants_default = not name or (name_key(name) in DEFAULT_NAMES and main.find(name) is None)
+    has_default = len(held) == 1 or (held and name_key(held[0]) in DEFAULT_NAMES)
+    if main.plink_coding and wants_default and has_default:
         return held[0]
-    raise InputError(
-        f"Set phenotype.column to the phenotype's column in {settings.path or own.path}."
-    )
+    if not name:
+        raise InputError(
+            f"Set phenotype.column to the phenotype's column in {main.path}, whose columns are "
+            f"{examples(main.names, 12)}."
+        )
+    return name

@@ -18,10 +18,8 @@ OTHER_CODES = re.compile(r"-[1-8]|-?(7{2,}|8{2,}|9+[678])")
 NEIGHBOURS = 6
 
 
-def settle_missing(
-    column: Column, codes: Sequence[str | float] | None, plink_coding: bool = False
-) -> tuple[Column, list[str]]:
-    """The column with just its missing cells blank, and notes. `codes` is phenotype.missing."""
+def settle_missing(column: Column, codes: Sequence[str | float] | None) -> tuple[Column, list[str]]:
+    """The column, knowing just which cells are missing, and notes. `codes` is phenotype.missing."""
     cells = Counter(filter(None, column.cells))
     words = set(column.words())
     numbers = _numbers(column, [cell for cell in cells if cell not in words])
@@ -31,21 +29,37 @@ def settle_missing(
         counts[value] += cells[cell]
     notes: list[str] = []
     if codes is None:
-        values = {PLINK_CODE} if words else _codes_among(column, counts, plink_coding, notes)
+        values = {PLINK_CODE} if words else _codes_among(column, counts, notes)
         missing = usual
     else:
         texts = [str(code) for code in codes]
         values = {float(text) for text in texts if PLAIN_NUMBER.fullmatch(text)}
         named = {text.casefold() for text in texts if not PLAIN_NUMBER.fullmatch(text)}
         missing = {cell for cell in cells if cell.casefold() in named}
+        others = counts.keys() - values - {PLINK_CODE}
+        if PLINK_CODE in counts.keys() - values and min(others, default=0) >= 0:
+            notes.append(
+                f"phenotype.missing lacks -9, which is read as a value of {column.name!r}."
+            )
         # NA can be a level, if the setting speaks of words, but never an amount.
         if words <= missing or (values and not named):
             missing |= usual
         elif levels := sorted(usual - missing):
             notes.append(f"phenotype.missing lacks {examples(levels)}, a level of {column.name!r}.")
     missing |= {cell for cell, value in numbers.items() if value in values}
-    kept = ["" if cell in missing else cell for cell in column.cells]
-    return replace(column, cells=kept, missing=BLANK), notes
+    return replace(column, missing=re.compile("|".join(map(re.escape, ["", *missing])))), notes
+
+
+def settle_covariate(
+    column: Column, codes: Sequence[str | float] | None, categorical: bool
+) -> tuple[Column, list[str]]:
+    """Labels are never far from the rest, and a code of 0 is not meant for a 0/1 flag."""
+    if codes is None:
+        return (column, []) if categorical else settle_missing(column, codes)
+    settled, notes = settle_missing(column, codes)
+    if "0" in column.seen and len(settled.seen) == 1:
+        return settle_missing(column, [code for code in codes if str(code) != "0"] or [PLINK_CODE])
+    return settled, notes
 
 
 def _numbers(column: Column, cells: Sequence[str]) -> dict[str, float]:
@@ -62,9 +76,7 @@ def _numbers(column: Column, cells: Sequence[str]) -> dict[str, float]:
     return dict(zip(every, values.tolist(), strict=True))
 
 
-def _codes_among(
-    column: Column, counts: Counter[float], plink_coding: bool, notes: list[str]
-) -> set[float]:
+def _codes_among(column: Column, counts: Counter[float], notes: list[str]) -> set[float]:
     suspects = [value for value in counts if _looks_like_code(value, NINES, OTHER_CODES)]
     plain = [value for value in counts if value not in suspects]
     if not plain:
@@ -76,7 +88,7 @@ def _codes_among(
     for value in sorted(suspects, key=lambda value: max(low - value, value - high)):
         gap, span = max(low - value, value - high), high - low
         if value == PLINK_CODE:
-            is_code = plink_coding or low >= 0 or gap > max(2 * spread, 2)
+            is_code = column.plink_coding or low >= 0 or gap > max(2 * spread, 2)
             is_doubtful = not is_code and not _is_like_neighbours(value, counts)
         elif _looks_like_code(value, NINES) and value != 9:
             # A skewed trait may have one value as far out as its range, but hardly one of nines.

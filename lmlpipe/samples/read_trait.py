@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lmlpipe.errors import InputError, examples
-from lmlpipe.genotypes.formats.files import FORMATS
-from lmlpipe.genotypes.formats.plink import SAMPLE_FILES
 from lmlpipe.io.cells import Column
 from lmlpipe.io.sheets import name_key
 from lmlpipe.samples.dataset import Dataset
 from lmlpipe.samples.joining import phenotype_name
+from lmlpipe.samples.missing_codes import settle_covariate, settle_missing
 from lmlpipe.samples.sheet import SampleSheets
 from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import (
@@ -31,12 +30,13 @@ def read_trait(
 ) -> tuple[Trait, list[str]]:
     """The trait of every sample of the dataset, and notes on what was assumed."""
     sheets = dataset.sheets
-    name = phenotype_name(chosen, sheets.own.header, dataset.facts.formats[0])
+    name = phenotype_name(chosen, sheets.sheets[0 if chosen.path else -1].header)
     column = sheets.column(name, main_only=bool(chosen.path))
+    column, assumed = settle_missing(column, chosen.missing)
     if one_of_several and _is_not_meant(chosen, column):
         chosen = replace(chosen, control=None)
-    plink_coding = column.path.name.lower().endswith((*SAMPLE_FILES, *FORMATS["ped"]))
-    phenotype, notes = read_phenotype(column, chosen.type, chosen.control, plink_coding)
+    phenotype, notes = read_phenotype(column, chosen.type, chosen.control, column.plink_coding)
+    notes += assumed
 
     names = {name_key(name): name for name in with_ranges(chosen.covariates, sheets)}
     if name_key(column.name) in names:
@@ -45,10 +45,15 @@ def read_trait(
     if spare := [name for name in coded if name_key(name) not in names]:
         raise InputError(f"phenotype.categorical: {examples(spare)} is not among the covariates.")
     categorical = set(map(name_key, coded))
-    covariates = [read_covariate(sheets.column(names[key]), key in categorical) for key in names]
+    covariates = []
+    for key, name in names.items():
+        own, assumed = settle_covariate(sheets.column(name), chosen.missing, key in categorical)
+        covariates.append(read_covariate(own, key in categorical))
+        notes += assumed
     groups = phenotype if phenotype.levels else None
     if chosen.groups and not (groups and name_key(chosen.groups) == name_key(column.name)):
-        groups = read_levels(sheets.column(chosen.groups), MAX_GROUPS, "groups")
+        own, _ = settle_covariate(sheets.column(chosen.groups), chosen.missing, True)
+        groups = read_levels(own, MAX_GROUPS, "groups")
     used = {name_key(each.name) for each in (phenotype, *covariates, groups) if each}
     for file, columns in dataset.facts.spare_columns.items():
         if spare := [name for name in columns if name_key(name) not in used]:

@@ -49,8 +49,9 @@ class SampleSheet:
     def column(self, position: int) -> Column:
         cells = [cell or "" for cell in self.texts[position].to_pylist()]
         header = self.header
+        lines, name = self.lines.to_pylist(), header.names[position]
         return Column(
-            header.path, header.names[position], cells, self.lines.to_pylist(), header.delimiter
+            header.path, name, cells, lines, header.delimiter, plink_coding=header.plink_coding
         )
 
     def only(self, position: int) -> SampleSheet:
@@ -83,6 +84,10 @@ class SampleSheets:
         """From the first sheet that has it."""
         sheets = self.sheets[:1] if main_only else self.sheets
         sheet = next((it for it in sheets if it.header.find(name) is not None), sheets[0])
+        headers = [it.header for it in sheets if it.header.names != ["IID"]]
+        if headers[1:] and sheet.header.find(name) is None:
+            listed = "; ".join(f"{it.path} has {examples(it.names, 12)}" for it in headers)
+            raise InputError(f"There is no column {name!r}: {listed}.")
         return sheet.column(sheet.header.index(name))
 
     def variable(
@@ -103,7 +108,8 @@ class SampleSheets:
         """Side by side: each sheet's line numbers, then its columns."""
         arrays = [array for sheet in self.sheets for array in (sheet.lines, *sheet.texts)]
         headers = [
-            (str(it.header.path), it.header.names, it.header.delimiter) for it in self.sheets
+            (str(it.header.path), it.header.names, it.header.delimiter, it.header.plink_coding)
+            for it in self.sheets
         ]
         names = list(map(str, range(len(arrays))))
         return pa.table(arrays, names, metadata={"headers": json.dumps(headers)})
@@ -114,10 +120,10 @@ class SampleSheets:
         return SampleSheets(
             [
                 SampleSheet(
-                    Sheet(Path(path), names, [], delimiter),
+                    Sheet(Path(path), names, [], *about),
                     next(arrays),
                     list(islice(arrays, len(names))),
                 )
-                for path, names, delimiter in json.loads(table.schema.metadata[b"headers"])
+                for path, names, *about in json.loads(table.schema.metadata[b"headers"])
             ]
         )

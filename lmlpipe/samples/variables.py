@@ -65,7 +65,7 @@ def read_phenotype(
         raise InputError(
             f"{column.path}: {column.name} holds only 0 and 1. In a PLINK file 1 is a control, 2 a "
             "case and 0 is missing, so there would be no cases. Recode it, or put it in a sample "
-            "sheet (phenotype.path) and set phenotype.control."
+            "sheet with a header (phenotype.path) and set phenotype.control."
         )
     if len(column.seen) < 2 or len(distinct) == 1:
         raise _too_few_levels(column)
@@ -178,8 +178,8 @@ def _numeric_type(column: Column, distinct: set[float], control: str | None) -> 
     values = examples((f"{value:g}" for value in sorted(distinct)), FEW_WHOLE_NUMBERS)
     raise InputError(
         f"{column.path}: the phenotype {column.name!r} has the values {values}, which may be "
-        "levels or amounts. Set phenotype.type to categorical or quantitative. A code for "
-        "missing must be NA or -9."
+        "levels or amounts. Set phenotype.type to categorical or quantitative. If one is "
+        "a code for missing, as 0 is to PLINK, list it in phenotype.missing."
     )
 
 

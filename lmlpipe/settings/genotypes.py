@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from lmlpipe.settings.fields import setting
 
@@ -13,14 +14,20 @@ class GenotypeFiles:
     path: list[Path] = setting(
         [],
         "A file, a list or a glob: VCF, BCF, BGEN, HapMap text, a genotype table, or PLINK's "
-        "`.bed`, `.pgen` or `.ped`. Several files hold the same samples, in any order, and "
-        "different SNPs.",
+        "`.bed`, `.pgen`, `.ped` or `.tped`. Several files hold the same samples, in any order, "
+        "and different SNPs.",
     )
     map: Path | None = setting(
         None,
         "For genotype tables: a sheet with the columns `snp`, `chromosome` and `position`. "
         "Without it, the SNPs are taken in column order.",
     )
+    layout: Literal[
+        "auto", "sample_rows", "allele_columns", "plink_raw", "snp_rows", "hapmap", "call_rows"
+    ] = setting("auto", "How a genotype table is arranged.")
+    coding: Literal[
+        "auto", "alleles", "indices", "ahb", "counts", "halves", "centred", "from_one"
+    ] = setting("auto", "How a genotype table writes its calls.")
     autosomes: int = setting(
         22, "How many autosomes the species has; the next number stands for X.", least=1
     )
@@ -31,4 +38,10 @@ class GenotypeFiles:
         "genotype.",
         least=0,
         most=1,
+    )
+    keep_filtered: bool = setting(
+        False, "Also analyse records whose `FILTER` is not `PASS` or `.`."
+    )
+    min_imputation_quality: float = setting(
+        0.0, "Leave out records whose `R2`, `DR2` or `INFO` is lower.", least=0, most=1
     )

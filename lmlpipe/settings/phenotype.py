@@ -36,6 +36,11 @@ class Phenotype:
         "Needed where the column is a few whole numbers other than a binary code.",
         per_trait=True,
     )
+    missing: list[str] | None = setting(
+        None,
+        "The codes for missing in the phenotype and covariates, in place of the usual ones.",
+        per_trait=True,
+    )
     covariates: list[str] = setting([], "Columns to adjust for. `PC1-PC10` is a range.")
     covariates_path: Path | None = setting(
         None, "A second sample sheet, for covariates, groups or sex that are not in the first."

@@ -5,7 +5,7 @@ import pytest
 
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes import store
-from lmlpipe.genotypes.formats import transpose
+from lmlpipe.genotypes.formats.tables import transpose
 from tests.genotypes import formats
 from tests.genotypes.studies import Study, load
 

@@ -15,8 +15,8 @@ AGES = [str(value) for value in RANDOM.integers(20, 71, 200)]
 
 
 def blanked(cells, codes=None, **options):
-    column = Column(Path("sheet"), "x", cells, range(len(cells)))
-    settled, _ = settle_missing(column, codes, **options)
+    column = Column(Path("sheet"), "x", cells, range(len(cells)), **options)
+    settled, _ = settle_missing(column, codes)
     return set(cells) - set(settled.seen)
 
 

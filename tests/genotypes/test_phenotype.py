@@ -117,3 +117,11 @@ def test_a_sex_of_0_beside_1_and_2_is_a_missing_covariate(tmp_path, codes, left_
     rows = [" ".join([*row, "AG"]) for row in zip("abcd", "0101", codes, strict=True)]
     path = write(tmp_path / "study.tsv", "id y sex rs1", *rows)
     assert list(load(tmp_path, path, {"column": "y", "covariates": ["sex"]}).left_out) == left_out
+
+
+def test_named_codes_for_missing_spare_a_flag_of_0_and_1(tmp_path):
+    with pytest.raises(InputError, match=r"phenotype\.missing"):
+        read(tmp_path, "1 2 0 1")
+    loaded = read(tmp_path, "1 2 0 1", "0 1 1 -9999", covariates=["other"], missing=[0, -9999])
+    assert loaded.phenotype == {"s000": "1", "s001": "2"}
+    assert loaded.samples.covariate_0.tolist() == [0, 1]

@@ -152,3 +152,15 @@ def test_numbers_read_as_sex_chromosomes_are_noted(tmp_path):
     path = write(tmp_path / "study.ped", "f a 0 0 1 1 AA AA AA", "f b 0 0 2 2 AG AG AG")
     assert "read as PLINK's codes: 24 as Y." in load(tmp_path, path).notes
     assert "PLINK's codes" not in load(tmp_path, {"path": path, "autosomes": 26}).notes
+
+
+def test_a_five_column_bim_and_a_fam_with_parents_and_further_phenotypes(tmp_path):
+    path = formats.bed(STUDY, tmp_path)["path"]
+    sites = STUDY.snps[["chromosome", "snp", "position", "alt", "ref"]]
+    sites.to_csv(tmp_path / "study.bim", sep=" ", header=False, index=False)
+    write(tmp_path / "study.fam", *(f"f s{at:02} p 0 0 {1 + at % 2} {at}.5" for at in range(12)))
+    loaded = load(tmp_path, path)
+    assert loaded.trait.phenotype.counts() == [6, 6]
+    assert loaded.variants.position.tolist() == [1000, 2000, 3000, 4000]
+    assert set(loaded.dataset.sheets.column("PAT").cells) == {"p"}
+    assert load(tmp_path, path, {"column": "PHENO2"}).phenotype["s03"] == 3.5

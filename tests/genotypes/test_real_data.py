@@ -6,6 +6,7 @@ import pytest
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.ingest import ingest
 from lmlpipe.genotypes.packing import unpack
+from lmlpipe.settings.genotypes import GenotypeFiles
 from tests.genotypes import formats
 from tests.genotypes.studies import load
 from tests.support import run_study, shared
@@ -48,7 +49,13 @@ def test_1000_genomes_is_read_from_its_23_files(tmp_path):
     assert (len(loaded.samples), len(loaded.trait.group_names)) == (100, 12)
     assert loaded.variants.snp.nunique() == 25_759
     assert loaded.variants.chromosome.unique().tolist() == [*map(str, range(1, 23)), "X"]
-    assert len(loaded.snps_left_out) == loaded.variants.allele1.str.contains(",").sum() > 500
+    records = loaded.variants
+    split = records.groupby(["chromosome", "position", "allele2"]).allele1.transform("nunique") > 1
+    assert records.excluded.notna().equals(split | records.allele1.str.contains(","))
+    # The pseudo-autosomal regions of GRCh37, found from the calls alone.
+    x = records.query("chromosome == 'X' and excluded.isna()")
+    in_par = ~x.position.between(2_699_521, 154_931_043)
+    assert in_par.sum() > 10 and (x.females_only == in_par).sum() <= 2
     on_x = loaded.variants.query("females_only and excluded.isna()")
     called = (loaded.matrix.calls(on_x) != 1).any(axis=0)
     sex = pd.read_csv(folder / "samples.tsv", sep="\t", index_col="IID").sex
@@ -103,7 +110,7 @@ def expected_calls(line):
     fields = cells[8].split(":")
     if "," in cells[4] or fields[0] != "GT":
         return None
-    codes = {"0/0": 3, "0/1": 2, "1/0": 2, "1/1": 0}
+    codes = {"0/0": 3, "0/1": 2, "1/0": 2, "1/1": 0, "0": 3, "1": 0}
     return [codes.get(cell.split(":")[0].replace("|", "/").lstrip("/"), 1) for cell in cells[9:]]
 
 
@@ -117,7 +124,7 @@ def test_each_valid_file_of_the_vcf_specification_is_read_or_has_no_samples(tmp_
             with pytest.raises(InputError, match="has no samples"):
                 ingest(path, folder)
             continue
-        part = ingest(path, folder, certainty=0)
+        part = ingest(path, folder, GenotypeFiles(hard_call_certainty=0))
         assert (part.samples, part.variants) == (header.count("\t") - 8, len(records)), path
         packed = np.fromfile(folder / part.bed, np.uint8, offset=3)
         calls = unpack(packed.reshape(len(records), -(-part.samples // 4)))[:, : part.samples]

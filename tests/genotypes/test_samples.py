@@ -149,3 +149,35 @@ def test_covariates_may_come_from_a_second_sheet(tmp_path):
     loaded = load(tmp_path, vcf(tmp_path, "a b c"), phenotype)
     assert loaded.samples.covariate_0.to_dict() == {"a": 30, "b": 40}
     assert loaded.left_out == {"c": "missing covariate age"}
+
+
+def test_a_column_that_is_in_neither_sheet_names_both(tmp_path):
+    extra = write(tmp_path / "covariates.tsv", "IID age", "b 40", "a 30")
+    phenotype = alternating(tmp_path, "a b") | {"covariates_path": extra, "covariates": ["bmi"]}
+    with pytest.raises(InputError, match=r"'bmi'.*samples\.tsv has.*covariates\.tsv has"):
+        load(tmp_path, vcf(tmp_path, "a b"), phenotype)
+
+
+@pytest.mark.parametrize("first", [[], ["f s9 2"]])
+@pytest.mark.parametrize("family", ["0", "f", "{}"])
+def test_plinks_phenotypes_and_components_have_no_header(tmp_path, family, first):
+    ids = [f"{family.format(name)} {name}" for name in ("s1", "s2", "s3")]
+    path = write(tmp_path / "y.txt", *first, *map(" ".join, zip(ids, "210", strict=True)))
+    components = write(tmp_path / "a.eigenvec", *(f"{it} 0.{at} -1" for at, it in enumerate(ids)))
+    phenotype = {"path": path, "covariates_path": components, "covariates": ["PC1"]}
+    loaded = load(tmp_path, vcf(tmp_path, "s1 s2 s3"), phenotype)
+    assert loaded.phenotype == {"s1": "2", "s2": "1"}
+    assert loaded.samples.covariate_0.tolist() == [0, 0.1]
+
+
+def test_a_header_of_years_is_a_header(tmp_path):
+    path = write(tmp_path / "y.txt", "plot1 2019 2020", "1 2 0.5", "2 1 0.7")
+    loaded = load(tmp_path, vcf(tmp_path, "1 2"), {"path": path, "column": "2020"})
+    assert loaded.phenotype == {"1": 0.5, "2": 0.7}
+
+
+@pytest.mark.parametrize("others", ["c d e", "e f g"])
+def test_batches_of_the_same_snps_must_be_merged(tmp_path, others):
+    first = vcf(tmp_path, "a b c d").rename(tmp_path / "first.vcf")
+    with pytest.raises(InputError, match=r"first\.vcf and .*chr1\.vcf.*merge"):
+        load(tmp_path, [first, vcf(tmp_path, others)], alternating(tmp_path, "a b c d e f g"))

@@ -24,6 +24,9 @@ def one_snp(folder, cells):
         (["0/0", "0|1", "1/1", "./."], ["00", "01", "11", ""]),
         (["1/1", "1/2", "2/2", "0/0"], ["11", "12", "22", ""]),
         (["11", "12", "22", "0"], ["11", "12", "22", ""]),
+        (["A:A", "A:-", "-:-", "Uncallable", "NTC", "XX", "//"], ["AA", "-A", "--"] + [""] * 4),
+        (["A", "+", "0", "N"], ["AA", "++", "+A", ""]),
+        (["A", "H", "B", "-"], ["AA", "AB", "BB", ""]),
         (["AT/A", "A/A", "AT/AT"], ["AAT", "AA", "ATAT"]),
         (["A", "R", "G", "N"], ["AA", "AG", "GG", ""]),
         (["A", "AG", "G", "NN"], ["AA", "AG", "GG", ""]),
@@ -36,17 +39,19 @@ def test_spellings_of_genotypes(tmp_path, cells, expected):
 
 
 @pytest.mark.parametrize(
-    ("cells", "reason"),
+    ("cells", "reason", "cell"),
     [
-        (["AA", "AG", "GT"], "multi-allelic: a third allele"),
-        (["AA", "AG", "oops"], "a cell is not a genotype"),
-        (["0", "1", "3"], "a cell is not a genotype"),
-        (["0", "1", "-1"], "a cell is not a genotype"),
-        (["AA", "AG", "2"], "a cell is not a genotype"),
+        (["AA", "AG", "GT", "GG"], "multi-allelic: a third allele", "GT"),
+        (["AA", "GG", "het", "het"], "a cell is not a genotype: 'het'", "het"),
+        (["AA", "AG", "oops"], None, "oops"),
+        (["AA", "AG", "2"], None, "2"),
+        (["0", "1", "2", "1", "x2"], None, "x2"),
     ],
 )
-def test_a_stray_cell_excludes_the_snp(tmp_path, cells, reason):
-    assert one_snp(tmp_path, cells).snps_left_out == {"rs1": reason}
+def test_an_odd_cell_is_shown(tmp_path, cells, reason, cell):
+    loaded = one_snp(tmp_path, cells)
+    assert loaded.snps_left_out.get("rs1") == reason
+    assert repr(cell) in loaded.notes
 
 
 def test_other_columns_beside_letter_genotypes_need_no_ids_and_no_map(tmp_path):

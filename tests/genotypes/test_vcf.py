@@ -63,9 +63,9 @@ def test_uncertain_calls_are_missing_and_counted(tmp_path):
         "dosage": ["AA", "", "GG", ""],
         "probability": ["AA", "", "", ""],
         "both": ["AA", "", "GG", ""],
-        "phred": ["AA", "AG", "GG", "AA"],
+        "phred": ["AA", "AG", "GG", ""],
     }
-    assert loaded.facts.calls_uncertain == 4
+    assert loaded.facts.calls_uncertain == 5
 
 
 def test_a_certainty_of_zero_takes_the_likeliest_genotype_unless_two_tie(tmp_path):
@@ -100,6 +100,76 @@ def test_multi_allelic_sites_of_a_pgen_are_excluded(tmp_path, export, name):
     loaded = load(tmp_path, tmp_path / name, alternating(tmp_path, SAMPLES))
     assert loaded.snps_left_out == {"three": "multi-allelic: a third allele"}
     assert loaded.genotypes.two.tolist() == ["GG", "AG", "AA"]
+
+
+def test_a_call_with_no_reads_is_missing_unless_it_was_imputed(tmp_path):
+    loaded = read(
+        tmp_path,
+        "1 1 called A G GT:DP 0/0:0 0/0:9 0/1:. ./.:0",
+        "1 2 imputed A G GT:DP:DS 0/0:0:0 0/1:0:1 1/1:3:2 0/0:0:0",
+    )
+    assert loaded.genotypes.to_dict("list") == {
+        "called": ["", "AA", "AG", ""],
+        "imputed": ["AA", "AG", "GG", "AA"],
+    }
+    assert "1 calls have a depth of 0" in loaded.notes
+
+
+def edited(folder, changes, *records):
+    path = write_vcf(folder / "study.vcf", SAMPLES, *records)
+    for old, new in changes.items():
+        path.write_text(path.read_text().replace(old, new))
+    return path
+
+
+@pytest.mark.parametrize("name", ["study.vcf", "study.pgen"])
+def test_failing_and_poorly_imputed_records_are_counted(tmp_path, name):
+    marks = {"a": "PASS\tR2=0.9", "b": "LowQual\tR2=0.9", "c": ".\tAF=0.5;R2=0.1"}
+    changes = {f"{snp}\tA\tG\t.\t.\t.": f"{snp}\tA\tG\t.\t{it}" for snp, it in marks.items()}
+    changes["#CHROM"] = '##INFO=<ID=R2,Number=1,Type=Float,Description="">\n#CHROM'
+    records = [f"1 {at} {snp} A G GT 0/0 0/1 1/1 0/1" for at, snp in enumerate(marks, 1)]
+    path = edited(tmp_path, changes, *records)
+    if name.endswith("pgen"):
+        formats.run("plink2", "--vcf", path, "--make-pgen", "vzs", "--out", tmp_path / "study")
+    section, sheet = {"path": tmp_path / name}, alternating(tmp_path, SAMPLES)
+    loaded = load(tmp_path, section, sheet)
+    assert loaded.snps_left_out == {"b": "failing FILTER"}
+    assert "1 records have a failing FILTER" in loaded.notes
+    assert "1 records have an imputation quality below 0.3" in loaded.notes
+    section |= {"keep_filtered": True, "min_imputation_quality": 0.9}
+    assert list(load(tmp_path, section, sheet).genotypes) == ["a", "b"]
+
+
+def test_long_positions_integer_dosages_and_phred_probabilities(tmp_path):
+    declared = '##FORMAT=<ID=DS,Number=1,Type=Integer,Description="">\n#CHROM'
+    records = ["1 3000000000 ds A G DS 0 1 2 .", "1 5000000000 gp A G GP 0,30,60 20,0,20 60,30,0 ."]
+    path = edited(tmp_path, {"#CHROM": declared}, *records)
+    loaded = load(tmp_path, path, alternating(tmp_path, SAMPLES), qc={"min_sample_call_rate": 0})
+    assert loaded.variants.position.tolist() == [3_000_000_000, 5_000_000_000]
+    assert loaded.genotypes.ds.tolist() == loaded.genotypes.gp.tolist() == ["AA", "AG", "GG", ""]
+
+
+def test_a_leading_phase_mark_is_read_or_named(tmp_path):
+    path = edited(tmp_path, {"v4.2": "v4.4"}, "1 1 rs1 A G GT |0|0 /0/1 |1|1 0/1")
+    try:
+        loaded = load(tmp_path, path, alternating(tmp_path, SAMPLES))
+    except InputError as error:
+        assert "VCF 4.4" in str(error)
+    else:
+        assert loaded.genotypes.rs1.tolist() == ["AA", "AG", "GG", "AG"]
+
+
+def test_under_plinks_chromosome_set_23_is_an_autosome(tmp_path):
+    changes = {"#CHROM": "##chrSet=<autosomePairCt=29,X,Y,XY,M>\n#CHROM"}
+    path = edited(tmp_path, changes, "23 1 rs1 A G GT 0/0 0/1 1/1 0/1")
+    assert list(load(tmp_path, path, alternating(tmp_path, SAMPLES)).genotypes) == ["rs1"]
+
+
+def test_a_bgen_of_partly_phased_calls_keeps_its_heterozygotes(tmp_path):
+    path = write_vcf(tmp_path / "study.vcf", SAMPLES, "1 1 rs1 A G GT 0|1 0/1 1/1 0|0")
+    formats.run("plink2", "--vcf", path, "--export", "bgen-1.2", "--out", tmp_path / "out")
+    loaded = load(tmp_path, tmp_path / "out.bgen", alternating(tmp_path, SAMPLES))
+    assert loaded.genotypes.rs1.tolist() == ["AG", "AG", "GG", "AA"]
 
 
 def test_a_file_cut_between_two_compressed_blocks_is_refused(tmp_path):

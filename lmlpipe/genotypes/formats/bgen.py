@@ -8,12 +8,18 @@ import numpy as np
 
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.formats.files import companions, import_extra
-from lmlpipe.genotypes.formats.hard_calls import call_probabilities
+from lmlpipe.genotypes.formats.hard_calls import (
+    call_dosages,
+    call_probabilities,
+    haploid_as_diploid,
+)
 from lmlpipe.genotypes.packing import MISSING_CALL
-from lmlpipe.genotypes.store import Block, Source, Variant, check_sample_count, sample_sheet
+from lmlpipe.genotypes.store import Block, Part, Source, Variant, check_sample_count, sample_sheet
 from lmlpipe.io.sheets import Sheet, read_rows
 
 LIBRARY_ERRORS = (ValueError, RuntimeError, IndexError, OSError, MemoryError)
+# Of a probability at the usual eight bits.
+ONE_STEP = 1.01 / 255
 
 
 def read_bgen(path: Path, certainty: float) -> Source:
@@ -39,7 +45,7 @@ def read_bgen(path: Path, certainty: float) -> Source:
         except LIBRARY_ERRORS as error:
             raise _damaged(path, error) from None
 
-    return Source("bgen", samples, blocks())
+    return Source(Part(str(path), "bgen"), samples, blocks())
 
 
 def _damaged(path: Path, error: Exception) -> InputError:
@@ -71,13 +77,21 @@ def _block(record: Any, samples: int, certainty: float) -> Block:
     calls = np.full((1, samples), MISSING_CALL, dtype=np.uint8)
     if len(record.alleles) != 2:
         return Block([variant], calls)
-    values, diploid = record.probabilities, record.ploidy == 2
-    not_diploid = int(np.count_nonzero(~diploid & ~np.isnan(values[:, 0])))
-    if not diploid.any():
-        return Block([variant], calls, not_diploid)
-    if record.is_phased:
+    values, ploidy = record.probabilities, record.ploidy
+    haploid, diploid = ploidy == 1, ploidy == 2
+    not_diploid = int(np.count_nonzero((ploidy > 2) & ~np.isnan(values[:, 0])))
+    genotypes = np.full((samples, 3), np.nan)
+    genotypes[haploid] = haploid_as_diploid(values[haploid])
+    if record.is_phased and diploid.any():
         ref1, alt1, ref2, alt2 = values.T[:4]
-        values = np.column_stack([ref1 * ref2, ref1 * alt2 + alt1 * ref2, alt1 * alt2])
-    called, uncertain = call_probabilities(values[:, :3], certainty)
-    np.copyto(calls[0], called, where=diploid)
-    return Block([variant], calls, not_diploid, int(np.count_nonzero(uncertain & diploid)))
+        product = np.column_stack([ref1 * ref2, ref1 * alt2 + alt1 * ref2, alt1 * alt2])
+        np.copyto(genotypes, product, where=diploid[:, None])
+    elif diploid.any():
+        np.copyto(genotypes, values[:, :3], where=diploid[:, None])
+    calls[0], uncertain = call_probabilities(genotypes, certainty)
+    if record.is_phased and diploid.any():
+        # Among phased calls, PLINK 2 gives each haplotype half of an unphased dosage.
+        unphased = diploid & (np.abs(alt1 - alt2) <= ONE_STEP)
+        calls[0, unphased], uncertain[unphased] = call_dosages((alt1 + alt2)[unphased], certainty)
+    haploid &= calls[0] != MISSING_CALL
+    return Block([variant], calls, not_diploid, int(np.count_nonzero(uncertain)), haploid[None])

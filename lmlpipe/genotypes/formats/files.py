@@ -13,10 +13,22 @@ FORMATS = {
     "pgen": (".pgen",),
     "bgen": (".bgen",),
     "ped": (".ped", ".ped.gz"),
+    "tped": (".tped", ".tped.gz"),
     "vcf": (".vcf", ".vcf.gz", ".vcf.bgz", ".bcf", ".bcf.gz"),
     "hapmap": (".hmp", ".hmp.gz", ".hmp.txt", ".hmp.txt.gz"),
 }
-NOT_GENOTYPES = (".bim", ".fam", ".pvar", ".psam", ".map", ".sample", ".tbi", ".csi", ".bgi")
+NOT_GENOTYPES = (
+    ".tfam",
+    ".bim",
+    ".fam",
+    ".pvar",
+    ".psam",
+    ".map",
+    ".sample",
+    ".tbi",
+    ".csi",
+    ".bgi",
+)
 
 
 def format_of(path: Path) -> str:
@@ -45,6 +57,8 @@ def companions(path: Path) -> list[Path]:
             return [beside(".pvar", ".pvar.zst"), beside(".psam")]
         case "ped":
             return [beside(".map", ".map.gz")]
+        case "tped":
+            return [beside(".tfam")]
         case "bgen" if beside(".sample").is_file():
             return [beside(".sample")]
     return []

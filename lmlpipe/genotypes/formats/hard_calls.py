@@ -38,3 +38,8 @@ def call_probabilities(
     sure = present & ~tied & (best >= certainty - ROUNDING)
     copies = is_one.view(np.uint8) + np.uint8(2) * is_two
     return calls_of_copies(copies, ~sure), present & ~sure
+
+
+def haploid_as_diploid(probabilities: NDArray[np.floating]) -> NDArray[np.floating]:
+    """The (n, 2) probabilities of one allele as those of its homozygote among three genotypes."""
+    return np.insert(probabilities[:, :2], 1, 0, axis=1)

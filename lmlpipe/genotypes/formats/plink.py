@@ -1,4 +1,4 @@
-"""PLINK 1's bed/bim/fam and ped/map, and the sample file of PLINK 2."""
+"""PLINK 1's bed/bim/fam, and the sample file of PLINK 2."""
 
 import re
 from collections.abc import Iterator
@@ -12,8 +12,6 @@ import pyarrow.csv
 
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.formats.files import companions
-from lmlpipe.genotypes.formats.text_calls import PED_NULL_ALLELES, Vocabulary, read_allele_pair
-from lmlpipe.genotypes.formats.transpose import Transposer
 from lmlpipe.genotypes.packing import (
     BED_HEADER_BYTES,
     BED_MAGIC,
@@ -24,10 +22,6 @@ from lmlpipe.genotypes.packing import (
 )
 from lmlpipe.genotypes.store import (
     UNKNOWN_ALLELE,
-    VARIANT_SCHEMA,
-    Block,
-    Source,
-    Variant,
     check_sample_count,
     check_variant_count,
 )
@@ -37,7 +31,7 @@ from lmlpipe.io.text import open_text
 
 FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 BIM_COLUMNS = ["chromosome", "snp", "centimorgans", "position", "allele1", "allele2"]
-SAMPLE_FILES = (".fam", ".psam")
+SAMPLE_FILES = (".fam", ".psam", ".tfam")
 RECORDS_PROBED = 200
 
 
@@ -47,7 +41,7 @@ def read_bed(path: Path) -> tuple[Sheet, pa.Table]:
     samples = read_sample_file(fam)
     count = len(list(samples.rows))
     check_variant_count(path, (path.stat().st_size - BED_HEADER_BYTES) // row_bytes(count))
-    variants = _read_variant_file(bim, BIM_COLUMNS)
+    variants = read_variant_file(bim, BIM_COLUMNS)
     with path.open("rb") as bed:
         if bed.read(BED_HEADER_BYTES) != BED_MAGIC:
             raise InputError(
@@ -71,42 +65,7 @@ def read_bed(path: Path) -> tuple[Sheet, pa.Table]:
         variants = variants.set_column(
             variants.column_names.index(name), name, _tidy_alleles(variants[name])
         )
-    variants = variants.append_column("excluded", pa.nulls(len(variants), pa.string()))
-    return samples, variants.select(VARIANT_SCHEMA.names)
-
-
-def read_ped(path: Path, scratch: Path) -> Source:
-    """A .ped with two cells for each genotype, or with one as in `AG`."""
-    (map_path,) = companions(path)
-    three_columns = len(next(_after_comments(map_path), (0, []))[1]) == 3
-    names = [name for name in BIM_COLUMNS[:4] if not (three_columns and name == "centimorgans")]
-    sites = _read_variant_file(map_path, names)
-    vocabulary = Vocabulary(read_allele_pair)
-    matrix = Transposer(scratch, len(sites))
-    rows: list[Row] = []
-    for line, fields in _after_comments(path):
-        cells = fields[len(FAM_COLUMNS) :]
-        if len(cells) == 2 * len(sites):
-            cells = list(map(" ".join, zip(cells[::2], cells[1::2], strict=True)))
-        elif len(cells) != len(sites) or set(map(len, cells)) != {2}:
-            raise InputError(
-                f"{path}, line {line}, has {len(fields):,} cells, but the {len(sites):,} variants "
-                f"of {map_path.name} need {len(FAM_COLUMNS) + 2 * len(sites):,}. "
-                "One of the two files is truncated or belongs to another set."
-            )
-        matrix.add(vocabulary.encode(cells))
-        rows.append((line, fields[: len(FAM_COLUMNS)]))
-    samples = _sample_sheet(path, FAM_COLUMNS, rows)
-
-    def blocks() -> Iterator[Block]:
-        columns = (sites[name].to_pylist() for name in ("snp", "chromosome", "position"))
-        for tokens, name, chromosome, position in zip(matrix.columns(), *columns, strict=True):
-            snp = vocabulary.decode(tokens, PED_NULL_ALLELES)
-            yield snp.block(
-                Variant(name, chromosome, position, snp.allele1, snp.allele2, snp.excluded)
-            )
-
-    return Source("ped", samples, blocks())
+    return samples, variants
 
 
 def read_sample_file(path: Path) -> Sheet:
@@ -131,7 +90,7 @@ def read_sample_file(path: Path) -> Sheet:
             )
         # PLINK 2 writes a missing category as NONE.
         fields[first_trait:] = ["" if cell == "NONE" else cell for cell in fields[first_trait:]]
-    return _sample_sheet(path, names, rows)
+    return plink_sheet(path, names, rows)
 
 
 def _last_byte_fault(bed: Path, samples: int, variants: int) -> str | None:
@@ -152,9 +111,9 @@ def _last_byte_fault(bed: Path, samples: int, variants: int) -> str | None:
     return None
 
 
-def _sample_sheet(path: Path, names: list[str], rows: list[Row]) -> Sheet:
+def plink_sheet(path: Path, names: list[str], rows: list[Row]) -> Sheet:
     check_sample_count(path, len(rows))
-    sheet = Sheet(path, names, rows)
+    sheet = Sheet(path, names, rows, plink_coding=True)
     if (sex := sheet.find("SEX")) is not None:
         for _, cells in rows:
             cells[sex] = "" if cells[sex] == "0" else cells[sex]
@@ -168,11 +127,12 @@ def _fields(path: Path) -> Iterator[Row]:
                 yield line, fields
 
 
-def _after_comments(path: Path) -> Iterator[Row]:
+def after_comments(path: Path) -> Iterator[Row]:
     return dropwhile(lambda row: row[1][0].startswith("#"), _fields(path))
 
 
-def _read_variant_file(path: Path, names: list[str]) -> pa.Table:
+def read_variant_file(path: Path, names: list[str]) -> pa.Table:
+    """A .bim or .map, which may lack the centimorgans."""
     with open_text(path) as file:
         content = file.read().encode().replace(b" ", b"\t")
     if comments := re.match(rb"(\s*#.*\n)+", content):
@@ -181,6 +141,8 @@ def _read_variant_file(path: Path, names: list[str]) -> pa.Table:
     blank = np.frombuffer(content, np.uint8) <= ord("\n")
     if blank[:1].any() or (blank[1:] & blank[:-1]).any() or content.endswith(b"\t"):
         content = re.sub(rb"(?m)^\t|\t$", b"", re.sub(rb"\t{2,}", b"\t", content))
+    if len(content.lstrip()[:100_000].partition(b"\n")[0].split()) == len(names) - 1:
+        names = [name for name in names if name != "centimorgans"]
     # R writes a position of 100000 as 1e+05.
     types = dict.fromkeys(names, pa.string()) | {"position": pa.float64()}
     try:

@@ -2,7 +2,7 @@
 
 import logging
 
-from lmlpipe.genotypes.ingest import ingest
+from lmlpipe.genotypes.ingest import ingest, needs_context
 from lmlpipe.pipeline.steps.job import Job
 
 log = logging.getLogger(__name__)
@@ -11,5 +11,8 @@ log = logging.getLogger(__name__)
 def run(job: Job) -> None:
     for index in job.values["parts"]:
         folder = job.outputs["stores"] / str(index)
+        if needs_context(job.genotype_files[index]):
+            folder.mkdir(parents=True)
+            continue
         part = ingest(job.genotype_files[index], folder, job.config.genotypes)
         log.info("%s: %d samples, %d records", part.path, part.samples, part.variants)

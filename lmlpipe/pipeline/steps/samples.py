@@ -2,6 +2,7 @@
 
 import logging
 import os
+from pathlib import Path
 
 from lmlpipe.pipeline import table_columns
 from lmlpipe.pipeline.steps.job import Job
@@ -14,11 +15,16 @@ def run(job: Job) -> None:
     batches, used, folder = job.inputs["stores"], job.values["used"], job.outputs["samples"]
     stores = [store for batch in batches for store in batch.iterdir() if store.name.isdigit()]
     stores.sort(key=lambda store: int(store.name))
-    dataset, parts, unheld = assemble(stores, job.genotype_files, job.config, used)
-    work = batches[0].parents[1]
-    dataset.save(
-        folder, [None if it.bed == it.path else os.path.relpath(it.bed, work) for it in parts]
-    )
+    folder.mkdir()
+    dataset, parts, unheld = assemble(stores, job.genotype_files, job.config, used, folder)
+
+    def from_work(bed: Path) -> str:
+        """The output is renamed into the work folder once it is whole."""
+        if bed.is_relative_to(folder):
+            return str(bed.relative_to(folder.parent))
+        return os.path.relpath(bed, batches[0].parents[1])
+
+    dataset.save(folder, [None if it.bed == it.path else from_work(Path(it.bed)) for it in parts])
     table_columns.write(folder.parent, used, unheld)
     log.info("%d samples, %d records", *dataset.genotypes.shape)
     for note in dataset.facts.notes:

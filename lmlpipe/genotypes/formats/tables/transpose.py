@@ -1,16 +1,18 @@
 """Turn a matrix that arrives sample by sample into one read SNP by SNP, through a scratch file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lmlpipe.genotypes.store import block_length
+
 CELLS_IN_MEMORY = 2**24
 
 
 class Transposer:
-    """Add every row, or all the columns, then read the columns once."""
+    """Add every row, or all the columns, then read the columns."""
 
     def __init__(self, scratch: Path, width: int) -> None:
         self._scratch = scratch
@@ -32,18 +34,10 @@ class Transposer:
     def height(self) -> int:
         return sum(self._heights) + len(self._waiting)
 
-    def count(self, values: Sequence[int]) -> int:
-        """How many cells hold one of these values."""
+    def blocks(self) -> Iterator[NDArray[np.uint32]]:
+        """(some columns, rows), in order."""
         self._spill()
-        offsets = range(0, 4 * self.height * self._width, 4 * CELLS_IN_MEMORY)
-        pieces = (
-            np.fromfile(self._scratch, np.uint32, CELLS_IN_MEMORY, offset=at) for at in offsets
-        )
-        return sum(int(np.isin(piece, values).sum()) for piece in pieces)
-
-    def columns(self) -> Iterator[NDArray[np.uint32]]:
-        self._spill()
-        step = max(1, CELLS_IN_MEMORY // self.height)
+        step, length = max(1, CELLS_IN_MEMORY // self.height), block_length(self.height)
         for start in range(0, self._width, step):
             count = min(step, self._width - start)
             pieces, rows_before = [], 0
@@ -52,8 +46,7 @@ class Transposer:
                 piece = np.fromfile(self._scratch, np.uint32, count * height, offset=offset)
                 pieces.append(piece.reshape(count, height))
                 rows_before += height
-            yield from np.hstack(pieces)
-        self._scratch.unlink()
+            yield from np.split(np.hstack(pieces), range(length, count, length))
 
     def _spill(self) -> None:
         if self._waiting:

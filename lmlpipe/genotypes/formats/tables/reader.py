@@ -1,0 +1,147 @@
+"""Read a genotype table: choose its layout, then its coding, then decode it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from lmlpipe.errors import InputError
+from lmlpipe.genotypes.formats.files import format_of
+from lmlpipe.genotypes.formats.tables.call_rows import CallRows
+from lmlpipe.genotypes.formats.tables.cells import Kind, read_cell
+from lmlpipe.genotypes.formats.tables.codings import Census, Coding, Counts, choose_coding
+from lmlpipe.genotypes.formats.tables.decoding import Decoder
+from lmlpipe.genotypes.formats.tables.grid import Context, Grid, Layout, Table
+from lmlpipe.genotypes.formats.tables.sample_rows import AlleleColumns, PlinkRecode, SampleRows
+from lmlpipe.genotypes.formats.tables.snp_map import place_sites
+from lmlpipe.genotypes.formats.tables.snp_rows import HapMap, SnpRows
+from lmlpipe.genotypes.store import Block, Part, Source
+from lmlpipe.io.sheets import stream_sheet
+from lmlpipe.samples.ids import ID_NAMES, is_study_sample
+from lmlpipe.settings.genotypes import GenotypeFiles
+from lmlpipe.stats.arrays import Flags
+
+# The first that recognises a table reads it.
+LAYOUTS = (HapMap(), CallRows(), PlinkRecode(), SnpRows(), AlleleColumns(), SampleRows())
+NOT_READ = {
+    "Oxford's .gen or .haps": (".gen", ".gen.gz", ".haps", ".haps.gz"),
+    "PLINK's .lgen": (".lgen",),
+    "EIGENSTRAT or LEA": (".eigenstratgeno", ".lfmm"),
+    "VCFtools' 012 matrix": (".012",),
+    "GDS": (".gds",),
+    "Illumina's GTC or IDAT": (".gtc", ".idat"),
+}
+CONVERT = "Convert it to VCF or .bed, or to a table with a header."
+
+
+def read_table(
+    path: Path, settings: GenotypeFiles, context: Context | None, scratch: Path
+) -> Source:
+    context = context or Context(alone=True)
+    for name, endings in NOT_READ.items():
+        if path.name.lower().endswith(endings) and settings.layout == "auto":
+            raise InputError(f"{path} is named like {name}, which is not read. {CONVERT}")
+    table = Table(stream_sheet(path, pad_short_rows=False), context)
+    is_hapmap = format_of(path) == "hapmap"
+    layout = HapMap() if is_hapmap else _choose_layout(table, settings.layout)
+    grid = layout.read(table, scratch)
+    grid = replace(grid, sites=place_sites(grid, context))
+    name = layout.coding if is_hapmap or settings.coding == "auto" else settings.coding
+    part = Part(str(path), format_of(path), mapped=grid.placed or context.snp_map is not None)
+    source, coding = decode_grid(part, grid, context, name, settings, scratch)
+    if not is_hapmap:
+        part.notes.append(
+            f"{path.name} is read with the layout {layout.name} ({layout.meaning}) and the "
+            f"coding {coding.name} ({coding.meaning})."
+        )
+    if not part.mapped:
+        part.notes.append("There is no map, so positions are only the order of the SNPs.")
+    return source
+
+
+def decode_grid(
+    part: Part,
+    grid: Grid,
+    context: Context,
+    coding: Coding | str,
+    settings: GenotypeFiles,
+    scratch: Path,
+) -> tuple[Source, Coding]:
+    """`coding` may be the name of one, or "auto"."""
+    path, study = Path(part.path), _study_samples(grid, context)
+    census = Census(grid.vocabulary, (block[:, study] for block in grid.tokens()))
+    if isinstance(coding, str):
+        coding = choose_coding(path, census, coding)
+    decoder = Decoder(coding, census, study, settings.hard_call_certainty)
+    part.id_column, part.unheld = grid.id_column, grid.unheld
+    part.counted = isinstance(coding, Counts)
+
+    def blocks() -> Iterator[Block]:
+        yield from decoder.blocks(grid)
+        part.notes += decoder.notes(path.name)
+        scratch.unlink()
+
+    return Source(part, grid.samples, blocks()), coding
+
+
+def _choose_layout(table: Table, name: str) -> Layout:
+    if name != "auto":
+        return next(layout for layout in LAYOUTS if layout.name == name)
+    if other := _other_format(table):
+        raise InputError(f"{table.path} looks like {other}")
+    for layout in LAYOUTS:
+        if layout.recognises(table):
+            return layout
+    raise InputError(
+        f"Each cell of {table.path} is one letter and none is a heterozygote, so a column may be a "
+        "SNP of inbred lines or one allele of a SNP. Set genotypes.layout to sample_rows or "
+        "allele_columns."
+    )
+
+
+def _other_format(table: Table) -> str | None:
+    """The name of a layout that is not read, with what to do about it."""
+    keys, last = table.keys, table.top(len(table.names) - 1)
+    if keys[:5] == ["chrom", "pos", "id", "ref", "alt"] and keys[8:9] == ["format"]:
+        return "a VCF. End its name in .vcf or .vcf.gz."
+    if keys == ["rsid", "chromosome", "position", "genotype"] or (
+        keys[3:] == ["allele1", "allele2"] and keys[0] == "rsid"
+    ):
+        return f"one person's export from 23andMe or Ancestry. {CONVERT}"
+    if len(keys) == 1 and re.fullmatch(r"[0-9]{8,}", keys[0]):
+        return f"EIGENSTRAT's .geno, which is not read. {CONVERT}"
+    calls = [name for name in table.names if read_cell(name).kind in (Kind.PAIR, Kind.NUMBER)]
+    if 2 * len(calls) > len(keys) and len(set(calls)) < len(calls):
+        return (
+            "genotypes with no header, as in BIMBAM, Oxford .gen or a .ped under another name. "
+            + CONVERT
+        )
+    ids = table.top(table.find(*ID_NAMES) or 0)
+    # Both alleles of a sample are on rows of their own.
+    in_twos = len(ids) > 3 and all(a == b for a, b in zip(ids[::2], ids[1::2], strict=False))
+    if in_twos and 2 * len(set(ids)) >= len(ids) and not CallRows().recognises(table):
+        return f"STRUCTURE's layout, with two rows for each sample, or has duplicate IDs. {CONVERT}"
+    is_chromosome = last and re.fullmatch(r"\d+|X", last[0]) and not ids[0] and not table.top(0)[0]
+    if is_chromosome and {"H", "AB"} & set(last):
+        return "an R/qtl cross. Move its rows of chromosomes and positions into a genotypes.map."
+    return None
+
+
+def _study_samples(grid: Grid, context: Context) -> Flags:
+    """Which samples decide how the table is read. Repeats among the others are renamed."""
+    rows, at = list(grid.samples.rows), grid.id_column
+    family = grid.samples.find("FID")
+    names = [(cells[at], "" if family is None else cells[family]) for _, cells in rows]
+    # If no ID matches, joining the files says so.
+    for ids in (context.ids, frozenset[str]()):
+        study = np.array([is_study_sample(name, ids, fid) for name, fid in names])
+        if study.any():
+            break
+    repeats = Counter(names)
+    for (line, cells), name, is_sample in zip(rows, names, study, strict=True):
+        if not is_sample and name[0] and repeats[name] > 1 and name[0] not in context.ids:
+            cells[at] += f" ({line})"
+    return study if study.any() else ~study

@@ -1,0 +1,121 @@
+"""Give the SNPs of a genotype table their places."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from lmlpipe.errors import InputError, examples
+from lmlpipe.genotypes.formats.tables.grid import Context, Grid, Site
+from lmlpipe.genotypes.lists import SNP_NAMES
+from lmlpipe.io.cells import MISSING, Column
+from lmlpipe.io.sheets import Sheet, read_rows, read_sheet
+
+CHROMOSOME_NAMES = ("chromosome", "chr", "chrom", "chr_id", "chromosome_name")
+POSITION_NAMES = (
+    *("position", "pos", "bp", "base_pair_location", "mapinfo", "physical_position"),
+    "chromosome_position",
+)
+NO_PLACE = re.compile(rf"{MISSING.pattern}|---")
+NOT_IN_MAP = "no place in the map"
+# PLINK's .map and .bim have no header. The .bim does not say which allele a table counts.
+PLINK_COLUMNS = {3: ["chr", "snp", "pos"], 4: ["chr", "snp", "", "pos"], 5: ["chr", "snp", "pos"]}
+# plink --recode A appends the counted allele to each name.
+COUNTED_SUFFIX = re.compile(r"(.+)_([ACGTID0-4]+)(?:\(/([ACGTID0-4]+)\))?")
+
+
+class Place(NamedTuple):
+    snp: str
+    chromosome: str
+    position: int | None
+    ref: str
+    alt: str
+
+
+class SnpMap:
+    """A sheet with the columns snp, chromosome and position, and perhaps ref and alt."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        sheet = _read_map(path)
+
+        def column(names: Sequence[str]) -> Column:
+            found = [at for name in names if (at := sheet.find(name)) is not None]
+            columns = [Column.of(sheet, at) for at in found or [sheet.index(names[0])]]
+            # In Illumina's files, `SNP` holds the alleles, as in [A/G].
+            own = next((it for it in columns if not it.cells[0].startswith("[")), columns[0])
+            return Column(path, own.name, own.cells, own.lines, own.delimiter, NO_PLACE)
+
+        names, chromosomes = column(SNP_NAMES).cells, column(CHROMOSOME_NAMES).cells
+        positions = column(POSITION_NAMES).numbers(whole=True)
+        alleles = [[""] * len(names)] * 2
+        if sheet.find("ref") is not None and sheet.find("alt") is not None:
+            alleles = [[cell.upper() for cell in column([name]).cells] for name in ("ref", "alt")]
+        self._places: dict[str, Place] = {}
+        rows = zip(names, chromosomes, positions, *alleles, strict=True)
+        for name, chromosome, position, ref, alt in rows:
+            unplaced = np.isnan(position) or NO_PLACE.fullmatch(chromosome)
+            place = Place(name, chromosome, None if unplaced else int(position), ref, alt)
+            if name and self._places.setdefault(name.casefold(), place) != place:
+                raise InputError(f"{path} gives {name!r} two different places. Keep one.")
+
+    def place(self, site: Site) -> Site | None:
+        """The site at its place, or None if the map does not name it."""
+        variant = site.variant
+        place = self._places.get(variant.snp.casefold())
+        ref, alt = (place.ref, place.alt) if place else ("", "")
+        if place is None and (match := COUNTED_SUFFIX.fullmatch(variant.snp)):
+            place = self._places.get(match[1].casefold())
+            others = {place.ref, place.alt} - {match[2], ""} if place else set()
+            ref, alt = match[3] or (others.pop() if len(others) == 1 else ""), match[2]
+        if place is None:
+            return None
+        if not site.alt:
+            site = site._replace(ref=ref, alt=alt)
+        if place.position is None:
+            return _unplaced(site._replace(variant=variant._replace(snp=place.snp)))
+        where = {"snp": place.snp, "chromosome": place.chromosome, "position": place.position}
+        return site._replace(variant=variant._replace(**where))  # type: ignore[arg-type]
+
+    def examples(self) -> str:
+        return examples((place.snp for place in self._places.values()), 3)
+
+
+def place_sites(grid: Grid, context: Context) -> list[Site]:
+    """By the map, else by the table itself, else in order on one chromosome."""
+    snp_map = context.snp_map
+    if snp_map is None and grid.placed:
+        return grid.sites
+    if snp_map is None:
+        return [
+            site._replace(variant=site.variant._replace(chromosome=context.chromosome, position=at))
+            for at, site in enumerate(grid.sites, 1)
+        ]
+    placed = list(map(snp_map.place, grid.sites))
+    if not any(placed):
+        raise InputError(
+            f"No SNP of {snp_map.path} ({snp_map.examples()}) is a column of {grid.samples.path}, "
+            f"or a row ({examples(site.variant.snp for site in grid.sites)})."
+        )
+    return [new or _unplaced(old) for new, old in zip(placed, grid.sites, strict=True)]
+
+
+def _unplaced(site: Site) -> Site:
+    variant = site.variant._replace(chromosome="0", position=0, excluded=NOT_IN_MAP)
+    return site._replace(variant=variant)
+
+
+def _read_map(path: Path) -> Sheet:
+    if (
+        path.suffix.lower() not in (".map", ".bim")
+        or (sheet := read_sheet(path)).find(*POSITION_NAMES) is not None
+    ):
+        return read_sheet(path)
+    rows = read_rows(path)
+    width = len(rows[0][1])
+    for line, cells in rows:
+        if len(cells) != width or width < 3:
+            raise InputError(f"{path}, line {line}, does not have the columns of PLINK's map.")
+    return Sheet(path, PLINK_COLUMNS.get(width, PLINK_COLUMNS[4]), rows, sheet.delimiter)

@@ -1,0 +1,94 @@
+"""Open a sample sheet, which may be one of PLINK's files with no header."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from lmlpipe.genotypes.formats.plink import SAMPLE_FILES, read_sample_file
+from lmlpipe.io.cells import MISSING, PLAIN_NUMBER
+from lmlpipe.io.sheets import (
+    Sheet,
+    first_rows,
+    name_key,
+    stream_headerless,
+    stream_sheet,
+    without_footer,
+)
+from lmlpipe.samples.ids import ID_NAMES, Roster
+from lmlpipe.samples.sheet import SampleSheet
+
+YEAR = re.compile(r"(19|20)[0-9]{2}")
+
+
+def open_sheet(
+    path: Path, id_name: str | None, main: bool, known: Collection[str]
+) -> tuple[SampleSheet, Roster]:
+    """The `main` sheet holds the phenotype. `known` are the IDs of the genotyped samples."""
+    sheet = SampleSheet.of(_stream(path, id_name, "PHENO" if main else "COVAR", known))
+    if id_name and (main or sheet.header.find(id_name) is not None):
+        return sheet, Roster.of(sheet, sheet.header.index(id_name))
+    found = sheet.header.find(*ID_NAMES)
+    return sheet, Roster.of(sheet, _first_column(sheet) if found is None else found)
+
+
+def possible_ids(path: Path, id_name: str | None) -> frozenset[str]:
+    """The names by which a genotype file may know the sheet's samples."""
+    sheet, roster = open_sheet(path, id_name, False, ())
+    names = {*roster.iids, *roster.joined}
+    header = sheet.header
+    if header.find(*filter(None, [id_name, *ID_NAMES])) is None:
+        # With no header, the first line is a sample, and the IID may follow a FID.
+        names.update(header.names[:2])
+        if header.names[2:] and (any(map(str.isdigit, header.names[1]))):
+            names.update(sheet.column(1).cells)
+    return frozenset(names | {f"{first}_{name}" for name in roster.iids for first in ("0", name)})
+
+
+def _stream(path: Path, id_name: str | None, stem: str, known: Collection[str]) -> Sheet:
+    if path.suffix.lower() in SAMPLE_FILES:
+        return read_sample_file(path)
+    rows = [cells for _, cells in first_rows(path)]
+    if rows and rows[0][0].startswith("#eigval"):
+        rows = rows[1:]
+    if ids := _bare_id_columns(rows, id_name, known):
+        stem = "PC" if any(word in path.name.lower() for word in ("evec", "eigenvec")) else stem
+        values = [f"{stem}{number + 1}" for number in range(len(rows[0]) - len(ids))]
+        return replace(stream_headerless(path, ids + values), plink_coding=len(ids) == 2)
+    sheet = without_footer(stream_sheet(path))
+    # The second line of a .sample gives the type of each column.
+    return replace(sheet, rows=islice(sheet.rows, int(path.suffix.lower() == ".sample"), None))
+
+
+def _bare_id_columns(
+    rows: Sequence[list[str]], id_name: str | None, known: Collection[str]
+) -> list[str]:
+    """The names of the ID columns if the first row is a sample, else none."""
+    headings = set(map(name_key, ["", "FID", *ID_NAMES]))
+    if len(rows) < 2 or headings & set(map(name_key, rows[0])) or id_name in rows[0]:
+        return []
+    if len(set(map(len, rows))) > 1:
+        return []
+    first, second = (
+        {cells[at] for cells in rows if cells[at] in known} for at in (0, len(rows[0]) > 2)
+    )
+    # Several families may number their members alike, but then the families repeat as well.
+    is_pair = len(second) >= len(first) or len({cells[0] for cells in rows}) < len(rows)
+    names = ["FID", "IID"] if rows[0][2:] and second and is_pair else ["IID"]
+    name, *values = rows[0][len(names) - 1 :]
+    # The first sample may not have been genotyped, but a header may hold years.
+    are_values = all(
+        (PLAIN_NUMBER.fullmatch(cell) or MISSING.fullmatch(cell)) and not YEAR.fullmatch(cell)
+        for cell in values
+    )
+    is_sample = name in known or ((first or second) and are_values and any(map(str.isdigit, name)))
+    return names if values and is_sample else []
+
+
+def _first_column(sheet: SampleSheet) -> int:
+    """The first that is not empty, and not R's or pandas' unnamed numbering of the rows."""
+    for position, name in enumerate(sheet.header.names):
+        if name or sheet.column(position).words():
+            return position
+    return 0
