@@ -1,6 +1,7 @@
 from . import bayesnet as bayesnet
 from . import lml as lml
 from . import loglinear as loglinear
+from .association.in_memory import scan as scan
 from .errors import InputError as InputError
 from .genotypes.matrix import Genotypes as Genotypes
 from .lml.three_by_three.search import pair_deviances as pair_deviances

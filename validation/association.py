@@ -20,7 +20,7 @@ NULL_SNPS = 20_000
 SIZES = {0.05: (0.04, 0.06), 0.001: (0.0002, 0.002)}
 
 
-def hostile_study(folder: Path, seed: int) -> tuple[dict, np.ndarray]:
+def hostile_study(folder: Path, seed: int) -> dict:
     """Rare and penetrant variants, few cases, outlying covariates and informative missingness."""
     random = np.random.default_rng(seed)
     samples = random.choice([40, 150, 600, 2500])
@@ -35,18 +35,18 @@ def hostile_study(folder: Path, seed: int) -> tuple[dict, np.ndarray]:
     for row in genotypes[1::8]:
         row[(y > 0) & (random.random(samples) < 0.3)] = -1
     columns = {"age": age, "site": [f"s{number}" for number in site]}
-    return bed_study(folder, genotypes, y, columns, covariates=list(columns)), y
+    return bed_study(folder, genotypes, y, columns, covariates=list(columns))
 
 
 def check_bound(scratch: Path) -> bool:
     snps = bounded = broken = unconverged = separated = 0
     for seed in range(HOSTILE_STUDIES):
-        study, y = hostile_study(scratch / str(seed), seed)
+        study = hostile_study(scratch / str(seed), seed)
         try:
             results = analyse(scratch / str(seed), study, qc=NO_QC)
         except InputError:
             continue
-        screened, fitted = screen_and_fit(results, y)
+        screened, fitted = screen_and_fit(results)
         snps += len(fitted)
         bounded += np.isfinite(screened["reach"]).sum()
         broken += (fitted["neg_log10_p"] > screened["reach"][:, None] + 1e-6).any(axis=1).sum()

@@ -4,10 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.association import models
+from lmlpipe.association.calls import Calls
 from lmlpipe.association.models import Method, Note
+from lmlpipe.association.null_model import NullModel
+from lmlpipe.association.small_samples import bartlett_factors, overfit
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.matrix import Genotypes
-from lmlpipe.stats.arrays import Flags, Floats, Integers, Records
+from lmlpipe.genotypes.packing import unpack
+from lmlpipe.stats.arrays import Counts, Flags, Floats, Records
 from lmlpipe.stats.logit import Fit, Logit, NotConvergedError, Point, firth_test
 from lmlpipe.stats.sweep import COLLINEAR, sweep
 from lmlpipe.stats.tails import chi_squared_tail
@@ -16,37 +20,42 @@ from lmlpipe.stats.tails import chi_squared_tail
 MUTANT_ALLELES = np.array([[2, -1, 1, 0], [0, -1, 1, 2]], dtype=np.int8)
 
 
-class AdjustedTests:
+class LogitTest:
     """Fits each SNP's null model and five genetic models on the samples that have a call."""
 
-    def __init__(self, genotypes: Genotypes, levels: Integers, basis: Floats) -> None:
-        self.genotypes, self.levels, self.basis = genotypes, levels, basis
-        self.outcomes = int(levels.max())
-        self.null = Logit(basis, levels, self.outcomes)
+    def __init__(self, genotypes: Genotypes, null: NullModel) -> None:
+        self.genotypes, self.basis, self.outcomes = genotypes, null.basis, null.outcomes
+        self.levels, basis = null.phenotype.astype(np.int64), null.basis
+        self.snp_bytes = 8 * genotypes.words
+        self.null = Logit(basis, self.levels, self.outcomes)
         try:
             fit = self.null.fit(self.null.at(np.zeros((self.outcomes, len(basis)))))
         except NotConvergedError:
             fit = None
         if fit is None or fit.log_likelihood > -0.5:
-            raise InputError(
-                "phenotype.covariates: the covariates alone separate the phenotype's levels, so "
-                "there is nothing left to test. Leave out the one that repeats the phenotype."
-            )
+            raise InputError("The covariates alone separate the phenotype's levels.")
         self.null_point = self.null.at(fit.coefficients)
+        self._overfit = overfit(self.null, self.null_point) if null.calibrated else None
 
-    def __call__(self, snps: Records) -> Records:
-        """Results for SNPs as `Genotypes.genotypes` takes them."""
-        results = models.empty_results(len(snps), self.outcomes)
-        for index in range(len(snps)):
+    def divisors(self, tables: Counts) -> Floats:
+        """(k, 6) by how much the statistics of SNPs with these tables are too large."""
+        if self._overfit is None:
+            return np.ones((len(tables), len(models.MODELS) + 1))
+        return bartlett_factors(tables, self._overfit)
+
+    def __call__(self, calls: Calls) -> Records:
+        results = models.empty_results(len(calls), self.outcomes)
+        for index, divisors in enumerate(self.divisors(calls.tables)):
             one = slice(index, index + 1)
-            calls = self.genotypes.calls(snps[one])[0]
+            codes = unpack(calls.packed[one].view(np.uint8))[0, self.genotypes.columns]
+            genotypes = MUTANT_ALLELES[int(calls.snps["wild_is_allele1"][index])][codes]
             try:
-                self._test(MUTANT_ALLELES[int(snps["wild_is_allele1"][index])][calls], results[one])
+                self._test(genotypes, divisors, results[one])
             except (NotConvergedError, np.linalg.LinAlgError):
                 models.add_note(results[one], Note.NOT_CONVERGED)
         return results
 
-    def _test(self, genotypes: NDArray[np.int8], result: Records) -> None:
+    def _test(self, genotypes: NDArray[np.int8], divisors: Floats, result: Records) -> None:
         called = genotypes >= 0
         genotypes, basis = genotypes[called], self.basis.compress(called, axis=1)
         present = np.flatnonzero(np.bincount(self.levels[called]))
@@ -60,7 +69,7 @@ class AdjustedTests:
         allowed = models.genotype_df(counts[None])[0] * outcomes
         statistics, df = np.zeros(len(allowed)), np.zeros_like(allowed)
         effects, variances = np.full((2, len(models.EFFECTS), self.outcomes), np.nan)
-        by_firth = np.zeros(len(allowed), dtype=bool)
+        by_firth, penalised = np.zeros(len(allowed), dtype=bool), np.full(len(divisors), np.inf)
         for model in np.flatnonzero(allowed):
             rows = np.arange(len(models.EFFECTS))[models.EFFECTS_OF[model]]
             coded = models.CODING.T[rows].take(genotypes, axis=1)
@@ -76,14 +85,19 @@ class AdjustedTests:
                     continue
                 by_firth[model], kept = True, used[:, 0]
                 full_rank = np.vstack([basis[_independent(basis)], coded[kept]])
-                firth, effect[kept, 0], variance[kept, 0] = firth_test(full_rank, levels, df[model])
-                # The penalty rewards a lone case among samples of low risk; never let it gain.
-                statistics[model] = min(statistics[model], firth)
+                firth = firth_test(full_rank, levels, df[model])
+                penalised[model], effect[kept, 0], variance[kept, 0] = firth
+                if df[model] == 2:
+                    full_rank[-2] = genotypes
+                    penalised[-1] = firth_test(full_rank, levels, 1)[0]
             # An effect keeps its meaning only beside all the others, and against the controls.
             if used.all() and present[0] == 0:
                 places = np.ix_(rows, present[1:] - 1)
                 effects[places], variances[places] = effect, variance
-        models.set_tests(result, chi_squared_tail(statistics, df)[None], Method.LIKELIHOOD_RATIO)
+        # The penalty rewards a lone case among samples of low risk; never let it gain.
+        statistics = np.minimum(models.with_dominance(statistics[None]), penalised) / divisors
+        tails = chi_squared_tail(statistics, models.with_dominance(df[None]))
+        models.set_tests(result, tails, Method.LIKELIHOOD_RATIO)
         result["method"][0, by_firth] = Method.FIRTH
         models.set_effects(result, effects[None], np.sqrt(variances)[None])
         models.add_note(result, Note.COLLINEAR, bool((df < allowed).any()))

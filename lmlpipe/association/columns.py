@@ -29,6 +29,7 @@ def association_table(
     results, counts = records["results"], _by_column(records["counts"])
     wild_first = to_arrow(records["location"]["wild_is_allele1"].copy())
     methods, n = _by_column(results["method"]), counts[0] + counts[1] + counts[2]
+    major, minor = models.allele_counts(records["counts"], records["males"])
     columns = {
         "snp": variants["snp"],
         "chromosome": variants["chromosome"],
@@ -42,15 +43,17 @@ def association_table(
         "sparse": records["sparse"].copy(),
         "note": _notes(results["notes"].copy()),
         "call_rate": records["call_rate"].copy(),
-        "maf": (counts[1] + 2 * counts[2]) / (2 * n),
+        "maf": minor / (major + minor),
         "hwe_p": records["hwe_p"].copy(),
     }
     columns |= _named("n", GENOTYPE_NAMES, counts)
+    columns["n_additive"] = n + records["males"][:, 0] + records["males"][:, 1]
     if trait.levels:
         controls = _by_column(records["controls"])
         columns |= _named("controls", GENOTYPE_NAMES, controls)
         columns |= _named("cases", GENOTYPE_NAMES, counts - controls)
     columns |= _named("neg_log10_p", models.MODELS, _by_column(results["neg_log10_p"]))
+    columns["neg_log10_p_dominance"] = results["dominance"].copy()
     columns |= _named("test", models.MODELS, [_labels(one, models.METHOD_NAMES) for one in methods])
     columns |= _effect_columns(results, trait)
     arrays = [to_arrow(one) if isinstance(one, np.ndarray) else one for one in columns.values()]

@@ -4,54 +4,93 @@ import numpy as np
 from scipy.special import stdtrit
 
 from lmlpipe.association import models
-from lmlpipe.association.covariates import INDEPENDENT, residuals
+from lmlpipe.association.calls import Calls
+from lmlpipe.association.fits import fit_models
 from lmlpipe.association.models import Method, Note
 from lmlpipe.association.moments import Moments
-from lmlpipe.errors import InputError
-from lmlpipe.genotypes.counting import genotype_masks
+from lmlpipe.association.null_model import NullModel
+from lmlpipe.association.skew import ClassSums, looks_normal
 from lmlpipe.genotypes.matrix import Genotypes
-from lmlpipe.stats.arrays import Counts, Floats, Records
-from lmlpipe.stats.sweep import sweep
+from lmlpipe.stats.arrays import Counts, Floats, Integers, Records
+from lmlpipe.stats.basis import residuals
+from lmlpipe.stats.sweep import COLLINEAR, sweep
 from lmlpipe.stats.tails import f_tail
 
 MODEL_OF_EFFECT = [0, 0, 1, 2, 3, 4]
+# Dominance is tested against what the codominant model leaves.
+LARGER_MODEL = [0, 1, 2, 3, 4, 0]
 
 
-class LinearTests:
+class LinearTest:
     """Exact least-squares fits of every SNP, each on the samples that have a call."""
 
-    def __init__(self, genotypes: Genotypes, phenotype: Floats, basis: Floats) -> None:
-        left = residuals(phenotype - np.median(phenotype), basis)
-        self.unit = left.std()
-        if self.unit <= INDEPENDENT * phenotype.std():
-            raise InputError(
-                "phenotype.covariates: the covariates determine the phenotype, so there is "
-                "nothing left to test. Leave out the one that repeats it."
-            )
-        left /= self.unit
-        self.genotypes, self.mask = genotypes, genotypes.mask()
-        self.moments = Moments(genotypes, basis, left[None], left**2)
+    def __init__(self, genotypes: Genotypes, null: NullModel) -> None:
+        tested, measured = (
+            residuals(values - np.median(values), null.basis)
+            for values in (null.phenotype, null.measured)
+        )
+        self.unit, self.covariates = measured.std(), len(null.basis)
+        tested /= tested.std()
+        self.sums = ClassSums(tested) if needs_saddlepoint(null) else None
+        # The measured trait rides along as a last covariate, which is never swept.
+        basis = np.vstack([null.basis, measured / self.unit]) if null.ranked else null.basis
+        self.moments = Moments(genotypes, basis, tested[None], tested**2)
+        self.snp_bytes = self.moments.snp_bytes
 
-    def __call__(self, snps: Records, tables: Counts) -> Records:
-        """Results for SNPs as `Genotypes.genotypes` takes them, with their (k, 1, 3) counts."""
-        moments, counts = self.moments, tables[:, 0]
-        masks = genotype_masks(self.genotypes.packed(snps), snps["wild_is_allele1"], self.mask)
-        matrices = moments.cross_products(*masks)
-        rank = sweep(matrices, 0, moments.covariates, moments.tolerance).sum(axis=1)
-        fits = moments.fit_models(matrices, counts)
-        residual_df = (counts.sum(axis=1) - rank)[:, None] - fits.df
-        unexplained = matrices[:, -1, -1, None] - fits.explained
-        has_residual = (residual_df > 0) & (unexplained > moments.tolerance)
-        unexplained[~has_residual | (fits.df == 0)] = np.nan
-        residual_df = np.maximum(residual_df, 1)
+    def __call__(self, calls: Calls) -> Records:
+        counts, first = calls.tables[:, 0], self.covariates
+        matrices = self.moments.cross_products(*calls.masks())
+        rank = sweep(matrices, 0, first, self.moments.tolerance).sum(axis=1)
+        tested = measured = matrices[:, -3:, -3:]
+        if self.moments.covariates > first:
+            measured = matrices[:, [[-3], [-2], [first]], [-3, -2, first]]
+        residual_df, tolerance = counts.sum(axis=1) - rank, self.moments.tolerance
+        return f_tests(tested, measured, self.unit, counts, residual_df, tolerance, self.sums)
 
-        results = models.empty_results(len(snps), 1)
-        tails = f_tail(fits.explained / unexplained, fits.df, residual_df)
-        models.set_tests(results, tails, Method.F)
-        distinct, places = np.unique(residual_df, return_inverse=True)
-        quantiles = stdtrit(distinct, 0.975)[places][:, MODEL_OF_EFFECT, None]
-        errors = np.sqrt(fits.variances * (unexplained / residual_df)[:, MODEL_OF_EFFECT, None])
-        models.set_effects(results, fits.effects * self.unit, errors * self.unit, quantiles)
-        models.add_note(results, Note.COLLINEAR, (fits.df < models.genotype_df(counts)).any(axis=1))
-        models.add_note(results, Note.NO_RESIDUAL, ~has_residual.all(axis=1))
-        return results
+
+def needs_saddlepoint(null: NullModel) -> bool:
+    """Ranks cannot make ties normal, nor an outlier from the covariates."""
+    return null.calibrated and not looks_normal(residuals(null.phenotype, null.basis))
+
+
+def f_tests(
+    tested: Floats,
+    measured: Floats,
+    unit: float,
+    counts: Counts,
+    null_df: Integers,
+    tolerance: Floats | float,
+    sums: ClassSums | None,
+    method: Method = Method.F,
+) -> Records:
+    """P-values from the `tested` trait's (k, 3, 3) cross-products; effects from the `measured`.
+
+    Both traits are scaled to a residual variance of 1 in all samples, the second by `unit`.
+    """
+    fits = fit_models(tested, counts, tolerance)
+    residual_df = null_df[:, None] - fits.df[:, LARGER_MODEL]
+    unexplained = tested[:, -1, -1, None] - fits.explained[:, LARGER_MODEL]
+    has_residual = (residual_df > 0) & (unexplained > COLLINEAR * counts.sum(axis=1)[:, None])
+    unexplained[~has_residual | (fits.df == 0)] = np.nan
+    residual_df, explained = np.maximum(residual_df, 1), fits.explained
+    if sums is not None:
+        variance = np.maximum(tested[:, -1, -1], COLLINEAR) / np.maximum(null_df, 1)
+        normalised = fit_models(sums.normalised(tested, counts, variance), counts, tolerance)
+        explained = np.minimum(explained, normalised.explained)
+    results = models.empty_results(len(counts), 1)
+    # What the saddlepoint takes from a model goes back to the residual.
+    ratios = explained / (unexplained + fits.explained - explained)
+    models.set_tests(results, f_tail(ratios, fits.df, residual_df), method)
+    collinear = fits.df[:, :-1] < models.genotype_df(counts)
+    models.add_note(results, Note.COLLINEAR, collinear.any(axis=1))
+    models.add_note(results, Note.NO_RESIDUAL, ~has_residual.all(axis=1))
+
+    if measured is not tested:
+        fits = fit_models(measured, counts, tolerance)
+        unexplained = np.maximum(measured[:, -1, -1, None] - fits.explained, 0)
+        unexplained[~has_residual] = np.nan
+    distinct, places = np.unique(residual_df, return_inverse=True)
+    quantiles = stdtrit(distinct, 0.975)[places][:, MODEL_OF_EFFECT, None]
+    errors = np.sqrt(fits.variances * (unexplained / residual_df)[:, MODEL_OF_EFFECT, None])
+    models.set_effects(results, fits.effects * unit, errors * unit, quantiles)
+    return results

@@ -4,9 +4,10 @@ In this package a genotype is its number of mutant alleles: 0 is WW, 1 is WM and
 """
 
 from enum import IntEnum, IntFlag
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from lmlpipe.stats.arrays import Counts, Floats, Integers, Records
 
@@ -27,6 +28,8 @@ class Method(IntEnum):
     F = 3
     SCORE = 4
     FIRTH = 5
+    MIXED_F = 6
+    MIXED_SCORE = 7
 
 
 class Note(IntFlag):
@@ -38,7 +41,16 @@ class Note(IntFlag):
     NOT_CONVERGED = 32
 
 
-METHOD_NAMES = ("none", "likelihood ratio", "Fisher", "F", "score", "Firth")
+METHOD_NAMES = (
+    "none",
+    "likelihood ratio",
+    "Fisher",
+    "F",
+    "score",
+    "Firth",
+    "mixed F",
+    "mixed score",
+)
 NOTE_TEXTS = {
     Note.TWO_GENOTYPES: "only two genotypes",
     Note.EMPTY_CELL: "empty cell: 0.5 added for an odds ratio",
@@ -54,6 +66,8 @@ def result_type(outcomes: int) -> np.dtype[np.void]:
     return np.dtype(
         [
             ("neg_log10_p", np.float64, len(MODELS)),
+            # Of the departure from additivity: the codominant model against the additive.
+            ("dominance", np.float64),
             # After a score test: the most that an exact fit of any model could give.
             ("reach", np.float64),
             # A log odds ratio or a difference, and half the width of its 95% interval.
@@ -70,15 +84,30 @@ def result_type(outcomes: int) -> np.dtype[np.void]:
 def empty_results(count: int, outcomes: int) -> Records:
     """Results with no test done."""
     blank = np.zeros(1, result_type(outcomes))
-    for name in ("neg_log10_p", "reach", "effect", "margin", "additive_error"):
+    for name in ("neg_log10_p", "dominance", "reach", "effect", "margin", "additive_error"):
         blank[name] = np.nan
     return np.repeat(blank, count)
 
 
 def set_tests(results: Records, neg_log10_p: Floats, method: Method) -> None:
-    """Store (k, 5) values; NaN stands for no test."""
-    results["neg_log10_p"] = neg_log10_p
-    results["method"] = ~np.isnan(neg_log10_p) * np.int8(method)
+    """Store (k, 6) values: the five models', and then dominance. NaN stands for no test."""
+    results["neg_log10_p"], results["dominance"] = neg_log10_p[:, :-1], neg_log10_p[:, -1]
+    results["method"] = ~np.isnan(neg_log10_p[:, :-1]) * np.int8(method)
+
+
+def with_dominance(values: NDArray[Any]) -> NDArray[Any]:
+    """(k, 5) statistics or degrees of freedom, and what the codominant has over the additive."""
+    return np.column_stack([values, np.maximum(values[:, CODOMINANT] - values[:, ADDITIVE], 0)])
+
+
+def with_additive_of(results: Records, others: Records) -> Records:
+    """`results`, changed to hold the additive test and effect of the `others`."""
+    for name in ("neg_log10_p", "method", "effect", "margin"):
+        results[name][:, -1] = others[name][:, -1]
+    results["additive_error"] = others["additive_error"]
+    results["reach"] = np.fmax(results["reach"], others["reach"])
+    results["notes"] |= others["notes"] & np.uint8(Note.NOT_CONVERGED)
+    return results
 
 
 def set_effects(
@@ -101,3 +130,9 @@ def genotype_df(counts: Counts) -> Integers:
     return np.column_stack(
         [contrasts, ww & (wm | mm), mm & (ww | wm), wm & (ww | mm), contrasts > 0]
     )
+
+
+def allele_counts(counts: Counts, males: Counts) -> tuple[Counts, Counts]:
+    """(k,) copies of W and of M, in (k, 3) diploid samples and (k, 2) haploid ones."""
+    ww, wm, mm = counts.T
+    return 2 * ww + wm + males[:, 0], 2 * mm + wm + males[:, 1]

@@ -4,30 +4,19 @@ They are all that a linear regression or a score test needs. Only the samples th
 uncalled are visited, and their values are added as fixed-point integers.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from lmlpipe.association import models
 from lmlpipe.genotypes.counting import SAMPLES_A_WORD, VALUES_AT_ONCE, add_over_masks
 from lmlpipe.genotypes.matrix import Genotypes
-from lmlpipe.stats.arrays import Counts, Floats, Integers, Words
-from lmlpipe.stats.sweep import COLLINEAR, sweep
+from lmlpipe.stats.arrays import Floats, Integers, Words
+from lmlpipe.stats.sweep import COLLINEAR
 
 WORDS_A_BLOCK = 32
 MOST_VALUES_A_BLOCK = 1 << 20
 KEPT_VALUES = 1 << 23
-
-
-@dataclass(frozen=True)
-class ModelFits:
-    """One weighted least-squares step of each model; effects that cannot be estimated are NaN."""
-
-    explained: Floats  # (k, 5)
-    df: Integers  # (k, 5)
-    effects: Floats  # (k, 6, outcomes)
-    variances: Floats  # (k, 6, outcomes)
+MOST_TABLED_PRODUCTS = 600
 
 
 class Moments:
@@ -58,46 +47,53 @@ class Moments:
         self._sample_at[genotypes.columns] = np.arange(samples)
         self._kept: dict[tuple[bool, int], Integers] = {}
         self._lay_out()
-        self._totals = self._sums(genotypes.mask()[None], of_genotype=False)
+        # With many covariates, a table of every sample's products would not fit in the cache.
+        self._tabled = self._widths[False] <= MOST_TABLED_PRODUCTS
+        if self._tabled:
+            self._totals = self._sums(genotypes.mask()[None], of_genotype=False)
+        else:
+            self.basis = np.asfortranarray(basis)
+            self._whole = self._products(slice(None))
+        self.snp_bytes = 64 * genotypes.words + 32 * (self.covariates + 3 * self.outcomes) ** 2
 
     def cross_products(self, wm: Words, mm: Words, left_out: Words) -> Floats:
         """(k, d, d) over all samples but those `left_out`, from (k, words) masks."""
-        sums = [
-            self._totals - self._sums(left_out, of_genotype=False),
-            self._sums(wm, of_genotype=True),
-            self._sums(mm, of_genotype=True),
-            np.zeros((len(wm), 1), dtype=np.int64),
-        ]
-        return np.take(np.hstack(sums) / self._scale, self._entries, axis=1)
+        sums = [self._sums(wm, True), self._sums(mm, True), np.zeros((len(wm), 1), dtype=np.int64)]
+        if self._tabled:
+            sums.insert(0, self._totals - self._sums(left_out, of_genotype=False))
+            return np.take(np.hstack(sums) / self._scale, self._entries, axis=1)
+        first, joined = self.covariates, np.hstack(sums) / self._scale
+        entries = self._entries[first:-1]
+        matrices = np.empty((len(wm), *self._entries.shape))
+        matrices[:, first:-1] = joined[:, np.where(entries < 0, -1, entries - self._widths[False])]
+        matrices[:, :, first:-1] = matrices[:, first:-1].mT
+        for matrix, mask in zip(matrices, left_out, strict=True):
+            products = self._whole
+            if mask.any():
+                fields = np.unpackbits(mask.view(np.uint8), bitorder="little")[::2]
+                products = products - self._products(np.sort(self._sample_at[fields.view(bool)]))
+            matrix[:first, :first], matrix[-1, -1] = products[:-1, :-1], products[-1, -1]
+            matrix[:first, -1] = matrix[-1, :first] = products[-1, :-1]
+        return matrices
 
-    def fit_models(self, swept: Floats, counts: Counts) -> ModelFits:
-        """The five models, from cross-products whose covariates have been swept."""
-        count, outcomes = len(swept), self.outcomes
-        allowed = models.genotype_df(counts) * outcomes
-        shape = (count, len(models.EFFECTS), outcomes)
-        fits = ModelFits(
-            np.empty(allowed.shape), np.empty_like(allowed), np.empty(shape), np.empty(shape)
-        )
-        for model, columns in enumerate(models.EFFECTS_OF):
-            coding = models.CODING[1:, columns]
-            size = coding.shape[1] * outcomes
-            change = np.zeros((2 * outcomes + 1, size + 1))
-            change[:-1, :-1], change[-1, -1] = np.kron(coding, np.eye(outcomes)), 1
-            matrices = change.T @ swept[:, self.covariates :, self.covariates :] @ change
-            matrices[:, -1, -1] = 0
-            used = sweep(matrices, 0, size, self.tolerance)
-            fits.explained[:, model] = -matrices[:, -1, -1]
-            fits.df[:, model] = used.sum(axis=1)
-            # An effect keeps its meaning only if no column with samples had to be dropped.
-            used &= (fits.df[:, model] == (counts[:, 1:] @ coding > 0).sum(axis=1) * outcomes)[
-                :, None
-            ]
-            variances = -np.einsum("kii->ki", matrices)[:, :-1]
-            for target, values in (fits.effects, matrices[:, :-1, -1]), (fits.variances, variances):
-                target[:, columns] = np.where(used, values, np.nan).reshape(
-                    target[:, columns].shape
-                )
-        return fits
+    def _products(self, samples: Integers | slice) -> Floats:
+        """The cross-products of the covariates and the residual, over these samples."""
+        basis, size = self.basis[:, samples], self.covariates
+        products = np.empty((size + 1, size + 1))
+        if self.probabilities is None:
+            products[:-1, :-1] = basis @ basis.T
+        elif self.outcomes == 1:
+            chances = self.probabilities[0, samples]
+            weighted = basis * np.sqrt(chances * (1 - chances))
+            products[:-1, :-1] = weighted @ weighted.T
+        else:
+            weighted = self.probabilities[:, None, samples] * basis
+            products[:-1, :-1] = -(flat := weighted.reshape(size, -1)) @ flat.T
+            for start, own in zip(range(0, size, len(basis)), weighted, strict=True):
+                products[start : start + len(basis), start : start + len(basis)] += own @ basis.T
+        products[-1, :-1] = products[:-1, -1] = (self.residuals[:, samples] @ basis.T).ravel()
+        products[-1, -1] = self.losses[samples].sum()
+        return products
 
     def _lay_out(self) -> None:
         """Find each entry of the matrix in the row of sums that `cross_products` joins."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.stats.basis import basis_among, extend_basis, intercept
 from lmlpipe.structure.mixed import Whitening, fit_mixed
@@ -101,12 +102,14 @@ class NullModel:
         own = {name: getattr(self, name)[..., kept] for name in _BY_SAMPLE}
         return replace(self, basis=basis_among(self.basis, kept), **own)
 
-    def whitening(self, genotypes: Any, chromosome: str) -> Whitening:
+    def whitening(self, genotypes: Genotypes, chromosome: str) -> Whitening:
         """The fit of a quantitative or binary trait for the SNPs of one chromosome."""
         fold = self.kinship.fold_of(chromosome) if self.kinship else NO_FOLD
         return self.fit_without(genotypes, fold)
 
-    def fit_without(self, genotypes: Any, fold: int, included: Flags | None = None) -> Whitening:
+    def fit_without(
+        self, genotypes: Genotypes, fold: int, included: Flags | None = None
+    ) -> Whitening:
         """The fit that leaves one of the kinship's folds out."""
         matrix = self.kinship.without(fold, genotypes.calls) if self.kinship else None
         log_odds = self.log_odds

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from lmlpipe.association.models import result_type
+from lmlpipe.io.arrow import to_numpy
 from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Records
 
@@ -15,6 +17,14 @@ from lmlpipe.stats.arrays import Records
 LOCATION = np.dtype(
     [("record", np.int64), ("part", np.int32), ("females_only", bool), ("wild_is_allele1", bool)]
 )
+
+
+def locations_of(variants: pa.Table) -> Records:
+    """Of rows of `Genotypes.variants`; the wild allele is left to be found."""
+    snps = np.zeros(variants.num_rows, LOCATION)
+    for name in ("part", "record", "females_only"):
+        snps[name] = to_numpy(variants[name])
+    return snps
 
 
 class Exclusion(IntEnum):
@@ -30,6 +40,7 @@ class Exclusion(IntEnum):
     COLLINEAR = 9
     NO_RESIDUAL = 10
     NOT_CONVERGED = 11
+    MISSINGNESS = 12
 
 
 def exclusion_texts(qc: Qc) -> dict[Exclusion, str]:
@@ -44,6 +55,8 @@ def exclusion_texts(qc: Qc) -> dict[Exclusion, str]:
         Exclusion.COLLINEAR: "collinear with the covariates",
         Exclusion.NO_RESIDUAL: "no residual variance to test against",
         Exclusion.NOT_CONVERGED: "a fit did not converge",
+        Exclusion.MISSINGNESS: "missingness goes with the trait, p-value below "
+        f"{qc.min_missingness_p:g}",
     }
 
 
@@ -55,6 +68,8 @@ def record_type(outcomes: int) -> np.dtype[np.void]:
             ("hwe_p", np.float64),
             ("counts", np.int32, 3),
             ("controls", np.int32, 3),
+            # On X, those with W and those with M.
+            ("males", np.int32, 2),
             ("call_rate", np.float32),
             ("sparse", bool),
             ("exclusion", np.uint8),

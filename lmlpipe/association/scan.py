@@ -1,138 +1,152 @@
 """Count, filter and test a study's SNPs, a chunk at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmlpipe.association import models
-from lmlpipe.association.adjusted import AdjustedTests
-from lmlpipe.association.covariates import covariate_basis
+from lmlpipe.association.calls import Calls, Test, chunk_size, level_masks
 from lmlpipe.association.models import Note
-from lmlpipe.association.records import LOCATION, Exclusion, record_type
-from lmlpipe.association.screen import ScreenedTests
-from lmlpipe.association.unadjusted import table_tests
+from lmlpipe.association.null_model import NullModel
+from lmlpipe.association.records import Exclusion, locations_of, record_type
+from lmlpipe.compute.parallel import shard_chunks, threaded_map
+from lmlpipe.compute.progress import progress
 from lmlpipe.genotypes.counting import count_genotypes
-from lmlpipe.io.arrow import to_numpy
+from lmlpipe.io.arrow import one_array, to_numpy
 from lmlpipe.qc.hardy_weinberg import HardyWeinbergRule
+from lmlpipe.qc.missingness import MissingnessRule
 from lmlpipe.samples.analysis import Analysis
 from lmlpipe.settings.qc import Qc
-from lmlpipe.stats.arrays import Counts, Integers, Records
+from lmlpipe.stats.arrays import Counts, Floats, Integers, Records
 
 MOST_SNPS_A_CHUNK = 8192
-BYTES_A_CHUNK = 1 << 26
 # Genotypes are counted while they are still in the processor's cache.
 BYTES_A_READ = 1 << 21
 SPARSE = 5
 
 
 class Scanner:
-    """Turns rows of `Genotypes.variants` into records of `record_type`."""
+    """Turns rows of `Genotypes.variants` into records of `record_type`.
 
-    def __init__(self, analysis: Analysis, qc: Qc, exact: bool) -> None:
-        genotypes, trait = analysis.genotypes, analysis.trait
-        self.genotypes, self.qc = genotypes, qc
+    `test` is for the null model's `tested` samples, and so are the counts and filters.
+    """
+
+    def __init__(self, analysis: Analysis, null: NullModel, test: Test, qc: Qc) -> None:
+        genotypes, trait, structure = analysis.genotypes, analysis.trait, analysis.structure
+        if not null.tested.all():
+            rows = np.flatnonzero(null.tested)
+            genotypes, trait = genotypes.subset(rows), trait.among(rows)
+            structure = structure.subset(rows)
+        self.genotypes, self.test, self.qc = genotypes, test, qc
         self.categorical, self.outcomes = bool(trait.levels), trait.outcomes
-        phenotype = trait.phenotype.values
-        basis, self.notes = covariate_basis(trait)
-        self.test: Callable[[Records, Counts], Records]
-        if not self.categorical:
-            from lmlpipe.association.linear import (
-                LinearTests,
-            )  # It needs scipy, which loads slowly.
-
-            self.test = LinearTests(genotypes, phenotype, basis)
-            levels = [genotypes.mask()]
-        else:
-            levels = [genotypes.mask(phenotype == level) for level in range(self.outcomes + 1)]
-            if len(basis) > 1:
-                self.test = ScreenedTests(
-                    AdjustedTests(genotypes, phenotype.astype(np.intp), basis)
-                )
-            else:
-                self.test = lambda _snps, tables: table_tests(tables, exact)
-        self.adjusted = len(basis) > 1
-        controls = phenotype == 0 if self.categorical else None
-        strata = HardyWeinbergRule(
-            genotypes, controls, trait.groups, analysis.structure, qc.min_hwe_p
+        values = trait.phenotype.values
+        controls = values == 0 if trait.levels else None
+        self.equilibrium = HardyWeinbergRule(
+            genotypes, controls, trait.groups, structure, qc.min_hwe_p
         )
-        self.hardy_weinberg = strata
-        self.notes += strata.notes
-        self.warnings = strata.warnings
-        # The controls are usually both a level and a stratum, and are then counted once.
-        self.masks, places = np.unique(levels + strata.masks, axis=0, return_inverse=True)
-        self.levels, self.strata = places[: len(levels)], places[len(levels) :]
-
+        self.missingness = MissingnessRule(
+            genotypes, values, self.categorical, qc.min_missingness_p
+        )
+        self.levels = level_masks(genotypes, values, len(trait.levels))
+        # The rules' sets of samples are mostly the levels, and are then counted once.
+        sets = [list(self.levels), self.equilibrium.masks, self.missingness.masks]
+        every = [mask for masks in sets for mask in masks]
+        self.masks, places = np.unique(every, axis=0, return_inverse=True)
+        self.places = np.split(places, np.cumsum([len(masks) for masks in sets[:-1]]))
         snp_bytes = 100 * len(self.masks) + 400 * self.outcomes
-        if self.adjusted or not self.categorical:
-            snp_bytes += 64 * genotypes.words + 32 * (self.outcomes * (len(basis) + 3)) ** 2
-        self.chunk_size = max(1, min(MOST_SNPS_A_CHUNK, BYTES_A_CHUNK // snp_bytes))
+        self.chunk_size = min(MOST_SNPS_A_CHUNK, chunk_size(test, other_bytes=snp_bytes))
 
-    def read(self, chunks: Sequence[slice]) -> Iterator[pa.Table]:
-        """The variants of each chunk."""
-        return (self.genotypes.variants[chunk] for chunk in chunks)
+    def run(self, shard: int = 0, shards: int = 1, threads: int = 1) -> Iterator[Records]:
+        """The records of one shard of the variants, in map order."""
+        variants = self.genotypes.variants
+        chunks = shard_chunks(len(variants), self.chunk_size, shard, shards)
+        records = threaded_map(self, (variants[chunk] for chunk in chunks), threads)
+        yield from progress(records, f"Scan {shard}", len(chunks))
 
     def __call__(self, variants: pa.Table) -> Records:
         records = np.zeros(variants.num_rows, record_type(self.outcomes))
-        snps = _locations(variants)
-        usable = to_numpy(variants["excluded"].is_null())
+        snps, usable = locations_of(variants), to_numpy(variants["excluded"].is_null())
+        chromosomes = one_array(variants["chromosome"])
         counts = np.zeros((len(snps), len(self.masks), 3), dtype=np.int32)
         counts[usable] = self._count(snps[usable])
-        tables = counts.take(self.levels, axis=1)
+        tables, in_strata, by_trait = (counts.take(places, axis=1) for places in self.places)
+        on_x = np.flatnonzero(usable & snps["females_only"] & self.genotypes.males.any())
+        males = self._count_both_sexes(
+            Calls(self.genotypes, snps, chromosomes, self.levels).take(on_x)
+        )
+        males -= tables[on_x]
+
         totals = np.einsum("klg->kg", tables)
-        surplus = totals[:, 0] - totals[:, 2]
+        surplus = 2 * (totals[:, 0] - totals[:, 2])
+        surplus[on_x] += (males[..., 0] - males[..., 2]).sum(axis=1)
         first_by_name = to_numpy(pc.less_equal(variants["allele1"], variants["allele2"]))
         snps["wild_is_allele1"] = (surplus > 0) | ((surplus == 0) & first_by_name)
         turned = ~snps["wild_is_allele1"]
         tables = np.where(turned[:, None, None], tables[:, :, ::-1], tables)
         totals = np.where(turned[:, None], totals[:, ::-1], totals)
+        males = np.where(turned[on_x, None, None], males[:, :, ::-1], males)
+        records["location"], records["counts"], records["controls"] = snps, totals, tables[:, 0]
+        records["males"][on_x] = males[..., ::2].sum(axis=1)
 
-        hwe_p, failed_assay = self.hardy_weinberg(counts[:, self.strata], snps)
         sizes = np.einsum("klg->kl", tables)
         called, seen = np.einsum("kl->k", sizes), np.count_nonzero(totals, axis=1)
-        females, everyone = max(1, self.genotypes.females.sum()), len(self.genotypes)
-        call_rate = called / np.where(snps["females_only"], females, everyone)
-        frequency = (totals[:, 1] + 2 * totals[:, 2]) / np.maximum(2 * called, 1)
+        records["sparse"] = _least(totals) * _least(sizes) < SPARSE * called.astype(np.int64)
+        records["call_rate"] = call_rate = self._call_rates(records, called)
+        sizes[on_x] += males.sum(axis=2)
+        major, minor = models.allele_counts(totals, records["males"])
         reasons = {
             Exclusion.BEFORE_SCAN: ~usable,
             Exclusion.CALL_RATE: call_rate < self.qc.min_call_rate,
-            Exclusion.NO_CALLS: called == 0,
-            Exclusion.MONOMORPHIC: totals[:, 0] == called,
-            Exclusion.ALL_HETEROZYGOUS: seen == 1,
-            Exclusion.FREQUENCY: frequency < self.qc.min_maf,
-            Exclusion.HARDY_WEINBERG: failed_assay,
-            Exclusion.ONE_LEVEL: self.categorical & (np.count_nonzero(sizes, axis=1) == 1),
+            Exclusion.NO_CALLS: major == 0,
+            Exclusion.MONOMORPHIC: minor == 0,
+            Exclusion.ALL_HETEROZYGOUS: totals[:, 1] * 2 == major + minor,
+            Exclusion.FREQUENCY: minor / np.maximum(major + minor, 1) < self.qc.min_maf,
         }
         exclusion = np.select(list(reasons.values()), list(reasons))
-        tested = np.flatnonzero(exclusion == Exclusion.TESTED)
-        if len(tested):
-            results = self.test(snps[tested], tables[tested])
-            models.add_note(results, Note.TWO_GENOTYPES, seen[tested] == 2)
-            exclusion[tested] = _why_untested(results)
-            as_bytes = f"V{results.itemsize}"
-            records["results"].view(as_bytes)[tested] = results.view(as_bytes)
+        left = np.flatnonzero(exclusion == Exclusion.TESTED)
+        records["hwe_p"][left], off_balance = self.equilibrium(in_strata[left], snps[left])
+        one_level = self.categorical & (np.count_nonzero(sizes[left], axis=1) == 1)
+        uneven = self.missingness(by_trait[left], snps[left])[1]
+        exclusion[left] = np.select(
+            [off_balance, one_level, uneven],
+            [Exclusion.HARDY_WEINBERG, Exclusion.ONE_LEVEL, Exclusion.MISSINGNESS],
+        )
 
-        records["location"], records["exclusion"] = snps, exclusion
-        records["counts"], records["controls"] = totals, tables[:, 0]
-        records["hwe_p"], records["call_rate"] = hwe_p, call_rate
-        records["sparse"] = _least(totals) * _least(sizes) < SPARSE * called.astype(np.int64)
+        # What the two rules remove is tested too, so that a hit among them can be named.
+        if len(rows := left[~one_level]):
+            calls = Calls(self.genotypes, snps, chromosomes, self.levels, counted=tables)
+            results = self.test(calls.take(rows))
+            models.add_note(results, Note.TWO_GENOTYPES, seen[rows] == 2)
+            exclusion[rows] = np.where(exclusion[rows], exclusion[rows], _why_untested(results))
+            as_bytes = f"V{results.itemsize}"
+            records["results"].view(as_bytes)[rows] = results.view(as_bytes)
+        records["exclusion"] = exclusion
         return records
 
     def _count(self, snps: Records) -> Counts:
         counts = np.empty((len(snps), len(self.masks), 3), dtype=np.int32)
-        step = max(1, BYTES_A_READ // (8 * self.genotypes.words))
-        for start in range(0, len(snps), step):
-            part = slice(start, start + step)
+        for part in self._reads(len(snps)):
             counts[part] = count_genotypes(self.genotypes.packed(snps[part]), self.masks)
         return counts
 
+    def _count_both_sexes(self, calls: Calls) -> Counts:
+        """(k, levels, 3) by copies of allele 2."""
+        counts = np.empty((len(calls), len(self.levels), 3), dtype=np.int32)
+        for part in self._reads(len(calls)):
+            packed = calls.take(np.arange(part.start, part.stop)).joined_by_males().packed
+            counts[part] = count_genotypes(packed, self.levels)
+        return counts
 
-def _locations(variants: pa.Table) -> Records:
-    snps = np.zeros(variants.num_rows, LOCATION)
-    for name in ("part", "record", "females_only"):
-        snps[name] = to_numpy(variants[name])
-    return snps
+    def _reads(self, count: int) -> list[slice]:
+        return shard_chunks(count, max(1, BYTES_A_READ // (8 * self.genotypes.words)))
+
+    def _call_rates(self, records: Records, called: Counts) -> Floats:
+        """On X among the females, or among the males if there is no female."""
+        females, males = self.genotypes.females.sum(), self.genotypes.males.sum()
+        on_x = called / females if females else records["males"].sum(axis=1) / max(males, 1)
+        return np.where(records["location"]["females_only"], on_x, called / len(self.genotypes))
 
 
 def _least(counts: Counts) -> Integers:

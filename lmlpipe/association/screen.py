@@ -10,48 +10,55 @@ times 1 + u/3 + 2u²/3. The other four models lie within the codominant one, so 
 import numpy as np
 
 from lmlpipe.association import models
-from lmlpipe.association.adjusted import AdjustedTests
+from lmlpipe.association.adjusted import LogitTest
+from lmlpipe.association.calls import Calls
+from lmlpipe.association.fits import fit_models
 from lmlpipe.association.models import Method
 from lmlpipe.association.moments import Moments
+from lmlpipe.association.small_samples import likelihood_shares
 from lmlpipe.association.thresholds import ALWAYS_REFITTED
-from lmlpipe.genotypes.counting import genotype_masks
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Records
 from lmlpipe.stats.sweep import sweep
 from lmlpipe.stats.tails import chi_squared_tail
 
 # One Newton step is a poor estimate of a log odds ratio beyond this.
 LARGEST_ONE_STEP_EFFECT = 1.0
+# A score test's tail is not to be trusted below this p-value.
+LEAST_KEPT_P = 2e-4
+# A score statistic is corrected only where the likelihood ratio falls below this share of it.
+TELLING_SHARE = 0.9
 
 
-class ScreenedTests:
+class ScreenedTest:
     """Score tests for all SNPs, and exact fits for those that could reach `ALWAYS_REFITTED`."""
 
-    def __init__(self, exact: AdjustedTests) -> None:
-        self.exact, self.mask = exact, exact.genotypes.mask()
+    def __init__(self, exact: LogitTest) -> None:
+        self.exact = exact
         chances = exact.null_point.probabilities
         losses = -2 * exact.null_point.log_likelihoods
         residuals = exact.null.observed - chances
         self.moments = Moments(exact.genotypes, exact.basis, residuals, losses, chances)
+        self.snp_bytes = self.moments.snp_bytes
         self.largest_chances = np.r_[1 - chances.sum(axis=0).min(), chances.max(axis=1)]
         self.largest_covariates = np.abs(exact.basis[1:]).max(axis=1)
         self.longest_covariates = np.linalg.norm(exact.basis[1:], axis=0).max()
 
-    def __call__(self, snps: Records, tables: Counts) -> Records:
-        """Results for SNPs as `Genotypes` takes them, with their (k, levels, 3) counts."""
-        results = self.screen(snps, tables)
-        refit = results["reach"] >= -np.log10(ALWAYS_REFITTED)
-        results[refit] = self.exact(snps[refit])
+    def __call__(self, calls: Calls) -> Records:
+        results = self.screen(calls)
+        best = np.fmax(np.fmax.reduce(results["neg_log10_p"], axis=1), results["dominance"])
+        refit = (results["reach"] >= -np.log10(ALWAYS_REFITTED)) | (best > -np.log10(LEAST_KEPT_P))
+        results[refit] = self.exact(calls.take(np.flatnonzero(refit)))
         return results
 
-    def screen(self, snps: Records, tables: Counts) -> Records:
+    def screen(self, calls: Calls) -> Records:
         """Score tests alone. `reach` is infinite where only an exact fit will do."""
-        moments, counts = self.moments, tables.sum(axis=1)
-        packed = self.exact.genotypes.packed(snps)
-        wm, mm, missing = genotype_masks(packed, snps["wild_is_allele1"], self.mask)
+        moments, tables = self.moments, calls.tables
+        counts, first = tables.sum(axis=1), moments.covariates
+        wm, mm, missing = calls.masks()
         matrices = moments.cross_products(wm, mm, missing)
-        deviance = matrices[:, -1, -1].copy()
-        sweep(matrices, 0, moments.covariates, moments.tolerance)
-        fits = moments.fit_models(matrices, counts)
+        deviance, expected = matrices[:, -1, -1].copy(), self._expected(tables, matrices[:, -1])
+        sweep(matrices, 0, first, moments.tolerance)
+        fits = fit_models(matrices[:, first:, first:], counts, moments.tolerance)
         bound, too_far = self._bound(matrices, deviance, counts > 0)
 
         # Where a rare genotype's step is too long, let q be its data: that costs its null deviance.
@@ -68,19 +75,31 @@ class ScreenedTests:
         staying = (counts[again] > 0) & ~(too_far[again] & [False, True, True])
         bound[again] = deviance[again] - rest + self._bound(matrices, rest, staying)[0]
 
-        results = models.empty_results(len(snps), moments.outcomes)
-        models.set_tests(results, chi_squared_tail(fits.explained, fits.df), Method.SCORE)
+        results = models.empty_results(len(calls), moments.outcomes)
+        statistics = fits.explained / self.exact.divisors(tables)
+        shares = likelihood_shares(tables, expected)
+        statistics *= np.where((shares < TELLING_SHARE) & (statistics > 2 * fits.df), shares, 1)
+        models.set_tests(results, chi_squared_tail(statistics, fits.df), Method.SCORE)
         large = np.abs(fits.effects) > LARGEST_ONE_STEP_EFFECT
         errors = np.sqrt(np.where(large, np.nan, fits.variances))
         models.set_effects(results, np.where(large, np.nan, fits.effects), errors)
         irregular = (
-            (fits.df != models.genotype_df(counts) * moments.outcomes).any(axis=1)
+            (fits.df[:, :-1] != models.genotype_df(counts) * moments.outcomes).any(axis=1)
             | (tables.sum(axis=2) == 0).any(axis=1)
             | large[:, -1].any(axis=1)
         )
         bound = np.where(irregular, np.inf, np.maximum(bound, fits.explained[:, 0]))
         results["reach"] = chi_squared_tail(bound, np.full(len(bound), moments.outcomes))
         return results
+
+    def _expected(self, tables: Counts, sums: Floats) -> Floats:
+        """(k, levels, 3) the null model's counts, from the residual's row of cross-products."""
+        first, outcomes = self.moments.covariates, self.moments.outcomes
+        excess = np.empty(tables.shape)
+        excess[:, 1:, 1:] = sums[:, first:-1].reshape(-1, 2, outcomes).mT
+        excess[:, 1:, 0] = sums[:, : first : first // outcomes] - excess[:, 1:, 1:].sum(axis=2)
+        excess[:, 0] = -excess[:, 1:].sum(axis=1)
+        return np.asarray(tables - excess)
 
     def _bound(self, matrices: Floats, deviance: Floats, present: Flags) -> tuple[Floats, Flags]:
         """Finish the Newton step: (k,) bounds, and (k, 3) where the step is too long."""

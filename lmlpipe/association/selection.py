@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from lmlpipe.association import models
-from lmlpipe.stats.arrays import Counts, Floats, Integers
+from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers
 from lmlpipe.stats.fdr import false_discovery_rates
 
 BEST = "best"
@@ -15,11 +15,14 @@ FAR_TAIL = 250
 MEDIAN_CHI_SQUARED = NormalDist().inv_cdf(0.75) ** 2
 
 
-def chosen_tests(tails: Floats, counts: Counts, model: str, plain: bool) -> tuple[Integers, Floats]:
+def chosen_tests(
+    tails: Floats, counts: Counts, model: str, plain: bool, with_males: Flags | bool = False
+) -> tuple[Integers, Floats]:
     """Each SNP's selecting model and its -log10 p, from (k, 5) tails and (k, 3) genotype counts.
 
     The best of five is corrected for the choice: by the tests' joint normal distribution if they
-    are `plain` (one outcome and no covariates), and by Bonferroni's rule if not.
+    are `plain` (one outcome and no adjustment) and of the same samples, and by Bonferroni's rule
+    if not. The additive test is of other samples where it is `with_males`.
     """
     if model != BEST:
         index = models.MODELS.index(model)
@@ -27,10 +30,11 @@ def chosen_tests(tails: Floats, counts: Counts, model: str, plain: bool) -> tupl
     chosen = np.nan_to_num(tails, nan=-1).argmax(axis=1)
     best = tails[np.arange(len(tails)), chosen]
     # With two genotypes all the models are one test.
-    several = np.flatnonzero((counts > 0).all(axis=1))
-    tests = _effective_tests(best[several], counts[several]) if plain else len(models.MODELS)
-    best[several] = np.maximum(best[several] - np.log10(tests), 0)
-    return chosen, best
+    seen = np.count_nonzero(counts, axis=1)
+    tests = np.where(seen == 3, len(models.MODELS), 1.0 + (with_males & (seen == 2)))
+    if plain and (rows := (seen == 3) & np.logical_not(with_males)).any():
+        tests[rows] = _effective_tests(best[rows], counts[rows])
+    return chosen, np.maximum(best - np.log10(tests), 0)
 
 
 def _effective_tests(best: Floats, counts: Counts) -> Floats:

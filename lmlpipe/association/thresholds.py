@@ -20,7 +20,7 @@ def threshold(selection: Selection) -> float:
 def refit_settings(config: Config) -> list[str]:
     """The selection settings that can call for more exact fits than the scan has made."""
     selection = config.selection
-    if not config.phenotype.covariates:
+    if config.phenotype.type == "quantitative":
         return []
     if selection.snps:
         return ["selection.snps"]

@@ -1,42 +1,93 @@
 """Tests of a categorical phenotype with no covariates, straight from the count tables."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lmlpipe.association import models
+from lmlpipe.association.calls import Calls
 from lmlpipe.association.exact import fisher_tail
 from lmlpipe.association.models import Method, Note
+from lmlpipe.association.small_samples import bartlett_factors, without_empty_cells
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.errors import InputError
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Records
 from lmlpipe.stats.tails import chi_squared_tail
 
 # The genotype that the dominant, recessive and overdominant models set against the other two.
 SET_APART = (0, 2, 1)
+LARGEST_COUNT = 10_000_000
+TELLING_DEVIANCE = 3.84
 
 
-def table_tests(tables: Counts, exact: bool = True) -> Records:
-    """Likelihood-ratio tests and odds ratios of the five models.
+def table_tests(tables: ArrayLike, exact: bool = True) -> Records:
+    """Likelihood-ratio tests and odds ratios of the five models, as SNPassoc gives them.
 
     `tables` is (k, levels, 3): the control level first, and the genotypes WW, WM, MM. With `exact`
     and two levels, Fisher's test takes over where a cell is empty.
     """
+    try:
+        cells = np.asarray(tables, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError("The tables must be numbers, all of one shape.") from None
+    if cells.ndim != 3 or cells.shape[1] < 2 or cells.shape[2] != 3:
+        raise InputError(
+            f"The tables have the shape {cells.shape}, and need (tables, levels, 3): two or more "
+            "levels, by the genotypes WW, WM and MM."
+        )
+    if (bad := ~((cells >= 0) & (cells <= LARGEST_COUNT) & (cells == cells.round()))).any():
+        raise InputError(
+            f"Table {np.argwhere(bad)[0, 0]} holds {cells[bad][0]:g}; a count is a whole number "
+            f"from 0 to {LARGEST_COUNT:,}."
+        )
+    return TableTest(exact, calibrated=False).of_tables(cells.astype(np.int64))
+
+
+@dataclass
+class TableTest:
+    """`fisher` is for empty cells of two levels; `calibrated` allows for other sparse tables."""
+
+    fisher: bool
+    calibrated: bool
+    snp_bytes: int = 0
+
+    def __call__(self, calls: Calls) -> Records:
+        return self.of_tables(calls.tables)
+
+    def of_tables(self, tables: Counts) -> Records:
+        count, levels, _ = tables.shape
+        deviances, effects, errors, padded = _fits(tables)
+        genotypes, sizes = np.einsum("klg->kg", tables), np.einsum("klg->kl", tables)
+        outcomes = np.maximum(np.count_nonzero(sizes, axis=1) - 1, 0)
+        df = models.with_dominance(models.genotype_df(genotypes) * outcomes[:, None])
+        if self.calibrated and levels > 2:
+            deviances /= bartlett_factors(tables)
+        elif self.calibrated:
+            # Fisher has no test of dominance.
+            rows = np.flatnonzero(padded & (deviances[:, -1] > TELLING_DEVIANCE))
+            expected = (
+                sizes[rows, :, None] * genotypes[rows, None] / sizes[rows].sum(1)[:, None, None]
+            )
+            filled = _fits(without_empty_cells(tables[rows], expected))[0]
+            deviances[rows, -1] = np.minimum(deviances[rows, -1], filled[:, -1])
+        results = models.empty_results(count, levels - 1)
+        models.set_tests(results, chi_squared_tail(deviances, df), Method.LIKELIHOOD_RATIO)
+        models.set_effects(results, effects, errors)
+        models.add_note(results, Note.EMPTY_CELL, padded)
+        if self.fisher and levels == 2:
+            _use_fisher(results, tables, df)
+        return results
+
+
+def _fits(tables: Counts | Floats) -> tuple[Floats, Floats, Floats, Flags]:
+    """(k, 6) deviances, the effects and their errors, and where 0.5 had to be added for those."""
     count, levels, _ = tables.shape
-    cells = np.ascontiguousarray(tables, dtype=np.float64)
-    deviances = np.empty((count, len(models.MODELS)))
-    effects = np.empty((count, len(models.EFFECTS), levels - 1))
-    errors = np.empty_like(effects)
-    padded = np.zeros(count, dtype=bool)
-    _fit(cells, deviances, effects, errors, padded)
-    genotypes, sizes = np.einsum("klg->kg", tables), np.einsum("klg->kl", tables)
-    df = models.genotype_df(genotypes) * np.maximum(np.count_nonzero(sizes, axis=1) - 1, 0)[:, None]
-    results = models.empty_results(count, levels - 1)
-    models.set_tests(results, chi_squared_tail(deviances, df), Method.LIKELIHOOD_RATIO)
-    models.set_effects(results, effects, errors)
-    models.add_note(results, Note.EMPTY_CELL, padded)
-    if exact and levels == 2:
-        _use_fisher(results, tables, df)
-    return results
+    deviances, padded = np.empty((count, len(models.MODELS))), np.zeros(count, dtype=bool)
+    effects, errors = np.empty((2, count, len(models.EFFECTS), levels - 1))
+    _fit(np.ascontiguousarray(tables, dtype=np.float64), deviances, effects, errors, padded)
+    return models.with_dominance(deviances), effects, errors, padded
 
 
 def _use_fisher(results: Records, tables: Counts, df: Counts) -> None:

@@ -81,7 +81,11 @@ class Analysis:
         notes = list(notes)
         on_x = to_numpy(own.variants["females_only"])
         if on_x.any() and (on_x & to_numpy(own.variants["excluded"].is_null())).any():
-            notes.append(f"X is analysed in the {own.females.sum():,} known females only.")
+            females, males = own.females.sum(), own.males.sum()
+            both = f"{females:,} known females, whom the {males:,} males join in the additive test"
+            which = f"{females:,} known females only" if not males else both
+            alone = "No sample is female, so X has only the additive test; see selection.model."
+            notes.append(f"X is analysed in the {which}." if females else alone)
         structure = checks.structure.subset(rows) if checks else Structure.unchecked(len(rows))
         return Analysis(own, trait.among(rows), structure, rows, reasons, notes)
 
@@ -117,7 +121,7 @@ class Analysis:
 
 def _genotypes_of(genotypes: Genotypes, rows: Integers) -> Genotypes:
     own = genotypes.subset(rows)
-    if own.females.any() or not (on_x := to_numpy(own.variants["females_only"])).any():
+    on_x = to_numpy(own.variants["females_only"])
+    if own.females.any() or own.males.any() or not on_x.any():
         return own
-    why = "no sample is female" if own.males.all() else "sex is unknown"
-    return own.excluding(on_x, f"on X, and {why}")
+    return own.excluding(on_x, "on X, and sex is unknown")

@@ -39,6 +39,11 @@ class Phenotype:
     missing: list[str] | None = setting(
         None,
         "The codes for missing in the phenotype and covariates, in place of the usual ones.",
+    )
+    transform: Literal["auto", "none", "rank"] = setting(
+        "auto",
+        "`rank` tests a quantitative trait's normal scores, and `auto` does so if it is not "
+        "normal. `none` also turns off the other corrections of the far tail.",
         per_trait=True,
     )
     covariates: list[str] = setting([], "Columns to adjust for. `PC1-PC10` is a range.")
@@ -53,7 +58,7 @@ class Phenotype:
     )
     sex: str | None = setting(
         None,
-        "The column of sex, as words, `F` and `M`, or PLINK's 1 (male) and 2 (female). X is "
-        "analysed in females only. By default a column named `sex` or `gender`, and that of the"
+        "The column of sex, as words, `F` and `M`, or PLINK's 1 (male) and 2 (female). On X, males "
+        "join only the additive test. By default a column named `sex` or `gender`, and that of the"
         " `.fam` or `.psam`.",
     )

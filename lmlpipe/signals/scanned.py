@@ -78,6 +78,7 @@ class Scanned:
             return plain
         if chromosome not in self._last:
             self._last.clear()
+            assert self.genotypes is not None
             whitening = null.whitening(self.genotypes, chromosome)
             self._last[chromosome] = replace(plain, whitening=whitening)
         return self._last[chromosome]

@@ -27,10 +27,13 @@ def chi_squared_p(statistics: ArrayLike, df: ArrayLike) -> Floats:
 
 def f_tail(ratio: Floats, df: Integers, residual_df: Integers) -> Floats:
     """The F test, from the `ratio` of the explained to the residual sum of squares."""
-    from scipy.special import betaincc, betaln  # Slow to import, and only this test needs it.
+    from scipy.special import betainc, betaincc, betaln  # Slow to import, and seldom needed.
 
     a, b = residual_df / 2, df / 2
-    p = betaincc(b, a, ratio / (1 + ratio))
+    p = betainc(a, b, 1 / (1 + ratio))
+    # The complement takes ten times as long, but keeps a tiny ratio that adding 1 would round.
+    tiny = ratio * a < 1e-4
+    p[tiny] = betaincc(b[tiny], a[tiny], ratio[tiny] / (1 + ratio[tiny]))
     tails = 0.0 - np.log10(np.maximum(p, UNDERFLOW))
     far = p < UNDERFLOW
     a, b, ratio = a[far], b[far], ratio[far]

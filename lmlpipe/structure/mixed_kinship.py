@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from lmlpipe.genotypes.packing import MISSING_CALL
 from lmlpipe.stats.arrays import Floats, Integers, Records, Singles
+from lmlpipe.structure.mixed import Whitening
 from lmlpipe.structure.mixed_blocks import Blocks
 
 # Takes the locations of k SNPs, and gives their (k, n) PLINK codes.
@@ -21,6 +22,7 @@ MOST_FOLDS = 40
 # A chromosome with a larger share of the markers stays in: the rest could not stand for the genome.
 LARGEST_SHARE_LEFT_OUT = 2 / 3
 NO_FOLD = -1
+MOST_PROBES = 4000
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,16 @@ class Kinship:
         # Between families only the diagonal would differ, and that says little of heritability.
         rest.scale(np.maximum(diagonal, 1e-3 * diagonal.mean()) ** -0.5)
         return rest
+
+    def mean_statistic(self, fit: Whitening, read: ReadCalls) -> float:
+        """The mean additive chi-squared of an even sample of the markers."""
+        markers = self.markers[:: -(-len(self.markers) // MOST_PROBES)]
+        step, squares, variances = max(1, CALLS_A_READ // len(fit.weights)), 0.0, 0.0
+        for start in range(0, len(markers), step):
+            columns = fit.project(_standardised(read(markers[start : start + step]).T))
+            squares += np.square(fit.residuals @ columns).sum()
+            variances += np.square(columns).sum() * fit.scale
+        return float(squares / variances)
 
     def _add(self, sums: Blocks, read: ReadCalls, markers: Records) -> None:
         samples = len(sums.order)

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 from bed_reader import to_bed
 
-from lmlpipe.association.adjusted import AdjustedTests
-from lmlpipe.association.covariates import covariate_basis
-from lmlpipe.association.screen import ScreenedTests
+from lmlpipe.association.adjusted import LogitTest
+from lmlpipe.association.choose import calls_of
+from lmlpipe.association.null_model import NullModel
+from lmlpipe.association.screen import ScreenedTest
 from lmlpipe.association.thresholds import refit_settings
+from lmlpipe.io.arrow import text_array
 from lmlpipe.pipeline.checks import check_later_stages
-from lmlpipe.pipeline.steps import merge_scan, scan, select_snps
+from lmlpipe.pipeline.steps import merge_scan, null_model, scan, select_snps
 from tests.support import (
     Run,
     analysis_files,
@@ -99,30 +101,31 @@ def analyse(folder, study, shards=1, threads=1, **sections):
     def run(step, inputs, outputs, values=None, **wildcards):
         run_step(step, config, files | inputs, outputs, threads, values, **wildcards)
 
+    fitted = {"null_model": work / "null_model.npz", "unadjusted": work / "unadjusted.npy"}
+    run(null_model, {}, fitted)
     records = [work / f"{shard}.records" for shard in range(shards)]
     summaries = [path.with_suffix(".json") for path in records]
     for shard in range(shards):
         outputs = {"records": records[shard], "summary": summaries[shard]}
-        run(scan, {}, outputs, {"shards": shards}, scan_shard=shard)
+        run(scan, fitted, outputs, {"shards": shards}, scan_shard=shard)
     merged = {"association": out / "association.parquet", "locations": work / "tested.npy"}
+    merged["removed"] = work / "removed.parquet"
     run(
         merge_scan,
-        {"records": records, "summaries": summaries},
+        fitted | {"records": records, "summaries": summaries},
         merged | {"excluded": out / "excluded.tsv", "summary": work / "association.json"},
         {"refits": refit_settings(config)},
     )
-    outputs = {"selected": out / "selected.tsv", "clumps": out / "clumps.tsv"}
+    outputs = {name: out / f"{name}.tsv" for name in ("selected", "clumps", "withheld")}
     outputs |= {"table": work / "selected.parquet", "summary": work / "selection.json"}
     run(select_snps, merged, outputs)
     return Results(out, 0, "")
 
 
-def screen_and_fit(results, y):
+def screen_and_fit(results):
     """The score tests and the exact fits of every SNP that was tested."""
-    analysis, snps = results.analysis, np.load(results.outdir / "work/tested.npy")
-    exact = AdjustedTests(analysis.genotypes, y, covariate_basis(analysis.trait)[0])
-    calls = analysis.genotypes.genotypes(snps)
-    tables = [
-        [(calls[:, y == level] == g).sum(axis=1) for g in (1, 0, 2)] for level in np.unique(y)
-    ]
-    return ScreenedTests(exact).screen(snps, np.transpose(tables, (2, 0, 1))), exact(snps)
+    genotypes, snps = results.analysis.genotypes, np.load(results.outdir / "work/tested.npy")
+    null = NullModel.load(results.outdir / "work/null_model.npz")
+    exact = LogitTest(genotypes, null)
+    calls = calls_of(genotypes, null, snps, text_array(results.tested["chromosome"].tolist()))
+    return ScreenedTest(exact).screen(calls), exact(calls)

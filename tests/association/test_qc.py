@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from lmlpipe.errors import InputError
 from tests.association.studies import analyse, bed_study, draw
 
 HARDY_WEINBERG = "Hardy-Weinberg p-value below 1e-06"
@@ -32,15 +33,27 @@ def test_each_snp_left_out_has_its_reason(tmp_path, random):
     assert results.tested["sparse"][["v4", "v8"]].tolist() == [True, False]
 
 
-def test_with_no_snp_left_the_tables_are_empty_and_say_why(tmp_path, random):
+def test_a_scan_with_no_snp_left_is_refused_with_the_reasons(tmp_path, random):
     y = np.arange(40) % 2
     genotypes = np.array([np.full(40, -1), np.where(y, -1, draw(random, [0.5], 40)[0]), 0 * y])
     qc = {"min_call_rate": 0, "min_sample_call_rate": 0}
-    results = analyse(tmp_path, bed_study(tmp_path, genotypes, y), shards=3, qc=qc)
-    reasons = ["call rate of 0", "called in only one phenotype level", "monomorphic"]
-    assert list(results.reasons.values()) == reasons
-    assert results.tested.empty and results.selected == []
-    assert results.summary("association")["notes"][0].startswith("No SNP is left")
+    reasons = "call rate of 0: 1; called in only one phenotype level: 1; monomorphic: 1"
+    with pytest.raises(InputError, match=f"No SNP is left to test .{reasons}"):
+        analyse(tmp_path, bed_study(tmp_path, genotypes, y), shards=3, qc=qc)
+
+
+def test_hits_that_a_rule_removes_are_named(tmp_path, random):
+    y, genotypes = np.arange(2000) % 2, draw(random, [0.4] * 30, 2000)
+    # Heterozygous cases fail at v0. v1 and v2 have no heterozygotes, and v1 has an effect.
+    genotypes[0, (y == 1) & (genotypes[0] == 1) & (random.random(2000) < 0.6)] = -1
+    genotypes[1:3] = 2 * (random.random((2, 2000)) < [0.2 + 0.3 * y, 0.3 + 0 * y])
+    results = analyse(tmp_path, bed_study(tmp_path, genotypes, y))
+    uneven = "missingness goes with the trait, p-value below 1e-06"
+    assert results.reasons == {"v0": uneven, "v1": HARDY_WEINBERG, "v2": HARDY_WEINBERG}
+    withheld = results.table("withheld.tsv")[["snp", "reason"]].values.tolist()
+    assert withheld == [["v1", HARDY_WEINBERG], ["v0", uneven]]
+    assert results.selected == []
+    assert "'v1', 'v0'" in results.summary("selection")["notes"][0]
 
 
 def test_on_a_tie_the_wild_allele_is_the_first_by_name(tmp_path):
@@ -72,9 +85,9 @@ def test_tiny_groups_are_never_pooled(tmp_path, random):
     genotypes = 2 * random.integers(2, size=(10, 50))[:, family]
     columns = {"family": [f"f{index}" for index in family]}
     study = bed_study(tmp_path, genotypes, np.arange(400) % 2, columns, groups="family")
-    results = analyse(tmp_path, study)
+    results = analyse(tmp_path, study, structure={"adjust": "none"})
     assert results.reasons == {}
-    assert "50 of the 50 groups" in results.summary("association")["notes"][0]
+    assert "50 of the 50 groups" in results.summary("association")["notes"][-1]
 
 
 @pytest.mark.parametrize("inbreeding", [1, 0.9, 0.3])

@@ -54,6 +54,8 @@ def test_asthma_matches_snpassoc(tmp_path, trait, covariates):
     }
     if trait == "casecontrol":
         phenotype["control"] = 0
+    else:
+        phenotype["transform"] = "none"
     study = {"genotypes": {"path": shared("data/asthma/asthma.tsv")}, "phenotype": phenotype}
     tested = analyse(tmp_path, study, qc=NO_QC).tested
     assert tested.index.tolist() == expected.index.tolist()

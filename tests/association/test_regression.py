@@ -127,7 +127,9 @@ def test_too_many_coefficients_are_refused(tmp_path, random):
 def test_p_values_far_below_the_smallest_float_keep_their_order(tmp_path, random):
     genotypes = draw(random, [0.4, 0.4], 3000)
     y = (genotypes[0] + 0.9 * genotypes[1] + random.normal(0, 0.1, 3000)).round(4)
-    tails = analyse(tmp_path, bed_study(tmp_path, genotypes, y)).tested["neg_log10_p"]
+    tails = analyse(tmp_path, bed_study(tmp_path, genotypes, y, transform="none")).tested[
+        "neg_log10_p"
+    ]
     explained = [sm.OLS(y, np.eye(3)[calls]).fit().rsquared for calls in genotypes]
     np.testing.assert_allclose(tails, -2997 / 2 * np.log10(1 - np.array(explained)))
     assert tails.min() > 320
@@ -159,7 +161,7 @@ def test_no_byte_depends_on_shards_threads_sample_order_or_allele_order(
 def test_sparse_stages_reach_the_supremum_of_the_likelihood(tmp_path, random):
     y, site = np.arange(60) % 5, random.integers(2, size=60)
     genotypes = np.minimum(draw(random, np.linspace(0.1, 0.3, 25), 60), y % 3)
-    study = bed_study(tmp_path, genotypes, y, {"site": site}, covariates=["site"])
+    study = bed_study(tmp_path, genotypes, y, {"site": site}, covariates=["site"], transform="none")
     tested = analyse(tmp_path, study, qc=NO_QC).tested
     assert tested["note"].str.contains("separation").all()
     assert tested["odds_ratio_wm_1"].isna().all()

@@ -19,7 +19,7 @@ def test_the_bound_holds_for_rare_and_penetrant_variants(tmp_path, cuts, strengt
         row[(row == 2) & (y == 0)] = 1
         row[random.choice(np.flatnonzero(y), 3)] = 2
     study = bed_study(tmp_path, genotypes, y, {"age": age}, covariates=["age"])
-    screened, fitted = screen_and_fit(analyse(tmp_path, study, qc=NO_QC), y)
+    screened, fitted = screen_and_fit(analyse(tmp_path, study, qc=NO_QC))
     assert np.isfinite(screened["reach"]).sum() > 20
     assert (np.nanmax(fitted["neg_log10_p"], axis=1) <= screened["reach"] + 1e-9).all()
 
@@ -29,7 +29,7 @@ def test_the_score_test_matches_statsmodels(tmp_path):
     genotypes, age = draw(random, [0.3, 0.4], 600), random.normal(size=600).round(3)
     y = 1 * (random.random(600) < special.expit(age))
     study = bed_study(tmp_path, genotypes, y, {"age": age}, covariates=["age"])
-    screened, _ = screen_and_fit(analyse(tmp_path, study), y)
+    screened, _ = screen_and_fit(analyse(tmp_path, study))
     null = sm.GLM(y, sm.add_constant(age), sm.families.Binomial()).fit(tol=1e-13)
     for calls, tails in zip(genotypes, screened["neg_log10_p"], strict=True):
         for model, added in (0, np.eye(3)[calls][:, 1:]), (4, calls[:, None] * 1.0):

@@ -56,14 +56,14 @@ def test_lambda_is_the_inflation_of_the_median():
     assert genomic_control(tails) == pytest.approx(1.3)
 
 
-def test_only_a_loose_rule_with_covariates_reaches_the_association_table():
+def test_only_a_loose_rule_reaches_the_association_table():
     def keys(covariates, **selection):
         sections = {"phenotype": {"covariates": covariates}, "selection": selection}
         return refit_settings(from_plain(sections))
 
-    assert keys([], correction="fdr") == keys(["age"]) == keys(["age"], threshold=1e-6) == []
+    assert keys([]) == keys(["age"]) == keys(["age"], threshold=1e-6) == []
     assert "selection.threshold" in keys(["age"], threshold=1e-3)
-    assert "selection.threshold" in keys(["age"], correction="bonferroni")
+    assert "selection.threshold" in keys([], correction="bonferroni")
 
 
 @pytest.fixture
@@ -130,7 +130,7 @@ def test_a_repeated_id_in_the_list_selects_all_its_records(tmp_path):
     ],
 )
 def test_refusals(tmp_path, monkeypatch, peaks, selection, message):
-    monkeypatch.setattr("lmlpipe.pipeline.steps.select_snps.MOST_SELECTED", 5)
+    monkeypatch.setattr("lmlpipe.association.selected.MOST_SELECTED", 5)
     with pytest.raises(InputError, match=message):
         analyse(tmp_path, peaks[0], selection=selection)
 

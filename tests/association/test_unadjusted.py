@@ -7,6 +7,7 @@ from scipy import stats
 
 from lmlpipe.association.models import Method, Note
 from lmlpipe.association.unadjusted import table_tests
+from lmlpipe.errors import InputError
 from tests.association.peers import regress, with_limits
 
 
@@ -102,3 +103,19 @@ def test_sparse_tables_keep_the_models_nested_and_ignore_the_allele_labels():
     assert np.isfinite(with_limits(results)).all()
     largest = -stats.chi2.logsf(2 * math.log(10) * tails[:, 0], 1) / math.log(10)
     assert (tails[:, 1:] <= largest[:, None] + 1e-5).all()
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        ([[[5, 4, -1], [3, 2, 1]]], "Table 0 holds -1"),
+        ([[[5, 4, 1], [3, 2, 1]], [[5, 4, 0.5], [3, 2, 1]]], "Table 1 holds 0.5"),
+        ([[[5, 4, np.nan], [3, 2, 1]]], "holds nan"),
+        ([[5, 4, 1], [3, 2, 1]], "shape"),
+        ([[[5, 4, 1]]], "two or more"),
+        ([[[5, 4, 1], [3, 2]]], "one shape"),
+    ],
+)
+def test_bad_counts_are_refused(tables, message):
+    with pytest.raises(InputError, match=message):
+        table_tests(tables)

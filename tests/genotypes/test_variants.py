@@ -78,12 +78,9 @@ def test_x_is_analysed_in_females_only(tmp_path, sex):
     assert loaded.snps_left_out == {"y": "on Y", "mt": "mitochondrial"}
 
 
-@pytest.mark.parametrize(
-    ("sex", "why"),
-    [(None, "sex is unknown"), ([0, 1], "sex is unknown"), (["M", "M"], "no sample is female")],
-)
-def test_x_is_excluded_without_known_females(tmp_path, sex, why):
-    assert read(tmp_path, *SEX_LINKED, sex=sex).snps_left_out["x"] == f"on X, and {why}"
+@pytest.mark.parametrize("sex", [None, [0, 1]])
+def test_x_is_excluded_where_sex_is_unknown(tmp_path, sex):
+    assert read(tmp_path, *SEX_LINKED, sex=sex).snps_left_out["x"] == "on X, and sex is unknown"
 
 
 def test_males_that_plink_stores_as_homozygous_are_missing(tmp_path):

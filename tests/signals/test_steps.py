@@ -24,6 +24,7 @@ def followed_up(folder, study, **sections):
     run = analyse(folder, study, **sections)
     out, work, config = run.outdir, run.outdir / "work", run.config
     scanned = {
+        "null_model": work / "null_model.npz",
         "association": out / "association.parquet",
         "locations": work / "tested.npy",
         "selected": work / "selected.parquet",
@@ -119,7 +120,6 @@ def test_listed_snps_of_the_asthma_study_against_statsmodels(tmp_path):
     phenotype = {"column": "casecontrol", "covariates": ["age", "gender"], "groups": "country"}
     study = {"genotypes": {"path": path}, "phenotype": phenotype, "structure": {"adjust": "none"}}
     sections = {"selection": {"snps": "snps.txt"}, "interactions": {"with": ["smoke"]}}
-    study.pop("structure")
     run, _ = followed_up(tmp_path, study, **sections)
 
     def fit(terms):

@@ -1,9 +1,31 @@
 from lmlpipe.association.thresholds import refit_settings
 
+SNP_FILTERS = ("qc.min_call_rate", "qc.min_maf", "qc.min_hwe_p", "qc.min_missingness_p")
+
+
+rule null_model:
+    input:
+        **ANALYSIS,
+    output:
+        null_model=own("work/null_model.npz"),
+        unadjusted=own("work/unadjusted.npy"),
+    log:
+        own("work/logs/null_model.log"),
+    conda:
+        study.environment
+    threads: 1
+    resources:
+        **study.resources(mem_mb=2000, minutes_per_gb=20),
+    params:
+        **study.step("null_model", "structure.adjust", "phenotype.transform", checks=True),
+    shell:
+        STEP
+
 
 rule scan:
     input:
         **ANALYSIS,
+        null_model=own("work/null_model.npz"),
     output:
         records=own("work/scan/{scan_shard}.records"),
         summary=own("work/scan/{scan_shard}.json"),
@@ -13,13 +35,11 @@ rule scan:
         study.environment
     threads: study.threads(4)
     resources:
-        **study.resources(minutes_per_gb=60 if study.config.phenotype.covariates else 5),
+        **study.resources(mem_mb=2000, minutes=30, minutes_per_gb=60),
     params:
         **study.step(
             "scan",
-            "qc.min_call_rate",
-            "qc.min_maf",
-            "qc.min_hwe_p",
+            *SNP_FILTERS,
             "selection.exact",
             checks=True,
             shards=study.scan_shards,
@@ -32,27 +52,29 @@ rule merge_scan:
     input:
         **ANALYSIS,
         files=study.files_of("merge_scan"),
+        null_model=own("work/null_model.npz"),
+        unadjusted=own("work/unadjusted.npy"),
         records=gather(own("work/scan/{scan_shard}.records")),
         summaries=gather(own("work/scan/{scan_shard}.json")),
     output:
         association=own("association.parquet"),
         excluded=own("excluded.tsv"),
         locations=own("work/tested.npy"),
+        removed=own("work/removed.parquet"),
         summary=own("work/association.json"),
     log:
         own("work/logs/merge_scan.log"),
     conda:
         study.environment
-    threads: 8 if study.config.phenotype.covariates else 1
+    threads: 8 if study.config.phenotype.covariates or refit_settings(study.config) else 1
     resources:
         **study.resources(minutes_per_gb=120 if refit_settings(study.config) else 5),
     params:
         **study.step(
             "merge_scan",
             "selection.model",
-            "qc.min_call_rate",
-            "qc.min_maf",
-            "qc.min_hwe_p",
+            "selection.exact",
+            *SNP_FILTERS,
             refit_settings,
             refits=lambda it: refit_settings(study.config_of(it)),
         ),
@@ -66,9 +88,11 @@ rule select_snps:
         files=study.files_of("select_snps"),
         association=own("association.parquet"),
         locations=own("work/tested.npy"),
+        removed=own("work/removed.parquet"),
     output:
         selected=report(own("selected.tsv"), category="Results"),
         clumps=own("clumps.tsv"),
+        withheld=own("withheld.tsv"),
         table=own("work/selected.parquet"),
         summary=own("work/selection.json"),
     log:

@@ -1,5 +1,6 @@
 # The inputs behind `scanned_of` and `listed_rows`.
 SCANNED = ANALYSIS | {
+    "null_model": own("work/null_model.npz"),
     "association": own("association.parquet"),
     "locations": own("work/tested.npy"),
     "selected": own("work/selected.parquet"),

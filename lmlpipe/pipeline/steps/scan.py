@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from lmlpipe.association.choose import choose_test
+from lmlpipe.association.null_model import NullModel
 from lmlpipe.association.records import write_records
 from lmlpipe.association.scan import Scanner
-from lmlpipe.compute.parallel import shard_chunks, threaded_map
-from lmlpipe.compute.progress import progress
 from lmlpipe.io.exports import write_json
 from lmlpipe.pipeline.steps.job import Job
 
@@ -14,18 +14,11 @@ def run(job: Job) -> None:
     # Once glibc has freed a block this large it keeps smaller ones. Otherwise it hands each chunk's
     # buffers back to the system, and the page faults take a third of the scan.
     np.empty(30_000_000, dtype=np.uint8)
-    settings, shard = job.config, int(job.wildcards["scan_shard"])
-    scanner = Scanner(job.analysis, settings.qc, settings.selection.exact)
-    count = len(scanner.genotypes.variants)
-    chunks = shard_chunks(count, scanner.chunk_size, shard, job.values["shards"])
-    records = threaded_map(scanner, scanner.read(chunks), job.threads)
-    tested = write_records(progress(records, f"Scan {shard}", len(chunks)), job.outputs["records"])
-    write_json(
-        {
-            "tested": tested,
-            "adjusted": scanner.adjusted,
-            "notes": scanner.notes,
-            "warnings": scanner.warnings,
-        },
-        job.outputs["summary"],
-    )
+    null = NullModel.load(job.input("null_model"))
+    test = choose_test(job.analysis.genotypes, null, job.config.selection.exact)
+    scanner = Scanner(job.analysis, null, test, job.config.qc)
+    records = scanner.run(int(job.wildcards["scan_shard"]), job.values["shards"], job.threads)
+    tested = write_records(records, job.outputs["records"])
+    rule = scanner.equilibrium
+    summary = {"tested": tested, "notes": rule.notes, "warnings": rule.warnings}
+    write_json(summary, job.outputs["summary"])

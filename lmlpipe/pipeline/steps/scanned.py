@@ -4,16 +4,14 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from lmlpipe.association.covariates import covariate_basis
 from lmlpipe.association.null_model import NullModel
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.signals.scanned import SNP_COLUMNS, Scanned
 
 
 def scanned_of(job: Job) -> Scanned:
-    """From the inputs of `Job.analysis`, and `association` and `locations`."""
-    trait = job.analysis.trait
-    null = NullModel.plain(trait.phenotype.values, len(trait.levels), covariate_basis(trait)[0])
+    """From the inputs of `Job.analysis`, `null_model`, `association` and `locations`."""
+    null = NullModel.load(job.input("null_model"))
     snps = pq.ParquetFile(job.input("association")).read(SNP_COLUMNS, use_threads=False).to_pandas()
     locations = np.load(job.input("locations"), mmap_mode="r")
     return Scanned.of(job.analysis.genotypes, null, snps, locations)

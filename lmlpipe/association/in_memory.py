@@ -1,0 +1,114 @@
+"""The whole scan of one trait, with no files."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from lmlpipe.association.adjusting import fit_null_model
+from lmlpipe.association.choose import choose_test
+from lmlpipe.association.merging import Scan
+from lmlpipe.association.records import Exclusion
+from lmlpipe.association.scan import Scanner
+from lmlpipe.association.selected import withheld_hits
+from lmlpipe.association.tally import Tally
+from lmlpipe.errors import InputError
+from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.qc.samples import check_samples
+from lmlpipe.samples.analysis import Analysis
+from lmlpipe.samples.from_values import trait_of
+from lmlpipe.settings.config import Config, from_plain
+from lmlpipe.settings.values import read_section
+from lmlpipe.stats.arrays import Records
+
+log = logging.getLogger(__name__)
+
+# These name the data to read, which here are the arguments.
+FOR_FILES = ("keep_samples", "drop_samples", "keep_snps", "drop_snps", "regions")
+
+
+def scan(
+    genotypes: Genotypes,
+    phenotype: Any,
+    covariates: Any = None,
+    *,
+    groups: Any = None,
+    control: object = None,
+    model: str | None = None,
+    exact: bool | None = None,
+    adjust: str | None = None,
+    transform: str | None = None,
+    qc: Mapping[str, float] | None = None,
+) -> pd.DataFrame:
+    """Check the samples, adjust for their structure, and test each SNP, as the pipeline does.
+
+    Args:
+        phenotype, covariates, groups: in the samples' order, or indexed by their IDs.
+        control, transform: as in the config's `phenotype` section.
+        model, exact: as in `selection`.
+        adjust: as in `structure`.
+        qc: any limits of that section.
+
+    Returns:
+        The rows of `association.parquet`. `attrs` holds the `summary`, with what was adjusted for
+        and why, and the reason for each sample and SNP `excluded`.
+    """
+    if not isinstance(genotypes, Genotypes):
+        raise InputError("The genotypes must come from Genotypes.from_array or Genotypes.open.")
+    if unused := [name for name in FOR_FILES if name in (qc or {})]:
+        raise InputError(f"qc.{unused[0]} is for the pipeline. Pass only the data to be tested.")
+    sections = {
+        "selection": {"model": model, "exact": exact},
+        "structure": {"adjust": adjust},
+        "phenotype": {"transform": transform},
+        "qc": qc,
+    }
+    config = from_plain(read_section(sections, Config, Path()))
+    trait = trait_of(genotypes.ids, phenotype, covariates, groups, control)
+    # In order of ID, as in the pipeline.
+    order = np.array(sorted(range(len(genotypes)), key=genotypes.ids.__getitem__))
+    genotypes = genotypes.subset(order)
+    checks = check_samples(genotypes, qc=config.qc, pcs=config.structure.pcs)
+    analysis = Analysis.of(genotypes, trait.among(order), checks)
+    null = fit_null_model(analysis, config.structure.adjust, config.phenotype.transform)
+    test = choose_test(analysis.genotypes, null, config.selection.exact)
+    scanner = Scanner(analysis, null, test, config.qc)
+    records = np.concatenate(list(scanner.run()))
+
+    def read(sizes: Iterable[int]) -> Iterator[Records]:
+        return iter(np.split(records, np.cumsum(list(sizes))[:-1]))
+
+    finished = Scan(analysis.genotypes, null, read, config.selection.model)
+    finished.settle(int((records["exclusion"] == Exclusion.TESTED).sum()), config.selection.exact)
+    tally = Tally(finished, analysis, config.qc)
+    table = pa.concat_tables(map(_with_plain_text, tally.tables()))
+    excluded = pa.Table.from_batches(tally.excluded()).to_pydict()
+    withheld, notes = withheld_hits(tally.removed())
+    notes += scanner.equilibrium.warnings + tally.warnings() + list(null.notes)
+    for note in notes:
+        log.warning(note)
+    frame: pd.DataFrame = table.to_pandas()
+    frame.attrs = {
+        "summary": tally.summary() | {"withheld": withheld.to_pylist(), "notes": notes},
+        "excluded": _Shared(zip(excluded["id"], excluded["reason"], strict=True)),
+    }
+    return frame
+
+
+class _Shared(dict[str, str]):
+    """pandas deep-copies `attrs` at every operation, which for a million reasons takes a second."""
+
+    def __deepcopy__(self, _memo: object) -> "_Shared":
+        return self
+
+
+def _with_plain_text(table: pa.Table) -> pa.Table:
+    fields = [
+        field.with_type(pa.string()) if pa.types.is_dictionary(field.type) else field
+        for field in table.schema
+    ]
+    return table.cast(pa.schema(fields))

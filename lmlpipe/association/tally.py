@@ -1,0 +1,140 @@
+"""The association table of a finished scan, and the account of everything that it left out."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lmlpipe.association import models
+from lmlpipe.association.columns import association_table
+from lmlpipe.association.merging import Block, Scan
+from lmlpipe.association.records import Exclusion, exclusion_texts
+from lmlpipe.association.selection import genomic_control
+from lmlpipe.association.thresholds import GENOME_WIDE
+from lmlpipe.genotypes.sense import check_scan
+from lmlpipe.io.arrow import text, text_array, to_arrow
+from lmlpipe.samples.analysis import Analysis
+from lmlpipe.settings.qc import Qc
+from lmlpipe.stats.arrays import Records
+
+EXCLUDED_COLUMNS = ["kind", "id", "reason"]
+# Genotyping faults seldom cost more than this share of a study's SNPs.
+USUAL_LOSS = 0.05
+# The rules that can remove a true hit, and what it means when they remove many SNPs.
+DOUBTFUL = {
+    Exclusion.HARDY_WEINBERG: "If the samples come from several populations, name them in "
+    "phenotype.groups.",
+    Exclusion.MISSINGNESS: "Samples that differ in the trait seem to have been genotyped apart.",
+}
+
+
+class Tally:
+    """Go through `tables` first, and then `excluded`; the rest is known after both."""
+
+    def __init__(self, scan: Scan, analysis: Analysis, qc: Qc) -> None:
+        self.scan, self.analysis, self.texts = scan, analysis, exclusion_texts(qc)
+        self._columns: dict[str, list[Any]] = {}
+        self._methods = np.zeros(len(models.Method), dtype=np.int64)
+        self._reasons: dict[str, Counter[str]] = {"sample": Counter(), "snp": Counter()}
+        self._sparse = 0
+
+    def tables(self) -> Iterator[pa.Table]:
+        """The rows of `association.parquet`."""
+        for block in self.scan.blocks():
+            tested, records = block.tested, block.records
+            chosen, tails = self.scan.choose(tested)
+            used = tested["results"]["method"][np.arange(len(chosen)), chosen]
+            self._methods += np.bincount(used, minlength=len(self._methods))
+            self._sparse += int(tested["sparse"].sum())
+            autosomal = ~records["location"]["females_only"]
+            kept = {
+                "exclusions": records["exclusion"].copy(),
+                "counts": records["counts"][autosomal],
+                "locations": tested["location"].copy(),
+                "tails": tails,
+                "by_model": tested["results"]["neg_log10_p"].astype(np.float32),
+                "dominance": tested["results"]["dominance"].astype(np.float32),
+                "removed": self._removed(block),
+            }
+            for name, values in kept.items():
+                self._columns.setdefault(name, []).append(values)
+            yield association_table(
+                block.tested_variants, tested, chosen, tails, self.analysis.trait
+            )
+
+    def excluded(self) -> Iterator[pa.RecordBatch]:
+        """The rows of `excluded.tsv`."""
+        samples, exclusions = self.analysis.excluded, self._joined("exclusions")
+        yield self._rows("sample", text_array(list(samples)), text_array(list(samples.values())))
+        variants, start = self.analysis.genotypes.variants.select(["snp", "excluded"]), 0
+        for batch in variants.to_batches(1 << 16):
+            codes = exclusions[start : start + batch.num_rows]
+            start += batch.num_rows
+            snps = batch.filter(to_arrow(codes > 0))
+            why = pc.coalesce(snps["excluded"], self._texts_of(codes[codes > 0]))
+            yield self._rows("snp", snps["snp"], why)
+
+    def locations(self) -> Records:
+        return self._joined("locations")
+
+    def removed(self) -> pa.Table:
+        """`snp`, `chromosome`, `reason` and `neg_log10_p` of what a `DOUBTFUL` rule removed."""
+        return pa.concat_tables(self._columns["removed"])
+
+    def warnings(self) -> list[str]:
+        """A scan with no SNP left is refused."""
+        counts = np.bincount(self._joined("exclusions"), minlength=len(Exclusion))
+        tested = int(counts[Exclusion.TESTED])
+        warnings = check_scan(self._joined("counts"), self._reasons["snp"], tested=tested)
+        for rule, meaning in DOUBTFUL.items():
+            if (lost := counts[rule]) > USUAL_LOSS * (tested + lost):
+                warnings.append(
+                    f"{lost:,} of {tested + lost:,} SNPs were removed ({self.texts[rule]}). "
+                    + meaning
+                )
+        return warnings
+
+    def summary(self) -> dict[str, Any]:
+        methods, analysed = self._methods, len(self.analysis.genotypes)
+        by_model = zip(models.MODELS, self._joined("by_model").T, strict=True)
+        return {
+            "model": self.scan.model,
+            "lambda": genomic_control(self._joined("tails")),
+            "lambda_by_model": {model: genomic_control(tails) for model, tails in by_model},
+            "lambda_dominance": genomic_control(self._joined("dominance")),
+            "tested": int(methods.sum()),
+            "genome_wide_hits": int((self._joined("tails") >= -np.log10(GENOME_WIDE)).sum()),
+            "tests": {
+                name: int(n) for name, n in zip(models.METHOD_NAMES, methods, strict=True) if n
+            },
+            "sparse": self._sparse,
+            "null_model": self.scan.null.summary(),
+            "snps_read": len(self.analysis.genotypes.variants),
+            "excluded_snps": dict(self._reasons["snp"].most_common()),
+            "samples_read": analysed + len(self.analysis.excluded),
+            "samples_analysed": analysed,
+            "excluded_samples": dict(self._reasons["sample"].most_common()),
+        }
+
+    def _joined(self, name: str) -> Any:
+        return np.concatenate(self._columns[name])
+
+    def _texts_of(self, codes: Any) -> pa.Array:
+        return text_array([self.texts.get(code, "") for code in Exclusion]).take(to_arrow(codes))
+
+    def _removed(self, block: Block) -> pa.Table:
+        rows = np.flatnonzero(np.isin(block.records["exclusion"], list(DOUBTFUL)))
+        records, names = block.records[rows], block.variants.select(["snp", "chromosome"])
+        table = names.take(to_arrow(rows)).append_column(
+            "reason", self._texts_of(records["exclusion"])
+        )
+        return table.append_column("neg_log10_p", to_arrow(self.scan.choose(records)[1]))
+
+    def _rows(self, kind: str, names: pa.Array, why: pa.Array) -> pa.RecordBatch:
+        counted = why.value_counts().tolist()
+        self._reasons[kind].update({row["values"]: row["counts"] for row in counted})
+        kinds = pa.repeat(text(kind), len(names))
+        return pa.RecordBatch.from_arrays([kinds, names, why], EXCLUDED_COLUMNS)

@@ -1,0 +1,88 @@
+"""On X, males join the additive test and no other."""
+
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lmlpipe
+from tests.association import cohorts
+from tests.association.cohorts import TESTS
+from tests.association.studies import analyse, bed_study, draw
+from tests.support import program
+
+OF_FEMALES = [name for name in TESTS if "additive" not in name]
+
+
+def on_x(copies, female, autosomal=0):
+    count = copies.shape[1]
+    names = [*(1 + np.arange(autosomal) * 10 // max(autosomal, 1)), *["X"] * (count - autosomal)]
+    snps = pd.DataFrame({"snp": range(count), "chromosome": names, "position": range(1, count + 1)})
+    snps["position"] = snps["position"] * 10_000 + 3_000_000
+    return lmlpipe.Genotypes.from_array(copies, snps, sex=1 + female)
+
+
+@pytest.fixture
+def study():
+    random = np.random.default_rng(0)
+    female, copies = np.arange(900) % 3 == 0, draw(random, [0.3, 0.2, 0.35], 900)
+    copies[:, ~female] = 2 * random.binomial(1, 0.3, (3, 600))
+    y = 0.25 * copies[0] + female + random.normal(size=900)
+    copies[1, 1:3] = 1
+    return copies, female, y.round(5)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_the_additive_test_is_plink2s(tmp_path, study, binary):
+    copies, female, y = study
+    y = 1 * (y > 0.5) if binary else y
+    bim = {"chromosome": ["X"] * 3, "sex": 1 + female, "pheno": (y + binary).astype(str)}
+    tested = analyse(tmp_path, bed_study(tmp_path, copies, y, bim=bim)).tested
+    options = ["--glm", "allow-no-covars", "hide-covar"]
+    base = [program("plink2"), "--memory", "640", "--threads", "1"]
+    subprocess.run(
+        [*base, "--bfile", "g", "--set-hh-missing", "--make-bed", "--out", "h"],
+        cwd=tmp_path,
+        check=True,
+        capture_output=True,
+    )
+    subprocess.run([*base, "--bfile", "h", *options], cwd=tmp_path, check=True, capture_output=True)
+    peer = pd.read_csv(next(tmp_path.glob("plink2.*.glm.*")), sep="\t")
+    assert tested["n_additive"].tolist() == peer["OBS_CT"].tolist() == [900, 898, 900]
+    effect = "odds_ratio_additive" if binary else "beta_additive"
+    np.testing.assert_allclose(tested[effect], peer["OR" if binary else "BETA"], rtol=1e-3)
+    # Its test of a binary trait is Wald's.
+    tails = -np.log10(peer["P"])
+    np.testing.assert_allclose(tested["neg_log10_p_additive"], tails, rtol=0.03 if binary else 1e-4)
+    alone = lmlpipe.scan(lmlpipe.Genotypes.from_array(copies.T[female]), y[female])
+    np.testing.assert_allclose(tested[OF_FEMALES], alone[OF_FEMALES], rtol=1e-8)
+
+
+def test_a_study_of_males_has_only_the_additive_test(study):
+    copies, female, y = study
+    table = lmlpipe.scan(on_x(copies.T[~female], female[~female]), y[~female], model="additive")
+    assert table[OF_FEMALES].isna().all(axis=None)
+    plain = lmlpipe.scan(
+        lmlpipe.Genotypes.from_array(copies[:1].T[~female]), y[~female], qc={"min_hwe_p": 0}
+    )
+    assert table["neg_log10_p"][0] == pytest.approx(plain["neg_log10_p_additive"][0])
+
+
+def test_a_trait_that_only_females_have_is_tested_in_them(study):
+    copies, female, y = study
+    cases, genotypes = female & (y > 1), on_x(copies.T, female)
+    alone = lmlpipe.scan(genotypes.subset(female), cases[female])
+    np.testing.assert_allclose(lmlpipe.scan(genotypes, cases)[TESTS], alone[TESTS], rtol=1e-6)
+
+
+@pytest.mark.slow
+def test_the_mixed_model_is_calibrated_on_x_when_the_sexes_differ():
+    random = np.random.default_rng(1)
+    copies, family = cohorts.sibships(random, 150, 4, random.uniform(0.25, 0.5, 5500))
+    female = random.random(600) < 0.5
+    copies[~female, 4000:] = 2 * (random.random(((~female).sum(), 1500)) < 0.4)
+    y = random.normal(size=150)[family] + 2.5 * female + random.logistic(size=600) > 2.5
+    table = lmlpipe.scan(on_x(copies, female, 4000), y)
+    assert set(table["test"]) == {"mixed score"}
+    np.testing.assert_allclose(cohorts.lambdas(table[table["chromosome"] == "X"]), 1, atol=0.22)
