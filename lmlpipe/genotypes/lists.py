@@ -134,7 +134,7 @@ def _headed_ids(rows: Sequence[list[str]], known: set[str]) -> list[str] | None:
                 break
             keys, body = list(map(name_key, cells)), table[start + 1 :]
             columns = [keys.index(key) for key in map(name_key, ID_NAMES) if key in keys]
-            if not columns or (len(keys) > max(map(len, body), default=0) + 1):
+            if not columns or len(keys) > max(map(len, body), default=len(keys)) + 1:
                 continue
             readings = [[cells[at] for cells in body if at < len(cells)] for at in columns]
             if "fid" in keys:

@@ -1,6 +1,7 @@
 """Check the genotypes for sense, whatever read them, and name the likely misreading."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from lmlpipe.stats.arrays import Integers
 LEAST_EXPECTED = 50
 # Of the heterozygotes that Hardy-Weinberg equilibrium predicts.
 NEARLY_NONE, FAR_TOO_MANY = 0.05, 1.4
+# Words of the reasons for a sample that only the genotypes have, and only the sheet.
+UNMATCHED = ("not in the sample sheet", "has no genotypes")
 # A word of a reason for leaving SNPs out, and what it means when it takes most of them.
 LIKELY_CAUSES = {
     "hardy": "genotypes read in the wrong coding, a column for each allele read as two SNPs, "
@@ -40,11 +43,21 @@ def check_scan(counts: Integers, reasons: Mapping[str, int], tested: int) -> lis
     return notes
 
 
-def check_samples(low: int, total: int) -> list[str]:
-    """A note if most samples have a low call rate."""
-    if 2 * low <= total:
-        return []
-    return [f"{low:,} of {total:,} samples have few calls. Check for {LIKELY_CAUSES['call rate']}."]
+def check_samples(reasons: Iterable[str], kept: int) -> list[str]:
+    """Notes if most samples were lost, given the reason for each, in a way that looks misread."""
+    counts = Counter(reasons)
+    low = sum(count for reason, count in counts.items() if "call rate" in reason)
+    unmatched = min(sum(n for why, n in counts.items() if words in why) for words in UNMATCHED)
+    notes = []
+    if low > kept:
+        causes = LIKELY_CAUSES["call rate"]
+        notes.append(f"{low:,} of {low + kept:,} samples have few calls. Check for {causes}.")
+    if unmatched > kept:
+        notes.append(
+            "Most samples of both the genotypes and the sample sheet are not in the other. Check "
+            "for IDs that are spelt otherwise, as when a spreadsheet has dropped leading zeros."
+        )
+    return notes
 
 
 def _expected_heterozygotes(counts: Integers) -> float:

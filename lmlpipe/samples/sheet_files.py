@@ -19,6 +19,8 @@ from lmlpipe.io.sheets import (
 from lmlpipe.samples.ids import ID_NAMES, Roster
 from lmlpipe.samples.sheet import SampleSheet
 
+HEADINGS = set(map(name_key, ["", "FID", *ID_NAMES]))
+COMMENT = re.compile(r"#($|[#\s]|eigvals)")
 YEAR = re.compile(r"(19|20)[0-9]{2}")
 
 
@@ -49,9 +51,7 @@ def possible_ids(path: Path, id_name: str | None) -> frozenset[str]:
 def _stream(path: Path, id_name: str | None, stem: str, known: Collection[str]) -> Sheet:
     if path.suffix.lower() in SAMPLE_FILES:
         return read_sample_file(path)
-    rows = [cells for _, cells in first_rows(path)]
-    if rows and rows[0][0].startswith("#eigval"):
-        rows = rows[1:]
+    rows = [cells for _, cells in first_rows(path) if not COMMENT.match(cells[0])]
     if ids := _bare_id_columns(rows, id_name, known):
         stem = "PC" if any(word in path.name.lower() for word in ("evec", "eigenvec")) else stem
         values = [f"{stem}{number + 1}" for number in range(len(rows[0]) - len(ids))]
@@ -65,8 +65,7 @@ def _bare_id_columns(
     rows: Sequence[list[str]], id_name: str | None, known: Collection[str]
 ) -> list[str]:
     """The names of the ID columns if the first row is a sample, else none."""
-    headings = set(map(name_key, ["", "FID", *ID_NAMES]))
-    if len(rows) < 2 or headings & set(map(name_key, rows[0])) or id_name in rows[0]:
+    if len(rows) < 2 or HEADINGS & set(map(name_key, rows[0])) or id_name in rows[0]:
         return []
     if len(set(map(len, rows))) > 1:
         return []

@@ -56,7 +56,7 @@ TABLES = {
         f"allele_columns {first} {second}": allele_columns(first, second).to_csv()
         for first, second in [
             *(("{}.a1", "{}.a2"), ("{}", ""), ("{}", "{}"), ("{}", "{}.1"), ("{}_1", "{}_2")),
-            *(("{}a", "{}b"), ("{} Allele 1", "{} Allele 2"), ("A1_{}", "A2_{}")),
+            *(("{}a", "{}b"), ("{} Allele 1", "{} Allele 2"), ("A1_{}", "A2_{}"), ("{}.2", "{}.1")),
         ]
     },
     "allele_columns digits": allele_columns(
@@ -65,6 +65,7 @@ TABLES = {
     "snp_rows named": by_snp(letters(), "marker").to_csv(),
     "snp_rows unnamed": by_snp(numbers(0, 1, 2, "NA"), "").to_csv(),
     "snp_rows placed": SITES.join(letters().T).to_csv(sep="\t"),
+    "snp_rows reversed": SITES.join(letters().T).reset_index().iloc[:, ::-1].to_csv(index=False),
     "snp_rows axiom": axiom(),
     "snp_rows alleles": allele_columns("{}", "{}", by_snp(letters("/", "0/0"), "snp")).to_csv(),
     "call_rows genomestudio": final_report(),

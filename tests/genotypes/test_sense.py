@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.sense import check_scan
+from lmlpipe.genotypes.sense import check_samples, check_scan
+from lmlpipe.samples.joining import NO_GENOTYPES, NOT_IN_SHEET
 
 
 @pytest.mark.parametrize(
@@ -23,3 +24,9 @@ def test_only_losses_that_hint_at_a_misreading_are_named():
 def test_a_run_with_no_snp_to_test_is_refused():
     with pytest.raises(InputError, match=r"No SNP is left to test \(monomorphic: 8\)"):
         check_scan(np.empty((0, 3), int), {"monomorphic": 8}, 0)
+
+
+def test_the_loss_of_most_samples_is_named():
+    assert check_samples([NO_GENOTYPES] * 90 + ["call rate below 0.5"], 10) == []
+    assert "leading zeros" in check_samples([NO_GENOTYPES, NOT_IN_SHEET] * 90, 10)[0]
+    assert "read as no call" in check_samples(["call rate below 0.5"] * 90, 10)[0]

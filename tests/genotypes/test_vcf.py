@@ -182,7 +182,7 @@ def test_a_file_cut_between_two_compressed_blocks_is_refused(tmp_path):
 
 def test_a_closing_blank_line_is_passed_over(tmp_path):
     path = write_vcf(tmp_path / "study.vcf", "a b", "1 1 rs1 A G GT 0/0 0/1")
-    path.write_text(path.read_text() + "\n")
+    path.write_text(path.read_text() + "\n\n \n")
     assert load(tmp_path, path, alternating(tmp_path, "a b")).variants.snp.tolist() == ["rs1"]
 
 

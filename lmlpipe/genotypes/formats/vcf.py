@@ -122,7 +122,7 @@ def _header_fault(path: Path) -> str:
 
 
 def _records(path: Path, file: Any) -> Iterator[Any]:
-    last = None
+    last, count = None, 0
     try:
         for record in file:
             if not record.FORMAT:
@@ -131,9 +131,14 @@ def _records(path: Path, file: Any) -> Iterator[Any]:
                     continue
                 if str(record).count("\t") < FIXED_COLUMNS:
                     raise EOFError
+            count += 1
             yield (last := record)
     except Exception:
-        if _has_leading_phase(path):
+        line = _record_line(path, count)
+        # htslib also fails on blank lines that close the file.
+        if line is None:
+            return
+        if LEADING_PHASE.search(line):
             raise InputError(
                 f"{path} has calls such as |0|1, in the form of VCF 4.4, which the htslib in "
                 "cyvcf2 cannot read. Remove the leading marks, or write the file as VCF 4.3."
@@ -145,11 +150,13 @@ def _records(path: Path, file: Any) -> Iterator[Any]:
         ) from None
 
 
-def _has_leading_phase(path: Path) -> bool:
+def _record_line(path: Path, index: int) -> str | None:
+    """The text of a record, or None if the file has no more; "" for a BCF."""
     if ".bcf" in path.name.lower():
-        return False
+        return ""
     with open_text(path) as lines:
-        return any(LEADING_PHASE.search(line) for line in lines if not line.startswith("#"))
+        records = (line for line in lines if line.strip() and not line.startswith("#"))
+        return next(islice(records, index, None), None)
 
 
 def _blocks(

@@ -75,10 +75,11 @@ def pairs_in_order(table: Table, columns: Sequence[int]) -> list[Field]:
 def _stem(first: str, second: str) -> str | None:
     """The name of the genotype, if these are the names of its alleles."""
     one, two = first.casefold(), second.casefold()
-    if match := FIRST_ALLELE.fullmatch(first):
-        at = match.start("mark" if match["mark"] else "lead")
-        if two == one[:at] + NEXT_MARK[one[at]] + one[at + 1 :]:
-            return match["before"] or match["after"]
+    for own, other in ((first, two), (second, one)):
+        if match := FIRST_ALLELE.fullmatch(own):
+            at = match.start("mark" if match["mark"] else "lead")
+            if other == (own[:at] + NEXT_MARK[own[at].lower()] + own[at + 1 :]).casefold():
+                return match["before"] or match["after"]
     if UNNAMED.fullmatch(two) or (two.startswith(one) and REPEAT.fullmatch(two[len(one) :])):
         return first
     return None

@@ -32,8 +32,12 @@ class CallRows(Layout):
         sample, snp = _sample_column(table), table.find(*ASSAY_NAMES)
         if sample is None or snp is None or sample == snp:
             return False
-        ids = table.top(sample)
-        return _call_field(table) is not None or 2 * len(set(ids)) < len(ids)
+        ids, names = table.top(sample), table.top(snp)
+        if _call_field(table) is None:
+            return 2 * len(set(ids)) < len(ids)
+        # A wide table may have a sample's name and genotype among its columns.
+        repeats = 2 * min(len(set(ids)), len(set(names))) <= len(ids)
+        return repeats or (table.keys[snp] != "name" and table.context.ids.isdisjoint(table.names))
 
     def read(self, table: Table, scratch: Path) -> Grid:
         sample, snp, call = _sample_column(table), table.find(*ASSAY_NAMES), _call_field(table)

@@ -1,7 +1,7 @@
 """What every layout is given, and what it makes of a table."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 
 from lmlpipe.genotypes.formats.tables.cells import Tokens, Vocabulary
 from lmlpipe.genotypes.store import Variant, block_length
-from lmlpipe.io.sheets import Row, Sheet, name_key
+from lmlpipe.io.sheets import Row, Sheet, name_key, without_footer
 
 if TYPE_CHECKING:
     from lmlpipe.genotypes.formats.tables.snp_map import SnpMap
@@ -61,7 +61,8 @@ class Table:
         return [cells[column] for _, cells in self._top]
 
     def rows(self) -> Iterator[Row]:
-        return chain(self._top, self._rows)
+        """All of them but closing totals and footnotes."""
+        return iter(without_footer(replace(self.sheet, rows=chain(self._top, self._rows))).rows)
 
 
 class Site(NamedTuple):

@@ -38,7 +38,7 @@ class SampleRows(Layout):
         if table.context.snp_map or any(it.kind == Kind.PAIR for own in readings for it in own):
             return True
         alleles = [{it.alleles for it in own if it.kind == Kind.LETTER} for own in readings]
-        alleles = [own - {("-", "-")} for own in alleles if own]
+        alleles = [bases for own in alleles if (bases := own - {("-", "-")})]
         if not alleles or len(alleles) % 2 or any(a != b for own in alleles for a, b in own):
             return True
         agree = [len(a | b) <= 2 for a, b in zip(alleles[::2], alleles[1::2], strict=True)]
@@ -142,8 +142,7 @@ def _tokenise(
         columns = parquet_columns(table.path, firsts)
         matrix.add_columns(vocabulary.encode(cells)[to_numpy(rows)] for cells, rows in columns)
     else:
-        rows = without_footer(replace(table.sheet, rows=table.rows())).rows
-        for _, cells in islice(rows, MAX_SAMPLES + 1):
+        for _, cells in islice(table.rows(), MAX_SAMPLES + 1):
             own = [cells[at] for at in firsts] if is_plain else [it.cell(cells) for it in fields]
             matrix.add(vocabulary.encode(own))
     check_sample_count(table.path, matrix.height)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +12,7 @@ from lmlpipe.genotypes.formats.tables.grid import Grid, Layout, Site, Table, sto
 from lmlpipe.genotypes.formats.tables.snp_map import CHROMOSOME_NAMES, NO_PLACE, POSITION_NAMES
 from lmlpipe.genotypes.lists import SNP_NAMES
 from lmlpipe.genotypes.store import Variant, check_sample_count, sample_sheet
-from lmlpipe.io.cells import GROUPED, PLAIN_NUMBER
-from lmlpipe.io.sheets import without_footer
+from lmlpipe.io.cells import GROUPED, PLAIN_NUMBER, SPACED_THOUSANDS
 from lmlpipe.samples.ids import ID_NAMES
 
 HAPMAP_COLUMNS = 11
@@ -29,6 +27,7 @@ ANNOTATIONS = {
     ),
     *("", "index", "cm", "(c)m", "alleles", "allele", "a0", "a1", "a2", "allele1", "allele2"),
     *("strand", "gene", "maf", "dbsnp_rs_id", "affy_snp_id", "address", "gentrain_score"),
+    *("assembly#", "center", "protlsid", "assaylsid", "panellsid", "qccode"),
 }
 # What Axiom and GenomeStudio append to a sample's name.
 CALL_SUFFIX = re.compile(r"(\.cel)?_call_code$|\.cel$|\.gtype$", re.IGNORECASE)
@@ -64,7 +63,7 @@ class SnpRows(Layout):
         columns = [
             at
             for at, key in enumerate(table.keys)
-            if at > named and (not key or key not in ANNOTATIONS or names[at] in ids)
+            if at != named and (not key or key not in ANNOTATIONS or names[at] in ids)
         ]
         # GenomeStudio's full table also has scores, and Axiom's export annotations.
         if marked := [at for at in columns if CALL_SUFFIX.search(names[at])]:
@@ -81,7 +80,7 @@ class SnpRows(Layout):
         is_plain = fields[0].second is None
         site_of, sites = site_reader(table, _name_column(table)), []
         with scratch.open("wb") as file:
-            for line, cells in without_footer(replace(table.sheet, rows=table.rows())).rows:
+            for line, cells in table.rows():
                 own = (
                     [cells[at] for at in firsts] if is_plain else [it.cell(cells) for it in fields]
                 )
@@ -136,8 +135,12 @@ def site_reader(table: Table, name: int) -> Callable[[int, Sequence[str]], Site]
 def read_position(path: Path, line: int, cell: str) -> int:
     if NO_PLACE.fullmatch(cell):
         return 0
-    text = cell.replace(",", "") if GROUPED[","].fullmatch(cell) else cell
-    if not PLAIN_NUMBER.fullmatch(text) or not float(text).is_integer() or abs(float(text)) > 2**53:
+    text = SPACED_THOUSANDS.sub("", cell)
+    if GROUPED[","].fullmatch(text) or (GROUPED["."].fullmatch(text) and text.count(".") > 1):
+        text = re.sub("[.,]", "", text)
+    # 1.000 may be a thousand, or a place in centimorgans.
+    is_number = PLAIN_NUMBER.fullmatch(text) and not GROUPED["."].fullmatch(text)
+    if not is_number or not float(text).is_integer() or abs(float(text)) > 2**53:
         raise InputError(f"{path}, line {line}: {cell!r} is not a position in base pairs.")
     return int(float(text))
 
