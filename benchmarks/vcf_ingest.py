@@ -1,4 +1,4 @@
-"""VCF ingest against a bare cyvcf2 loop over the same genotypes. The target is 1.3 times."""
+"""VCF ingest against a bare cyvcf2 loop over the same genotypes. The target is 1.1 times."""
 
 import argparse
 import gzip
@@ -57,7 +57,7 @@ def main() -> None:
     print(f"{options.samples:,} samples x {options.snps:,} SNPs, CPU time of whole processes")
     print(f"bare cyvcf2 loop  {peer:.2f} s")
     print(f"lmlpipe ingest    {own:.2f} s, {max(timing.peak_mb for timing in ours):.0f} MB")
-    print(f"ratio             {own / peer:.2f} (target: at most 1.3)")
+    print(f"ratio             {own / peer:.2f} (target: at most 1.1)")
 
 
 if __name__ == "__main__":

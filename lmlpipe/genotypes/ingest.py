@@ -28,7 +28,9 @@ def ingest(
         from lmlpipe.genotypes.formats.plink import read_bed
 
         return write_store_in_place(folder, path, *read_bed(path))
-    return write_store(folder, _open(path, settings or GenotypeFiles(), context, folder / "tokens"))
+    return write_store(
+        folder, _open(path, settings or GenotypeFiles(), context, folder / "scratch")
+    )
 
 
 def _open(path: Path, settings: GenotypeFiles, context: Context | None, scratch: Path) -> Source:
@@ -37,7 +39,7 @@ def _open(path: Path, settings: GenotypeFiles, context: Context | None, scratch:
         case "vcf":
             from lmlpipe.genotypes.formats.vcf import read_vcf
 
-            return read_vcf(path, settings.hard_call_certainty)
+            return read_vcf(path, settings.hard_call_certainty, scratch)
         case "pgen":
             from lmlpipe.genotypes.formats.pgen import read_pgen
 

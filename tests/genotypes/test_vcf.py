@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
 from lmlpipe.errors import InputError
+from lmlpipe.genotypes.formats import vcf as vcf_reader
 from lmlpipe.genotypes.ingest import ingest
 from tests.genotypes import formats
 from tests.genotypes.studies import Study, alternating, load, write_vcf
@@ -186,12 +188,33 @@ def test_a_closing_blank_line_is_passed_over(tmp_path):
     assert load(tmp_path, path, alternating(tmp_path, "a b")).variants.snp.tolist() == ["rs1"]
 
 
-def test_a_last_record_cut_before_its_last_call_is_refused(tmp_path):
+@pytest.mark.parametrize("seed", range(3))
+def test_plain_lines_are_read_as_htslib_reads_them(tmp_path, monkeypatch, seed):
+    random = np.random.default_rng(seed)
+    calls = ["0/0", "0|1", "1/0", "1|1", "./.", "0/.", ".|1", "0/2", "1", "0/0/1", "0/10", "."]
+    shares = np.array([20] * 8 + [1] * 4) / 164
+    records = [
+        f"1 {at} {random.choice(['.', 'rs1'])} a {random.choice(['G', '.', 'G,T', '<DEL>'])} GT "
+        + " ".join(random.choice(calls, 4, p=shares if at > 5 else np.arange(12) == 1))
+        for at in range(200)
+    ]
+    path = edited(tmp_path, {"G\t.\t.\t.": "G\t9\tq10\tAF=1;R2=0.5"}, *records)
+    monkeypatch.setattr(vcf_reader, "BYTES_AT_ONCE", 100)
+    ours = ingest(path, tmp_path / "ours")
+    monkeypatch.setattr(vcf_reader, "plain_block", lambda *_: None)
+    assert ours == ingest(path, tmp_path / "htslib")
+    for name in ("genotypes.bed", "haploid.bits", "variants.parquet"):
+        assert (tmp_path / "ours" / name).read_bytes() == (tmp_path / "htslib" / name).read_bytes()
+
+
+@pytest.mark.parametrize("at_once", [1, 1000])
+def test_a_last_record_cut_before_its_last_call_is_refused(tmp_path, monkeypatch, at_once):
+    monkeypatch.setattr(vcf_reader, "BYTES_AT_ONCE", at_once)
     path = write_vcf(tmp_path / "study.vcf", "a b", "1 1 rs1 A G GT 0/0 0/1")
     whole, last = path.read_text(), "1\t2\trs2\tA\tG\t.\t.\t.\tGT\t0/0\t"
     for length in range(1, len(last) + 1):
         path.write_text(whole + last[:length])
-        with pytest.raises(InputError, match="truncated or malformed after 1:1"):
+        with pytest.raises(InputError, match=r"study\.vcf is truncated or malformed after 1:1"):
             ingest(path, tmp_path / str(length))
 
 

@@ -1,4 +1,4 @@
-"""VCF and BCF, plain or compressed, through cyvcf2."""
+"""VCF and BCF, compressed or not, through cyvcf2 unless the lines are plain."""
 
 import gzip
 import math
@@ -7,6 +7,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from lmlpipe.genotypes.formats.hard_calls import (
     call_probabilities,
     haploid_as_diploid,
 )
+from lmlpipe.genotypes.formats.plain_vcf import FIXED_COLUMNS, plain_block
 from lmlpipe.genotypes.formats.site_flags import (
     HEAD_BYTES,
     NOT_FAILED,
@@ -42,7 +44,7 @@ from lmlpipe.stats.arrays import Flags
 
 NO_GENOTYPES = "no GT, GP or DS field"
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
-FIXED_COLUMNS = 9
+BYTES_AT_ONCE = 2**20
 # cyvcf2 pads a call that has fewer alleles than the record's longest with -2; "." is -1.
 NO_ALLELE = -2
 HTSLIB_ERRORS_ONLY = 1
@@ -58,39 +60,72 @@ class SoftCalls(NamedTuple):
     haploid: Flags | None
 
 
-def read_vcf(path: Path, certainty: float) -> Source:
+def read_vcf(path: Path, certainty: float, scratch: Path) -> Source:
+    _check_end(path)
+    file = _open(path)
+    samples = file.samples
+    check_sample_count(path, len(samples))
+    with _unzipped(path) as stream:
+        # htslib drops PLINK 2's ##chrSet from the header.
+        head = stream.read(HEAD_BYTES)
+    part, quality = Part(str(path), "vcf", autosomes=declared_autosomes(head)), quality_key(head)
+
+    def parsed(records: Iterator[Any]) -> Iterator[Block]:
+        return _blocks(part, records, len(samples), certainty, quality)
+
+    def blocks() -> Iterator[Block]:
+        """htslib reads each stretch that is not plain, or all of a file that starts so."""
+        before: list[bytes] = []
+        for lines in _stretches(path) if head.startswith(b"##") else ():
+            if block := plain_block(lines, len(samples), quality):
+                yield block
+            elif before:
+                # The line before gives a fault its place.
+                scratch.write_bytes(
+                    b"\n".join([file.raw_header.encode() + before[-1], *lines, b""])
+                )
+                yield from parsed(islice(_records(scratch, _open(scratch), path), 1, None))
+                scratch.unlink()
+            else:
+                break
+            before = [line for line in lines[-2:] if line.strip()] or before
+        if not before:
+            yield from parsed(_records(path, file, path))
+
+    return Source(part, sample_sheet(path, samples), blocks())
+
+
+def _open(path: Path) -> Any:
     from cyvcf2 import VCF
     from cyvcf2.cyvcf2 import set_htslib_log_level
 
-    _check_end(path)
     set_htslib_log_level(HTSLIB_ERRORS_ONLY)
     try:
         file = VCF(str(path.absolute()))
     # cyvcf2 raises plain Exceptions.
     except Exception:
         raise InputError(_header_fault(path)) from None
-    samples = file.samples
-    check_sample_count(path, len(samples))
     # Undeclared, these would be read as text. A declaration in the file comes first and holds.
     for name, kind in (("DS", "Float"), ("GP", "Float"), ("HDS", "Float"), ("DP", "Integer")):
         file.add_to_header(f'##FORMAT=<ID={name},Number=.,Type={kind},Description="">')
-    head = _head(path)
-    part = Part(str(path), "vcf", autosomes=declared_autosomes(head))
-    blocks = _blocks(part, _records(path, file), len(samples), certainty, quality_key(head))
-    return Source(part, sample_sheet(path, samples), blocks)
+    return file
 
 
-def _head(path: Path) -> bytes:
-    """The file's own start, since htslib drops PLINK 2's ##chrSet."""
-    with path.open("rb") as file:
-        start = file.read(HEAD_BYTES)
-    if not start.startswith(BGZF_END[:2]):
-        return start
+@contextmanager
+def _unzipped(path: Path) -> Iterator[Any]:
     try:
-        with gzip.open(path) as unzipped:
-            return unzipped.read(HEAD_BYTES)
-    except (EOFError, OSError, zlib.error) as error:
+        with path.open("rb") as file:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == BGZF_END[:2] else file
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path} is truncated or damaged ({error}). Copy it again.") from None
+
+
+def _stretches(path: Path) -> Iterator[list[bytes]]:
+    """The lines after the header, some at a time."""
+    with _unzipped(path) as stream:
+        next((line for line in stream if not line.startswith(b"##") and line.strip()), None)
+        while text := stream.read(BYTES_AT_ONCE) + stream.readline():
+            yield text.removesuffix(b"\n").split(b"\n")
 
 
 def _check_end(path: Path) -> None:
@@ -121,7 +156,8 @@ def _header_fault(path: Path) -> str:
     )
 
 
-def _records(path: Path, file: Any) -> Iterator[Any]:
+def _records(read: Path, file: Any, path: Path) -> Iterator[Any]:
+    """`file` is open on `read`, which holds all or a stretch of `path`."""
     last, count = None, 0
     try:
         for record in file:
@@ -134,7 +170,7 @@ def _records(path: Path, file: Any) -> Iterator[Any]:
             count += 1
             yield (last := record)
     except Exception:
-        line = _record_line(path, count)
+        line = _record_line(read, count)
         # htslib also fails on blank lines that close the file.
         if line is None:
             return
