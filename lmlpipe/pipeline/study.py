@@ -198,15 +198,14 @@ class Study:
         The default target names them all. Snakemake would not remake a missing intermediate file,
         and would then take the old results behind a failed job for current ones.
         """
-        return list(
-            dict.fromkeys(
-                str(file.apply_wildcards({key: str(value) for key, value in own.items()}))
-                for rule in self.workflow.rules
-                if rule.shellcmd == STEP and rule.log[0].startswith(self.shared("x")[:-1])
-                for own in self._combinations(sorted(rule.wildcard_names))
-                for file in rule.output
-            )
+        files = (
+            str(file.apply_wildcards({key: str(value) for key, value in own.items()}))
+            for rule in self.workflow.rules
+            if rule.shellcmd == STEP and Path(rule.log[0]).is_relative_to(self.folder.path)
+            for own in self._combinations(sorted(rule.wildcard_names))
+            for file in rule.output
         )
+        return list(dict.fromkeys([self.records, *files]))
 
     def _combinations(self, names: Sequence[str]) -> list[dict[str, Any]]:
         values = product(*(self._scatter[name] for name in names))

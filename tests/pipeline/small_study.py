@@ -50,14 +50,12 @@ class SmallStudy:
         for name in ("genotypes.bim", "genotypes.fam", "samples.tsv"):
             text = (data / name).read_text()
             (data / name).write_text(re.sub(r"\w+", lambda it: renames.get(it[0], it[0]), text))
-        (data / "snps.txt").write_text("".join(f"snp{number}\n" for number in range(1, 150)))
         sheet = pd.read_csv(data / "samples.tsv", sep="\t", dtype=str, keep_default_na=False)
         sheet.assign(reported_sex="F").to_csv(data / "samples.tsv", sep="\t", index=False)
         (data / "few snps.txt").write_text("snp22\nsnp63\nsnp64\nsnp65\n")
         (data / "one snp.txt").write_text("snp5\n")
         (data / "samples.txt").write_text("".join(f"s{number}\n" for number in range(2, 480)))
         (data / "one sample.txt").write_text(f"{SAMPLE}\n")
-        (data / "map.tsv").write_text("snp\tchromosome\tposition\nsnp1\t1\t3000\n")
         for path in data.iterdir():
             path.chmod(0o444)
         return run_study(self.folder, self.config())

@@ -1,8 +1,7 @@
 from lmlpipe.bundle import PACKAGE
-from lmlpipe.pipeline.fingerprint import source_files
+from lmlpipe.pipeline.fingerprint import _named_in
 
 
-def test_a_name_that_a_package_exports_lazily_leads_to_its_file():
-    files = source_files("lmlpipe.report.bayesnet.page")
-    assert PACKAGE / "bayesnet/bif.py" in files
-    assert PACKAGE / "loglinear/chains.py" not in files
+def test_a_name_that_a_package_exports_lazily_leads_to_its_file(tmp_path):
+    (tmp_path / "step.py").write_text("from lmlpipe import CountTable\n")
+    assert set(_named_in(tmp_path / "step.py")) == {PACKAGE / "tables.py"}

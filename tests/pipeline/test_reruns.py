@@ -51,7 +51,7 @@ EARLY = {
     "phenotype.groups": "group",
     "phenotype.sex": "reported_sex",
     "qc.keep_samples": Path("samples.txt"),
-    "qc.keep_snps": Path("snps.txt"),
+    "qc.drop_snps": Path("one snp.txt"),
     "qc.min_maf": 0.05,
     "selection.model": "additive",
     "selection.threshold": 0.2,
