@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from lmlpipe.errors import InputError
+from lmlpipe.genotypes import sense
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import to_numpy
 from lmlpipe.qc.sample_checks import SampleChecks
@@ -73,12 +74,14 @@ class Analysis:
             (at for at, name in enumerate(ids) if name not in reasons), key=ids.__getitem__
         )
         reasons = dict(sorted((dict(excluded) | reasons).items()))
+        doubts = sense.check_samples(reasons.values(), len(kept))
         if not kept:
             listed = "; ".join(f"{why}: {n:,}" for why, n in Counter(reasons.values()).items())
-            raise InputError(f"No sample is left to analyse {trait.name!r} in ({listed}).")
+            problem = f"No sample is left to analyse {trait.name!r} in ({listed})."
+            raise InputError(" ".join([problem, *doubts]))
         rows = np.array(kept)
         own = _genotypes_of(genotypes, rows)
-        notes = list(notes)
+        notes = [*notes, *doubts]
         on_x = to_numpy(own.variants["females_only"])
         if on_x.any() and (on_x & to_numpy(own.variants["excluded"].is_null())).any():
             females, males = own.females.sum(), own.males.sum()
