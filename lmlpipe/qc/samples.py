@@ -94,7 +94,7 @@ class SampleChecker:
         pooled = heterozygosity(self.matrix)
         sound = self.usable & ~ill_called
         components = principal_components(
-            self.matrix.take(self.survey.pruned), self._to_fit(sound, relatives), relatives, pcs
+            self.matrix, self.survey.pruned, self._to_fit(sound, relatives), relatives, pcs
         )
         own = given_ancestry(self.matrix, pooled, components.scores[:, : components.ancestry])
         low, high = inbreeding_range(_known(own.inbreeding[sound])) if outliers else Range()

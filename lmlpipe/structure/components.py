@@ -30,10 +30,10 @@ class Components(NamedTuple):
 
 
 def principal_components(
-    matrix: MarkerMatrix, fitted: Flags, relatives: Relatives, count: int
+    matrix: MarkerMatrix, pruned: Flags, fitted: Flags, relatives: Relatives, count: int
 ) -> Components:
-    """Fit `count` components on the `fitted` samples, and project the others onto them."""
-    fit = matrix if fitted.all() else matrix.subset(fitted)
+    """Fit `count` components on the `pruned` markers of the `fitted` samples; project the rest."""
+    fit = matrix.take(pruned, fitted)
     count = min(count, fit.samples - 2)
     width = LANES * -(-(count + SPARE_VECTORS) // LANES)
     start = np.random.default_rng(0).standard_normal((fit.samples, width))
@@ -50,7 +50,10 @@ def principal_components(
     overlapping = np.flatnonzero(((replicated.T @ vectors) ** 2).sum(axis=0) > LEAST_OVERLAP)
     ancestry = min(len(eigenvalues), max(replicated.shape[1], overlapping.max(initial=-1) + 1))
 
-    scores = _project(matrix, fit, vectors, eigenvalues, _own_share(fitted, relatives), ancestry)
+    lacking = np.outer(1 - _own_share(fitted, relatives), np.arange(len(eigenvalues)) < ancestry)
+    # About 1 of an eigenvalue is a fitted sample's likeness to itself, which a projected one lacks.
+    divisors = np.maximum(eigenvalues - lacking, eigenvalues / 2)
+    scores = _project(matrix, pruned, fit, vectors) / divisors
     scores = (scores - scores[fitted].mean(axis=0)) / scores[fitted].std(axis=0)
     total = (fit.counts * fit.values**2).sum() / len(fit)
     return Components(scores, eigenvalues, eigenvalues / total, int(ancestry))
@@ -108,22 +111,10 @@ def _own_share(fitted: Flags, relatives: Relatives) -> Floats:
     return np.minimum(fitted + np.bincount(ends, shared, len(fitted)), 1)
 
 
-def _project(
-    matrix: MarkerMatrix,
-    fit: MarkerMatrix,
-    vectors: Floats,
-    eigenvalues: Floats,
-    own_share: Floats,
-    ancestry: int,
-) -> Floats:
-    """Scores of all samples, undoing two pulls towards zero.
-
-    Missing calls add nothing to a score. And about 1 of an eigenvalue is each fitted sample's
-    likeness to itself, which a projected sample lacks.
-    """
-    loadings = fit.dot(vectors).astype(np.float32)
-    called = np.broadcast_to(CALLED.astype(np.float32)[:, None], (len(fit), 4, 1))
-    sums = matrix.sum_by_sample(np.dstack([fit.values[..., None] * loadings[:, None], called]))
-    lacking = np.outer(1 - own_share, np.arange(len(eigenvalues)) < ancestry)
-    divisors = np.maximum(eigenvalues - lacking, eigenvalues / 2)
-    return np.asarray(sums[:, :-1] / np.maximum(sums[:, -1:], 1) / divisors)
+def _project(matrix: MarkerMatrix, pruned: Flags, fit: MarkerMatrix, vectors: Floats) -> Floats:
+    """Each sample's mean over its called markers, so that missing calls do not pull it to zero."""
+    values = np.zeros((len(matrix), 4, vectors.shape[1] + 1), dtype=np.float32)
+    values[pruned, :, :-1] = fit.values[..., None] * fit.dot(vectors)[:, None]
+    values[pruned, :, -1] = CALLED
+    sums = matrix.sum_by_sample(values)
+    return np.asarray(sums[:, :-1] / np.maximum(sums[:, -1:], 1))

@@ -94,7 +94,7 @@ class Kinship:
         balance = np.abs(self._matrix.frequencies[self._pruned] - 0.5)
         count = min(SCREEN_MARKERS, len(balance)) // 128 * 128
         chosen = np.sort(self._pruned[np.argsort(balance, kind="stable")[:count]])
-        return _planes(self._matrix.take(chosen).subset(samples).quads)
+        return _planes(self._matrix.take(chosen, samples).quads)
 
 
 def _expected_distance(matrix: MarkerMatrix) -> float:

@@ -64,16 +64,15 @@ class MarkerMatrix:
             done += len(block) // 4
         return cls(quads, markers, threads)
 
-    def take(self, markers: Flags | Integers) -> MarkerMatrix:
-        chosen = np.arange(len(self))[markers]
-        quads = np.empty((-(-len(chosen) // 4), self.samples), dtype=np.uint8)
-        _take(self.quads, chosen, quads)
-        return MarkerMatrix(quads, len(chosen), self.threads)
-
-    def subset(self, samples: Flags | Integers) -> MarkerMatrix:
-        """These samples only, centred and scaled by their own frequencies."""
-        chosen = np.arange(self.samples)[samples]
-        return MarkerMatrix(self.quads.take(chosen, axis=1), len(self), self.threads)
+    def take(
+        self, markers: Flags | Integers, samples: Flags | Integers | None = None
+    ) -> MarkerMatrix:
+        """These markers, and perhaps only these samples, whose own frequencies then apply."""
+        rows, columns = np.arange(len(self))[markers], np.arange(self.samples, dtype=np.uint32)
+        columns = columns if samples is None else columns[samples]
+        quads = np.empty((-(-len(rows) // 4), len(columns)), dtype=np.uint8)
+        _take(self.quads, rows, columns, quads)
+        return MarkerMatrix(quads, len(rows), self.threads)
 
     def halves(self) -> tuple[MarkerMatrix, MarkerMatrix]:
         """The first and the second half of the markers, with no copy."""
@@ -170,10 +169,14 @@ def _count(quads: Quads, counts: Floats) -> None:
 
 
 @kernel
-def _take(quads: Quads, markers: Integers, taken: Quads) -> None:
-    taken[:] = 0x55
-    for index, marker in enumerate(markers):
-        source, target = quads[marker >> 2], taken[index >> 2]
-        down, up = np.uint8(2 * (marker & 3)), np.uint8(2 * (index & 3))
-        for sample in range(len(source)):
-            target[sample] ^= ((source[sample] >> down & 3) ^ 1) << up
+def _take(quads: Quads, markers: Integers, columns: NDArray[np.uint32], taken: Quads) -> None:
+    codes = np.empty(quads.shape[1], dtype=np.uint8)
+    for quad in range(len(taken)):
+        codes[:] = 0x55
+        for place, marker in enumerate(markers[4 * quad : 4 * quad + 4]):
+            source, down, up = quads[marker >> 2], np.uint8(2 * (marker & 3)), np.uint8(2 * place)
+            for sample in range(len(source)):
+                codes[sample] ^= ((source[sample] >> down & 3) ^ 1) << up
+        out = taken[quad]
+        for sample in range(len(out)):
+            out[sample] = codes[columns[sample]]

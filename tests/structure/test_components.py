@@ -12,7 +12,7 @@ from tests.structure.test_markers import standardised
 def components(calls, fitted=None, count=10):
     matrix = MarkerMatrix.read(genotypes_of(calls), np.arange(calls.shape[1]))
     fitted = np.ones(len(calls), bool) if fitted is None else fitted
-    return principal_components(matrix, fitted, Relatives.none(), count)
+    return principal_components(matrix, np.ones(len(matrix), bool), fitted, Relatives.none(), count)
 
 
 @pytest.mark.parametrize(("sizes", "count"), [([21], 10), ([12, 12], 40), ([120, 60, 40], 10)])
