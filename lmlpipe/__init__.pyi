@@ -10,3 +10,4 @@ from .table_files import read_count_table as read_count_table
 from .tables import CountTable as CountTable
 
 __version__: str
+from .snp_graphs.pairs.single import pair_graph as pair_graph

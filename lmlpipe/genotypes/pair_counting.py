@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from lmlpipe.compute.compiled import kernel
 from lmlpipe.genotypes.counting import popcount
 from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.io.arrow import to_numpy
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Words
 
 SNP_COLUMNS = ("part", "record", "females_only", "wild_is_allele1")
@@ -16,6 +17,15 @@ LOW_BITS = np.uint64(0x5555555555555555)
 ONE = np.uint64(1)
 # Small enough for the planes to stay in the processor's cache.
 WORDS_AT_ONCE = 2**16
+
+
+def read_codes(genotypes: Genotypes, snps: Any) -> NDArray[np.int8]:
+    """`genotypes.genotypes(snps)`, compiled: the adjusted graphs decode every call."""
+    packed = genotypes.packed(snps).view(np.uint8)
+    codes = np.empty((len(packed), len(genotypes)), dtype=np.int8)
+    wild_first = np.array(to_numpy(snps["wild_is_allele1"]), dtype=bool)
+    _decode(packed, wild_first, genotypes.columns.astype(np.uint32), codes)
+    return codes
 
 
 class JointCounter:
@@ -46,6 +56,10 @@ class JointCounter:
         _split(self.genotypes.packed(snps), snps["wild_is_allele1"], planes)
         return planes
 
+    def codes(self, rows: Integers) -> NDArray[np.int8]:
+        """(k, samples): 0 for WM, 1 for WW, 2 for MM, and -1 for no call."""
+        return read_codes(self.genotypes, {name: self.snps[name][rows] for name in SNP_COLUMNS})
+
     def pairs(self, first: Integers, second: Integers, masks: Words) -> Floats:
         """(k, sets, 3, 3) tables of the pairs, where `first` is sorted and `second` is later."""
         tables = np.empty((len(first), len(masks), 3, 3))
@@ -68,6 +82,24 @@ class JointCounter:
         else:
             table[0] = np.bitwise_count(complete).sum()
         return table.reshape((3,) * len(axes))
+
+
+@kernel
+def _decode(
+    packed: NDArray[np.uint8],
+    wild_is_allele1: Flags,
+    columns: NDArray[np.uint32],
+    codes: NDArray[np.int8],
+) -> None:
+    row = np.empty(4 * packed.shape[1], np.int8)
+    for snp in range(len(packed)):
+        # The four codes, each plus one, at two bits apiece.
+        lookup, stored = (0b11010010 if wild_is_allele1[snp] else 0b10010011), packed[snp]
+        for byte in range(len(stored)):
+            for field in range(4):
+                row[4 * byte + field] = (lookup >> 2 * (stored[byte] >> 2 * field & 3) & 3) - 1
+        for sample in range(len(columns)):
+            codes[snp, sample] = row[columns[sample]]
 
 
 @kernel

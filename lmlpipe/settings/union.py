@@ -15,6 +15,12 @@ class Union:
         least=2,
         most=2000,
     )
+    flank: int = setting(
+        0,
+        "Also pair each signal's lead with this many tested SNPs on each side, selected or not.",
+        least=0,
+        most=100,
+    )
     max_distance: int | None = setting(
         None,
         "SNPs more than this many base pairs apart, or unplaced, are never a pair. Default: no "

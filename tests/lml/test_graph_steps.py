@@ -10,7 +10,9 @@ from scipy.stats import chi2_contingency
 from lmlpipe import CountTable, InputError
 from lmlpipe.lml import search_graph
 from lmlpipe.pipeline.steps import phenotype_graphs, sets
+from lmlpipe.snp_graphs import phenotype_table
 from tests.association.studies import Results, analyse, bed_study, draw
+from tests.steps.pair_steps import run_graph_snps
 
 
 def study(folder, y_of, threshold=1e-4):
@@ -34,7 +36,7 @@ def quantitative(rng, genotypes):
 
 
 def graphs(out, threads=1):
-    inputs = {"selected": [out / "work/selected.parquet"]}
+    inputs = run_graph_snps(Results(out, 0, ""))
     outputs = {"graphs": out / "g.tsv", "table": out / "g.parquet", "summary": out / "g.json"}
     Results(out, 0, "").run(phenotype_graphs, inputs, outputs, threads=threads)
     summary = json.loads(outputs["summary"].read_text())
@@ -79,10 +81,21 @@ def test_a_phenotype_with_three_levels(tmp_path, monkeypatch):
     monkeypatch.setattr(phenotype_graphs, "SNPS_AT_ONCE", 1)
     graphs(out, threads=2)
     assert (out / "g.tsv").read_bytes() == written
-    monkeypatch.setattr(phenotype_graphs, "SECONDS_FOR_SEARCHES", 1e-4)
+    monkeypatch.setattr(phenotype_table, "SECONDS_FOR_SEARCHES", 1e-4)
     found, summary = graphs(out)
     assert found.verdict.str.startswith("no graph").sum() == 1
     assert "1 most associated of the 2" in summary["notes"][0]
+
+
+def test_a_snp_that_only_goes_with_a_covariate(tmp_path):
+    rng, site = np.random.default_rng(3), np.arange(2000) % 2
+    genotypes = rng.binomial(2, [0.2 + 0.3 * site, np.full(2000, 0.4)])
+    y = rng.random(2000) < 0.2 + 0.4 * site + 0.35 * (genotypes[1] == 2)
+    config = bed_study(tmp_path, genotypes, y * 1, {"site": site}, covariates=["site"])
+    found, _ = graphs(analyse(tmp_path, config, selection={"threshold": 1}).outdir)
+    assert found.missing_edges["v0"] == "none"
+    assert found.adjusted_missing_edges.tolist() == ["1:D+1:R", "none"]
+    assert found.verdict["v0"] == phenotype_table.PhenotypeVerdict.POOLED_ONLY
 
 
 def test_sets_with_the_phenotype_and_with_snps_that_were_not_selected(tmp_path):
@@ -106,7 +119,7 @@ def test_sets_with_the_phenotype_and_with_snps_that_were_not_selected(tmp_path):
 def test_a_quantitative_phenotype_gets_a_reason(tmp_path):
     out, _, _ = study(tmp_path, quantitative)
     found, summary = graphs(out)
-    assert found.verdict.to_dict() == {"v0": phenotype_graphs.QUANTITATIVE}
+    assert found.verdict.to_dict() == {"v0": phenotype_table.PhenotypeVerdict.QUANTITATIVE}
     assert "quantitative" in summary["notes"][0]
     assert "quantitative" in searched(out, [["y", "v0"]]).notes[0]
 

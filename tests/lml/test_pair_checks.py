@@ -12,7 +12,7 @@ from lmlpipe.lml.pair_details import pair_details
 from lmlpipe.lml.three_by_three.linkage import fit_haplotypes
 from lmlpipe.snp_graphs.pairs.bootstrap import bootstrap_p, by_relevance, disagree, drop_shares
 from lmlpipe.snp_graphs.pairs.groups import HOMOGENEITY_TESTS, homogeneity, mantel_haenszel
-from lmlpipe.snp_graphs.pairs.verdicts import VERDICTS, verdicts
+from lmlpipe.snp_graphs.pairs.verdicts import Verdict, verdicts
 from tests.lml.slow_pair_fitter import haplotype_probabilities, hard_tables
 
 TABLE = np.array([[10.0, 34, 3], [23, 12, 3], [1, 34, 0]])
@@ -170,39 +170,28 @@ def test_associated_partial_models_are_served_first():
     assert by_relevance(partial, 10**-strength, strength).tolist() == [4, 2, 1, 3, 0]
 
 
-NO_TEST = {"within_group_p": np.nan, "within_group_q": np.nan, "groups_informative": 0}
-
-
 @pytest.mark.parametrize(
-    ("changes", "has_groups", "expected"),
+    ("changes", "expected"),
     [
-        ({}, True, "partial association; the haplotype model is rejected"),
-        (
-            {"ld_model_p": 0.01},
-            True,
-            "associated; among so many pairs, the haplotype model's misfit may be chance",
-        ),
-        ({"model": 0}, True, "associated; the haplotype model is rejected"),
-        ({"ld_model_p": 0.3}, True, "consistent with ordinary LD"),
-        ({"ld_model_p": 0.3, "pooled_q": 0.2}, True, "consistent with ordinary LD or with chance"),
-        ({"ld_association_p": 0.3}, True, "associated; genotypes depart from Hardy-Weinberg"),
-        ({"pooled_q": 0.2}, True, "associated within groups only"),
-        ({"pooled_q": 0.2, "within_group_q": 0.2}, True, "no association detected"),
-        ({"within_group_p": 0.3}, True, "associated; not detected within groups"),
-        (NO_TEST, True, "no group can tell it from pooling"),
-        (NO_TEST, False, "pooling not checked"),
-        ({"bootstrap_disagrees": True}, True, "the bootstrap rejects"),
-        ({"model": 0, "not_estimable_bits": 15, "pooled_q": np.nan}, True, "no model"),
+        ({}, Verdict.PARTIAL),
+        ({"supported": False}, Verdict.FEW_SAMPLES),
+        ({"adjusted_model": 0}, Verdict.NOT_PARTIAL),
+        ({"adjusted_not_estimable_bits": 3}, Verdict.NOT_PARTIAL),
+        ({"nonadditive_p": 0.01}, Verdict.CHANCE),
+        ({"nonadditive_p": np.nan}, Verdict.ORDINARY_LD),
+        ({"nonadditive_p_without_phenotype": 0.01}, Verdict.FROM_PHENOTYPE),
+        ({"nonadditive_p_without_phenotype": np.nan, "pooled_q": 0.2}, Verdict.ADJUSTED_ONLY),
+        ({"inbred": True}, Verdict.INBRED),
+        ({"adjusted_q": 0.2}, Verdict.POOLED_ONLY),
+        ({"adjusted_q": 0.2, "pooled_q": 0.2}, Verdict.NOT_DETECTED),
+        ({"pooled_q": 0.2}, Verdict.PARTIAL),
+        ({"adjusted_not_estimable_bits": 15, "adjusted_q": np.nan}, Verdict.CONFOUNDED),
+        ({"not_estimable_bits": 15}, Verdict.NO_MODEL),
     ],
 )
-def test_verdicts(changes, has_groups, expected):
-    tests = ("pooled_q", "within_group_p", "within_group_q", "ld_model_p", "ld_association_p")
-    row = {
-        "model": 12,
-        "not_estimable_bits": 0,
-        "groups_informative": 2,
-        "bootstrap_disagrees": False,
-    }
-    row |= dict.fromkeys(tests, 1e-4) | changes
-    (code,) = verdicts({name: np.array([value]) for name, value in row.items()}, has_groups, 10)
-    assert expected in VERDICTS[code]
+def test_verdicts(changes, expected):
+    row = {"adjusted_model": 12, "not_estimable_bits": 0, "adjusted_not_estimable_bits": 0}
+    row |= dict.fromkeys(("pooled_q", "adjusted_q", "nonadditive_p"), 1e-4)
+    row |= {"inbred": False, "supported": True, "nonadditive_p_without_phenotype": 1e-4} | changes
+    (code,) = verdicts({name: np.array([value]) for name, value in row.items()}, 10)
+    assert list(Verdict)[code] == expected

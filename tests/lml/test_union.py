@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from lmlpipe import InputError
-from lmlpipe.snp_graphs.pairs.layout import list_pairs, list_windows
+from lmlpipe.settings.union import Union
+from lmlpipe.snp_graphs.pairs.layout import flanking_rows, graph_pairs, list_pairs, list_windows
 from lmlpipe.snp_graphs.union.edges import MissingEdges, describe_edges
 
 
@@ -31,6 +32,16 @@ def test_pairs_are_those_that_share_a_window(window, max_distance):
     pairs = list_pairs(chromosomes, positions, window, max_distance)
     assert list(zip(*pairs[:], strict=True)) == expected
     assert list(zip(*pairs[3:9], strict=True)) == expected[3:9]
+
+
+def test_flanks_join_the_windows_of_the_selected():
+    rows = flanking_rows(np.array([1, 9]), np.repeat([0, 1], [10, 5]), 2)
+    assert rows.tolist() == [0, 1, 2, 3, 7, 8, 9]
+    rows = np.union1d(rows, [5])
+    selected, leads = np.isin(rows, [1, 5, 8]), np.isin(rows, [1, 9])
+    pairs = graph_pairs(0 * rows, rows + 1, rows, selected, leads, Union(window=2, flank=2))
+    expected = [[0, 1], [1, 2], [1, 3], [1, 5], [5, 8], [7, 9], [8, 9]]
+    assert rows[np.transpose(pairs[:])].tolist() == expected
 
 
 def test_too_many_pairs_are_refused():

@@ -3,6 +3,7 @@
 from lmlpipe.pipeline.steps import (
     fit_blocks,
     fit_windows,
+    graph_snps,
     merge_pairs,
     merge_windows,
     pair_search,
@@ -10,17 +11,33 @@ from lmlpipe.pipeline.steps import (
 )
 
 TABLES = ("pairs.tsv", "pairs_by_group.tsv", "union.tsv", "blocks.tsv")
+FILES = {
+    "selected": "work/selected.parquet",
+    "association": "association.parquet",
+    "locations": "work/tested.npy",
+    "null_model": "work/null_model.npz",
+    "leads": "work/leads.parquet",
+    "snps": "work/graph_snps.parquet",
+    "adjustment": "work/adjustment.npz",
+}
+
+
+def run_graph_snps(results):
+    files = {key: results.outdir / name for key, name in FILES.items()}
+    results.run(graph_snps, files, files)
+    return files
 
 
 def run_pair_steps(results, shards=2, threads=1, only_pairs=False, figures=True):
     out = results.outdir
 
     def run(step, inputs, shard=0, **outputs):
-        inputs = {"selected": ["work/selected.parquet"]} | inputs
+        inputs = {key: [name] for key, name in FILES.items()} | inputs
         inputs = {key: [out / name for name in names] for key, names in inputs.items()}
         outputs = {key: out / name for key, name in outputs.items()}
         results.run(step, inputs, outputs, threads=threads, values={"shards": shards}, shard=shard)
 
+    run_graph_snps(results)
     parts = {key: [f"{key}{shard}" for shard in range(shards)] for key in ("pairs", "by_group")}
     for shard in range(shards):
         run(pair_search, {}, shard, **{key: names[shard] for key, names in parts.items()})

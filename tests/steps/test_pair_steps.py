@@ -14,9 +14,10 @@ from lmlpipe.genotypes import pair_counting
 from lmlpipe.genotypes.labels import COUNT_COLUMNS
 from lmlpipe.lml.graphs import ExpandedGraph
 from lmlpipe.lml.likelihood.fitting import fit_counts
-from lmlpipe.pipeline.steps import pair_search
+from lmlpipe.snp_graphs.pairs import search
 from tests.association.studies import analyse, bed_study, draw
 from tests.lml.slow_pair_fitter import haplotype_probabilities
+from tests.snp_graphs.studies import partial as partial_model
 from tests.steps.pair_steps import TABLES, run_pair_steps
 from tests.support import program
 
@@ -103,7 +104,7 @@ def test_r2_is_plinks(study, tmp_path):
 
 def test_shards_threads_and_chunks_change_no_byte(study, tmp_path, monkeypatch):
     genotypes, y, bim, results = study
-    monkeypatch.setattr(pair_search, "TABLES_AT_ONCE", 20)
+    monkeypatch.setattr(search, "TABLES_AT_ONCE", 20)
     monkeypatch.setattr(pair_counting, "WORDS_AT_ONCE", 1)
     monkeypatch.setattr("lmlpipe.snp_graphs.union.fits.SNPS_AT_ONCE", 4)
     again = run_steps(tmp_path, genotypes, y, bim, shards=5, threads=2)
@@ -122,10 +123,56 @@ def test_partial_models_under_weak_ld_are_called_ordinary(tmp_path):
     partial = pairs[pairs.df.between(1, 3) & (pairs.not_estimable == "none")]
     assert len(pairs) == 600
     assert len(partial) > 400
-    assert 0.9 < partial.verdict.str.startswith("consistent with ordinary LD").mean() < 0.98
+    assert 0.9 < (partial.ld_model_p >= 0.05).mean() < 0.98
+    assert partial.verdict.str.startswith("consistent with ordinary LD").mean() > 0.85
+    assert not pairs.finding.any()
     resampled = pairs.index[pairs.dropped_DD.notna()]
     assert set(resampled) == set(partial.nsmallest(7, "pooled_p").index)
     assert "593 pairs were not bootstrapped" in results.summary("pairs")["notes"][-1]
+
+
+def test_groups_do_not_switch_off_the_adjustment_for_the_phenotype(tmp_path):
+    rng, y = np.random.default_rng(4), np.arange(3000) % 2
+    genotypes = rng.binomial(2, 0.2 + 0.25 * y, (2, 3000))
+    study = bed_study(tmp_path, genotypes, y, {"site": ["a"] * 1500 + ["b"] * 1500}, groups="site")
+    results = run_pair_steps(analyse(tmp_path, study, **EVERY_SNP), only_pairs=True)
+    (pair,) = results.table("pairs.tsv").itertuples()
+    assert pair.within_group_p < 1e-5 and pair.adjusted_p > 0.05
+    assert "pooling" in pair.verdict
+    assert results.summary("pairs")["given"] == ["y", "site"]
+
+
+def test_two_causes_of_a_trait_are_no_finding_though_ancestry_ties_them(tmp_path):
+    rng, site = np.random.default_rng(6), np.arange(4000) % 2
+    genotypes = rng.binomial(2, 0.25 + 0.2 * site, (2, 4000))
+    y = (genotypes > 0).sum(axis=0) + rng.normal(0, 1.2, 4000)
+    study = bed_study(tmp_path, genotypes, y, {"site": site}, groups="site")
+    results = run_pair_steps(analyse(tmp_path, study, **EVERY_SNP), only_pairs=True)
+    (pair,) = results.table("pairs.tsv").itertuples()
+    assert max(pair.pooled_p, pair.adjusted_p, pair.nonadditive_p) < 0.01
+    assert not pair.finding
+
+
+def test_a_lone_hit_is_paired_with_its_flanks(tmp_path):
+    rng = np.random.default_rng(5)
+    genotypes = draw(rng, np.full(12, 0.4), 2000)
+    genotypes[6:8] = partial_model(rng, 1, 2000, "DR+RR")
+    study = bed_study(
+        tmp_path,
+        genotypes,
+        genotypes[6] + rng.normal(0, 4, 2000),
+        bim={"chromosome": ["1"] * 8 + ["2"] * 4},
+    )
+    results = analyse(tmp_path, study, union={"flank": 2}, uncertainty={"resamples": 0})
+    assert results.selected == ["v6"]
+    pd.DataFrame({"row": [6]}).to_parquet(results.outdir / "work/leads.parquet")
+    pairs = run_pair_steps(results).table("pairs.tsv")
+    assert (pairs.snp_a + pairs.snp_b).tolist() == ["v4v6", "v5v6", "v6v7"]
+    assert pairs.finding.tolist() == [False, False, True]
+    graph = nx.read_graphml(results.outdir / "union.graphml")
+    assert graph.edges["v6:D", "v7:D"]["finding"] and not graph.nodes["v7:D"]["selected"]
+    assert "v7:R" in graph.nodes["v6:D"]["adjusted_missing"]
+    assert results.table("union.tsv").empty
 
 
 def test_a_union_can_be_rejected_though_each_pair_fits(tmp_path):

@@ -1,7 +1,32 @@
+rule graph_snps:
+    input:
+        **ANALYSIS,
+        **({"leads": own("work/leads.parquet")} if study.config.union.flank else {}),
+        association=own("association.parquet"),
+        locations=own("work/tested.npy"),
+        selected=own("work/selected.parquet"),
+    output:
+        snps=own("work/graph_snps.parquet"),
+        adjustment=own("work/adjustment.npz"),
+    log:
+        own("work/logs/graph_snps.log"),
+    priority: 2
+    conda:
+        study.environment
+    threads: study.threads(4)
+    resources:
+        **study.resources(mem_mb=3000, minutes=20),
+    params:
+        **study.step("graph_snps", "union.flank"),
+    shell:
+        STEP
+
+
 rule pair_search:
     input:
         **ANALYSIS,
-        selected=own("work/selected.parquet"),
+        snps=own("work/graph_snps.parquet"),
+        adjustment=own("work/adjustment.npz"),
     output:
         pairs=own("work/pair_search/{shard}.parquet"),
         by_group=own("work/pair_search/{shard}.by_group.parquet"),
@@ -12,10 +37,15 @@ rule pair_search:
         study.environment
     threads: study.threads(4)
     resources:
-        **study.resources(minutes=20),
+        **study.resources(mem_mb=2000, minutes=60),
     params:
         **study.step(
-            "pair_search", "union.window", "union.max_distance", shards=study.shards, checks=True
+            "pair_search",
+            "union.window",
+            "union.flank",
+            "union.max_distance",
+            shards=study.shards,
+            checks=True,
         ),
     shell:
         STEP
@@ -23,7 +53,7 @@ rule pair_search:
 
 rule merge_pairs:
     input:
-        **ANALYSIS,
+        adjustment=own("work/adjustment.npz"),
         pairs=gather(own("work/pair_search/{shard}.parquet")),
         by_group=gather(own("work/pair_search/{shard}.by_group.parquet")),
     output:

@@ -2,6 +2,8 @@ rule phenotype_graphs:
     input:
         **ANALYSIS,
         selected=own("work/selected.parquet"),
+        adjustment=own("work/adjustment.npz"),
+        null_model=own("work/null_model.npz"),
     output:
         graphs=own("phenotype_graphs.tsv"),
         table=own("work/phenotype_graphs.parquet"),

@@ -10,7 +10,7 @@ FIT_MINUTES = study.config.union.max_fit_seconds // 10
 rule union_graph:
     input:
         **ANALYSIS,
-        selected=own("work/selected.parquet"),
+        snps=own("work/graph_snps.parquet"),
         pairs=own("work/pairs.parquet"),
         by_group=own("work/pairs_by_group.parquet"),
     output:

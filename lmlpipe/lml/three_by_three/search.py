@@ -7,7 +7,7 @@ which is the sum of its missing edges with DD = 1, DR = 2, RD = 4 and RR = 8.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.errors import InputError
 from lmlpipe.lml import criterion
 from lmlpipe.lml.three_by_three import closed_forms
+from lmlpipe.lml.three_by_three.labelled import crosstab_counts
 from lmlpipe.lml.three_by_three.three_missing import fit_three_missing
 from lmlpipe.lml.three_by_three.two_missing import fit_two_missing
 from lmlpipe.stats.arrays import Floats, Integers
@@ -93,7 +94,8 @@ def search_pairs(counts: ArrayLike) -> pd.DataFrame:
     """Select, for each table, the model of lowest BIC among those with p >= 0.05.
 
     Args:
-        counts: (k, 3, 3), with the axes WM, WW, MM.
+        counts: (k, 3, 3), with the axes WM, WW, MM. Or the `pd.crosstab` of two SNPs, or a list
+            of those, which are read by their labels: 0, 1 and 2 copies, or text such as "AG".
 
     Returns:
         k rows with `missing_edges` (such as "DR+RR"; "none" is the saturated model), `deviance`,
@@ -132,8 +134,12 @@ def pair_deviances(counts: ArrayLike) -> Floats:
     return deviances
 
 
-def checked_tables(counts: ArrayLike) -> Floats:
-    """`counts` as a (k, 3, 3) float array, or an InputError."""
+def checked_tables(counts: Any) -> Floats:
+    """`counts` as a (k, 3, 3) float array, or an InputError. Frames are read by their labels."""
+    if hasattr(counts, "columns"):
+        counts = [counts]
+    if isinstance(counts, list | tuple):
+        counts = [crosstab_counts(it)[0] if hasattr(it, "columns") else it for it in counts]
     try:
         tables = np.ascontiguousarray(counts, dtype=np.float64)
     except (TypeError, ValueError) as error:

@@ -16,9 +16,6 @@ from lmlpipe.stats.arrays import Integers
 
 Columns = dict[str, NDArray[Any]]
 
-# Rows of work/selected.parquet, and sums of edges with DD = 1, DR = 2, RD = 4 and RR = 8.
-PRIVATE_COLUMNS = ["index_a", "index_b", "model", "not_estimable_bits"]
-
 
 @dataclass(frozen=True)
 class SelectedSnps:
@@ -89,8 +86,8 @@ def read_columns(paths: Sequence[Path], *names: str) -> Columns:
     }
 
 
-def export(source: Path, path: Path) -> None:
-    """Write a Parquet file as TSV, without the columns that only later steps need."""
-    names = [name for name in pq.read_schema(source).names if name not in PRIVATE_COLUMNS]
+def export(source: Path, path: Path, private: Sequence[str]) -> None:
+    """Write a Parquet file as TSV, without the `private` columns."""
+    names = [name for name in pq.read_schema(source).names if name not in private]
     tables = read_tables([source], names)
     write_tsv_batches(names, (batch for table in tables for batch in table.to_batches()), path)

@@ -17,6 +17,8 @@ from lmlpipe.snp_graphs.union.fits import FIT_SCHEMA, UnionJudge
 def read_union(job: Job, snps: SelectedSnps) -> UnionJudge:
     counter = JointCounter(job.analysis.genotypes, snps.numbers(*SNP_COLUMNS))
     pairs = read_columns(job.inputs["pairs"], "index_a", "index_b", "model")
+    both_selected = (pairs["index_a"] >= 0) & (pairs["index_b"] >= 0)
+    pairs = {name: column[both_selected] for name, column in pairs.items()}
     names, chromosomes = (snps.text(name).to_pylist() for name in ("snp", "chromosome"))
     return UnionJudge(counter, MissingEdges(len(snps), *pairs.values()), names, chromosomes)
 

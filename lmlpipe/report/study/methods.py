@@ -8,6 +8,7 @@ import pandas as pd
 from lmlpipe.report.page import Bullets, Heading, Paragraph, Section, Table
 from lmlpipe.report.study.direct import panel_methods
 from lmlpipe.report.study.fits import fit_methods
+from lmlpipe.report.study.pair_findings import pair_methods
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import listed, quoted
 from lmlpipe.samples.trait import Trait
@@ -88,25 +89,9 @@ def _hardy_weinberg_samples(trait: Trait) -> str:
 
 
 def _graphs(results: Results) -> Iterator[str]:
-    union, pairs = results.config["union"], results.summary("pair_summary")
-    if not pairs["pairs"]:
-        return
-    near = f" and at most {union['max_distance']:,} bp apart" if union["max_distance"] else ""
-    yield (
-        f"For each of the {pairs['pairs']:,} pairs within a window of {union['window']} "
-        f"consecutive selected SNPs{near}, the log-mean linear model (Roverato 2013) with the "
-        "lowest BIC among those with p ≥ 0.05 was chosen from the 16 expanded graphs, by maximum "
-        "likelihood with nothing added to empty cells. Each pair was tested for independence, with "
-        "the false discovery rate controlled over all pairs (Benjamini and Hochberg 1995), and "
-        "compared with a random-mating haplotype model."
-    )
-    if results.trait.group_names:
-        yield (
-            f"Association within the levels of {quoted(results.trait.groups_name)} was "
-            "tested by the generalised Cochran-Mantel-Haenszel test."
-        )
-    yield from fit_methods(results)
-    yield from pairs["notes"]
+    if sentences := pair_methods(results):
+        yield from sentences
+        yield from fit_methods(results)
 
 
 def _flattened(config: dict[str, Any], prefix: str = "") -> list[tuple[str, str]]:

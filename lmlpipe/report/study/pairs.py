@@ -9,23 +9,58 @@ import pandas as pd
 from lmlpipe.genotypes.labels import COUNT_COLUMNS, genotype_labels
 from lmlpipe.lml.pair_details import pair_details
 from lmlpipe.lml.three_by_three.search import DF, EDGES, MODELS
+from lmlpipe.report.cells import (
+    display,
+    distance_cells,
+    distance_text,
+    effect_text,
+    p_cells,
+    p_text,
+)
 from lmlpipe.report.page import (
     MOST_ROWS,
     Block,
     Bullets,
     Heading,
+    Key,
     Paragraph,
     Picture,
     Section,
     Table,
-    display,
 )
+from lmlpipe.report.study.pair_findings import given_text
 from lmlpipe.report.study.results import Results
-from lmlpipe.report.study.wording import interval, p_text
-from lmlpipe.snp_graphs.pairs.bootstrap import by_relevance
-from lmlpipe.snp_graphs.pairs.verdicts import is_partial
-from lmlpipe.snp_graphs.union.graph import edge_status
+from lmlpipe.snp_graphs.pairs.highlights import RANKING_COLUMNS, best_first
+from lmlpipe.snp_graphs.pairs.verdicts import Verdict, edge_status
 
+NEAR_A_LEAD = 6
+MEANINGS = {
+    Verdict.PARTIAL: "A finding: associated after adjustment, with an edge missing, beyond "
+    "ordinary LD, and on more than a handful of samples.",
+    Verdict.FROM_PHENOTYPE: "As a finding, but not without the phenotype. Given a trait, two "
+    "independent SNPs that act on it are associated.",
+    Verdict.FEW_SAMPLES: "As a finding, but the missing edge could hardly have been detected, or "
+    "a rare genotype carries the result.",
+    Verdict.NOT_PARTIAL: "Ordinary LD is rejected, but the adjusted model keeps all edges or none.",
+    Verdict.CHANCE: "Associated. The departure from ordinary LD does not survive Bonferroni's "
+    "correction.",
+    Verdict.ORDINARY_LD: "Associated, as haplotypes alone would make them. A missing edge may be "
+    "only a lack of samples.",
+    Verdict.INBRED: "With almost no heterozygotes, a SNP's two vertices are one.",
+    Verdict.ADJUSTED_ONLY: "Pooling may hide the association, or both SNPs may act on the trait.",
+    Verdict.POOLED_ONLY: "Associated in all samples together, but not given the covariates.",
+    Verdict.NOT_DETECTED: "Not associated at a false discovery rate of 5%, pooled or adjusted.",
+    Verdict.CONFOUNDED: "Given the covariates, the two SNPs never vary in the same samples.",
+    Verdict.NO_MODEL: "A SNP does not vary among the samples that are called for both.",
+}
+ABOUT = {
+    "missing, adjusted": "The edges that the adjusted model lacks.",
+    "missing, pooled": "The edges that the model of all samples together lacks.",
+    "r²": "The squared correlation of the allele counts, in all samples together.",
+    "adjusted p": "The test of independence, given the covariates.",
+    "pooled p": "The test of independence in all samples together.",
+    "departure p": "The test of ordinary LD, not corrected for the number of pairs.",
+}
 MOST_GROUPS_SHOWN = 12
 # Axes are WM, WW, MM; readers expect WW, WM, MM.
 READING_ORDER = [1, 0, 2]
@@ -39,13 +74,14 @@ class PairChooser(Block):
     macro = "pair_chooser"
     table: Table
     details: list[dict[str, Any]]
-    first: int
+    first: int = 0
 
 
 def union_section(results: Results) -> Section:
+    summary = results.summary("pair_summary")
     blocks: list[Block] = [
         Paragraph(
-            "Each SNP has two vertices: D, its common homozygote against the rest, and R, its rare "
+            "Each SNP has two vertices: D, its major homozygote against the rest, and R, its minor "
             "homozygote against the rest. An edge is named by the first SNP's vertex, then the "
             "second's. A missing edge means that no association was detected, not that there is "
             "none. A pair that was not searched is unknown. As a file:",
@@ -53,60 +89,75 @@ def union_section(results: Results) -> Section:
         ),
         Picture(
             results.files["union"],
-            "The union graph along the chromosomes. Up to three groups get a row each.",
+            f"The union graph, adjusted for {given_text(results, summary['given'])}, and pooled. "
+            "Up to three groups get a row each.",
         ),
     ]
     if results.count("pairs"):
         blocks += [
             Heading("Pairs"),
-            Bullets(results.summary("pair_summary")["notes"]),
             _chooser(results),
+            Key({str(it): text for it, text in MEANINGS.items() if it in summary["verdicts"]}),
+            Bullets(summary["notes"]),
         ]
     else:
-        blocks.append(Paragraph("There was no pair of neighbouring selected SNPs to search."))
+        blocks.append(Paragraph("There was no pair of SNPs to search."))
     return Section("Union graph", blocks)
 
 
+def shown_pairs(results: Results) -> pd.DataFrame:
+    """The pairs on the page, best first. Findings are kept first, then those near a lead."""
+    keys = results.table("pairs", [*RANKING_COLUMNS, "row_a", "row_b"])
+    order = best_first({name: keys[name].to_numpy() for name in RANKING_COLUMNS})
+    if len(order) > MOST_ROWS and "signals" in results.files:
+        leads = pd.read_parquet(results.files["signals"] / "signals.parquet", columns=["snp"])
+        is_lead = results.table("graph_snps", ["snp"])["snp"].isin(leads["snp"])
+        near = is_lead.rolling(2 * NEAR_A_LEAD + 1, min_periods=1, center=True).max().to_numpy() > 0
+        by_lead = near[keys["row_a"]] & near[keys["row_b"]]
+        kept = np.lexsort((~by_lead[order], ~keys["finding"].to_numpy()[order]))
+        order = order[np.sort(kept[:MOST_ROWS])]
+    return results.rows("pairs", order[:MOST_ROWS])
+
+
 def _chooser(results: Results) -> PairChooser:
-    keys = results.table("pairs", ["model", "not_estimable_bits", "pooled_q", "neg_log10_pooled_p"])
-    model, not_estimable, q, tails = (keys[name].to_numpy() for name in keys)
-    chosen = by_relevance(is_partial(model, not_estimable), q, tails)[:MOST_ROWS]
-    pairs = results.rows("pairs", np.sort(chosen))
+    pairs, total = shown_pairs(results), results.count("pairs")
     frame = pd.DataFrame(
         {
             "first SNP": pairs["snp_a"],
             "second SNP": pairs["snp_b"],
-            "n": pairs["n"],
-            "missing edges": pairs["missing_edges"],
+            "distance": distance_cells(pairs["distance"]),
             "r²": pairs["r2"],
-            "pooled p": pairs["neg_log10_pooled_p"].map(p_text),
-            "within-group p": pairs["neg_log10_within_group_p"].map(p_text),
-            "LD model p": pairs["ld_model_p"],
+            "missing, adjusted": pairs["adjusted_missing_edges"],
+            "missing, pooled": pairs["missing_edges"],
+            "adjusted p": p_cells(pairs["neg_log10_adjusted_p"]),
+            "pooled p": p_cells(pairs["neg_log10_pooled_p"]),
+            "departure p": pairs["nonadditive_p"],
             "verdict": pairs["verdict"],
         }
     )
+    if pairs["distance"].isna().all():
+        del frame["distance"]
     caption = "Choose a pair to see its counts and models below."
-    if len(keys) > len(pairs):
-        caption += " Associated pairs that lack an edge were kept first, then the strongest."
-    table = Table(
-        frame, caption, "pairs.tsv", total=len(keys), numeric=["pooled p", "within-group p"]
-    )
-    return PairChooser(table, _details(results, pairs), int(pairs.index.get_loc(chosen[0])))
+    if total > len(pairs):
+        caption += " Findings were kept first, then pairs near a signal, then the strongest."
+    table = Table(frame, caption, "pairs.tsv", list(pairs["finding"]), total, about=ABOUT)
+    return PairChooser(table, _details(results, pairs))
 
 
 def _details(results: Results, pairs: pd.DataFrame) -> list[dict[str, Any]]:
     details = pair_details(pairs[COUNT_COLUMNS].to_numpy().reshape(-1, 3, 3))
     deviances, p_values, bics = details.all_models()
-    snps = results.rows("selected", np.union1d(pairs["index_a"], pairs["index_b"]))
+    snps = results.rows("graph_snps", np.union1d(pairs["row_a"], pairs["row_b"]))
     genotypes = {snp.Index: genotype_labels(snp.wild, snp.mutant) for snp in snps.itertuples()}
     groups = _groups(results, pairs)
     listing = []
     for i, pair in enumerate(pairs.to_dict("records")):
-        first, second = genotypes[pair["index_a"]], genotypes[pair["index_b"]]
+        first, second = genotypes[pair["row_a"]], genotypes[pair["row_b"]]
         listing.append(
             {
                 "snps": [pair["snp_a"], pair["snp_b"]],
                 "verdict": pair["verdict"],
+                "distance": distance_text(pair["distance"]),
                 "genotypes": [[labels[at] for at in READING_ORDER] for labels in (first, second)],
                 "observed": _cells(details.observed[i], "{:.0f}"),
                 "fitted": _cells(details.fitted[i], "{:.1f}"),
@@ -136,19 +187,23 @@ def _cells(table: np.ndarray, form: str) -> list[list[str]]:
 
 def _edge(pair: Any, bit: int, first: tuple[str, ...], second: tuple[str, ...]) -> list[str]:
     edge = EDGES[bit]
-    gamma, dropped = pair[f"gamma_{edge}"], pair[f"dropped_{edge}"]
-    return [
-        f"{edge}: {first[VERTEX_AXIS[edge[0]]]} with {second[VERTEX_AXIS[edge[1]]]}",
-        edge_status(pair["model"], pair["not_estimable_bits"], bit),
-        "empty cell" if np.isinf(gamma) else display(gamma),
-        interval(pair[f"gamma_{edge}_low"], pair[f"gamma_{edge}_high"]),
-        "" if np.isnan(dropped) else f"{dropped:.0%}",
-    ]
+    cells = [f"{edge}: {first[VERTEX_AXIS[edge[0]]]} with {second[VERTEX_AXIS[edge[1]]]}"]
+    for kind in ("adjusted_", ""):
+        gamma, low, high = (pair[f"{kind}gamma_{edge}{end}"] for end in ("", "_low", "_high"))
+        cells += [
+            edge_status(pair[f"{kind}model"], pair[f"{kind}not_estimable_bits"], bit),
+            "empty cell" if np.isinf(gamma) else effect_text(gamma, low, high),
+        ]
+    dropped = pair[f"dropped_{edge}"]
+    return [*cells, "" if np.isnan(dropped) else f"{dropped:.0%}"]
 
 
 def _checks(pair: Any) -> list[str]:
     """In the order of CHECKS in `pairs.js`."""
     values = [
+        p_text(pair["neg_log10_adjusted_p"]),
+        _small(pair["adjusted_q"]),
+        _small(pair["nonadditive_p"]),
         display(pair["r2"]),
         display(pair["d_prime"]),
         p_text(pair["neg_log10_pooled_p"]),

@@ -52,14 +52,15 @@ def _phenotype_graphs(results: Results, shown: Integers) -> list[Block]:
     if summary["searched"]:
         titles = {
             "snp": "SNP",
-            "missing_edges": "missing edges",
-            "p_value": "fit p",
+            "adjusted_missing_edges": "missing, adjusted",
+            "missing_edges": "missing, pooled",
+            "adjusted_p": "adjusted p",
             "min_expected": "smallest expected count",
             "verdict": "verdict",
         }
         frame = results.rows("graphs", shown)[list(titles)].rename(columns=titles)
         caption = (
-            "The expanded graph of the phenotype with each SNP, not adjusted for covariates. It is "
+            "The expanded graph of the phenotype with each SNP; the verdict is adjusted. It is "
             "no mode of inheritance: a missing R edge says that MM samples have the average "
             "phenotype, while under the classical dominant model both edges are present."
         )

@@ -1,4 +1,4 @@
-"""Draw the union graph along the chromosome, pooled above and within each group below."""
+"""Draw the union graph along the chromosome, adjusted, pooled and within each group."""
 
 import math
 import textwrap
@@ -11,12 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
 
 from lmlpipe.genotypes.labels import genotype_labels
 from lmlpipe.lml.criterion import ALPHA
 from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.report.style import BLUE, GREY, INK, PALE, VERMILION, new_figure, styled
-from lmlpipe.snp_graphs.union.graph import MISSING, NOT_ESTIMABLE, PRESENT, edge_status
+from lmlpipe.snp_graphs.pairs.verdicts import EdgeStatus, edge_status
 from lmlpipe.stats.arrays import Integers
 
 SNPS_A_ROW = 12
@@ -26,7 +27,9 @@ MAX_GROUPS = 3
 MAX_REACH = 3
 # Sizes in inches.
 WIDTH, MARGIN, HEADER, STRIP, VERTEX_GAP, LEGEND = 12.0, 0.95, 0.5, 1.3, 0.56, 0.5
+PRESENT, MISSING, NOT_ESTIMABLE = EdgeStatus
 UNCONFIRMED = "unconfirmed"
+HIGHLIGHT = "#FFF3B0"
 LINES: dict[str, tuple[str, Any]] = {
     PRESENT: (BLUE, "solid"),
     UNCONFIRMED: ("#9AA5B1", "solid"),
@@ -46,10 +49,9 @@ def shown_rows(snps: int, first: Integers, second: Integers) -> list[range]:
     the most relevant pairs are kept.
     """
     reach = min(int((second - first).max(initial=0)), MAX_REACH)
-    relevant = first[second - first <= reach]
     stride = SNPS_A_ROW - reach
     count = math.ceil(max(snps - reach, min(snps, 1)) / stride)
-    wanted = np.r_[np.minimum(relevant // stride, count - 1), np.arange(min(count, MAX_ROWS))]
+    wanted = np.r_[np.minimum(first // stride, count - 1), np.arange(min(count, MAX_ROWS))]
     rows = sorted(pd.unique(wanted)[:MAX_ROWS])
     return [range(row * stride, min(row * stride + SNPS_A_ROW, snps)) for row in rows]
 
@@ -64,11 +66,20 @@ def union_figure(
 ) -> Figure:
     """The graph on the given rows of SNPs.
 
-    `snps` is work/selected.parquet. `pairs` and `by_group` are rows of work/pairs.parquet and
+    `snps` is work/graph_snps.parquet. `pairs` and `by_group` are rows of work/pairs.parquet and
     work/pairs_by_group.parquet, at least those between the SNPs shown.
     """
     groups = list(by_group["group"].unique())
-    strips = [("All samples", pairs)]
+    adjusted = pairs[["row_a", "row_b", "finding"]].assign(
+        model=pairs["adjusted_model"],
+        not_estimable_bits=pairs["adjusted_not_estimable_bits"],
+        significant=pairs["adjusted_q"] < ALPHA,
+    )
+    pooled = pairs.assign(significant=pairs["pooled_q"] < ALPHA, finding=False)
+    by_group = by_group.assign(
+        significant=by_group["neg_log10_independence_p"] > -math.log10(ALPHA), finding=False
+    )
+    strips = [("Adjusted", adjusted), ("Pooled", pooled)]
     if len(groups) <= MAX_GROUPS:
         strips += [(group, by_group[by_group["group"] == group]) for group in groups]
     notes = textwrap.wrap(" ".join(_notes(snps, pairs, rows, groups)), 190)
@@ -80,9 +91,7 @@ def union_figure(
     axes.set_axis_off()
     axes.text(0.15, top - 0.12, "\n".join(notes), va="bottom", fontsize=8)
     if len(pairs):
-        axes.legend(
-            handles=_legend(bool(groups)), loc="upper left", borderaxespad=1, ncols=4, fontsize=8
-        )
+        axes.legend(handles=_legend(), loc="upper left", borderaxespad=1, ncols=5, fontsize=8)
     for number, row in enumerate(rows):
         y = top + number * row_height
         _draw_header(axes, snps, row, y, mapped)
@@ -96,8 +105,9 @@ def union_figure(
 
 
 def _within(pairs: pd.DataFrame, row: range) -> pd.DataFrame:
-    near = pairs["index_b"] - pairs["index_a"] <= MAX_REACH
-    return pairs[near & (pairs["index_a"] >= row.start) & (pairs["index_b"] < row.stop)]
+    near = pairs["row_b"] - pairs["row_a"] <= MAX_REACH
+    near |= pairs["finding"]
+    return pairs[near & (pairs["row_a"] >= row.start) & (pairs["row_b"] < row.stop)]
 
 
 def _x(snp: int, row: range) -> float:
@@ -117,8 +127,9 @@ def _draw_header(axes: Axes, snps: pd.DataFrame, row: range, y: float, mapped: b
     for index in row:
         snp, x = snps.iloc[index], _x(index, row)
         name = "\n".join(textwrap.wrap(_shortened(snp["snp"], 26), 13))
+        weight = "bold" if snp["selected"] else "normal"
         size = 7.5 if "\n" not in name else 6.5
-        axes.text(x, y + 0.31, name, ha="center", va="bottom", fontsize=size, fontweight="bold")
+        axes.text(x, y + 0.31, name, ha="center", va="bottom", fontsize=size, fontweight=weight)
         if mapped and snp["position"]:
             place = f"{_shortened(snp['chromosome'], 6)}:{snp['position'] / 1e6:,.3f} Mb"
             axes.text(x, y + 0.34, place, ha="center", va="top", fontsize=6.5, color=GREY)
@@ -137,7 +148,12 @@ def _draw_vertices(axes: Axes, snps: pd.DataFrame, row: range, middle: float) ->
 def _draw_edges(axes: Axes, pairs: pd.DataFrame, row: range, middle: float) -> None:
     lines: dict[str, list[tuple[Any, float]]] = {kind: [] for kind in LINES}
     for pair in pairs.to_dict("records"):
-        first, second = pair["index_a"], pair["index_b"]
+        first, second = pair["row_a"], pair["row_b"]
+        if pair["finding"]:
+            corner = _x(first, row) - 0.3, middle - STRIP * 0.42
+            size = _x(second, row) - _x(first, row) + 0.6, STRIP * 0.84
+            axes.add_patch(Rectangle(corner, *size, color=HIGHLIGHT, linewidth=0, zorder=0))
+        reach = min(second - first, MAX_REACH)
         for bit, edge in enumerate(EDGES):
             start, end = _y(edge[0], middle), _y(edge[1], middle)
             # An edge arches over the vertices that lie between its ends.
@@ -145,7 +161,7 @@ def _draw_edges(axes: Axes, pairs: pd.DataFrame, row: range, middle: float) -> N
             along = np.linspace(0, 1, 17 if arches else 2)
             x = _x(first, row) + along * (_x(second, row) - _x(first, row))
             y = start + along * (end - start)
-            y += np.sign(start - middle) * (0.4 + 0.3 * (second - first)) * along * (1 - along)
+            y += np.sign(start - middle) * (0.4 + 0.3 * reach) * along * (1 - along)
             kind, width = _look(pair, bit)
             lines[kind].append((np.c_[x, y], width))
     for kind, (colour, dashes) in LINES.items():
@@ -160,21 +176,18 @@ def _look(pair: dict[Any, Any], bit: int) -> tuple[str, float]:
     status = edge_status(pair["model"], pair["not_estimable_bits"], bit)
     dropped = pair.get(f"dropped_{EDGES[bit]}", math.nan)
     agreeing = dropped if status == MISSING else 1 - dropped
-    if "pooled_q" in pair:
-        doubtful = pair["pooled_q"] >= ALPHA or pair["within_group_p"] >= ALPHA
-    else:
-        doubtful = pair["neg_log10_independence_p"] <= -math.log10(ALPHA)
-    kind = UNCONFIRMED if status == PRESENT and doubtful else status
+    kind = UNCONFIRMED if status == PRESENT and not pair["significant"] else status
+    if pair["finding"]:
+        return kind, PLAIN_WIDTH[PRESENT]
     return kind, next((width for least, width in STABILITY if agreeing >= least), PLAIN_WIDTH[kind])
 
 
-def _legend(has_groups: bool) -> list[Line2D]:
-    where = " (pooled, or within groups)" if has_groups else ""
+def _legend() -> list[Line2D | Patch]:
     labels = {
         PRESENT: "edge present",
-        UNCONFIRMED: f"present, but the pair is not significant{where}",
+        UNCONFIRMED: "present, but the pair is not significant",
         MISSING: "edge missing: no association detected",
-        NOT_ESTIMABLE: "not estimable: a genotype was not observed",
+        NOT_ESTIMABLE: "not estimable",
     }
     kinds = [
         Line2D([], [], color=colour, linestyle=dashes, linewidth=1.4, label=labels[kind])
@@ -185,7 +198,13 @@ def _legend(has_groups: bool) -> list[Line2D]:
         Line2D([], [], color=INK, linewidth=width, label=label)
         for (_, width), label in zip(STABILITY, shares, strict=True)
     ]
-    return [*kinds, *widths, Line2D([], [], linestyle="none", label="no line: not searched")]
+    unsearched = Line2D([], [], linestyle="none", label="no line: not searched")
+    return [
+        Patch(color=HIGHLIGHT, label="finding: a partial association"),
+        unsearched,
+        *kinds,
+        *widths,
+    ]
 
 
 def _notes(
@@ -193,21 +212,23 @@ def _notes(
 ) -> list[str]:
     if not len(snps):
         return ["No SNP was selected, so there is no union graph."]
-    notes = ["D is a SNP's common homozygote against the rest, and R its rare homozygote."]
+    notes = ["D is a SNP's major homozygote against the rest, and R its minor homozygote."]
+    if not snps["selected"].all():
+        notes.append("Names in bold are the selected SNPs; the others flank a signal's lead.")
     if not len(pairs):
         notes.append("No pair was searched among these SNPs.")
     elif (pairs["pooled_q"].notna() & pairs.filter(like="dropped_").isna().all(axis=1)).any():
         notes.append("Some of these pairs were not bootstrapped: their line widths mean nothing.")
-    if 0 < len(groups) <= MAX_GROUPS:
-        notes.append("Within a group, line width does not show stability.")
+    if len(pairs):
+        notes.append("Line width shows stability in the pooled row only.")
     shown = len({snp for row in rows for snp in row})
     if shown < len(snps):
         notes.append(
-            f"Shown: {shown} of {len(snps):,} SNPs, around the strongest associations with a "
-            "partial model first; pairs.tsv has every pair."
+            f"Shown: {shown} of {len(snps):,} SNPs, around any findings and then the strongest "
+            "associations; pairs.tsv has every pair."
         )
-    if (pairs["index_b"] - pairs["index_a"] > MAX_REACH).any():
-        notes.append(f"Searched pairs more than {MAX_REACH} SNPs apart are not drawn.")
+    if (pairs["row_b"] - pairs["row_a"] > MAX_REACH).any():
+        notes.append(f"Searched pairs more than {MAX_REACH} SNPs apart are drawn only if findings.")
     if len(groups) > MAX_GROUPS:
         notes.append(f"The graphs of the {len(groups)} groups are in pairs_by_group.tsv.")
     return notes

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmlpipe.errors import InputError
-from lmlpipe.stats.arrays import Integers
+from lmlpipe.settings.union import Union
+from lmlpipe.stats.arrays import Flags, Integers
 
 MAX_PAIRS = 10_000_000
 
@@ -25,6 +26,55 @@ class PairList:
         numbers = np.arange(*pairs.indices(len(self)))
         first = np.searchsorted(self.offsets, numbers, side="right") - 1
         return first, self.nearest[first] + numbers - self.offsets[first]
+
+
+@dataclass(frozen=True)
+class ListedPairs:
+    """Any pairs, in map order."""
+
+    first: Integers
+    second: Integers
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def __getitem__(self, pairs: slice) -> tuple[Integers, Integers]:
+        return self.first[pairs], self.second[pairs]
+
+
+def flanking_rows(leads: Integers, chromosomes: Integers, flank: int) -> Integers:
+    """The leads, and `flank` SNPs on each side as far as the chromosome goes."""
+    rows = (leads[:, None] + np.arange(-flank, flank + 1)).clip(0, len(chromosomes) - 1)
+    return np.unique(rows[chromosomes[rows] == chromosomes[leads, None]])
+
+
+def graph_pairs(
+    chromosomes: Integers,
+    positions: Integers,
+    tested_rows: Integers,
+    selected: Flags,
+    leads: Flags,
+    settings: Union,
+) -> PairList | ListedPairs:
+    """The pairs of `selected` SNPs that share a window, and each lead with its flanking SNPs.
+
+    `tested_rows` are the SNPs' numbers among all that were tested.
+    """
+    limit, chosen = settings.max_distance, np.flatnonzero(selected)
+    pairs = list_pairs(chromosomes[chosen], positions[chosen], settings.window, limit)
+    if not leads.any():
+        return pairs
+    lead = np.flatnonzero(leads)[:, None]
+    other = (lead + np.arange(-settings.flank, settings.flank + 1)).clip(0, len(leads) - 1)
+    a, b = np.minimum(lead, other), np.maximum(lead, other)
+    kept = (a < b) & (chromosomes[a] == chromosomes[b])
+    kept &= tested_rows[b] - tested_rows[a] <= settings.flank
+    kept &= (positions[a] < positions[b]) | (positions[a] == 0)
+    if limit is not None:
+        kept &= (positions[a] > 0) & (positions[b] - positions[a] <= limit)
+    first, second = pairs[:]
+    keys = np.union1d(chosen[first] * len(leads) + chosen[second], (a * len(leads) + b)[kept])
+    return ListedPairs(*np.divmod(keys, len(leads)))
 
 
 def list_pairs(

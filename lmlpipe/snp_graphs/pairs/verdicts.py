@@ -1,36 +1,53 @@
-"""Put a pair's tests into a few words that claim no more than the tests do."""
+"""The one rule for a finding, and the verdict of every other pair."""
 
 from collections.abc import Mapping
-from itertools import product
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lmlpipe.lml.criterion import ALPHA
+from lmlpipe.lml.criterion import ALPHA, SMALL_EXPECTED
 from lmlpipe.lml.three_by_three.search import ALL_EDGES
-from lmlpipe.stats.arrays import Flags, Integers
+from lmlpipe.snp_graphs.adjusted.pairs import AdjustedPairs
+from lmlpipe.stats.arrays import Flags, Floats, Integers
 
-FINDINGS = (
-    "no model: a SNP has fewer than two observed genotypes",
-    "associated within groups only",
-    "no association detected",
-    "consistent with ordinary LD or with chance",
-    "consistent with ordinary LD",
-    "associated",
-    "associated; genotypes depart from Hardy-Weinberg",
-    "associated; among so many pairs, the haplotype model's misfit may be chance",
-    "partial association; the haplotype model is rejected",
-    "associated; the haplotype model is rejected",
-)
-POOLING = (
-    "",
-    "; not detected within groups, so it may come from pooling",
-    "; no group can tell it from pooling",
-    "; pooling not checked",
-)
-SPARSENESS = ("", "; the bootstrap rejects the selected model")
-VERDICTS = tuple("".join(parts) for parts in product(FINDINGS, POOLING, SPARSENESS))
+# A genotype with fewer samples cannot carry a departure from ordinary LD.
+FEWEST_SAMPLES = 10
+# Chi-squared on one df at ALPHA.
+CRITICAL = 3.84
+# Inbred lines have under this share of the heterozygotes that random mating would give.
+INBRED_SHARE = 0.25
+
+
+class Verdict(StrEnum):
+    """A pair gets the first that applies, so `PARTIAL` has passed every other test."""
+
+    NO_MODEL = "no model: a SNP has fewer than two observed genotypes"
+    CONFOUNDED = "no adjusted model: the covariates leave too little variation"
+    POOLED_ONLY = "not detected after adjustment, so it may come from pooling"
+    NOT_DETECTED = "no association detected"
+    ADJUSTED_ONLY = "associated after adjustment only"
+    INBRED = "associated; too few heterozygotes to tell D from R"
+    ORDINARY_LD = "consistent with ordinary LD"
+    CHANCE = "consistent with ordinary LD, allowing for the number of pairs"
+    NOT_PARTIAL = "associated beyond ordinary LD; no edge can be singled out as missing"
+    FEW_SAMPLES = "associated; the missing edge or the departure from LD rests on few samples"
+    FROM_PHENOTYPE = "associated; adjusting for the phenotype may have made the pattern"
+    PARTIAL = "partial association"
+
+
+class EdgeStatus(StrEnum):
+    PRESENT = "present"
+    MISSING = "missing"
+    NOT_ESTIMABLE = "not estimable"
+
+
+def edge_status(model: int, not_estimable: int, bit: int) -> EdgeStatus:
+    """Of edge `EDGES[bit]`, from a pair's sums of missing and of not estimable edges."""
+    if not_estimable >> bit & 1:
+        return EdgeStatus.NOT_ESTIMABLE
+    return EdgeStatus.MISSING if model >> bit & 1 else EdgeStatus.PRESENT
 
 
 def is_partial(model: NDArray[Any], not_estimable: NDArray[Any]) -> Flags:
@@ -38,39 +55,44 @@ def is_partial(model: NDArray[Any], not_estimable: NDArray[Any]) -> Flags:
     return np.asarray((model != 0) & (model | not_estimable != ALL_EDGES))
 
 
-def beyond_ld(ld_model_p: Any, searched: int) -> Any:
-    """Whether ordinary LD is rejected after Bonferroni's correction for the pairs searched.
+def is_inbred(tables: Floats) -> Flags:
+    """(k,) whether either SNP of (k, 3, 3) tables all but lacks heterozygotes."""
+    wm, ww, mm = np.stack([np.einsum("kij->ik", tables), np.einsum("kij->jk", tables)], axis=1)
+    random_mating = (2 * ww + wm) * (2 * mm + wm) / np.maximum(2 * (wm + ww + mm), 1)
+    return np.asarray((wm < INBRED_SHARE * random_mating).any(axis=0))
 
-    Independent pairs that pass as associated by chance mostly fail the uncorrected test too.
+
+def is_supported(adjusted: AdjustedPairs, tables: Floats) -> Flags:
+    """(k,) whether more than a handful of samples is behind each part of a finding."""
+    graphs = adjusted.graphs
+    detectable = graphs.missing & (graphs.smallest_expected >= SMALL_EXPECTED)
+    present = graphs.estimable & ~graphs.missing & (np.abs(graphs.excess) >= SMALL_EXPECTED)
+    rarest = np.stack([np.einsum("kij->kj", tables), np.einsum("kij->ki", tables)], 1).min(axis=2)
+    departs = (adjusted.departures > CRITICAL) & (rarest >= FEWEST_SAMPLES)
+    return np.asarray(detectable.any(axis=1) & present.any(axis=1) & departs.any(axis=1))
+
+
+def verdicts(pairs: Mapping[str, NDArray[Any]], searched: int) -> Integers:
+    """Places in `Verdict`, for some rows of the table of all `searched` pairs.
+
+    Ordinary LD is rejected by Bonferroni's rule, since one false finding would be the headline.
     """
-    return ld_model_p * searched < ALPHA
-
-
-def verdicts(pairs: Mapping[str, NDArray[Any]], has_groups: bool, searched: int) -> Integers:
-    """Indices into `VERDICTS`, from some rows of work/pairs.parquet, which has `searched`."""
-    partial = is_partial(pairs["model"], pairs["not_estimable_bits"])
-    associated = pairs["pooled_q"] < ALPHA
-    ordinary = pairs["ld_model_p"] >= ALPHA
-    in_order = [
-        pairs["not_estimable_bits"] == ALL_EDGES,
-        ~associated & (pairs["within_group_q"] < ALPHA) & ~(partial & ordinary),
-        ~associated & ~(partial & ordinary),
-        ~associated,
-        ordinary,
-        # Pooling by itself breaks the haplotype model, so its rejection would say nothing.
-        pairs["within_group_p"] >= ALPHA,
-        ~(pairs["ld_association_p"] < ALPHA),
-        ~beyond_ld(pairs["ld_model_p"], searched),
-        partial,
-    ]
-    finding = np.select(in_order, range(len(in_order)), len(in_order))
-    pooling = np.select(
-        [
-            ~associated | (pairs["within_group_p"] < ALPHA),
-            pairs["groups_informative"] > 0,
-            np.full(len(finding), has_groups),
-        ],
-        range(3),
-        3,
-    )
-    return (finding * len(POOLING) + pooling) * len(SPARSENESS) + pairs["bootstrap_disagrees"]
+    associated = pairs["adjusted_q"] < ALPHA
+    confirmed = pairs["nonadditive_p_without_phenotype"] * searched < ALPHA
+    applies = {
+        Verdict.NO_MODEL: pairs["not_estimable_bits"] == ALL_EDGES,
+        Verdict.CONFOUNDED: pairs["adjusted_not_estimable_bits"] == ALL_EDGES,
+        Verdict.POOLED_ONLY: ~associated & (pairs["pooled_q"] < ALPHA),
+        Verdict.NOT_DETECTED: ~associated,
+        Verdict.ADJUSTED_ONLY: ~(pairs["pooled_q"] < ALPHA) & ~confirmed,
+        Verdict.INBRED: pairs["inbred"],
+        Verdict.ORDINARY_LD: ~(pairs["nonadditive_p"] < ALPHA),
+        Verdict.CHANCE: pairs["nonadditive_p"] * searched >= ALPHA,
+        Verdict.NOT_PARTIAL: ~is_partial(
+            pairs["adjusted_model"], pairs["adjusted_not_estimable_bits"]
+        ),
+        Verdict.FEW_SAMPLES: ~pairs["supported"],
+        Verdict.FROM_PHENOTYPE: ~confirmed,
+        Verdict.PARTIAL: np.ones_like(associated),
+    }
+    return np.select([applies[verdict] for verdict in Verdict], range(len(Verdict)))

@@ -9,52 +9,57 @@ import pandas as pd
 
 from lmlpipe.genotypes.labels import genotype_labels
 from lmlpipe.lml.three_by_three.search import EDGES
+from lmlpipe.snp_graphs.pairs.verdicts import EdgeStatus, edge_status
 
-PRESENT, MISSING, NOT_ESTIMABLE = "present", "missing", "not estimable"
 READING = (
-    "An edge is one that its pair's selected model keeps. Each vertex lists, as JSON, the vertices "
-    "with which no association was detected (missing) and those with which none could be estimated "
-    "(not_estimable). Any other two vertices were not searched: nothing is known of them, and they "
-    "are not to be read as independent."
+    "An edge is one that its pair's pooled model keeps; its attribute adjusted says whether the "
+    "adjusted model does too. Each vertex lists, as JSON, the vertices with which no association "
+    "was detected (missing) and those with which none could be estimated (not_estimable). "
+    "adjusted_present, adjusted_missing and adjusted_not_estimable give the whole adjusted graph. "
+    "Any other two vertices were not searched: they are not to be read as independent."
+)
+EDGE_NUMBERS = (
+    "gamma_{}",
+    "dropped_{}",
+    *(f"adjusted_gamma_{{}}{it}" for it in ("", "_low", "_high")),
+)
+PAIR_COLUMNS = [
+    *("snp_a", "snp_b", "row_a", "row_b", "finding", "pooled_q", "adjusted_q"),
+    *("model", "not_estimable_bits", "adjusted_model", "adjusted_not_estimable_bits"),
+    *(name.format(edge) for name in EDGE_NUMBERS for edge in EDGES),
+]
+LISTS = (
+    "missing",
+    "not_estimable",
+    "adjusted_present",
+    "adjusted_missing",
+    "adjusted_not_estimable",
 )
 
 
-def edge_status(model: int, not_estimable: int, bit: int) -> str:
-    """Of edge `EDGES[bit]`, from a pair's sums of missing and of not estimable edges."""
-    return NOT_ESTIMABLE if not_estimable >> bit & 1 else MISSING if model >> bit & 1 else PRESENT
-
-
 def union_graph(snps: pd.DataFrame, pairs: pd.DataFrame) -> nx.Graph:
-    """The vertices "SNP:D" and "SNP:R" of each SNP, and the edges that the pairs keep.
-
-    `snps` and `pairs` are rows of work/selected.parquet and work/pairs.parquet.
-    """
+    """The vertices "SNP:D" and "SNP:R" of each SNP, and the edges that `pairs` keep."""
     graph = nx.Graph(reading=READING)
     for snp in snps.to_dict("records"):
-        for vertex, genotype in zip(
-            "DR", genotype_labels(snp["wild"], snp["mutant"])[1:], strict=True
-        ):
-            graph.add_node(
-                f"{snp['snp']}:{vertex}",
-                snp=snp["snp"],
-                vertex=vertex,
-                genotype=genotype,
-                chromosome=snp["chromosome"],
-                position=snp["position"],
-            )
-    unjoined: dict[tuple[str, str], list[str]] = defaultdict(list)
+        labels = genotype_labels(snp["wild"], snp["mutant"])[1:]
+        about = {name: snp[name] for name in ("snp", "chromosome", "position", "selected")}
+        for vertex, genotype in zip("DR", labels, strict=True):
+            graph.add_node(f"{snp['snp']}:{vertex}", vertex=vertex, genotype=genotype, **about)
+    listed: dict[tuple[str, str], list[str]] = defaultdict(list)
     for pair in pairs.to_dict("records"):
         for bit, edge in enumerate(EDGES):
             ends = f"{pair['snp_a']}:{edge[0]}", f"{pair['snp_b']}:{edge[1]}"
-            status = edge_status(pair["model"], pair["not_estimable_bits"], bit)
-            if status == PRESENT:
-                numbers = {name: pair[f"{name}_{edge}"] for name in ("gamma", "dropped")}
+            pooled = edge_status(pair["model"], pair["not_estimable_bits"], bit)
+            adjusted = edge_status(pair["adjusted_model"], pair["adjusted_not_estimable_bits"], bit)
+            for name in (pooled.name.lower(), f"adjusted_{adjusted.name.lower()}"):
+                listed[ends[0], name].append(ends[1])
+                listed[ends[1], name].append(ends[0])
+            if pooled == EdgeStatus.PRESENT:
+                numbers = {it.replace("_{}", ""): pair[it.format(edge)] for it in EDGE_NUMBERS}
                 known = {name: round(it, 5) for name, it in numbers.items() if math.isfinite(it)}
-                graph.add_edge(*ends, **known)
-            else:
-                unjoined[ends[0], status].append(ends[1])
-                unjoined[ends[1], status].append(ends[0])
+                if not math.isnan(pair["adjusted_q"]):
+                    known["adjusted_q"] = float(f"{pair['adjusted_q']:.3g}")
+                graph.add_edge(*ends, adjusted=adjusted.value, finding=pair["finding"], **known)
     for vertex, attributes in graph.nodes.items():
-        for status in (MISSING, NOT_ESTIMABLE):
-            attributes[status.replace(" ", "_")] = json.dumps(unjoined[vertex, status])
+        attributes.update({name: json.dumps(listed[vertex, name]) for name in LISTS})
     return graph

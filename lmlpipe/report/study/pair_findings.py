@@ -1,0 +1,169 @@
+"""The summary's and the methods' sentences on the pairs. They only read the result tables."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lmlpipe.genotypes.labels import COUNT_COLUMNS, genotype_labels
+from lmlpipe.lml.criterion import ALPHA
+from lmlpipe.report.cells import distance_text
+from lmlpipe.report.study.results import Results
+from lmlpipe.report.study.wording import counted, listed, number, quoted
+from lmlpipe.snp_graphs.pairs.highlights import RANKING_COLUMNS, best_first
+from lmlpipe.snp_graphs.pairs.verdicts import FEWEST_SAMPLES, EdgeStatus, Verdict, edge_status
+
+MOST_NAMED = 3
+VERSIONS = {"D": "dominant", "R": "recessive"}
+# Why a pooled partial model is no finding.
+EXPLANATIONS = {
+    Verdict.CONFOUNDED: "the covariates leave too little variation to tell it from pooling",
+    Verdict.POOLED_ONLY: "it is not detected after adjustment, so pooling can explain it",
+    Verdict.INBRED: "there are too few heterozygotes to tell the two versions apart",
+    Verdict.ORDINARY_LD: "ordinary LD can explain it",
+    Verdict.CHANCE: "among so many pairs, ordinary LD and chance can explain it",
+    Verdict.NOT_PARTIAL: "no edge can be singled out as missing after adjustment",
+    Verdict.FROM_PHENOTYPE: "ordinary LD can explain it unless the phenotype is adjusted for",
+    Verdict.FEW_SAMPLES: "too few samples are behind it",
+}
+
+
+def pair_findings(results: Results) -> list[str]:
+    summary, selected = results.summary("pair_summary"), results.count("selected")
+    if not summary["pairs"]:
+        if selected > 1:
+            return ["No two selected SNPs share a window, so there was no pair to search."]
+        return [
+            f"With {'only one' if selected else 'no'} SNP selected, there was no pair to search."
+            + " Set union.flank to pair it with the SNPs beside it." * selected
+        ]
+    pairs, pooled, adjusted = (summary[it] for it in ("pairs", "associated", "adjusted_associated"))
+
+    def share(count: int) -> str:
+        return "all" if count == pairs > 1 else number(count, "none")
+
+    counts = (
+        f"Of {counted(pairs, 'pair')} of SNPs{_span(results)}, {share(pooled)} "
+        f"{'are' if pooled > 1 else 'is'} associated in all samples together, and "
+        f"{share(adjusted)} after adjustment for {given_text(results, summary['given'])} (false "
+        f"discovery rate {ALPHA:.0%})."
+    )
+    if pooled_only := summary["verdicts"].get(Verdict.POOLED_ONLY):
+        counts += (
+            f" Pooling samples that differ at both SNPs is enough to explain {share(pooled_only)}."
+        )
+    if ordinary := sum(
+        summary["verdicts"].get(it, 0) for it in (Verdict.ORDINARY_LD, Verdict.CHANCE)
+    ):
+        counts += f" Ordinary LD can explain {number(ordinary)} of those that remain."
+    if summary["findings"]:
+        return [counts, _findings(results, summary["findings"])]
+    none = "There is no finding: no pair shows a partial association."
+    return [counts, none + (_clearest(results, summary["clearest"]) if summary["clearest"] else "")]
+
+
+def pair_methods(results: Results) -> list[str]:
+    summary, union = results.summary("pair_summary"), results.config["union"]
+    if not summary["pairs"]:
+        return []
+    flank = f", or of a signal's lead with one of the {union['flank']} tested SNPs on each side"
+    near = f" and at most {union['max_distance']:,} bp apart" if union["max_distance"] else ""
+    sentences = [
+        f"For each of the {summary['pairs']:,} pairs within a window of {union['window']} "
+        f"consecutive selected SNPs{flank * bool(union['flank'])}{near}, the 16 "
+        "log-mean linear "
+        "expanded-graph models (Roverato 2013) were fitted by maximum likelihood, with nothing "
+        f"added to empty cells, and the one of lowest BIC among those with p ≥ {ALPHA} was chosen.",
+        f"The search was repeated given {given_text(results, summary['given'])}, by score tests on "
+        "the residuals of a multinomial logit of each SNP, with a correction for sparse tables.",
+    ]
+    if max(summary["inflation"].values()) > 1:
+        factors = listed([f"{factor:.2f}" for factor in summary["inflation"].values()])
+        sentences.append(
+            "To allow for relatives, the variances of the additive, mixed and dominance scores "
+            f"were multiplied by {factors} on average."
+        )
+    return [
+        *sentences,
+        "A pair was called a partial association if it was associated after adjustment (false "
+        f"discovery rate {ALPHA:.0%}; Benjamini and Hochberg 1995), its adjusted model lacked an "
+        "edge, and the linearity of each SNP's mean allele count in the other's, which ordinary LD "
+        f"implies, was rejected at {ALPHA} after Bonferroni's correction, with and without "
+        "the phenotype, on genotypes of at least "
+        f"{FEWEST_SAMPLES} samples.",
+        *summary["notes"],
+    ]
+
+
+def given_text(results: Results, given: list[str]) -> str:
+    """The user's columns are quoted."""
+    trait = results.trait
+    columns = {trait.name, trait.groups_name, *(it.name for it in trait.covariates)}
+    return listed([quoted(name) if name in columns else name for name in given])
+
+
+def _span(results: Results) -> str:
+    distances = results.table("pairs", ["distance"])["distance"].dropna()
+    if not len(distances):
+        return " whose distance is unknown"
+    ends = dict.fromkeys(map(distance_text, (distances.min(), distances.max())))
+    return f" {' to '.join(ends)} apart"
+
+
+def _apart(pair: Any) -> str:
+    return "" if pd.isna(pair["distance"]) else f" ({distance_text(pair['distance'])} apart)"
+
+
+def _labels(results: Results, row: int) -> dict[str, str]:
+    snp = results.rows("graph_snps", np.array([row])).iloc[0]
+    return dict(zip("DR", genotype_labels(snp["wild"], snp["mutant"])[1:], strict=True))
+
+
+def _edges(results: Results, pair: Any, prefix: str) -> str:
+    first, second = _labels(results, pair["row_a"]), _labels(results, pair["row_b"])
+    model = pair[f"{prefix}model"], pair[f"{prefix}not_estimable_bits"]
+    named = [f"{first[a]} with {second[b]}" for a in "DR" for b in "DR"]
+    present, missing = (
+        listed([name for bit, name in enumerate(named) if edge_status(*model, bit) == status])
+        for status in (EdgeStatus.PRESENT, EdgeStatus.MISSING)
+    )
+    return (
+        f"{pair['snp_a']} and {pair['snp_b']}{_apart(pair)} are associated for {present}, and no "
+        f"association was detected for {missing} ({pair[f'{prefix}missing_edges']})"
+    )
+
+
+def _findings(results: Results, count: int) -> str:
+    keys = results.table("pairs", RANKING_COLUMNS)
+    best = best_first({name: keys[name].to_numpy() for name in keys})[: min(count, MOST_NAMED)]
+    named = [
+        _edges(results, it, "adjusted_") for it in results.rows("pairs", best).to_dict("records")
+    ]
+    rest = " The others are in pairs.tsv." * (count > MOST_NAMED)
+    return (
+        f"{counted(count, 'pair').capitalize()} show{'s' * (count == 1)} a partial association, "
+        f"which neither the covariates nor ordinary LD can explain. {'. '.join(named)}.{rest}"
+    )
+
+
+def _clearest(results: Results, clearest: dict[str, Any]) -> str:
+    pairs = results.rows("pairs", np.array(clearest["pairs"])).to_dict("records")
+    reasons = [text for it, text in EXPLANATIONS.items() if it in {p["verdict"] for p in pairs}]
+    why = ", or ".join(reasons)
+    if clearest["snp"] is None:
+        return f" In the clearest pooled partial model, {_edges(results, pairs[0], '')}; but {why}."
+    ends = ["ab" if pair["row_a"] == clearest["snp"] else "ba" for pair in pairs]
+    others = [pair[f"snp_{end[1]}"] + _apart(pair) for pair, end in zip(pairs, ends, strict=True)]
+    genotypes, silent = _labels(results, clearest["snp"]), clearest["silent"]
+    (active,) = set(VERSIONS) - {silent}
+    samples = max(
+        int(np.reshape([pair[it] for it in COUNT_COLUMNS], (3, 3)).sum(axis=int(end == "ab"))[2])
+        for pair, end in zip(pairs, ends, strict=True)
+    )
+    return (
+        f" In the clearest pooled partial model, {pairs[0][f'snp_{ends[0][0]}']}'s "
+        f"{VERSIONS[active]} version ({genotypes[active]} against the rest) is associated with "
+        f"{listed(others, 4)}, and no association was detected for its {VERSIONS[silent]} version "
+        f"({genotypes[silent]} against the rest); but that rests on "
+        f"{counted(samples, genotypes['R'] + ' sample')}, and {why}."
+    )

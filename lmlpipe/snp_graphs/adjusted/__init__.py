@@ -1,0 +1,1 @@
+"""Expanded graphs given covariates, by score tests on the residuals of each variable."""

@@ -1,0 +1,52 @@
+"""Everything that a study's graphs are adjusted for."""
+
+from dataclasses import astuple, dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from lmlpipe.snp_graphs.adjusted.design import Design
+from lmlpipe.snp_graphs.adjusted.relatives import Inflation
+from lmlpipe.stats.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """The design, and what relatives do.
+
+    Attributes:
+        familiality: a value for each of the graph's SNPs, or none if all count as average.
+        phenotype_rows: how many of the design's last rows stand for the phenotype.
+    """
+
+    design: Design
+    inflation: Inflation = field(default_factory=Inflation)
+    familiality: Floats = field(default_factory=lambda: np.zeros(0))
+    phenotype_rows: int = 0
+
+    def without_phenotype(self) -> "Adjustment":
+        basis = self.design.basis[: len(self.design.basis) - self.phenotype_rows]
+        return replace(self, design=Design(basis, ()), phenotype_rows=0)
+
+    def factors(self, first: Integers, second: Integers) -> Floats:
+        """(k, 4) for these pairs, as from `Inflation.of_pairs`."""
+        if len(self.familiality):
+            return self.inflation.of_pairs(self.familiality[first], self.familiality[second])
+        return self.inflation.of_pairs(np.ones(len(first)), np.ones(len(first)))
+
+    def save(self, path: Path) -> None:
+        with path.open("wb") as file:
+            np.savez(
+                file,
+                *astuple(self.design),
+                astuple(self.inflation),
+                self.familiality,
+                self.phenotype_rows,
+            )
+
+    @classmethod
+    def load(cls, path: Path) -> "Adjustment":
+        with np.load(path) as file:
+            basis, given, factors, familiality, phenotype_rows = file.values()
+        design = Design(basis, tuple(given.tolist()))
+        return cls(design, Inflation(*factors.tolist()), familiality, int(phenotype_rows))

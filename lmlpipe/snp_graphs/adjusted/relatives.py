@@ -1,0 +1,141 @@
+"""How much relatives inflate the scores of SNPs that are not linked.
+
+Two SNPs' residuals each run in families, so their products are correlated between relatives.
+Allele counts run in families more than dominance does, so each kind of product has its own factor.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from lmlpipe.snp_graphs.adjusted.design import Design
+from lmlpipe.snp_graphs.adjusted.residuals import ADDITIVE, Residuals
+from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
+
+REFERENCE_SNPS = 600
+UNLINKED_DISTANCE = 10_000_000
+FEWEST_PAIRS, FEWEST_SNPS = 1000, 100
+# Past this additive factor, the SNPs differ enough for each to be measured.
+SUBSTANTIAL = 1.5
+# A factor is used only past this, and past four standard errors.
+NEGLIGIBLE = 1.02
+# Squares are capped at this many times their mean, so that a few linked pairs count for little.
+CAP = 6.0
+# What that leaves of the mean of a chi-squared variable on one df.
+CAPPED_MEAN = 0.9742
+# The count of M, and the heterozygote, from the vertices D and R.
+DIRECTIONS = np.array([[-1.0, 1.0], [-1.0, -1.0]])
+PRODUCTS = np.kron(DIRECTIONS, DIRECTIONS)
+
+
+@dataclass(frozen=True)
+class Inflation:
+    """Factors for the variance of count by count, count by dominance and dominance by dominance."""
+
+    additive: float = 1.0
+    mixed: float = 1.0
+    dominance: float = 1.0
+
+    def of_pairs(self, a: Floats, b: Floats) -> Floats:
+        """(k, 4) factors in the order of `PRODUCTS`, from each SNP's `familiality`."""
+        excess = np.array([self.additive, self.mixed, self.mixed, self.dominance]) - 1
+        return 1 + excess * np.stack([a * b, a, b, np.ones(len(a))], axis=1)
+
+
+def added_covariance(null: Floats, factors: Floats, products: Floats = PRODUCTS) -> Floats | None:
+    """What (k, e) factors add to the (k, e, e) covariances of the edges' scores.
+
+    Each factor inflates what the earlier rows of `products` leave of its own.
+    """
+    if (factors == 1).all():
+        return None
+    left, added = null.copy(), np.zeros_like(null)
+    for product, factor in zip(products, factors.T, strict=True):
+        along = left @ product
+        variance = (along @ product)[:, None, None]
+        part = along[:, :, None] * along[:, None, :] / np.where(variance > 1e-9, variance, np.inf)
+        left -= part
+        added += (factor - 1)[:, None, None] * part
+    return added
+
+
+@dataclass(frozen=True)
+class Places:
+    """(k,) numbers of chromosomes, and positions, which are 0 where unknown."""
+
+    chromosomes: Integers
+    positions: Integers
+
+    def __getitem__(self, rows: slice | Integers) -> "Places":
+        return Places(self.chromosomes[rows], self.positions[rows])
+
+
+@dataclass(frozen=True)
+class Reference:
+    """SNPs spread over the genome, whose unlinked pairs are an empirical null."""
+
+    additive: Singles
+    dominance: Singles
+    places: Places
+    weights: Singles
+
+    @classmethod
+    def of(cls, fits: Residuals, places: Places, design: Design) -> "Reference":
+        """Dominance is made orthogonal over all samples together, as in `added_covariance`."""
+        g, h = fits.values[:, ADDITIVE].copy(), fits.residuals()[:, 0]
+        slopes = np.einsum("kn,kn->k", g, h) / np.maximum(np.einsum("kn,kn->k", g, g), 1e-6)
+        return cls(g, h - slopes[:, None] * g, places, design.weights)
+
+    def unlinked(self, places: Places) -> Flags:
+        """(k, reference SNPs): on another chromosome or, where those are few, far along one."""
+        unlinked = places.chromosomes[:, None] != self.places.chromosomes
+        placed = np.outer(places.positions > 0, self.places.positions > 0)
+        far = np.abs(places.positions[:, None] - self.places.positions) >= UNLINKED_DISTANCE
+        return unlinked | (placed & far & (unlinked.sum(axis=1) < FEWEST_SNPS)[:, None])
+
+    def squares(self, residuals: Singles, own: Singles) -> Floats:
+        """Squared standard scores of each row of one with each of the other; NaN for no test."""
+        variances = (residuals * residuals * self.weights) @ (own * own).T
+        return (residuals @ own.T) ** 2 / np.where(variances > 1e-3, variances, np.float64("nan"))
+
+    def inflation(self) -> Inflation | None:
+        """None where too few pairs are unlinked."""
+        unlinked, factors = self.unlinked(self.places), []
+        if unlinked.sum() < 2 * FEWEST_PAIRS:
+            return None
+        for a, b in combinations_with_replacement((self.additive, self.dominance), 2):
+            squares = self.squares(a, b)[unlinked]
+            factors.append(clear_factor(squares, np.isfinite(squares).sum() // 2))
+        return Inflation(*factors)
+
+    def familiality(self, fits: Residuals, places: Places, inflation: Inflation) -> Floats:
+        """(k,) how far each SNP runs in families, where the average SNP has 1."""
+        squares = self.squares(fits.values[:, ADDITIVE], self.additive)
+        squares[~self.unlinked(places)] = np.nan
+        excess = np.maximum(_scales(squares) - 1, 0) / (inflation.additive - 1)
+        return np.where(np.isfinite(squares).sum(axis=1) >= FEWEST_SNPS, excess, 1).round(2)
+
+
+def inflation_from_kinship(kinship: Floats, samples: int) -> Inflation:
+    """What these related pairs give, taking every pair of the first degree for siblings."""
+    additive = np.minimum(2 * kinship, 1)
+    dominance = np.select([additive > 0.5**0.5, additive > 0.5**1.5], [1, 0.25])
+    products = (additive**2, additive * dominance, dominance**2)
+    factors = (round(1 + 2 * float(it.sum()) / samples, 3) for it in products)
+    return Inflation(*(factor if factor > NEGLIGIBLE else 1.0 for factor in factors))
+
+
+def clear_factor(squares: Floats, tests: int) -> float:
+    """The scale of the squared scores of so many `tests`, or 1 unless it is clearly larger."""
+    factor = float(_scales(squares[None])[0])
+    return round(factor, 3) if factor > max(NEGLIGIBLE, 1 + 4 * (2 / max(tests, 1)) ** 0.5) else 1.0
+
+
+def _scales(squares: Floats) -> Floats:
+    """Of each row of squared standard scores, leaving out NaN."""
+    counts, squares = np.maximum(np.isfinite(squares).sum(axis=1), 1), np.nan_to_num(squares)
+    scales = np.ones(len(squares))
+    for _ in range(15):
+        scales = np.minimum(squares, CAP * scales[:, None]).sum(axis=1) / counts / CAPPED_MEAN
+    return scales

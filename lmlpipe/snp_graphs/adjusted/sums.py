@@ -1,0 +1,195 @@
+"""The sums over samples from which a pair's adjusted tests are made."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.vectorised import vectorised
+from lmlpipe.stats.arrays import Floats, Integers, Singles
+
+# The rows of `Residuals.values`; a kernel may not read them from another module.
+P1, P2, R1, R2, MEAN, ADDITIVE, DOMINANCE = range(7)
+ZERO, HALF, ONE, TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
+SUMS = 37
+
+
+@dataclass(frozen=True)
+class EdgeSums:
+    """For the e edges of k pairs of variables, with residuals r and fitted probabilities p.
+
+    Attributes:
+        scores: (k, e) the sums of r_a r_b.
+        null: (k, e, e) their covariance under independence.
+        free: (k, e, e) the same, but observed for two edges that share no vertex, since that
+            covariance depends on the other edges.
+        expected: (k, e) the sums of p_a p_b.
+        squares, inside: (k, e) the sums of (r_a r_b)^2, and of r_a r_b in the edge's own cell.
+    """
+
+    scores: Floats
+    null: Floats
+    free: Floats
+    expected: Floats
+    squares: Floats
+    inside: Floats
+
+
+@dataclass(frozen=True)
+class DepartureSums:
+    """The scores for a non-linear mean count of M: at the first SNP given the second, and back.
+
+    Attributes:
+        scores, squares: (k, 2) their sums and sums of squares.
+        products: (k,) the sum of their products.
+        random_mating: (k, 2) the variances that ordinary LD would give under random mating.
+    """
+
+    scores: Floats
+    squares: Floats
+    products: Floats
+    random_mating: Floats
+
+
+def unpack_sums(sums: Floats, tables: Floats) -> tuple[EdgeSums, DepartureSums]:
+    """From the (k, `SUMS`) of `add_pairs`, and the (k, 3, 3) counts."""
+    # Of the two vertices' covariance matrix, entry [j, l] is number j + l.
+    a, b = np.divmod(np.arange(4), 2)
+    null = sums[:, 4 + 3 * np.add.outer(a, a) + np.add.outer(b, b)]
+    # Each SNP was fitted on its own calls, so its residuals need not sum to 0 on the pair's.
+    counts = np.hstack([np.einsum("kij->ki", tables)[:, 1:], np.einsum("kij->kj", tables)[:, 1:]])
+    fitted, n = sums[:, 33:], np.maximum(np.einsum("kij->k", tables), 1)[:, None]
+    off, ratio = counts - fitted, counts / np.maximum(fitted, 1e-9)
+    scores = sums[:, :4] - off[:, a] * off[:, 2 + b] / n
+    expected = sums[:, 13:17] * ratio[:, a] * ratio[:, 2 + b]
+    spread = counts * (n - counts) / np.maximum(fitted * (n - fitted), 1e-9)
+    scales = np.sqrt(spread[:, a] * spread[:, 2 + b])
+    null = null * scales[:, :, None] * scales[:, None, :]
+    free = null.copy()
+    free[:, range(4), range(3, -1, -1)] = sums[:, 25:26]
+    edges = EdgeSums(scores, null, free, expected, sums[:, 17:21], sums[:, 21:25])
+    return edges, DepartureSums(sums[:, 26:28], sums[:, 28:30], sums[:, 30], sums[:, 31:33])
+
+
+@kernel
+def add_pairs(
+    order: Integers,
+    values: Singles,
+    weights: Singles,
+    first: Integers,
+    second: Integers,
+    sums: Floats,
+) -> None:
+    """Fill (k, `SUMS`) for pairs of rows of a `Residuals`' `order` and `values`."""
+    ranked, maps = np.empty(13), np.empty((2, 2, 3))
+    for pair in range(len(first)):
+        a, b, out = values[first[pair]], values[second[pair]], sums[pair]
+        for side, snp in enumerate((first[pair], second[pair])):
+            # Each vertex's indicator, from a constant and those of the two rarer genotypes.
+            for vertex in range(2):
+                maps[side, vertex, 0] = order[snp, 0] == vertex + 1
+                for rank in (1, 2):
+                    is_vertex = order[snp, rank] == vertex + 1
+                    maps[side, vertex, rank] = is_vertex - maps[side, vertex, 0]
+        _null_sums(a, b, weights, ranked)
+        _to_vertices(ranked, maps, out)
+        slope_ab, slope_ba = _edge_sums(a, b, maps, out)
+        _departure_sums(a, b, np.float32(slope_ab), np.float32(slope_ba), out)
+
+
+@kernel
+def _to_vertices(ranked: Floats, maps: Floats, out: Floats) -> None:
+    for entry in range(13):
+        out[entry] = 0
+    for edge in range(4):
+        for cell in range(4):
+            scale = maps[0, edge // 2, 1 + cell // 2] * maps[1, edge % 2, 1 + cell % 2]
+            out[edge] += scale * ranked[cell]
+    for entry in range(9):
+        left, right = _product_map(maps[0], entry // 3), _product_map(maps[1], entry % 3)
+        for cell in range(9):
+            out[4 + entry] += left[cell // 3] * right[cell % 3] * ranked[4 + cell]
+
+
+@kernel
+def _product_map(vertices: Floats, entry: int) -> tuple[float, float, float]:
+    u, v = vertices[entry // 2], vertices[(entry + 1) // 2]
+    return u[1] * v[1], u[1] * v[2] + u[2] * v[1], u[2] * v[2]
+
+
+@vectorised
+def _null_sums(a: Singles, b: Singles, weights: Singles, out: Floats) -> None:
+    """The scores and their null covariance, for the two rarer genotypes of each SNP."""
+    u0 = u1 = u2 = u3 = v0 = v1 = v2 = v3 = v4 = v5 = v6 = v7 = v8 = ZERO
+    for i in range(len(weights)):
+        u0 += a[R1, i] * b[R1, i]
+        u1 += a[R1, i] * b[R2, i]
+        u2 += a[R2, i] * b[R1, i]
+        u3 += a[R2, i] * b[R2, i]
+        p1, p2, q1, q2 = a[P1, i], a[P2, i], b[P1, i], b[P2, i]
+        w1, w2 = weights[i] * p1, weights[i] * p2
+        a0, a1, a2 = w1 * (ONE - p1), -w1 * p2, w2 * (ONE - p2)
+        b0, b1, b2 = q1 * (ONE - q1), -q1 * q2, q2 * (ONE - q2)
+        v0, v1, v2 = v0 + a0 * b0, v1 + a0 * b1, v2 + a0 * b2
+        v3, v4, v5 = v3 + a1 * b0, v4 + a1 * b1, v5 + a1 * b2
+        v6, v7, v8 = v6 + a2 * b0, v7 + a2 * b1, v8 + a2 * b2
+    for entry, total in enumerate((u0, u1, u2, u3, v0, v1, v2, v3, v4, v5, v6, v7, v8)):
+        out[entry] = total
+
+
+@vectorised
+def _vertex(snp: Singles, i: int, by: Floats, called: np.float32) -> tuple[np.float32, np.float32]:
+    """One sample's probability and residual."""
+    c0, c1, c2 = np.float32(by[0]), np.float32(by[1]), np.float32(by[2])
+    return c0 * called + c1 * snp[P1, i] + c2 * snp[P2, i], c1 * snp[R1, i] + c2 * snp[R2, i]
+
+
+@vectorised
+def _edge_sums(a: Singles, b: Singles, maps: Floats, out: Floats) -> tuple[float, float]:
+    """What the gammas need. Returns the slopes of each SNP's count on the other's."""
+    e0 = e1 = e2 = e3 = q0 = q1 = q2 = q3 = s0 = s1 = s2 = s3 = cross = aa = ab = bb = ZERO
+    m0 = m1 = m2 = m3 = ZERO
+    a_d, a_r, b_d, b_r = maps[0, 0], maps[0, 1], maps[1, 0], maps[1, 1]
+    for i in range(a.shape[1]):
+        in_a, in_b = ONE if a[P1, i] > 0 else ZERO, ONE if b[P1, i] > 0 else ZERO
+        (pd, rd), (pr, rr) = _vertex(a, i, a_d, in_a), _vertex(a, i, a_r, in_a)
+        (qd, sd), (qr, sr) = _vertex(b, i, b_d, in_b), _vertex(b, i, b_r, in_b)
+        e0, e1, e2, e3 = e0 + pd * qd, e1 + pd * qr, e2 + pr * qd, e3 + pr * qr
+        m0, m1, m2, m3 = m0 + pd * in_b, m1 + pr * in_b, m2 + qd * in_a, m3 + qr * in_a
+        dd, dr, dr2, r2 = rd * sd, rd * sr, rr * sd, rr * sr
+        q0, q1, q2, q3 = q0 + dd * dd, q1 + dr * dr, q2 + dr2 * dr2, q3 + r2 * r2
+        cross += dd * r2
+        g, h = rr - rd, sr - sd
+        aa, ab, bb = aa + g * g * in_b, ab + g * h, bb + h * h * in_a
+        # A residual is positive just where the sample has that genotype.
+        rd, rr, sd, sr = max(rd, ZERO), max(rr, ZERO), max(sd, ZERO), max(sr, ZERO)
+        s0, s1, s2, s3 = s0 + rd * sd, s1 + rd * sr, s2 + rr * sd, s3 + rr * sr
+    for entry, total in enumerate((e0, e1, e2, e3, q0, q1, q2, q3, s0, s1, s2, s3, cross)):
+        out[13 + entry] = total
+    out[33], out[34], out[35], out[36] = m0, m1, m2, m3
+    return float(ab) / max(float(bb), 1e-6), float(ab) / max(float(aa), 1e-6)
+
+
+@vectorised
+def _departure(
+    a: Singles, b: Singles, i: int, slope: np.float32, called: np.float32
+) -> tuple[np.float32, np.float32]:
+    """One sample's score for a given b, and its variance under random mating."""
+    line, dominance = slope * b[ADDITIVE, i], called * b[DOMINANCE, i]
+    mean, copies = a[MEAN, i] + line, b[MEAN, i] + b[ADDITIVE, i]
+    variance = mean * (ONE - HALF * mean) - HALF * slope * slope * copies * (TWO - copies)
+    return (a[ADDITIVE, i] - line) * dominance, dominance * dominance * max(variance, ZERO)
+
+
+@vectorised
+def _departure_sums(
+    a: Singles, b: Singles, slope_ab: np.float32, slope_ba: np.float32, out: Floats
+) -> None:
+    s0 = s1 = q0 = q1 = product = v0 = v1 = ZERO
+    for i in range(a.shape[1]):
+        forth, forth_variance = _departure(a, b, i, slope_ab, ONE if a[MEAN, i] > 0 else ZERO)
+        back, back_variance = _departure(b, a, i, slope_ba, ONE if b[MEAN, i] > 0 else ZERO)
+        s0, s1, q0, q1 = s0 + forth, s1 + back, q0 + forth * forth, q1 + back * back
+        product, v0, v1 = product + forth * back, v0 + forth_variance, v1 + back_variance
+    for entry, total in enumerate((s0, s1, q0, q1, product, v0, v1)):
+        out[26 + entry] = total
