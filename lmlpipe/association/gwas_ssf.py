@@ -16,6 +16,8 @@ from lmlpipe.stats.tails import chi_squared_tail
 
 MISSING = "#NA"
 LAST_CHROMOSOME = 25
+# The Catalog's validator refuses a -log10 p of 0. This is the same p in double precision.
+P_OF_ONE = 1e-17
 SEQUENCE = "[ACGT]+"
 COLUMNS = (
     "chromosome",
@@ -57,7 +59,7 @@ def ssf_rows(rows: pd.DataFrame, numbers: Mapping[str, int]) -> tuple[pa.Table, 
         beta,
         rows["se_additive"],
         rows["maf"],
-        rows["neg_log10_p_additive"].mask(fisher, wald),
+        rows["neg_log10_p_additive"].mask(fisher, wald).clip(lower=P_OF_ONE),
         rows["snp"].where(rows["snp"].str.fullmatch("rs[0-9]+"), MISSING),
         rows["n"],
         rows["snp"],

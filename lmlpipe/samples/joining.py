@@ -141,8 +141,9 @@ def phenotype_name(settings: Phenotype, main: Sheet) -> str:
         )
     name = settings.column
     wants_default = not name or (name_key(name) in DEFAULT_NAMES and main.find(name) is None)
-    has_default = len(held) == 1 or (held and name_key(held[0]) in DEFAULT_NAMES)
-    if main.plink_coding and wants_default and has_default:
+    is_usual = bool(held) and name_key(held[0]) in DEFAULT_NAMES
+    has_default = (is_usual or len(held) == 1) if main.plink_coding else is_usual and not held[1:]
+    if wants_default and has_default:
         return held[0]
     if not name:
         raise InputError(

@@ -16,6 +16,7 @@ NINES = re.compile(r"-?9+(\.9+)?")
 # Questionnaires' codes for "refused" and "not known". They are also common values.
 OTHER_CODES = re.compile(r"-[1-8]|-?(7{2,}|8{2,}|9+[678])")
 NEIGHBOURS = 6
+MOST_DOSES = 10
 
 
 def settle_missing(column: Column, codes: Sequence[str | float] | None) -> tuple[Column, list[str]]:
@@ -100,11 +101,7 @@ def _codes_among(column: Column, counts: Counter[float], notes: list[str]) -> se
         if is_code:
             codes.add(value)
         elif is_doubtful:
-            raise InputError(
-                f"{column.path}: {value:g} in {column.name!r} ({counts[value]:,} samples) may be a "
-                f"value or a code for missing; the other values run from {low:g} to {high:g}. "
-                f"Set phenotype.missing to [{value:g}] if it is a code, or to [NA] if it is not."
-            )
+            raise _doubt(column, value, counts[value], low, high)
         else:
             low, high = min(low, value), max(high, value)
         if is_code != (value == PLINK_CODE) and (is_code or value == PLINK_CODE):
@@ -113,7 +110,19 @@ def _codes_among(column: Column, counts: Counter[float], notes: list[str]) -> se
                 f"{value:g} in {column.name!r} ({counts[value]:,} samples) is read as {reading} "
                 "the other values. phenotype.missing names the codes for missing."
             )
+    others = counts.keys() - codes - {0}
+    # As with a height of 0. Few distinct values may be doses, of which 0 is one.
+    if 0 in counts and len(others) > MOST_DOSES and min(others) > 2 * (max(others) - min(others)):
+        raise _doubt(column, 0, counts[0], min(others), max(others))
     return codes
+
+
+def _doubt(column: Column, value: float, count: int, low: float, high: float) -> InputError:
+    return InputError(
+        f"{column.path}: {value:g} in {column.name!r} ({count:,} samples) may be a value or a code "
+        f"for missing; the other values run from {low:g} to {high:g}. Set phenotype.missing to "
+        f"[{value:g}] if it is a code, or to [NA] if it is not."
+    )
 
 
 def _looks_like_code(value: float, *patterns: re.Pattern[str]) -> bool:

@@ -21,6 +21,7 @@ from lmlpipe.samples.sheet import SampleSheet
 
 HEADINGS = set(map(name_key, ["", "FID", *ID_NAMES]))
 COMMENT = re.compile(r"#($|[#\s]|eigvals)")
+COMPONENTS = re.compile(r"evec|eigenvec|(?<![a-z])pc[as]?(?![a-z])")
 YEAR = re.compile(r"(19|20)[0-9]{2}")
 
 
@@ -53,7 +54,7 @@ def _stream(path: Path, id_name: str | None, stem: str, known: Collection[str]) 
         return read_sample_file(path)
     rows = [cells for _, cells in first_rows(path) if not COMMENT.match(cells[0])]
     if ids := _bare_id_columns(rows, id_name, known):
-        stem = "PC" if any(word in path.name.lower() for word in ("evec", "eigenvec")) else stem
+        stem = "PC" if COMPONENTS.search(path.name.lower()) else stem
         values = [f"{stem}{number + 1}" for number in range(len(rows[0]) - len(ids))]
         return replace(stream_headerless(path, ids + values), plink_coding=len(ids) == 2)
     sheet = without_footer(stream_sheet(path))

@@ -95,6 +95,11 @@ def read_phenotype(
             notes.append(f"phenotype.control is not set, so {levels[first]!r} is the baseline.")
     else:
         first = _named_control(column, levels, control)
+    if levels == ["0", "1", "2"] and first == 1:
+        notes.append(
+            f"0 is a level of {column.name!r}. If it means missing, as to PLINK, list it in "
+            "phenotype.missing."
+        )
     order = [first, *(index for index in range(len(levels)) if index != first)]
     values = variable.values.copy()
     known = ~np.isnan(values)

@@ -142,6 +142,12 @@ def test_what_the_file_does_not_settle_a_setting_does(tmp_path, text, cause, set
         ),
         ("a.csv", pd.concat([numbers(1, 1, 2, -9)] * 2).sort_index().to_csv(), "STRUCTURE"),
         ("a.txt", "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a\n" + "1 " * 10, "a VCF"),
+        (
+            "a.csv",
+            ",".join(["id", *SITES.index]) + "\n" + allele_columns("{}", "").to_csv(header=False),
+            "each allele",
+        ),
+        ("a.csv", long(letters()).to_csv(header=False), "a row for each sample and SNP"),
         ("a.gen", "1 rs1 5 A G 1 0 0\n", "Oxford"),
         ("a.csv", long(letters()).to_csv() + "S001,rs1,TT\nS001,rs1,CC\n", "disagree.*'S001'"),
     ],

@@ -42,7 +42,14 @@ def test_values_among_their_neighbours_are_kept(cells):
 
 
 @pytest.mark.parametrize(
-    "cells", [CHANGES + ["-9"] * 40, AGES + ["99"] * 5, HEIGHTS + ["-1"] * 3, ["0", "1", "9"]]
+    "cells",
+    [
+        CHANGES + ["-9"] * 40,
+        AGES + ["99"] * 5,
+        HEIGHTS + ["-1"] * 3,
+        [*HEIGHTS, "0"],
+        ["0", "1", "9"],
+    ],
 )
 def test_a_doubtful_number_stops_the_run(cells):
     with pytest.raises(InputError, match=rf"{cells[-1]} in 'x'.*phenotype\.missing"):

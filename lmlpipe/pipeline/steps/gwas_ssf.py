@@ -31,12 +31,15 @@ def run(job: Job) -> None:
             yield from table.to_batches()
 
     write_tsv_batches(list(COLUMNS), batches(), data)
-    for reason, count in left_out.items():
-        log.warning(f"{data.name} leaves out {count:,} SNPs with {reason}.")
+    notes = [f"{data.name} leaves out {n:,} SNPs with {why}." for why, n in left_out.items()]
+    for note in notes:
+        log.warning(note)
     with data.open("rb") as written:
         md5 = hashlib.file_digest(written, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
     # The format counts the pseudo-autosomal part as X, but it comes after all of X.
     is_sorted = "XY" not in chromosomes
     assembly = job.config.selection.genome_assembly
     metadata = ssf_metadata(job.analysis.trait, assembly, data.name, md5, is_sorted)
+    if notes:
+        metadata["author_notes"] = " ".join(notes)
     job.outputs["metadata"].write_text(yaml.safe_dump(metadata, sort_keys=False), "utf-8")

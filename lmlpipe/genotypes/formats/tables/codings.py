@@ -224,7 +224,7 @@ def choose_coding(path: Path, census: Census, name: str) -> Coding:
     choices = "; ".join(f"{coding.name} ({coding.meaning})" for coding in fitting or CODINGS)
     raise InputError(
         f"The cells of {path}, {cells}, do not show how its genotypes are written. "
-        f"Set genotypes.coding to one of: {choices}."
+        f"Set genotypes.coding to one of: {choices}. If a cell is one allele, set genotypes.layout."
     )
 
 

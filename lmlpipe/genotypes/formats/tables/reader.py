@@ -19,7 +19,7 @@ from lmlpipe.genotypes.formats.tables.sample_rows import AlleleColumns, PlinkRec
 from lmlpipe.genotypes.formats.tables.snp_map import place_sites
 from lmlpipe.genotypes.formats.tables.snp_rows import HapMap, SnpRows
 from lmlpipe.genotypes.store import Block, Part, Source
-from lmlpipe.io.sheets import stream_sheet
+from lmlpipe.io.sheets import first_rows, stream_sheet
 from lmlpipe.samples.ids import ID_NAMES, is_study_sample
 from lmlpipe.settings.genotypes import GenotypeFiles
 from lmlpipe.stats.arrays import Flags
@@ -44,7 +44,11 @@ def read_table(
     for name, endings in NOT_READ.items():
         if path.name.lower().endswith(endings) and settings.layout == "auto":
             raise InputError(f"{path} is named like {name}, which is not read. {CONVERT}")
-    table = Table(stream_sheet(path, pad_short_rows=False), context)
+    try:
+        table = Table(stream_sheet(path, pad_short_rows=False), context)
+    except InputError:
+        _refuse_short_header(path)
+        raise
     is_hapmap = format_of(path) == "hapmap"
     layout = HapMap() if is_hapmap else _choose_layout(table, settings.layout)
     grid = layout.read(table, scratch)
@@ -102,6 +106,15 @@ def _choose_layout(table: Table, name: str) -> Layout:
     )
 
 
+def _refuse_short_header(path: Path) -> None:
+    header, *widths = [len(cells) for _, cells in first_rows(path)] or [0]
+    if len(set(widths)) == 1 and 1.5 * header < widths[0] < 2 * header:
+        raise InputError(
+            f"{path} has {header:,} names but {widths[0]:,} cells in each row, which looks like a "
+            "column for each allele. Name both columns of a SNP, as in rs1.a1 and rs1.a2."
+        )
+
+
 def _other_format(table: Table) -> str | None:
     """The name of a layout that is not read, with what to do about it."""
     keys, last = table.keys, table.top(len(table.names) - 1)
@@ -124,6 +137,9 @@ def _other_format(table: Table) -> str | None:
     in_twos = len(ids) > 3 and all(a == b for a, b in zip(ids[::2], ids[1::2], strict=False))
     if in_twos and 2 * len(set(ids)) >= len(ids) and not CallRows().recognises(table):
         return f"STRUCTURE's layout, with two rows for each sample, or has duplicate IDs. {CONVERT}"
+    repeats = 3 * len(set(ids)) < len(ids) and table.context.ids.issuperset(ids)
+    if repeats and len(keys) < 6 and table.find("fid") is None and not CallRows().recognises(table):
+        return f"{CallRows.meaning}. Head its columns Sample ID, SNP Name and Genotype."
     is_chromosome = last and re.fullmatch(r"\d+|X", last[0]) and not ids[0] and not table.top(0)[0]
     if is_chromosome and {"H", "AB"} & set(last):
         return "an R/qtl cross. Move its rows of chromosomes and positions into a genotypes.map."
