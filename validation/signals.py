@@ -35,6 +35,8 @@ from lmlpipe.structure.mixed import fit_mixed
 from lmlpipe.structure.mixed_blocks import Blocks
 
 STUDIES, SAMPLES, LENGTH = 100, 3_000, 100_000
+# The search was developed on the studies with lower seeds.
+FIRST_SEED = 100
 GENOME_WIDE = -np.log10(5e-8)
 SUSIE = """
 for (file in commandArgs(TRUE)) {
@@ -120,7 +122,7 @@ def has_power(scanned, causal) -> bool:
 def loci() -> Iterator[Result]:
     for name, binary, missing in ("quantitative", False, 0), ("binary, 2% missing", True, 0.02):
         right, covered, in_panel, right_mode, for_susie = [], [], [], [], []
-        for seed in range(STUDIES):
+        for seed in range(FIRST_SEED, FIRST_SEED + STUDIES):
             scanned, causal, modes = study_of_two_loci(seed, binary, missing)
             snps = scanned.snps
             hits = snps["neg_log10_p"].to_numpy() >= GENOME_WIDE

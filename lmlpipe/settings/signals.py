@@ -13,7 +13,7 @@ class Signals:
     distance: int = setting(
         500_000, "Hits at most this many base pairs apart share a locus.", least=0, most=10**9
     )
-    max_loci: int = setting(100, "How many of the strongest loci to search.", least=1, most=10_000)
+    max_loci: int = setting(50, "How many of the strongest loci to search.", least=1, most=10_000)
     max_signals: int = setting(10, "The most signals in one locus.", least=1, most=50)
 
 

@@ -13,13 +13,18 @@ from lmlpipe.signals.regression import Fit, Regression, Test
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.tails import chi_squared_tail
 
-# Exact tests go to this many of the best SNPs by the rough scores, if those are near the threshold.
-EXACT_TESTS = 6
-NEAR_THRESHOLD = 0.5
+# Exact tests go to a few of the best SNPs by their rough scores, if those come near the threshold.
+EXACT_TESTS = 4
+NEAR_THRESHOLD = 0.6
 MOST_ROUNDS = 3
-# Exact Bayes factors go to the SNPs within this of the best rough one, in logs, or in such LD.
-NEGLIGIBLE = 12.0
+# Pairs are sought among this many of the best SNPs with and without a lead, from this -log10 p.
+PAIRED, FAINT = 75, 1.5
+NEARLY = 0.8
+# Two tags can each be needed given the other, so a pair must also fit better than what it replaces.
+LEAST_GAIN = 4.0
+# Exact Bayes factors go to the SNPs in such LD with the lead, and to a few more that may matter.
 CLOSE_R2 = 0.5
+EXACT_FACTORS, NEGLIGIBLE = 50, 12.0
 # Residuals with a larger fourth moment make the far tail of an F test too light.
 HEAVY_TAILS = 4.0
 EQUAL = 1e-7
@@ -59,6 +64,7 @@ class Search:
         self.regression, self.region, self.outside = regression, region, outside
         self.model, self.least = model, least
         self._scores: dict[frozenset[int], tuple[Floats, Floats]] = {}
+        self._last: tuple[set[int], Fit] | None = None
         self._tails: dict[tuple[int, frozenset[int]], float] = {}
 
     def leads(self, first: int, most: int) -> list[int]:
@@ -71,6 +77,8 @@ class Search:
             leads = self._settled(leads) if len(leads) > 1 else leads
             # One signal is the scan's own, whichever way the search went.
             leads = leads if len(leads) > 1 else [first]
+            if frozenset(leads) in seen and len(leads) < most:
+                leads = self._with_a_pair(leads, most)
         if len(leads) == 1:
             return leads
         return sorted(leads, key=lambda lead: -self.tail(lead, _but(leads, lead)))
@@ -80,7 +88,7 @@ class Search:
         key = snp, frozenset(given)
         if key not in self._tails:
             calls = self.region.calls([snp])
-            fit = fit_given(self.regression, self._given(given), calls)
+            fit = self._fit_for(calls, given)
             terms = coded(calls[0], self.model)
             tail = fit.test(terms).neg_log10_p
             if tail > 0 and not self.regression.levels and (fit.residuals**4).mean() > HEAVY_TAILS:
@@ -91,7 +99,7 @@ class Search:
     def describe(self, lead: int, leads: list[int]) -> Signal:
         others = _but(leads, lead)
         given, calls = self._given(others), self.region.calls([lead])
-        fit = fit_given(self.regression, given, calls)
+        fit = self._fit_for(calls, others)
         by_count = fit_given(self.regression, given, calls, "additive") if len(given) else fit
         r2 = self.region.r2(lead)
         probabilities = self._probabilities(lead, others, r2)
@@ -112,26 +120,40 @@ class Search:
         return np.vstack([self.outside, *(self.region.calls([snp]) for snp in sorted(snps))])
 
     def _fit(self, given: list[int]) -> Fit:
-        return fit_given(self.regression, self._given(given), self.outside[:0])
+        """The last fit is kept, since SNPs with no missing call share it."""
+        if self._last is None or self._last[0] != set(given):
+            fit = fit_given(self.regression, self._given(given), self.outside[:0])
+            self._last = set(given), fit
+        return self._last[1]
+
+    def _fit_for(self, calls: Calls, given: list[int]) -> Fit:
+        if calls.min() >= 0:
+            return self._fit(given)
+        return fit_given(self.regression, self._given(given), calls)
 
     def _rough_scores(self, given: list[int]) -> tuple[Floats, Floats]:
         if (key := frozenset(given)) not in self._scores:
             self._scores[key] = self.region.rough_scores(self._fit(given))
         return self._scores[key]
 
-    def best(self, given: list[int]) -> int | None:
-        """The strongest SNP given these, if it passes the threshold."""
+    def _hopeful(self, given: list[int], least: float, most: int, share: float = 0) -> Integers:
+        """The best SNPs given these by their rough scores, in map order, with no two copies.
+
+        Their -log10 p is above `least`, and above that `share` of the largest.
+        """
         scores, information = self._rough_scores(given)
         coding = models.CODING[1:, models.EFFECTS_OF[models.MODELS.index(self.model)]]
-        scores = coding.T @ scores
-        information = coding.T @ information @ coding + EQUAL * np.eye(coding.shape[1])
-        statistics = np.einsum("kao,kao->k", scores, np.linalg.solve(information, scores))
-        df = np.maximum((np.diagonal(information, axis1=1, axis2=2) > EQUAL).sum(axis=1), 1)
+        information = coding.T @ information @ coding
+        statistics = _statistics(coding.T @ scores, information)
+        df = np.maximum((np.diagonal(information, axis1=1, axis2=2) > 0).sum(axis=1), 1)
         rough = np.nan_to_num(chi_squared_tail(statistics, df * scores.shape[2])).round(3)
         rough[given] = 0
-        # One of each value, so that copies of one SNP do not use up the exact tests.
         values, firsts = np.unique(-rough, return_index=True)
-        hopeful = np.sort(firsts[-values > NEAR_THRESHOLD * self.least][:EXACT_TESTS])
+        return np.sort(firsts[-values > max(least, share * rough.max())][:most])
+
+    def best(self, given: list[int]) -> int | None:
+        """The strongest SNP given these, if it passes the threshold."""
+        hopeful = self._hopeful(given, NEAR_THRESHOLD * self.least, EXACT_TESTS, NEARLY)
         tails = np.array([self.tail(int(snp), given) for snp in hopeful])
         if tails.max(initial=-1) < self.least:
             return None
@@ -155,16 +177,60 @@ class Search:
                 break
         return leads
 
+    def _with_a_pair(self, leads: list[int], most: int) -> list[int]:
+        """These leads, or more and better ones, in which two SNPs join them or replace one.
+
+        Two SNPs in LD can hide each other, or both hide behind a third, from any single step.
+        """
+        for given in (*(_but(leads, lead) for lead in leads), leads):
+            pair = self._best_pair(given, leads) if len(given) + 2 <= most else []
+            if pair and all(self.tail(it, _but(given + pair, it)) >= self.least for it in pair):
+                more = self._settled([*given, *pair])
+                if len(more) > len(leads) and self._gain(leads, more) >= LEAST_GAIN:
+                    return more
+        return leads
+
+    def _best_pair(self, given: list[int], leads: list[int]) -> list[int]:
+        """The best pair in which both SNPs are needed, if it could beat the lead left out."""
+        lists = (self._hopeful(each, FAINT, PAIRED) for each in (given, leads))
+        snps = np.union1d(np.union1d(*lists), np.setdiff1d(leads, given)).astype(np.int64)
+        if len(snps) < 2:
+            return []
+        guide = self.region.calls(leads[:1])[0]
+        scores, information = self.region.joint_scores(self._fit(given), snps, guide)
+
+        def statistics(terms: Integers) -> Floats:
+            return _statistics(scores[terms], information[terms[:, :, None], terms[:, None]])
+
+        own, pairs = np.arange(2 * len(snps)).reshape(-1, 2), np.c_[np.triu_indices(len(snps), 1)]
+        alone, both = statistics(own), statistics(own[pairs].reshape(-1, 4))
+        df = len(coded(guide, self.model)) * scores.shape[1]
+        needed = chi_squared_tail(both - alone[pairs].max(axis=1), df) > NEARLY * self.least
+        gain = chi_squared_tail(both - alone[np.isin(snps, leads)].sum(), df)
+        if not (fit := needed & (gain > NEARLY * LEAST_GAIN)).any():
+            return []
+        return list(snps[pairs[np.argmax(both * fit)]].tolist())
+
+    def _gain(self, old: list[int], new: list[int]) -> float:
+        """By how much more leads fit the same samples better, as -log10 p."""
+        fit = fit_given(self.regression, self.outside, self.region.calls([*old, *new]))
+        before, after = (
+            fit.test(np.vstack([coded(calls) for calls in self.region.calls(leads)]))
+            for leads in (old, new)
+        )
+        df = max(after.df - before.df, 1)
+        return float(chi_squared_tail(after.statistic - before.statistic, df))
+
     def _probabilities(self, lead: int, others: list[int], r2: Floats) -> Floats:
         """The chance that each SNP is the one behind a signal, if any of them is."""
         factors = bayes.log_bayes_factors(*self._rough_scores(others))
-        close = (factors > factors.max() - NEGLIGIBLE) | (r2 >= CLOSE_R2)
-        snps = np.setdiff1d(np.union1d(np.flatnonzero(close), [lead]), others)
-        fit = self._fit(others)
-        scores, information = self.region.scores(fit, snps, self.region.completed(lead, r2))
-        probabilities = np.zeros(len(self.region))
-        probabilities[snps] = bayes.probabilities(bayes.log_bayes_factors(scores, information))
-        return probabilities
+        best = np.argsort(-factors, kind="stable")[:EXACT_FACTORS]
+        best = best[factors[best] > factors.max() - NEGLIGIBLE]
+        snps = np.unique(np.r_[lead, best, np.flatnonzero(r2 >= CLOSE_R2)])
+        guide = self.region.completed(lead, r2)
+        factors[snps] = bayes.log_bayes_factors(*self.region.scores(self._fit(others), snps, guide))
+        factors[others] = -np.inf
+        return bayes.probabilities(factors)
 
 
 def mode_probabilities(fit: Fit, calls: Calls) -> Floats:
@@ -173,6 +239,12 @@ def mode_probabilities(fit: Fit, calls: Calls) -> Floats:
     statistics = np.array([fit.test(term[None]).statistic for term in terms])
     information = (fit.adjusted(terms) ** 2).sum(axis=1)
     return bayes.mode_probabilities(statistics, information, len(fit.residuals))
+
+
+def _statistics(scores: Floats, information: Floats) -> Floats:
+    """(k,) chi-squared from (k, terms, outcomes) scores; a term may have no information."""
+    solved = np.linalg.solve(information + EQUAL * np.eye(scores.shape[1]), scores)
+    return np.asarray(np.einsum("kao,kao->k", scores, solved))
 
 
 def _but(leads: list[int], lead: int) -> list[int]:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from lmlpipe.signals.coding import Calls
-from lmlpipe.signals.regression import Fit, orthonormal
+from lmlpipe.signals.regression import Fit, MixedFit, orthonormal
 from lmlpipe.stats.arrays import Floats, Integers
 
 CALLS_A_BLOCK = 1 << 20
 MOST_CALLS_HELD = 1 << 28
 # In single precision, a share of a sum of squares below this is rounding.
 ROUNDING = 1e-4
+MIXED_PROBES = 20
 MOST_PROXIES = 10
 PROXY_R2 = 0.5
 
@@ -58,7 +59,8 @@ class Region:
     def rough_scores(self, fit: Fit) -> tuple[Floats, Floats]:
         """Every SNP's (2, outcomes) scores for WM and MM and their (2, 2) information, to rank by.
 
-        A missing call counts as the mean, and the information does not allow for relatives.
+        A missing call counts as the mean. Under a mixed model, the information is that of unrelated
+        samples times its usual share among a few SNPs.
         """
         root = np.sqrt(fit.weights)
         design = orthonormal(fit.design * root) * root
@@ -71,15 +73,33 @@ class Region:
         scores, shared = np.split(filled, [len(fit.residuals)], axis=2)
         information = means[:, :, None] * means[:, None] * absent[:, None]
         information += weights[:, None] * np.eye(2) * (1 + ROUNDING)
-        return scores, information - shared @ shared.transpose(0, 2, 1)
+        information -= shared @ shared.mT
+        if isinstance(fit, MixedFit):
+            some = np.unique(np.linspace(0, len(self) - 1, MIXED_PROBES).astype(np.int64))
+            exact = self.scores(fit, some, np.zeros(len(fit.rows), dtype=np.int8))[1]
+            ours, theirs = (np.einsum("kaa->a", it) for it in (exact, information[some]))
+            shares = np.sqrt(np.where(ours > 0, ours / np.maximum(theirs, ROUNDING), 1))
+            information *= np.outer(shares, shares)
+        return scores, information
 
     def scores(self, fit: Fit, snps: Integers, guide: Calls) -> tuple[Floats, Floats]:
         """The same exactly, for some SNPs, with missing calls predicted from those of `guide`.
 
         SNPs are then compared on the same samples, and a missing call costs a SNP nothing.
         """
-        classes = (guide[:, None] == np.array([0, 1, 2, -1])).astype(np.float64)
         scores, information = [], []
+        for added in self._adjusted(fit, snps, guide):
+            scores.append(added @ fit.residuals.T)
+            information.append(added @ added.mT)
+        return np.vstack(scores), np.vstack(information)
+
+    def joint_scores(self, fit: Fit, snps: Integers, guide: Calls) -> tuple[Floats, Floats]:
+        """As `scores`, but (2k, outcomes), with the (2k, 2k) information of all their terms."""
+        added = np.vstack(list(self._adjusted(fit, snps, guide))).reshape(2 * len(snps), -1)
+        return added @ fit.residuals.T, added @ added.T
+
+    def _adjusted(self, fit: Fit, snps: Integers, guide: Calls) -> Iterator[Floats]:
+        classes = (guide[:, None] == np.array([0, 1, 2, -1])).astype(np.float64)
         for calls in self._blocks(snps):
             terms = (calls[:, None] == np.array([[1], [2]], dtype=np.int8)).astype(np.float64)
             if len(gaps := np.flatnonzero(calls.min(axis=1) < 0)):
@@ -89,11 +109,7 @@ class Region:
                 shares = (terms[gaps] @ classes) / np.maximum(counts, 1)
                 shares = np.where(counts > 0, shares, overall[:, :, None])
                 terms[gaps] += shares[:, :, guide] * ~called[:, None]
-            added = fit.adjusted(terms.reshape(2 * len(calls), -1))
-            scores.append((added @ fit.residuals.T).reshape(len(calls), 2, -1))
-            added = added.reshape(len(calls), 2, -1)
-            information.append(added @ added.transpose(0, 2, 1))
-        return np.vstack(scores), np.vstack(information)
+            yield fit.adjusted(terms.reshape(2 * len(calls), -1)).reshape(len(calls), 2, -1)
 
     def completed(self, snp: int, r2: Floats) -> Calls:
         """A SNP's calls, with the missing ones taken from its best proxies where they have one."""

@@ -125,6 +125,22 @@ def test_a_signal_that_another_hides_in_the_scan_is_found():
     assert signals_of(scanned).leads["snp"].tolist() == ["s1", "s2"]
 
 
+def test_two_snps_that_hide_each_other_are_found_together():
+    rng = np.random.default_rng(11)
+    calls = np.vstack([linked(rng, 1, N), linked(rng, 2, N, keep=0.95)])
+    scanned = scan_of(calls, null_of(calls[0] + 2 * (calls[1] - calls[2]) + rng.normal(size=N)))
+    assert scanned.snps["neg_log10_p"][1:].max() < 5
+    assert signals_of(scanned).leads["snp"].tolist() == ["s0", "s1", "s2"]
+
+
+def test_two_tags_that_add_up_to_a_causal_snp_do_not_replace_it():
+    rng = np.random.default_rng(12)
+    alleles, side = rng.random((2, N)) < 0.4, rng.random((2, N)) < 0.5
+    calls = np.array([alleles & side, alleles, alleles & ~side]).sum(axis=1).astype(np.int8)
+    scanned = scan_of(calls, null_of(calls[1] + rng.normal(size=N)))
+    assert signals_of(scanned).leads["snp"].tolist() == ["s1"]
+
+
 def test_copies_share_a_credible_set_even_if_the_causal_one_lacks_calls():
     rng = np.random.default_rng(7)
     calls = linked(rng, 6, N)[[0, 1, 2, 2, 2, 3, 4, 5]]
