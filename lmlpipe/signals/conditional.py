@@ -9,7 +9,7 @@ from lmlpipe.association import models
 from lmlpipe.signals import bayes
 from lmlpipe.signals.coding import Calls, coded, fit_given
 from lmlpipe.signals.region import Region
-from lmlpipe.signals.regression import Fit, Regression, Test
+from lmlpipe.signals.regression import Fit, Regression
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.tails import chi_squared_tail
 
@@ -25,8 +25,8 @@ LEAST_GAIN = 4.0
 # Exact Bayes factors go to the SNPs in such LD with the lead, and to a few more that may matter.
 CLOSE_R2 = 0.5
 EXACT_FACTORS, NEGLIGIBLE = 50, 12.0
-# Residuals with a larger fourth moment make the far tail of an F test too light.
-HEAVY_TAILS = 4.0
+# Beyond these moments of the residuals, the far tail of an F test is too light.
+MOST_SKEW, MOST_KURTOSIS = 0.5, 4.0
 EQUAL = 1e-7
 
 
@@ -38,8 +38,8 @@ class Signal:
     n: int
     genotypes: int
     alone: bool
-    test: Test
-    additive: Test
+    neg_log10_p: float
+    additive_neg_log10_p: float
     modes: Floats
     r2: Floats
     probabilities: Floats
@@ -56,13 +56,20 @@ class Search:
         model: the genetic model that SNPs are tested under.
         least: the -log10 p that a signal needs, given the others.
         outside: (k, samples) leads of other loci that are in LD with this one.
+        calibrated: check the F test by a score test, if the trait is far from normal.
     """
 
     def __init__(
-        self, regression: Regression, region: Region, model: str, least: float, outside: Calls
+        self,
+        regression: Regression,
+        region: Region,
+        model: str,
+        least: float,
+        outside: Calls,
+        calibrated: bool,
     ) -> None:
         self.regression, self.region, self.outside = regression, region, outside
-        self.model, self.least = model, least
+        self.model, self.least, self.calibrated = model, least, calibrated
         self._scores: dict[frozenset[int], tuple[Floats, Floats]] = {}
         self._last: tuple[set[int], Fit] | None = None
         self._tails: dict[tuple[int, frozenset[int]], float] = {}
@@ -84,17 +91,21 @@ class Search:
         return sorted(leads, key=lambda lead: -self.tail(lead, _but(leads, lead)))
 
     def tail(self, snp: int, given: list[int]) -> float:
-        """-log10 p of a SNP given others, made cautious for a trait that is far from normal."""
+        """-log10 p of a SNP given others; 0 if there is no test."""
         key = snp, frozenset(given)
         if key not in self._tails:
             calls = self.region.calls([snp])
-            fit = self._fit_for(calls, given)
-            terms = coded(calls[0], self.model)
-            tail = fit.test(terms).neg_log10_p
-            if tail > 0 and not self.regression.levels and (fit.residuals**4).mean() > HEAVY_TAILS:
-                tail = min(tail, fit.score_tail(terms))
+            tail = self._tail(self._fit_for(calls, given), coded(calls[0], self.model))
             self._tails[key] = 0.0 if math.isnan(tail) else tail
         return self._tails[key]
+
+    def _tail(self, fit: Fit, terms: Floats) -> float:
+        tail = fit.test(terms).neg_log10_p
+        if tail > 0 and self.calibrated and not self.regression.levels:
+            skew, kurtosis = ((fit.residuals**power).mean() for power in (3, 4))
+            if abs(skew) > MOST_SKEW or kurtosis > MOST_KURTOSIS:
+                return min(tail, fit.score_tail(terms))
+        return tail
 
     def describe(self, lead: int, leads: list[int]) -> Signal:
         others = _but(leads, lead)
@@ -108,8 +119,8 @@ class Search:
             fit.n,
             len(np.unique(calls[0, fit.rows])),
             not len(given),
-            fit.test(coded(calls[0], self.model)),
-            by_count.test(coded(calls[0], "additive")),
+            self._tail(fit, coded(calls[0], self.model)),
+            self._tail(by_count, coded(calls[0], "additive")),
             mode_probabilities(fit, calls[0]),
             r2,
             probabilities,

@@ -114,7 +114,7 @@ def _search_chromosome(
         linked = [earlier[at] for at in closest if evidence[at] > BEYOND_CHANCE]
         outside = np.vstack([own[:0], *(calls for _, calls in linked)])
         further = max(least, math.log10(len(region) / ERROR_RATE))
-        search = Search(regression, region, model, further, outside)
+        search = Search(regression, region, model, further, outside, scanned.null.calibrated)
         first = search.best([]) if linked and search.tail(best, []) < least else best
         if first is None:
             linked[0][0].hits = np.union1d(linked[0][0].hits, locus.hits)
@@ -132,7 +132,7 @@ def _leads(
     for rank, signal in enumerate(signals, 1):
         row = locus.rows[signal.lead]
         snp = scanned.snps.iloc[row].to_dict()
-        tails = signal.test.neg_log10_p, signal.additive.neg_log10_p
+        tails = signal.neg_log10_p, signal.additive_neg_log10_p
         if signal.alone:
             tails = snp["neg_log10_p"], snp["neg_log10_p_additive"]
         yield snp | {

@@ -106,8 +106,7 @@ def find_interactions(
             same = snps.at[row, "locus"] == snps.at[other, "locus"] != 0
             tests[1, row, other] = _row(name, scanned.snps["snp"].iloc[other], "snp", found, same)
         for variable in strata.values() if null.levels <= 2 else ():
-            own_units = scanned.in_own_units(chromosome)
-            rows = interactions.within_groups(regression, own_units, calls, variable)
+            rows = interactions.within_groups(regression, calls, variable)
             effects[row] += [{"snp": name} | each for each in rows]
     frame = table([tests[key] for key in sorted(tests)], tables.INTERACTIONS)
     for _, own in frame.groupby("kind"):

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from lmlpipe.association.skew import looks_normal
 from lmlpipe.samples.variables import Variable
 from lmlpipe.signals import bayes
-from lmlpipe.signals.coding import Calls, coded, exposure_terms, fit_given
+from lmlpipe.signals.coding import Calls, coded, exposure_terms
 from lmlpipe.signals.conditional import mode_probabilities
 from lmlpipe.signals.regression import Fit, Regression
 from lmlpipe.signals.tables import EDGES, effect_name
-from lmlpipe.stats.arrays import Floats
+from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.stats.tails import chi_squared_tail
 
 ALPHA = 0.05
@@ -40,15 +41,16 @@ class Interaction:
 def with_exposure(regression: Regression, calls: Calls, exposure: Variable) -> Interaction:
     """Both genotype terms by each level, or by the value of a numeric exposure."""
     genotype, own = coded(calls), exposure_terms(exposure)
-    fit = regression.fit(np.vstack([genotype, own]), (calls >= 0) & ~np.isnan(exposure.values))
-    return _interaction(fit, _products(genotype, own))
+    known = (calls >= 0) & ~np.isnan(exposure.values)
+    fits = _main_effects(regression, np.vstack([genotype, own]), known)
+    return _interaction(fits, _products(genotype, own))
 
 
 def with_snp(regression: Regression, calls: Calls) -> Interaction:
     """The four products of two (2, samples) SNPs' D (two major alleles) and R (two minor ones)."""
-    fit = fit_given(regression, calls, calls[:0])
+    fits = _main_effects(regression, np.vstack([*map(coded, calls)]), calls.min(axis=0) >= 0)
     terms = _products(*((own == np.array([[0], [2]])).astype(float) for own in calls))
-    found = _interaction(fit, terms)
+    found, fit = _interaction(fits, terms), fits[0]
     if not found.robust_neg_log10_p >= -math.log10(ALPHA):
         return found
     whole, outcomes = fit.test(terms), regression.outcomes
@@ -67,7 +69,7 @@ def with_snp(regression: Regression, calls: Calls) -> Interaction:
 
 
 def within_groups(
-    regression: Regression, own_units: Regression, calls: Calls, groups: Variable
+    regression: Regression, calls: Calls, groups: Variable
 ) -> Iterator[dict[str, Any]]:
     """A SNP's effect in each group, from one model in which the groups share the covariates.
 
@@ -87,8 +89,10 @@ def within_groups(
     modes = mode_probabilities(regression.fit(members * 1.0, known), calls)
     mode = bayes.MODES[0 if modes[0] >= ALPHA else modes.argmax()]
     slopes = members * coded(calls, mode)
-    differences = _interaction(regression.fit(np.vstack([members, coded(calls)]), known), slopes)
-    test = own_units.fit(members * 1.0, known).estimate(slopes)
+    differences = _interaction(
+        _main_effects(regression, np.vstack([members, coded(calls)]), known), slopes
+    )
+    test = regression.in_own_units().fit(members * 1.0, known).estimate(slopes)
     figures = test.effects + test.margins * np.array([0, -1, 1])
     with np.errstate(over="ignore"):
         figures = np.exp(figures) if regression.levels else figures
@@ -119,7 +123,21 @@ def _products(first: Floats, second: Floats) -> Floats:
     return (first[:, None] * second).reshape(-1, first.shape[1])
 
 
-def _interaction(fit: Fit, terms: Floats) -> Interaction:
-    test = fit.test(terms)
-    robust = np.minimum(test.neg_log10_p, fit.score_tail(terms)) if test.df else math.nan
-    return Interaction(fit.n, test.df, test.neg_log10_p, float(robust))
+def _main_effects(regression: Regression, terms: Floats, known: Flags) -> list[Fit]:
+    """The fit on each scale that an interaction must show on; the first is the one to report.
+
+    Ranking bends the scale, which by itself makes two effects interact. It is not needed where
+    only these effects kept the trait from being normal.
+    """
+    fit = regression.in_own_units().fit(terms, known)
+    if regression.measured is None or looks_normal(fit.residuals[0]):
+        return [fit]
+    return [regression.fit(terms, known), fit]
+
+
+def _interaction(fits: list[Fit], terms: Floats) -> Interaction:
+    tests = [fit.test(terms) for fit in fits]
+    first, robust = tests[0], math.nan
+    if first.df:
+        robust = np.min([*(it.neg_log10_p for it in tests), *(it.score_tail(terms) for it in fits)])
+    return Interaction(fits[0].n, first.df, first.neg_log10_p, float(robust))

@@ -51,7 +51,9 @@ class Regression:
         levels: their number, or 0 for a quantitative trait.
         basis: (p, samples) covariates, the intercept among them.
         tested: (samples,) those to use.
+        measured: the values in their own units, if `phenotype` is their normal scores.
         whitening: that of a mixed model, if there is one.
+        inflation: what statistics are divided by, where that model cannot hold all relatives.
     """
 
     phenotype: Floats
@@ -59,10 +61,17 @@ class Regression:
     basis: Floats
     tested: Flags
     whitening: Whitening | None = None
+    inflation: float = 1.0
+    measured: Floats | None = None
 
     @property
     def outcomes(self) -> int:
         return max(1, self.levels - 1)
+
+    def in_own_units(self) -> Regression:
+        return (
+            self if self.measured is None else replace(self, phenotype=self.measured, measured=None)
+        )
 
     def fit(self, terms: Floats | None = None, known: Flags | None = None) -> Fit:
         """The fit of the covariates and `terms`, for the samples whose terms are `known`."""
@@ -87,13 +96,15 @@ class Fit:
         residuals: (outcomes, ...) there, with a variance of 1.
     """
 
+    inflation = 1.0
+
     def __init__(self, rows: Flags, design: Floats, response: Floats) -> None:
         self.rows, self.n, self.design = rows, int(rows.sum()), design
         self.weights = np.ones(self.n)
         self.space = orthonormal(design)
         self.residual_df = response.shape[1] - len(self.space)
         left = _without(_without(response, self.space), self.space)
-        self.unit = math.sqrt((left**2).sum() / max(self.residual_df, 1))
+        self.unit = math.sqrt((left**2).sum() / max(self.residual_df, 1) * self.inflation)
         explained = (left**2).sum() <= COLLINEAR_SHARE**2 * (response**2).sum()
         self.residuals = np.zeros_like(left) if explained else left / self.unit
 
@@ -124,6 +135,7 @@ class Fit:
         slopes = inverse @ (added[used] @ self.residuals[0])
         fitted = slopes @ added[used]
         left = max(float(((self.residuals[0] - fitted) ** 2).sum()), COLLINEAR_SHARE**2)
+        left *= self.inflation
         result.effects[used, 0] = slopes * self.unit
         result.variances[used, 0] = np.diag(inverse) * left / (total - df) * self.unit**2
         ratio = float(fitted @ fitted) / left
@@ -150,7 +162,7 @@ class Fit:
         added = self.adjusted(terms)
         added = added[independent(added)]
         parts = orthonormal(added * self.residuals[0])
-        return float(chi_squared_tail((parts.sum(axis=1) ** 2).sum(), len(added)))
+        return float(chi_squared_tail((parts.sum(axis=1) ** 2).sum() / self.inflation, len(added)))
 
 
 class LogitFit(Fit):
@@ -250,6 +262,7 @@ class MixedFit(Fit):
         design = np.vstack([trait.basis, ~rows, terms * rows])
         response, weights = trait.phenotype, np.ones(len(rows))
         self.trait, self.terms, self.whitening = trait, terms, whitening
+        self.inflation = trait.inflation
         self.logit: LogitFit | None = None
         if trait.levels:
             whole = design if around is None else np.vstack([design, around * rows])

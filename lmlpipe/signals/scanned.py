@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from lmlpipe.association.null_model import Adjustment, NullModel, Reason
+from lmlpipe.genotypes.packing import HET, MISSING_CALL
 from lmlpipe.signals.coding import Calls
 from lmlpipe.signals.regression import Regression
 from lmlpipe.stats.arrays import Integers, Records
@@ -40,26 +42,30 @@ class Scanned:
     null: NullModel
     mapped: bool = True
     genotypes: Genotypes | None = None
+    locations: Records | None = None
+    # The chromosomes on which `calls` has males too.
+    haploid: frozenset[str] = frozenset()
     _last: dict[str, Regression] = field(default_factory=dict)
 
     @classmethod
     def of(
         cls, genotypes: Genotypes, null: NullModel, snps: pd.DataFrame, locations: Records
     ) -> Scanned:
-        """`locations` says where each tested SNP is among the genotypes."""
+        """`locations` says where each tested SNP is among the genotypes. X has females only."""
+        calls = partial(_minor_alleles, genotypes, locations, False)
+        return cls(snps, calls, null, genotypes.mapped, genotypes, locations)
 
-        def calls(rows: Integers) -> Calls:
-            if not len(rows):
-                return np.zeros((0, len(null.phenotype)), dtype=np.int8)
-            own = locations[rows]
-            codes = genotypes.calls(own).view(np.int8)
-            # Arithmetic on PLINK's codes is several times faster than a look-up.
-            counts = codes - (codes > 0)
-            flipped = ~own["wild_is_allele1"].astype(bool)
-            counts[flipped] = 2 - counts[flipped]
-            return np.asarray(counts | -(codes == 1).view(np.int8))
-
-        return cls(snps, calls, null, genotypes.mapped, genotypes)
+    def with_males(self) -> Scanned:
+        """As in the scan's additive test: on X males are homozygotes, and sex is a covariate."""
+        genotypes, locations = self.genotypes, self.locations
+        if genotypes is None or locations is None or not genotypes.males.any():
+            return self
+        return replace(
+            self,
+            calls=partial(_minor_alleles, genotypes, locations, True),
+            haploid=frozenset(self.snps["chromosome"][locations["females_only"]].unique()),
+            _last={},
+        )
 
     @property
     def is_ancestry(self) -> bool:
@@ -73,16 +79,30 @@ class Scanned:
     def regression(self, chromosome: str) -> Regression:
         """A mixed model is fitted anew for each chromosome: take them one after another."""
         null = self.null
-        plain = Regression(null.phenotype, null.levels, null.basis, null.tested)
+        if self.genotypes is not None and chromosome in self.haploid:
+            null = null.given(self.genotypes.males[None].astype(float))
+        measured = null.measured if null.ranked else None
+        plain = Regression(null.phenotype, null.levels, null.basis, null.tested, measured=measured)
         if not self.is_mixed:
             return plain
         if chromosome not in self._last:
             self._last.clear()
             assert self.genotypes is not None
             whitening = null.whitening(self.genotypes, chromosome)
-            self._last[chromosome] = replace(plain, whitening=whitening)
+            self._last[chromosome] = replace(plain, whitening=whitening, inflation=null.inflation)
         return self._last[chromosome]
 
-    def in_own_units(self, chromosome: str) -> Regression:
-        """For effects, where the tests are of the trait's normal scores."""
-        return replace(self.regression(chromosome), phenotype=self.null.measured)
+
+def _minor_alleles(genotypes: Genotypes, locations: Records, males: bool, rows: Integers) -> Calls:
+    if not len(rows):
+        return np.zeros((0, len(genotypes)), dtype=np.int8)
+    own = locations[rows]
+    codes = genotypes.calls(own, any_sex=males).view(np.int8)
+    if males and (on_x := own["females_only"]).any():
+        known = genotypes.females | (genotypes.males & (codes[on_x] != HET))
+        codes[on_x] = np.where(known, codes[on_x], MISSING_CALL)
+    # Arithmetic on PLINK's codes is several times faster than a look-up.
+    counts = codes - (codes > 0)
+    flipped = ~own["wild_is_allele1"]
+    counts[flipped] = 2 - counts[flipped]
+    return np.asarray(counts | -(codes == MISSING_CALL).view(np.int8))

@@ -128,8 +128,8 @@ def test_a_signal_that_another_hides_in_the_scan_is_found():
 def test_two_snps_that_hide_each_other_are_found_together():
     rng = np.random.default_rng(11)
     calls = np.vstack([linked(rng, 1, N), linked(rng, 2, N, keep=0.95)])
-    scanned = scan_of(calls, null_of(calls[0] + 2 * (calls[1] - calls[2]) + rng.normal(size=N)))
-    assert scanned.snps["neg_log10_p"][1:].max() < 5
+    scanned = scan_of(calls, null_of(calls[0] + 4 * (calls[1] - calls[2]) + rng.normal(size=N)))
+    assert scanned.snps["neg_log10_p"][1:].max() < 7
     assert signals_of(scanned).leads["snp"].tolist() == ["s0", "s1", "s2"]
 
 

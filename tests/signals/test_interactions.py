@@ -11,6 +11,7 @@ from scipy.special import expit
 from scipy.stats import chi2
 from statsmodels.stats.multitest import multipletests
 
+from lmlpipe.association.skew import normal_scores
 from lmlpipe.samples.variables import Variable
 from lmlpipe.signals import interactions
 from lmlpipe.signals.coding import coded
@@ -65,7 +66,7 @@ def test_interactions_agree_with_statsmodels(levels):
 def test_effects_within_groups_agree_with_statsmodels(levels):
     calls, frame, regression = study(levels)
     centre = Variable("centre", frame["centre"].to_numpy(), ["x", "y", "z"])
-    found = pd.DataFrame(interactions.within_groups(regression, regression, calls[0], centre))
+    found = pd.DataFrame(interactions.within_groups(regression, calls[0], centre))
     fit = fitted("C(centre) + a:C(centre)", frame, levels)
     expected = np.c_[fit.params, fit.conf_int()][fit.params.index.str.startswith("a:")]
     figures = found[["odds_ratio" if levels else "beta", "ci_lower", "ci_upper"]]
@@ -84,7 +85,7 @@ def test_a_recessive_effect_is_not_heterogeneous_for_its_frequency_alone():
     calls = rng.binomial(2, 0.15 + 0.4 * group).astype(np.int8)
     regression = regression_of(1.5 * (calls == 2) + rng.normal(size=len(calls)))
     groups = Variable("group", group, ["x", "y"])
-    rows = pd.DataFrame(interactions.within_groups(regression, regression, calls, groups))
+    rows = pd.DataFrame(interactions.within_groups(regression, calls, groups))
     assert set(rows["model"]) == {"recessive"} and rows["heterogeneity_neg_log10_p"].max() < 2
 
 
@@ -106,6 +107,18 @@ def test_an_empty_cell_costs_a_degree_of_freedom_and_a_lone_outlier_is_no_findin
     calls[:, 0], trait[0] = 2, 9
     found = interactions.with_snp(regression_of(trait), calls)
     assert found.df == 4 and found.neg_log10_p > 8 and found.robust_neg_log10_p < 1.3
+
+
+@pytest.mark.parametrize("noise", ["normal", "exponential"])
+def test_ranking_the_trait_makes_no_interaction(noise):
+    rng = np.random.default_rng(6)
+    calls = linked(rng, 2, 4000, keep=0, frequency=0.2)
+    trait = 6.0 * (calls[0] == 2) + 6.0 * (calls[1] == 1) + getattr(rng, noise)(size=4000)
+    ranked = regression_of(normal_scores(trait))
+    assert interactions.with_snp(ranked, calls).robust_neg_log10_p > 5
+    found = interactions.with_snp(replace(ranked, measured=trait), calls)
+    assert found.robust_neg_log10_p < 2
+    assert (found == interactions.with_snp(regression_of(trait), calls)) == (noise == "normal")
 
 
 def test_under_a_mixed_model_the_test_is_generalised_least_squares():

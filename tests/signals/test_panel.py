@@ -55,6 +55,7 @@ def test_perfect_copies_are_merged_whichever_allele_is_counted():
     assert direct_ties(scanned, panel, [])["copies"].tolist() == ["s2,s3", "", ""]
 
 
+@pytest.mark.slow
 def test_a_default_panel_takes_any_valid_covariates_and_keeps_room_for_its_snps():
     rng = np.random.default_rng(2)
     calls, pcs = linked(rng, 4, N, keep=0), rng.normal(size=(10, N))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from scipy.special import expit
 from scipy.stats import chi2
 from statsmodels.genmod.families import Binomial
 
@@ -72,6 +73,7 @@ def two_loci(tmp_path):
     return study, pd.DataFrame({"y": y, "g": calls[12]} | columns)
 
 
+@pytest.mark.slow
 def test_both_loci_reach_the_tables_and_the_summary(tmp_path, two_loci):
     study, frame = two_loci
     (tmp_path / "genes.bed").write_text("chr1\t3000\t4500\tNEAR\nchr17\t15000\t16000\tFAR\n")
@@ -144,3 +146,42 @@ def test_listed_snps_of_the_asthma_study_against_statsmodels(tmp_path):
     np.testing.assert_allclose(rows["aic"], model.aic)
     groups = run.table("group_effects.tsv").query("snp == 'rs184448' and variable == 'country'")
     assert len(groups) == 10 and groups["odds_ratio"].isna().sum() == 2
+
+
+@pytest.mark.parametrize("females", [0, 400])
+def test_males_count_on_x_after_an_additive_scan(tmp_path, females):
+    rng, male = np.random.default_rng(2), np.arange(1000) >= females
+    alleles = linked(rng, 6, 1000, frequency=0.3), 2 * (linked(rng, 6, 1000, frequency=0.15) > 0)
+    calls = np.where(male, alleles[1], alleles[0])
+    y = 0.5 * calls[1] + 0.5 * calls[4] + male + rng.normal(size=1000)
+    columns = {"sex": np.where(male, "M", "F"), "smoke": rng.integers(2, size=1000)}
+    study = bed_study(tmp_path, calls, y, columns, {"chromosome": ["X"] * 6}, transform="none")
+    sections = {"selection": {"model": "additive"}, "interactions": {"with": ["smoke"]}}
+    run, results = followed_up(tmp_path, study, **sections)
+    found = run.table("signals.tsv")
+    assert found["snp"].tolist() == ["v1", "v4"] and set(found["n"]) == {1000}
+    frame = pd.DataFrame({"y": y, "a": calls[1], "b": calls[4], "male": male})
+    expected = smf.ols("y ~ a + b" + " + male" * (females > 0), frame).fit().pvalues[["a", "b"]]
+    np.testing.assert_allclose(found["additive_neg_log10_p"], -np.log10(expected))
+    sizes = run.table("genetic_models.tsv").query("snp == 'v1'").groupby("model")["n"].sum()
+    assert (sizes["additive"], sizes["dominant"]) == (1000, females)
+    assert direct_section(results).blocks and direct_findings(results)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("levels", [2, 3])
+def test_a_lead_that_the_scan_only_screened_gets_exact_odds_ratios(tmp_path, levels):
+    rng, n = np.random.default_rng(3), 1500
+    calls = np.vstack([linked(rng, 2, n, keep=0.8), linked(rng, 2000, n, keep=0)])
+    age = rng.normal(size=n)
+    y = rng.binomial(levels - 1, expit(2 * calls[0] - 1.5 * calls[1] + 0.3 * age - 0.5))
+    study = bed_study(tmp_path, calls, y, {"age": age}, covariates=["age"])
+    run, _ = followed_up(tmp_path, study)
+    assert run.table("signals.tsv")["snp"].tolist() == ["v0", "v1"]
+    assert run.tested.at["v1", "test_dominant"] == "score"
+    rows = run.table("genetic_models.tsv").query("snp == 'v1' and model == 'dominant'").dropna()
+    fit = smf.mnlogit(
+        "y ~ age + g", pd.DataFrame({"y": y, "age": age, "g": (calls[1] > 0) * 1})
+    ).fit()
+    np.testing.assert_allclose(rows["odds_ratio"], np.exp(fit.params.loc["g"]), rtol=1e-5)
+    np.testing.assert_allclose(rows["aic"], fit.aic)
