@@ -230,10 +230,9 @@ def relatives() -> Iterator[Result]:
             exposed = (rng.random(families) < 0.4)[family] * 1.0
             background = rng.normal(size=families)[family] + rng.normal(size=n)
             trait = 1.2 * (calls == 2) + 0.5 * exposed + background + rng.normal(size=n)
-            start = np.zeros(n) if levels else None
             trait = (trait > 1) * 1.0 if levels else trait
             calls[rng.random(n) < 0.03] = -1
-            whitening = fit_mixed(kinship, trait, intercept(n), log_odds=start)
+            whitening = fit_mixed(kinship, trait, intercept(n))
             regression = Regression(trait, levels, intercept(n), np.ones(n, bool), whitening)
             tests.append(interactions.with_exposure(regression, calls, Variable("e", exposed)))
         yield from sizes(f"sibships, {'binary' if levels else 'quantitative'}", tests)

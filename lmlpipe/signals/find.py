@@ -12,7 +12,7 @@ from lmlpipe.settings.signals import Signals
 from lmlpipe.signals import bayes
 from lmlpipe.signals.coding import BEYOND_CHANCE, Calls, centred, evidence_of_ld
 from lmlpipe.signals.conditional import Search, Signal
-from lmlpipe.signals.loci import Locus, clumps, merge_linked
+from lmlpipe.signals.loci import Locus, clumps, merge_linked, merge_overlapping
 from lmlpipe.signals.region import Region
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.signals.tables import LEADS, LOCI, LOCUS_SNPS, table
@@ -95,7 +95,8 @@ def _loci(scanned: Scanned, tails: Floats, hits: Flags, limits: Signals) -> list
 
     if scanned.is_ancestry:
         return loci
-    return merge_linked(loci, chromosomes, direction, limits.max_loci)
+    linked = merge_linked(loci, chromosomes, direction, limits.max_loci)
+    return merge_overlapping(linked, positions > 0)
 
 
 def _search_chromosome(

@@ -12,6 +12,7 @@ from lmlpipe.stats.arrays import Flags, Floats, Integers
 # A chain of hits ends this many distances from its best one, so that it cannot fill a chromosome.
 LONGEST_CHAIN = 4
 SAME_LOCUS_R2 = 0.2
+MOST_FILLED = 5_000
 
 
 @dataclass
@@ -91,4 +92,28 @@ def merge_linked(
         if len(merged) < most:
             earlier.append((locus, own))
         merged.append(locus)
+    return merged
+
+
+def merge_overlapping(loci: list[Locus], placed: Flags) -> list[Locus]:
+    """Join the loci that LD has interleaved, and give each the SNPs in its gaps if they are few.
+
+    The loci come and go strongest first. `placed` flags the SNPs that have a position.
+    """
+    spans = [locus.rows[placed[locus.rows]] for locus in loci]
+    groups = [[at] for at, span in enumerate(spans) if not len(span)]
+    end = -1
+    for start, at in sorted((span[0], at) for at, span in enumerate(spans) if len(span)):
+        if start > end:
+            groups.append([])
+        groups[-1].append(at)
+        end = max(end, spans[at][-1])
+    merged = []
+    for group in sorted(groups, key=min):
+        span = np.concatenate([spans[at] for at in group])
+        rows = [loci[at].rows for at in group]
+        if len(span) and np.ptp(span) < MOST_FILLED:
+            rows.append(np.arange(span.min(), span.max()))
+        hits = np.sort(np.concatenate([loci[at].hits for at in group]))
+        merged.append(Locus(loci[min(group)].best, hits, np.unique(np.concatenate(rows))))
     return merged

@@ -52,7 +52,7 @@ class Regression:
         basis: (p, samples) covariates, the intercept among them.
         tested: (samples,) those to use.
         measured: the values in their own units, if `phenotype` is their normal scores.
-        whitening: that of a mixed model, if there is one.
+        whitening: that of a linear mixed model of `phenotype`, if the samples are related.
         inflation: what statistics are divided by, where that model cannot hold all relatives.
     """
 
@@ -247,7 +247,9 @@ class LogitFit(Fit):
 class MixedFit(Fit):
     """Generalised least squares; for a binary trait, one step of it from a logistic fit.
 
-    That fit has the given terms, or their curvature would pass for a finding, and those `around`.
+    The step is one of generalised estimating equations, with the whitening's correlations. The
+    logistic fit has the given terms, or their curvature would pass for a finding, and those
+    `around`.
     """
 
     def __init__(
@@ -270,7 +272,7 @@ class MixedFit(Fit):
             weights, response = logit.weights, logit.residuals[0] / np.sqrt(logit.weights)
             if around is not None and logit.point is not None:
                 response += logit.point.coefficients[0] @ logit.design
-        self.scale = np.sqrt(weights / whitening.weights)
+        self.scale = np.sqrt(weights)
         whitened = whitening((np.vstack([design, response]) * self.scale).T).T
         super().__init__(rows, whitened[:-1], whitened[-1:])
         self.design, self.weights = design.compress(rows, axis=1), weights[rows]

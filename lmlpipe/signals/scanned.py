@@ -88,7 +88,9 @@ class Scanned:
         if chromosome not in self._last:
             self._last.clear()
             assert self.genotypes is not None
-            whitening = null.whitening(self.genotypes, chromosome)
+            # A binary trait too: the weights of its own model would not suit a logistic fit.
+            linear = replace(null, levels=0, log_odds=None)
+            whitening = linear.whitening(self.genotypes, chromosome)
             self._last[chromosome] = replace(plain, whitening=whitening, inflation=null.inflation)
         return self._last[chromosome]
 

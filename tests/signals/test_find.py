@@ -12,9 +12,13 @@ from scipy.stats import f, multivariate_normal
 
 from lmlpipe.association.null_model import Reason
 from lmlpipe.signals import bayes, region
+from lmlpipe.signals.coding import coded
+from lmlpipe.signals.conditional import Search
 from lmlpipe.signals.loci import clumps
 from lmlpipe.signals.panel import strongest_leads
-from tests.signals.studies import linked, null_of, scan_of, signals_of
+from lmlpipe.structure.mixed import fit_mixed
+from lmlpipe.structure.mixed_blocks import Blocks
+from tests.signals.studies import GENOME_WIDE, linked, null_of, regression_of, scan_of, signals_of
 from tests.support import program
 
 N = 2000
@@ -159,6 +163,36 @@ def test_a_distant_shadow_of_a_signal_belongs_to_its_locus(keep):
     found = signals_of(scan_of(calls, null, positions=[10**6, 10**7, 10**8]))
     assert found.leads["snp"].tolist() == ["s0", "s2"]
     assert found.loci["hits"].tolist() == [2, 1]
+
+
+def test_loci_that_ld_interleaves_are_one():
+    rng = np.random.default_rng(13)
+    calls = np.vstack([linked(rng, 2, N), linked(rng, 2, N), linked(rng, 1, N)])[[0, 2, 4, 1, 3]]
+    null = null_of(calls[0] + calls[1] + rng.normal(size=N))
+    found = signals_of(scan_of(calls, null, positions=10**7 * np.arange(1, 6)))
+    assert found.loci[["hits", "snps", "signals"]].to_numpy().tolist() == [[4, 5, 2]]
+
+
+@pytest.mark.parametrize("levels", [0, 2])
+def test_signals_under_a_mixed_model_are_not_those_of_the_families(levels):
+    rng, family = np.random.default_rng(14), np.repeat(np.arange(100), 20)
+    # The last SNP is the same within each family, and goes with its background by chance.
+    background = rng.normal(size=100)
+    marker = rng.binomial(2, expit(0.5 * background))[family]
+    calls = np.vstack([linked(rng, 12, N), marker]).astype(np.int8)
+    mean = 1.2 * calls[2] + 1.0 * calls[9] + 1.5 * background[family] - 1.5
+    trait = rng.binomial(1, expit(mean)) * 1.0 if levels else mean + rng.normal(size=N)
+    plain, kinship = regression_of(trait, levels), Blocks.zeros(family)
+    kinship.values[:] = 1
+    whitening = fit_mixed(kinship, trait, plain.basis)
+    snps = region.Region(calls.__getitem__, np.arange(len(calls)), N)
+    for regression, expected in (plain, {2, 9, 12}), (replace(plain, whitening=whitening), {2, 9}):
+        search = Search(regression, snps, "codominant", GENOME_WIDE, calls[:0], True)
+        assert set(search.leads(2, 10)) == expected
+    assert search.describe(9, [2, 9]).credible_set.tolist() == [9]
+    effect = regression.fit(coded(calls[2])).estimate(coded(calls[9], "additive"))
+    # Odds ratios are those of the population, which lie nearer 1 than those within a family.
+    assert abs(effect.effects[0, 0] - (0.75 if levels else 1)) < 1.5 * effect.margins[0, 0] < 0.3
 
 
 def test_one_outlier_is_no_further_signal():

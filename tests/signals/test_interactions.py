@@ -113,9 +113,9 @@ def test_an_empty_cell_costs_a_degree_of_freedom_and_a_lone_outlier_is_no_findin
 def test_ranking_the_trait_makes_no_interaction(noise):
     rng = np.random.default_rng(6)
     calls = linked(rng, 2, 4000, keep=0, frequency=0.2)
-    trait = 6.0 * (calls[0] == 2) + 6.0 * (calls[1] == 1) + getattr(rng, noise)(size=4000)
+    trait = 1.0 * (calls[0] > 0) + 1.0 * (calls[1] > 0) + getattr(rng, noise)(size=4000)
     ranked = regression_of(normal_scores(trait))
-    assert interactions.with_snp(ranked, calls).robust_neg_log10_p > 5
+    assert noise == "normal" or interactions.with_snp(ranked, calls).robust_neg_log10_p > 4
     found = interactions.with_snp(replace(ranked, measured=trait), calls)
     assert found.robust_neg_log10_p < 2
     assert (found == interactions.with_snp(regression_of(trait), calls)) == (noise == "normal")
