@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -21,10 +20,11 @@ from lmlpipe.bayesnet.notation import (
     read_query,
     read_relation,
 )
-from lmlpipe.bayesnet.score import check_ess
+from lmlpipe.bayesnet.score import DEFAULTS, bdeu, check_ess
 from lmlpipe.bayesnet.search import LearnedDag, Search, learn_dag
 from lmlpipe.bayesnet.stability import ESS_VALUES, Stability, arc_stability
 from lmlpipe.errors import examples
+from lmlpipe.settings.bayesnet import Bayesnet
 from lmlpipe.stats.arrays import Floats
 from lmlpipe.tables import CountTable
 
@@ -50,7 +50,7 @@ class Plan:
     target: str | None = None
     case_control: bool = False
     multidags: Sequence[str] = ()
-    context_ess: str = "divided"
+    context_ess: str = DEFAULTS.context_ess
     replicates: int | None = None
     ess_values: Sequence[float] = ESS_VALUES
     evidence: Evidence = field(default_factory=dict)
@@ -59,38 +59,45 @@ class Plan:
     separations: Sequence[Relation] = ()
 
     @classmethod
-    def from_settings(cls, table: CountTable, settings: Mapping[str, Any]) -> Plan:
-        """From the `bayesnet` keys of the config, with `seed`, `target` and `case_control`.
+    def from_settings(
+        cls,
+        table: CountTable,
+        settings: Bayesnet,
+        seed: int,
+        target: str | None,
+        case_control: bool,
+    ) -> Plan:
+        """From the config's section.
 
         Names are checked here, so that a slip costs no search.
         """
         search = Search(
-            settings["ess"],
-            settings["search"],
-            settings["max_parents"],
-            [read_arc(text, table) for text in settings["require"]],
-            [read_arc(text, table) for text in settings["forbid"]],
-            settings["restarts"],
-            settings["seed"],
+            settings.ess,
+            settings.search,
+            settings.max_parents,
+            [read_arc(text, table) for text in settings.require],
+            [read_arc(text, table) for text in settings.forbid],
+            settings.restarts,
+            seed,
         )
-        if settings["target"] is not None:
-            table.axis(settings["target"])
-        for variable in settings["multidag"]:
-            check_distinguished(table, variable, settings["context_ess"])
-        for ess in settings["ess_values"]:
+        if target is not None:
+            table.axis(target)
+        for variable in settings.multidag:
+            check_distinguished(table, variable, settings.context_ess)
+        for ess in settings.ess_values:
             check_ess(ess)
         return cls(
             search,
-            settings["target"],
-            settings["case_control"],
-            list(dict.fromkeys(settings["multidag"])),
-            settings["context_ess"],
-            settings["bootstrap"],
-            settings["ess_values"],
-            read_evidence(", ".join(settings["evidence"]), table),
-            [read_query(text, table) for text in settings["query"]],
-            [read_relation(text, table) for text in settings["expect"]],
-            [read_relation(text, table) for text in settings["d_separation"]],
+            target,
+            case_control,
+            list(dict.fromkeys(settings.multidag)),
+            settings.context_ess,
+            settings.bootstrap,
+            settings.ess_values,
+            read_evidence(", ".join(settings.evidence), table),
+            [read_query(text, table) for text in settings.query],
+            [read_relation(text, table) for text in settings.expect],
+            [read_relation(text, table) for text in settings.d_separation],
         )
 
 
@@ -125,6 +132,10 @@ class Analysis:
     answers: list[tuple[Query, list[Answer]]]
     copies: list[list[str]]
     notes: list[str]
+
+    @property
+    def empty_dag_log_score(self) -> float:
+        return bdeu(self.table, Dag(self.table.variables), self.plan.search.ess)
 
 
 def analyse(table: CountTable, plan: Plan, threads: int = 1) -> Analysis:

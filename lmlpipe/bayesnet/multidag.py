@@ -11,7 +11,7 @@ from lmlpipe.bayesnet.elimination import log_sum
 from lmlpipe.bayesnet.graph import Arc, Dag
 from lmlpipe.bayesnet.inference import Evidence, Joint, Model, Parameters, matching
 from lmlpipe.bayesnet.network import BayesianNetwork
-from lmlpipe.bayesnet.score import bdeu
+from lmlpipe.bayesnet.score import DEFAULTS, bdeu
 from lmlpipe.bayesnet.search import LearnedDag, Search, SearchOptions, chosen_search, learn_dag
 from lmlpipe.errors import InputError, examples
 from lmlpipe.stats.arrays import Floats
@@ -58,6 +58,12 @@ class MultiDag(Model):
     def log_bayes_factor(self) -> float:
         """Against the best single DAG; positive favours the multiDAG."""
         return self.log_score - self.single.log_score
+
+    @property
+    def favoured(self) -> str:
+        """Under 1 in size, the log Bayes factor is too small to favour either."""
+        factor = self.log_bayes_factor
+        return "neither" if abs(factor) < 1 else "the multiDAG" if factor > 0 else "the single DAG"
 
     def __repr__(self) -> str:
         lines = [
@@ -106,7 +112,7 @@ def learn_multidag(
     table: Data,
     variable: str,
     search: Search | None = None,
-    context_ess: str = "divided",
+    context_ess: str = DEFAULTS.context_ess,
     single: LearnedDag | None = None,
     **options: Unpack[SearchOptions],
 ) -> MultiDag:
@@ -116,8 +122,8 @@ def learn_multidag(
         search: for the single DAG and each context. Arcs at `variable` bind only the single DAG.
         context_ess: "divided" shares the equivalent sample size among the contexts, so that one
             graph in all of them scores the same as the DAG in which `variable` is a parent of
-            all. "full" gives each the whole of it, as the paper does. The two sides of the Bayes
-            factor then have different priors, and that alone can favour the multiDAG.
+            all. "full" gives each the whole of it, as in Stefanini et al. (2009). The two sides
+            of the Bayes factor then have different priors, and that alone can favour the multiDAG.
         single: `learn_dag(table, search)`, if you have it.
     """
     table, search = as_table(table), chosen_search(search, options)

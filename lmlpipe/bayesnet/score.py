@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 from lmlpipe.bayesnet.graph import Dag
 from lmlpipe.compute.compiled import kernel
 from lmlpipe.errors import InputError, examples
+from lmlpipe.settings.bayesnet import Bayesnet
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.tables import CountTable, Data, as_table
 
-DEFAULT_ESS = 9.0
+DEFAULTS = Bayesnet()
+DEFAULT_ESS = float(DEFAULTS.ess)
 ESS_RANGE = (1e-6, 1e6)
 MAX_FAMILY_CELLS = 2**20
 REMEMBERED_COUNTS = 512

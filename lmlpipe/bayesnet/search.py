@@ -8,7 +8,7 @@ from typing import TypedDict, Unpack
 from lmlpipe.bayesnet.exact import exact_search
 from lmlpipe.bayesnet.graph import Arc, Dag
 from lmlpipe.bayesnet.heuristic import LocalSearch
-from lmlpipe.bayesnet.score import DEFAULT_ESS, Scorer, bdeu, check_ess
+from lmlpipe.bayesnet.score import DEFAULT_ESS, DEFAULTS, Scorer, bdeu, check_ess
 from lmlpipe.bayesnet.space import ANY, SearchSpace, members
 from lmlpipe.errors import InputError, examples
 from lmlpipe.tables import CountTable, Data, as_table
@@ -40,11 +40,11 @@ class Search:
     """
 
     ess: float = DEFAULT_ESS
-    method: str = "auto"
+    method: str = DEFAULTS.search
     max_parents: int | None = None
     required: Sequence[Arc] = ()
     forbidden: Sequence[Arc] = ()
-    restarts: int = 20
+    restarts: int = DEFAULTS.restarts
     seed: int = 1
 
     def __post_init__(self) -> None:

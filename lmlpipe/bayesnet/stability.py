@@ -10,13 +10,14 @@ import numpy as np
 
 from lmlpipe.bayesnet.exact import margin_count
 from lmlpipe.bayesnet.graph import Dag
+from lmlpipe.bayesnet.score import DEFAULTS
 from lmlpipe.bayesnet.search import Search, SearchOptions, best_dag, chosen_search
 from lmlpipe.compute.parallel import threaded_map
 from lmlpipe.compute.progress import progress
 from lmlpipe.errors import InputError
 from lmlpipe.tables import CountTable, Data, as_table
 
-ESS_VALUES = (1.0, 3.0, 9.0, 27.0)
+ESS_VALUES = tuple(map(float, DEFAULTS.ess_values))
 REPLICATE_CHOICES = (200, 100, 50, 20)
 MAX_REPLICATES = 10_000
 # In rows counted, of which one core does about 700 million a second.

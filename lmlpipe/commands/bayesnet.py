@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 from lmlpipe.commands.table_options import Columns, Cuts, Out, Seed, TableFile, read_table
 from lmlpipe.errors import InputError
 from lmlpipe.io.staging import staged_folder
+from lmlpipe.settings.bayesnet import Bayesnet
 
 if TYPE_CHECKING:
     import pandas as pd
 
+DEFAULTS = Bayesnet()
+ESS_VALUES = ",".join(map(str, DEFAULTS.ess_values))
 MOST_DEFAULT_THREADS = 4
 MOST_ARCS_PRINTED = 40
 
@@ -28,7 +31,9 @@ def command(
     out: Out,
     columns: Columns = None,
     cuts: Cuts = None,
-    ess: Annotated[float, _option("N", "The equivalent sample size of the BDeu prior.")] = 9,
+    ess: Annotated[
+        float, _option("N", "The equivalent sample size of the BDeu prior.")
+    ] = DEFAULTS.ess,
     target: Annotated[
         str | None, _option("NAME", "The phenotype: report what is tied to it directly.")
     ] = None,
@@ -42,11 +47,13 @@ def command(
             "exact, greedy, annealing, or heuristic (greedy, then annealing). "
             "auto is exact up to 20 variables, then heuristic.",
         ),
-    ] = "auto",
+    ] = DEFAULTS.search,
     max_parents: Annotated[
         int | None, _option("K", "By default, no limit up to 8 variables and 4 above.", least=0)
     ] = None,
-    restarts: Annotated[int, _option("N", "Restarts of the greedy search.", least=0)] = 20,
+    restarts: Annotated[
+        int, _option("N", "Restarts of the greedy search.", least=0)
+    ] = DEFAULTS.restarts,
     require: Annotated[list[str] | None, _option("'A->B'", "An arc that must be there.")] = None,
     forbid: Annotated[
         list[str] | None, _option("'A->B'", "An arc that must not; '*->age' bars all into age.")
@@ -56,8 +63,8 @@ def command(
     ] = None,
     context_ess: Annotated[
         str,
-        _option("divided|full", "Each context gets a share of the ESS or, as in the paper, all."),
-    ] = "divided",
+        _option("divided|full", "Each context gets a share of the ESS or, with full, all of it."),
+    ] = DEFAULTS.context_ess,
     query: Annotated[
         list[str] | None, _option("'A | B=b, C=c'", "A probability to find, with its interval.")
     ] = None,
@@ -76,7 +83,7 @@ def command(
     ] = None,
     ess_values: Annotated[
         str, _option("X,Y", "Equivalent sample sizes at which to repeat the search.")
-    ] = "1,3,9,27",
+    ] = ESS_VALUES,
     seed: Seed = 1,
     threads: Annotated[int | None, _option("N", "By default, up to 4.", least=1)] = None,
 ) -> None:
@@ -97,26 +104,23 @@ def command(
     table = read_table(path, columns, cuts)
     if len(table.variables) < 2:
         raise InputError(f"A network needs two or more variables, and {path} gives one.")
-    settings = {
-        "ess": ess,
-        "search": search,
-        "max_parents": max_parents,
-        "restarts": restarts,
-        "require": require or [],
-        "forbid": forbid or [],
-        "multidag": multidag or [],
-        "context_ess": context_ess,
-        "query": query or [],
-        "evidence": evidence or [],
-        "expect": expect or [],
-        "d_separation": d_separation or [],
-        "bootstrap": bootstrap,
-        "ess_values": other_ess,
-        "target": target,
-        "case_control": case_control,
-        "seed": seed,
-    }
-    plan = Plan.from_settings(table, settings)
+    settings = Bayesnet(
+        ess=float(ess),
+        search=cast(Any, search),
+        max_parents=max_parents,
+        restarts=restarts,
+        require=require or [],
+        forbid=forbid or [],
+        multidag=multidag or [],
+        context_ess=cast(Any, context_ess),
+        query=query or [],
+        evidence=evidence or [],
+        expect=expect or [],
+        d_separation=d_separation or [],
+        bootstrap=bootstrap,
+        ess_values=other_ess,
+    )
+    plan = Plan.from_settings(table, settings, seed, target, case_control)
     with staged_folder(out, inputs=[path]) as folder:
         analysis = analyse(table, plan, threads or min(os.cpu_count() or 1, MOST_DEFAULT_THREADS))
         frames = write_results(analysis, folder, path.name)

@@ -6,7 +6,9 @@ import typer
 
 from lmlpipe.commands import table_options as shared
 from lmlpipe.errors import InputError, examples
+from lmlpipe.settings.loglinear import Loglinear
 
+DEFAULTS = Loglinear()
 CLUSTERING_ONLY = "Only the clustering was asked for."
 
 
@@ -15,20 +17,26 @@ def command(
     out: shared.Out,
     prior_scale: Annotated[
         float, typer.Option(help="Multiplies the covariance of the unit-information prior.")
-    ] = 1.0,
-    zero_fill: Annotated[float, typer.Option(help="The count to put in empty cells.")] = 0.0,
+    ] = DEFAULTS.prior_scale,
+    zero_fill: Annotated[
+        float, typer.Option(help="The count to put in empty cells.")
+    ] = DEFAULTS.zero_fill,
     method: Annotated[
         str,
         typer.Option(
             help="enumerate, collapsed or reversible-jump; auto enumerates where that is cheap."
         ),
-    ] = "auto",
+    ] = DEFAULTS.method,
     strategy: Annotated[
         str, typer.Option(help="What guides the chains: uniform, single-view or multi-view.")
-    ] = "multi-view",
-    chains: Annotated[int, typer.Option(help="How many chains sample graphs.")] = 4,
-    iterations: Annotated[int, typer.Option(help="The length of each chain.")] = 100_000,
-    sweeps: Annotated[int, typer.Option(help="The length of each clustering chain.")] = 600,
+    ] = DEFAULTS.strategy,
+    chains: Annotated[int, typer.Option(help="How many chains sample graphs.")] = DEFAULTS.chains,
+    iterations: Annotated[
+        int, typer.Option(help="The length of each chain.")
+    ] = DEFAULTS.iterations,
+    sweeps: Annotated[
+        int, typer.Option(help="The length of each clustering chain.")
+    ] = DEFAULTS.sweeps,
     clustering_only: Annotated[
         bool,
         typer.Option(

@@ -13,13 +13,13 @@ from lmlpipe.errors import InputError
 from lmlpipe.loglinear import graphs, view_moves
 from lmlpipe.loglinear.dependence import dependent_sets
 from lmlpipe.loglinear.mixture import Profiles, View
-from lmlpipe.loglinear.settings import MAX_CLUSTERED_VARIABLES, check_choice, check_range
+from lmlpipe.loglinear.settings import DEFAULTS, MAX_CLUSTERED_VARIABLES, check_choice, check_range
 from lmlpipe.loglinear.split_merge import ViewSearch, fitted_view
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.tables import Data, as_table
 
 STARTS = ("k-modes", "random")
-# The paper's cap. A wider table may have as many views as variables.
+# The published cap. A wider table may have as many views as variables.
 VIEWS = 8
 # Variables move, and summaries are taken, once in this many sweeps.
 THINNING = 5
@@ -82,7 +82,7 @@ def cluster(
     table: Data,
     *,
     single_view: bool = False,
-    sweeps: int = 600,
+    sweeps: int = DEFAULTS.sweeps,
     starts: tuple[str, ...] = STARTS,
     seed: int = 1,
     split_merge: bool = True,
@@ -94,7 +94,7 @@ def cluster(
     Args:
         single_view: keep all variables in one view.
         sweeps: the length of each chain; the first third is warm-up.
-        starts: a chain for each: "k-modes" is the paper's two views, "random" is two random ones.
+        starts: a chain for each: "k-modes" is two views by k-modes, "random" is two random ones.
         split_merge: false leaves plain Gibbs sampling, which mixes badly, for comparison.
     """
     table = as_table(table)

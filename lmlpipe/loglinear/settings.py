@@ -15,6 +15,7 @@ MAX_PARAMETERS = 2_500
 MAX_CLUSTERED_VARIABLES = 250
 MAX_SUBJECTS = 10**9
 
+DEFAULTS = Loglinear()
 METHODS = ("auto", "enumerate", "collapsed", "reversible-jump")
 STRATEGIES = ("uniform", "single-view", "multi-view")
 
@@ -33,13 +34,13 @@ class Settings:
         sweeps: the length of each clustering chain, of which the first third is warm-up.
     """
 
-    prior_scale: float = 1.0
-    zero_fill: float = 0.0
-    method: str = "auto"
-    strategy: str = "multi-view"
-    chains: int = 4
-    iterations: int = 100_000
-    sweeps: int = 600
+    prior_scale: float = float(DEFAULTS.prior_scale)
+    zero_fill: float = float(DEFAULTS.zero_fill)
+    method: str = DEFAULTS.method
+    strategy: str = DEFAULTS.strategy
+    chains: int = DEFAULTS.chains
+    iterations: int = DEFAULTS.iterations
+    sweeps: int = DEFAULTS.sweeps
     seed: int = 1
 
     @classmethod

@@ -12,6 +12,7 @@ from lmlpipe.bayesnet.analysis import Plan, analyse
 from lmlpipe.bayesnet.notation import Query
 from lmlpipe.bayesnet.panel import complete_table
 from lmlpipe.bayesnet.search import Search
+from lmlpipe.bayesnet.summaries import COLUMNS
 from lmlpipe.cli import app
 from lmlpipe.errors import InputError
 from lmlpipe.io.exports import read_json, write_json
@@ -19,7 +20,6 @@ from lmlpipe.pipeline.steps import bayesnet as step
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.report.bayesnet.beliefs import MOST_CARDS, beliefs_figure
 from lmlpipe.report.bayesnet.figures import density_figure, nearest
-from lmlpipe.report.bayesnet.results import COLUMNS
 from lmlpipe.settings.bayesnet import Bayesnet
 from lmlpipe.settings.config import Config
 from lmlpipe.table_files import read_count_table

@@ -14,6 +14,7 @@ from lmlpipe import CountTable, InputError
 from lmlpipe.cli import app
 from lmlpipe.commands.loglinear import command
 from lmlpipe.loglinear import Settings, analyse, panel, summaries
+from lmlpipe.pipeline.chain_jobs import chain_jobs
 from lmlpipe.pipeline.steps import loglinear, loglinear_chain, loglinear_plan
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.settings.config import Config
@@ -47,14 +48,14 @@ def genotype_panel(block_sizes, n):
     return pd.DataFrame({v: pd.Categorical.from_codes(*column) for v, *column in columns}), blocks
 
 
-def run_steps(folder, frame, **options):
+def run_steps(folder, frame, chains="01", **options):
     frame.to_parquet(folder / "panel")
     (folder / "description").write_text(json.dumps({"snps": list(frame.columns[1:])}))
     config = Config(loglinear=Loglinear(**options | {"sweeps": 60, "chains": 2}))
 
     def job(outputs, keys, **wildcards):
         inputs = {name: [folder / name] for name in ("panel", "description", "plan", "clusterings")}
-        inputs["chains"] = [folder / "0", folder / "1"]
+        inputs["chains"] = [folder / chain for chain in chains]
         settings = config.only(
             ["seed", *(f"loglinear.{key}" for key in keys)] if keys else ["seed", "loglinear"]
         )
@@ -64,7 +65,7 @@ def run_steps(folder, frame, **options):
 
     plan_keys = ("max_cells", "method", "strategy", "sweeps")
     loglinear_plan.run(job({"plan": "plan", "clusterings": "clusterings"}, plan_keys))
-    for chain in "01":
+    for chain in chains:
         loglinear_chain.run(job({"chain": chain}, ("prior_scale", "iterations"), chain=chain))
     (folder / "out").mkdir()
     loglinear.run(job({"result": "out/result.json"}, ()))
@@ -103,10 +104,11 @@ def test_a_wide_table_is_refused_but_can_be_clustered(tmp_path):
     assert "<b>same" not in (tmp_path / "out/report.html").read_text()
 
 
-def test_the_steps_cut_the_panel_and_give_what_the_library_gives(tmp_path):
+@pytest.mark.parametrize("chains", ["01", ""])
+def test_the_steps_cut_the_panel_and_give_what_the_library_gives(tmp_path, chains):
     frame, blocks = genotype_panel([4, 3, 1], 400)
     frame.iloc[:7, 0] = frame.iloc[100:300, 6] = np.nan
-    result = run_steps(tmp_path, frame, max_cells=100, method="collapsed", iterations=5000)
+    result = run_steps(tmp_path, frame, chains, max_cells=100, method="collapsed", iterations=5000)
     assert (result["variables"], result["dropped"]) == (list(frame.columns[:4]), 7)
     assert [levels[0] for levels in result["levels"].values()] == ["AA", "AG", "AG", "AG"]
     assert any("cut from 8 variables to 4" in note for note in result["notes"])
@@ -178,6 +180,15 @@ def test_the_library_the_command_and_the_config_have_the_same_defaults():
     for name, value in asdict(Settings()).items():
         assert inspect.signature(command).parameters[name].default == value
         assert configured[name] == value
+
+
+def test_chains_get_jobs_only_where_they_are_expected():
+    config = Config()
+    config.panel.top = 5
+    assert chain_jobs(config) == 0
+    config.phenotype.covariates = ["sex"]
+    assert chain_jobs(config) == 4
+    assert chain_jobs(Config(loglinear=Loglinear(method="collapsed", chains=3))) == 3
 
 
 def test_the_bundled_study_is_enumerated(hapmap):

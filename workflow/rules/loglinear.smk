@@ -1,5 +1,7 @@
+from lmlpipe.pipeline.chain_jobs import chain_jobs
+
 if study.config.loglinear.enabled:
-    study.scatter("chain", study.config.loglinear.chains)
+    study.scatter("chain", chain_jobs(study.config))
 
     rule loglinear_plan:
         input:

@@ -1,7 +1,6 @@
 """Learn the Bayesian network of the panel."""
 
 import logging
-from dataclasses import asdict
 
 import pandas as pd
 
@@ -38,10 +37,9 @@ def run(job: Job) -> None:
         log.info(reason)
         write_no_result(table, reason, folder, notes, title, "../report.html")
         return
-    study = {"target": panel["phenotype"], "case_control": panel["case_control"]}
     try:
         plan = Plan.from_settings(
-            table, asdict(job.config.bayesnet) | study | {"seed": job.config.seed}
+            table, job.config.bayesnet, job.config.seed, panel["phenotype"], panel["case_control"]
         )
         analysis = analyse(table, plan, job.threads)
     except InputError as error:

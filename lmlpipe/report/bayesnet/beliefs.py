@@ -10,8 +10,8 @@ from matplotlib.patches import FancyArrowPatch, Patch, Rectangle
 
 from lmlpipe.bayesnet.analysis import Analysis
 from lmlpipe.bayesnet.notation import shown
+from lmlpipe.bayesnet.summaries import meaning
 from lmlpipe.report.bayesnet.figures import nearest
-from lmlpipe.report.bayesnet.results import meaning
 from lmlpipe.report.network_drawing import shortened
 from lmlpipe.report.style import BLUE, GREY, INK, ORANGE, PALE, SKY, new_figure, styled
 from lmlpipe.stats.arrays import Floats

@@ -9,11 +9,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
-from scipy.special import betainc
 
-from lmlpipe.bayesnet import Answer, ArcSupport, Stability
+from lmlpipe.bayesnet import ArcSupport, Stability
 from lmlpipe.bayesnet.analysis import Analysis, Subgroups
-from lmlpipe.report.bayesnet.results import meaning, verdict
+from lmlpipe.bayesnet.densities import answer_density, lone_densities
+from lmlpipe.bayesnet.summaries import meaning
+from lmlpipe.report.bayesnet.results import verdict
 from lmlpipe.report.network_drawing import (
     Edge,
     draw_network,
@@ -22,7 +23,6 @@ from lmlpipe.report.network_drawing import (
     shortened,
 )
 from lmlpipe.report.style import BLUE, GREY, INK, ORANGE, PALETTE, VERMILION, new_figure, styled
-from lmlpipe.stats.arrays import Floats
 
 MOST_NODES = 100
 MOST_CONTEXTS, MOST_CONTEXT_NODES = 12, 40
@@ -94,16 +94,16 @@ def density_figure(analysis: Analysis) -> Figure:
     query, answers = analysis.answers[0]
     level = answers[0].levels[0] if query.level is None else query.level
     index = answers[0].levels.index(level)
-    counts = analysis.table.margin([query.variable]).dense()
-    prior = np.full(len(counts), analysis.plan.search.ess / len(counts))
     borders = np.linspace(0, 1, DENSITY_BINS + 1)
     middles = (borders[1:] + borders[:-1]) / 2
+    prior, marginal = lone_densities(
+        analysis.table, query.variable, analysis.plan.search.ess, index, borders
+    )
 
     figure = new_figure(6.5, 4.2)
     axes = figure.add_subplot()
     alone = f"{shortened(query.variable)} joined to nothing"
-    axes.plot(middles, _beta(prior, index, borders), "--", c=GREY, label=f"prior, {alone}")
-    marginal = _beta(prior + counts, index, borders)
+    axes.plot(middles, prior, "--", c=GREY, label=f"prior, {alone}")
     axes.plot(middles, marginal, ":", c=INK, label=f"posterior, {alone}")
     models = [
         "the best DAG",
@@ -114,7 +114,7 @@ def density_figure(analysis: Analysis) -> Figure:
         label = f"posterior in {shortened(model, 45)}"
         # The DAG's curve is wider, so that it shows under a multiDAG's that equals it.
         width = 3.5 if answer is answers[0] and len(answers) > 1 else 1.5
-        axes.plot(middles, _density(answer, index, borders), c=colour, lw=width, label=label)
+        axes.plot(middles, answer_density(answer, index, borders), c=colour, lw=width, label=label)
     title = textwrap.fill(shortened(str(replace(query, level=level)), 150), 75)
     axes.set_title(f"{title}\n{meaning(analysis, query.variable)}".strip())
     # A density can be infinite at 0 or 1, which must not flatten the other curves.
@@ -132,23 +132,3 @@ def _edge(arc: ArcSupport, colour: str = BLUE) -> Edge:
     strength = 0.5 if math.isnan(arc.bootstrap) else arc.bootstrap
     arrow = "-|>" if arc.directed or arc.imposed else "-"
     return Edge(arc.parent, arc.child, arrow, strength, arc.ess_share < 1, colour)
-
-
-def _beta(dirichlet: Floats, index: int, borders: Floats) -> Floats:
-    """The mean density between borders, which is finite even where the density is not."""
-    below = betainc(dirichlet[index], dirichlet.sum() - dirichlet[index], borders)
-    return np.diff(below) / np.diff(borders)
-
-
-def _density(answer: Answer, index: int, borders: Floats) -> Floats:
-    if answer.dirichlet is not None:
-        return _beta(answer.dirichlet, index, borders)
-    assert answer.draws is not None
-    draws = answer.draws[:, index]
-    heights, _ = np.histogram(draws, borders, density=True)
-    # A normal kernel of Scott's width, reflected at 0 and 1.
-    width = max(1.06 * draws.std() * len(draws) ** -0.2 * DENSITY_BINS, 0.5)
-    reach = math.ceil(4 * width)
-    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
-    padded = np.pad(heights, reach, mode="symmetric")
-    return np.asarray(np.convolve(padded, weights / weights.sum(), mode="valid"), dtype=float)

@@ -8,11 +8,12 @@ from matplotlib.figure import Figure
 
 from lmlpipe.bayesnet import to_bif
 from lmlpipe.bayesnet.analysis import Analysis
+from lmlpipe.bayesnet.summaries import COLUMNS, context_file, tables
 from lmlpipe.io.exports import write_json, write_tsv
 from lmlpipe.report.bayesnet import figures
 from lmlpipe.report.bayesnet.beliefs import MOST_CARDS, beliefs_figure
 from lmlpipe.report.bayesnet.columns import ABOUT
-from lmlpipe.report.bayesnet.results import COLUMNS, context_file, overview, result, tables
+from lmlpipe.report.bayesnet.results import overview, result
 from lmlpipe.report.page import Block, Bullets, Paragraph, Picture, Section, Table, write_page
 from lmlpipe.report.style import save_figure
 from lmlpipe.tables import CountTable
