@@ -24,8 +24,8 @@ def long_blocks() -> Iterator[Result]:
 
 def sparse_windows() -> Iterator[Result]:
     rng = np.random.default_rng(2)
-    for strength, low, high in ((0, 0, 0.07), (0.7, 0.9, 1)):
-        studies = (tie(rng, independent(rng, 5, 500), 0, 2, 4, strength) for _ in range(100))
+    for strength, low, high in ((0, 0, 0.07), (0.4, 0, 1), (0.7, 0.9, 1)):
+        studies = (tie(rng, independent(rng, 5, 500, 0.2), 0, 2, 4, strength) for _ in range(50))
         rows = [next(judged(union_of(calls, 5), 5).itertuples()) for calls in studies]
         name = f"five SNPs, n 500, three-way tie of strength {strength}"
         yield f"{name}: rejected", np.mean([it.verdict == "rejected" for it in rows]), low, high

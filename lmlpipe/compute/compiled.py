@@ -15,6 +15,7 @@ import numba
 from numba.core.serialize import dumps
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -23,12 +24,18 @@ def kernel(function: Function) -> Function:
     The cache notices changes only in the kernel's own file, so a kernel must not call a
     kernel, or read a constant, from another module.
     """
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(**OPTIONS)(function)
     # With a read-only install and home there is nowhere to cache, so each job compiles.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
         compiled._cache._cache_file = _CodeFiles(Path(compiled._cache.cache_path), function)
     return cast(Function, compiled)
+
+
+def inner_kernel(function: Function) -> Function:
+    """A kernel that only kernels may call. With no wrapper for Python, it compiles much sooner."""
+    options: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 class _CodeFiles:

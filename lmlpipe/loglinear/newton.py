@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.compiled import inner_kernel, kernel
 from lmlpipe.stats.arrays import Flags, Floats
 
 Indices = NDArray[np.uint32]
@@ -62,7 +62,7 @@ def log_kernel(problem: Problem, columns: Indices, coefficients: Floats, cells: 
     return total
 
 
-@kernel
+@inner_kernel
 def solve_in_place(matrix: Floats, vector: Floats) -> None:
     """Turn the upper triangle into U, with U'U the matrix, and the vector into the solution."""
     # Unsigned indices need no check for negatives, which lets the inner loops be vectorised.

@@ -20,6 +20,7 @@ def pattern(arcs):
 
 
 @pytest.mark.parametrize(("names", "known_classes", "step"), [("ABCD", 185, 1), ("ABCDE", 8782, 7)])
+@pytest.mark.slow
 def test_cpdags_and_class_sizes_equal_enumeration(names, known_classes, step):
     classes = defaultdict(list)
     for arcs in all_dags(len(names)):

@@ -35,6 +35,7 @@ def test_a_table_entry_has_a_beta_interval():
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_closed_form_intervals_equal_drawn_ones(seed, monkeypatch):
     table, dag = random_case(seed, 4)
     network, random = BayesianNetwork(table, dag), np.random.default_rng(seed)

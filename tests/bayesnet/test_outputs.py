@@ -41,6 +41,7 @@ def test_the_example_is_what_its_script_makes():
     pd.testing.assert_frame_equal(pd.read_csv(ER_EXAMPLE, sep="\t"), simulate(SEED))
 
 
+@pytest.mark.slow
 def test_the_papers_analysis_on_the_simulated_example(tmp_path):
     printed = run(
         ER_EXAMPLE,
@@ -92,6 +93,7 @@ def test_cuts_missing_values_and_awkward_names(tmp_path):
     assert parameters.loc[("age=(40, 60]", "'=1+1"), "probability"] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_a_wide_network_is_drawn_around_the_target_with_no_labels_overlapping():
     table, _ = random_case(1, 24, rows=300)
     names = [f"chr12:1234567{index}:AAAAAAAT:G" for index in range(24)]
@@ -143,6 +145,7 @@ def study(rows=1500):
     return pd.DataFrame(columns | {"copy": 2 - causal})
 
 
+@pytest.mark.slow
 def test_the_step_tells_direct_from_indirect(tmp_path):
     result = run_step(tmp_path, study(), bootstrap=20)
     relation = read(tmp_path / "out", "target").set_index("variable")["relation"]

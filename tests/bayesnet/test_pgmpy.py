@@ -18,6 +18,7 @@ def loaded(network):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_scores_parameters_and_queries_agree_with_pgmpy(seed):
     from pgmpy.estimators import BayesianEstimator
     from pgmpy.inference import VariableElimination
@@ -42,6 +43,7 @@ def test_scores_parameters_and_queries_agree_with_pgmpy(seed):
             assert network.probabilities(variable, evidence) == pytest.approx(expected, abs=1e-12)
 
 
+@pytest.mark.slow
 def test_bif_holds_awkward_names():
     levels = {
         "age (years)": ["<=40", "(40, 60]", ">60"],

@@ -96,6 +96,7 @@ def test_the_tail_of_a_count():
     assert p(-7.0, 8.0, 2.0) == pytest.approx(2 * skellam.cdf(-5, 5, 3))
 
 
+@pytest.mark.slow
 def test_the_command(tmp_path):
     frame = confounded(1).assign(site=lambda it: np.array(["x", "y"])[it.index % 2])
     frame.loc[:9, "z"] = np.nan

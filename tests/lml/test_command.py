@@ -17,6 +17,7 @@ def lml(table, out, *options):
     return printed, json.loads((out / "result.json").read_text())
 
 
+@pytest.mark.slow
 def test_the_search_of_housing(tmp_path):
     printed, result = lml(HOUSING, tmp_path, *PAPER)
     assert "Deviance 34.3440 on 23 df" in printed

@@ -39,6 +39,7 @@ def test_the_reference_pairs(name):
 @pytest.mark.parametrize(
     ("snps", "seed"), [*((3, s) for s in range(24)), *((4, s) for s in range(4))]
 )
+@pytest.mark.slow
 def test_sparse_tables_against_the_slow_fitter(snps, seed):
     rng = np.random.default_rng(seed)
     counts = snp_table(rng, snps, rng.choice([40, 120, 500]))
@@ -146,6 +147,7 @@ def test_a_maximum_that_a_stalled_start_beats_gives_no_number(monkeypatch):
     assert not fit_counts(*two_maxima()).converged
 
 
+@pytest.mark.slow
 def test_ten_sparse_snps_against_a_closed_form():
     """One vertex apart from five whole SNPs is independence in a 2 x 243 table."""
     counts = snp_table(np.random.default_rng(5), 10, 400, haplotypes=8)

@@ -98,6 +98,7 @@ def test_a_snp_that_only_goes_with_a_covariate(tmp_path):
     assert found.verdict["v0"] == phenotype_table.PhenotypeVerdict.POOLED_ONLY
 
 
+@pytest.mark.slow
 def test_sets_with_the_phenotype_and_with_snps_that_were_not_selected(tmp_path):
     out, genotypes, y = study(tmp_path, three_stages)
     found = searched(out, [["y", "v0", "v2"], ["v2", "v3"], [f"v{index}" for index in range(9)]])

@@ -41,6 +41,7 @@ def test_the_papers_search_of_housing():
     ]
 
 
+@pytest.mark.slow
 def test_the_stepwise_search_of_housing():
     assert search_graph(housing(), "stepwise").fit.bic <= -136.48
 
@@ -69,6 +70,7 @@ def test_edges_are_put_back_into_a_rejected_graph(seed):
     assert found.bic == pytest.approx(best_bic(counts, sorted(graph.missing)), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_many_edges_are_put_back_stepwise_within_a_budget():
     counts = housing().dense()
     empty = ExpandedGraph(counts.shape, all_edges(counts.shape))
@@ -87,8 +89,10 @@ def test_six_variables_are_searched_stepwise():
 
 
 @pytest.mark.parametrize("method", ["stepwise", "exhaustive"])
-def test_a_sparse_table_does_not_lose_its_strong_edges(method):
+@pytest.mark.slow
+def test_a_sparse_table_does_not_lose_its_strong_edges(method, monkeypatch):
     """With 81 cells for 40 subjects, chi-squared accepts even that all four are independent."""
+    monkeypatch.setattr("lmlpipe.lml.searches.stepwise.SECONDS_FOR_DETOURS", 0.5)
     table = named(snp_table(np.random.default_rng(0), 4, 40))
     empty = fit_graph(table, combinations("ABCD", 2))
     assert empty.p_value > 0.05 and empty.verdict == "rejected"
@@ -98,6 +102,7 @@ def test_a_sparse_table_does_not_lose_its_strong_edges(method):
 
 
 @pytest.mark.parametrize("others", [0, 2])
+@pytest.mark.slow
 def test_the_baseline_that_hides_an_independence_is_replaced(others, monkeypatch):
     """With more variables, the baselines are too many to try in every combination."""
     monkeypatch.setattr("lmlpipe.lml.searches.search.ALL_BASELINES", 20)

@@ -64,14 +64,14 @@ def test_the_edges_put_back_lift_every_failing_constraint():
     rng = np.random.default_rng(3)
     judge = union_of(tie(rng, tie(rng, independent(rng, 12, 400), 2, 3, 4), 7, 8, 9))
     snps = np.arange(12)
-    failing = constraints.TestedConstraints(judge.constraints, snps, judge._planes(snps))
-    failing = failing.within(snps).failing
+    tested = constraints.TestedConstraints(judge.constraints, snps, judge._planes(snps))
+    outcome = tested.within(snps)
     apart = judge.missing.non_neighbours().toarray()
-    back = judge.constraints.edges_to_put_back(failing)
+    back = judge.constraints.edges_to_put_back(outcome)
     for (a, i), (b, j) in back:
         assert apart[2 * a + i - 1, 2 * b + j - 1]
         apart[2 * a + i - 1, 2 * b + j - 1] = apart[2 * b + j - 1, 2 * a + i - 1] = False
-    assert not any(apart[lone, a] and apart[lone, b] for lone, a, b in failing)
+    assert not any(apart[lone, a] and apart[lone, b] for lone, a, b in outcome.failing)
     assert 0 < len(back) <= 16
 
 

@@ -40,6 +40,7 @@ def evidence(chd):
     ("sampler", "iterations", "tolerance"),
     [("collapsed", 100_000, 0.03), ("reversible-jump", 80_000, 0.07)],
 )
+@pytest.mark.slow
 def test_chains_agree_with_enumeration(
     evidence, chd_posterior, guides, strategy, sampler, iterations, tolerance
 ):
@@ -66,6 +67,7 @@ def test_hastings_ratios_match_the_frequencies_of_proposals(guide):
         assert abs(math.log(back / forth) - ratio) < 4 * math.sqrt(1 / back + 1 / forth)
 
 
+@pytest.mark.slow
 def test_reversible_jump_and_the_error_column_are_free_of_the_laplace_error():
     counts, scale = np.array([[5.0, 0], [0, 0]]), 50
     table = CountTable.from_array(counts, dict.fromkeys("AB", "01"))

@@ -34,6 +34,7 @@ def test_a_pure_three_way_interaction_gets_one_view(seed):
     assert (result.groups, result.rejoined) == ([list("ACE"), list("BD"), ["F"]], [])
 
 
+@pytest.mark.slow
 def test_a_panel_of_fifty_snps_falls_into_its_blocks():
     table, blocks = linkage_blocks([4] * 11 + [1] * 6, 300, seed=1)
     result = cluster(table, sweeps=90)
@@ -48,6 +49,7 @@ def test_a_single_view_holds_all_variables():
     assert result.t[0, 1] == 1 > 2 * result.t[2, 3]
 
 
+@pytest.mark.slow
 def test_gibbs_sampling_matches_the_exact_posterior_of_a_tiny_table():
     table = CountTable.from_codes(TINY, dict.fromkeys("ABC", "01"))
     sampled = cluster(table, sweeps=6000, starts=("random",)).same_view + np.eye(3)

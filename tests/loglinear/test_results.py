@@ -72,6 +72,7 @@ def run_steps(folder, frame, chains="01", **options):
     return read_result(folder / "out")
 
 
+@pytest.mark.slow
 def test_the_command_on_chd(tmp_path):
     text, result = run(ROOT / "resources/chd.tsv", tmp_path, "--prior-scale", "2")
     assert re.search(r"0\.273 +-233\.241 +ADE\+AC\+BC\+BE\+F", text)
@@ -82,6 +83,7 @@ def test_the_command_on_chd(tmp_path):
     assert edges.loc[("D", "E"), "probability"] == pytest.approx(0.8068, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_chains_that_disagree_are_reported_and_not_pooled(tmp_path):
     options = ("--method", "collapsed", "--iterations", "100")
     text, result = run(ROOT / "resources/chd.tsv", tmp_path, *options)
@@ -92,6 +94,7 @@ def test_chains_that_disagree_are_reported_and_not_pooled(tmp_path):
     assert "have not converged" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_wide_table_is_refused_but_can_be_clustered(tmp_path):
     frame, blocks = genotype_panel([4, 4, 4, 1], 300)
     frame.assign(**{"<b>same</b>": "x"}).to_csv(tmp_path / "wide.csv", index=False)
@@ -105,6 +108,7 @@ def test_a_wide_table_is_refused_but_can_be_clustered(tmp_path):
 
 
 @pytest.mark.parametrize("chains", ["01", ""])
+@pytest.mark.slow
 def test_the_steps_cut_the_panel_and_give_what_the_library_gives(tmp_path, chains):
     frame, blocks = genotype_panel([4, 3, 1], 400)
     frame.iloc[:7, 0] = frame.iloc[100:300, 6] = np.nan
@@ -118,6 +122,7 @@ def test_the_steps_cut_the_panel_and_give_what_the_library_gives(tmp_path, chain
     assert result["edges"] == edges.to_dict("records")
 
 
+@pytest.mark.slow
 def test_copies_of_a_snp_do_not_split_its_edge_with_the_phenotype(tmp_path):
     rng = np.random.default_rng(1)
     snp, other = rng.binomial(2, 0.4, (2, 600))
@@ -141,6 +146,7 @@ def test_a_snp_that_copies_the_phenotype_is_kept():
     assert panel.leading_variables(frame) == ["status", "rs1"]
 
 
+@pytest.mark.slow
 def test_groups_are_never_called_independent_across_a_certain_edge(tmp_path):
     cells = pd.DataFrame(np.ndindex(2, 2, 2, 2, 2), columns=list("ABCDE"))
     cells["count"] = np.where(cells[list("ABCD")].sum(axis=1) % 2, 150, 30)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.compiled import inner_kernel, kernel
 from lmlpipe.lml.likelihood.constraints import Constraints
 from lmlpipe.stats.arrays import Floats, Integers
 
@@ -44,7 +44,7 @@ class Newton(NamedTuple):
     tail: Floats  # (f,)
 
 
-@kernel
+@inner_kernel
 def _add_up(model: Constraints, values: Floats) -> None:
     """Turn values for each cell into totals over the cells that have its levels, in place."""
     sums = model.sums
@@ -69,7 +69,7 @@ def _evaluate(model: Constraints, p: Floats, mu: Floats, slopes: Floats, gaps: F
         gaps[row] = mu[involved[row]] - right
 
 
-@kernel
+@inner_kernel
 def _spread(model: Constraints, slopes: Floats, weights: Floats, out: Floats) -> None:
     """The gradient in p of a weighted sum of the equations and, after them, of the factors."""
     involved, starts, factors, _, _, sums = model
@@ -84,7 +84,7 @@ def _spread(model: Constraints, slopes: Floats, weights: Floats, out: Floats) ->
         out[sums[step, 1]] += out[sums[step, 0]]
 
 
-@kernel
+@inner_kernel
 def _subtract_products(
     out: Floats, row: int, left: Floats, right: Floats, lo: int | np.int64, hi: int
 ) -> None:
@@ -104,7 +104,7 @@ def _subtract_products(
             out[row, j] -= a * right[k, j]
 
 
-@kernel
+@inner_kernel
 def _cholesky(matrix: Floats, inverses: Floats) -> bool:
     """Overwrite the upper triangle by U, with U'U = matrix; say if it was positive definite.
 
@@ -122,7 +122,7 @@ def _cholesky(matrix: Floats, inverses: Floats) -> bool:
     return definite
 
 
-@kernel
+@inner_kernel
 def _forward(upper: Floats, inverses: Floats, vector: Floats) -> None:
     """Solve U'x = vector in place."""
     for row in range(len(upper)):
@@ -131,7 +131,7 @@ def _forward(upper: Floats, inverses: Floats, vector: Floats) -> None:
             vector[j] -= value * upper[row, j]
 
 
-@kernel
+@inner_kernel
 def _backward(upper: Floats, inverses: Floats, vector: Floats) -> None:
     """Solve Ux = vector in place."""
     for row in range(len(upper) - 1, -1, -1):
@@ -141,7 +141,7 @@ def _backward(upper: Floats, inverses: Floats, vector: Floats) -> None:
         vector[row] = value * inverses[row]
 
 
-@kernel
+@inner_kernel
 def _factorise(
     model: Constraints, p: Floats, dual: Floats, damping: float, mu: Floats, slopes: Floats,
     multipliers: Floats, newton: Newton,
@@ -193,7 +193,7 @@ def _factorise(
     return _cholesky(curved, curved_inverses)
 
 
-@kernel
+@inner_kernel
 def _solve(
     model: Constraints, slopes: Floats, gaps: Floats, pull: Floats, step: Floats, newton: Newton
 ) -> None:
@@ -223,7 +223,7 @@ def _solve(
         step[cell] = weights[cell] * (pull[cell] - step[cell])
 
 
-@kernel
+@inner_kernel
 def _room(p: Floats, dual: Floats, targets: Floats, step: Floats) -> tuple[float, float]:
     """How much of the step, up to all, keeps p positive, and how much keeps the dual so."""
     lowest = lowest_dual = -TO_BOUNDARY
@@ -234,7 +234,7 @@ def _room(p: Floats, dual: Floats, targets: Floats, step: Floats) -> tuple[float
     return -TO_BOUNDARY / lowest, -TO_BOUNDARY / lowest_dual
 
 
-@kernel
+@inner_kernel
 def _climb(model: Constraints, shares: Floats, p: Floats, tolerance: float) -> int:
     """Move `p` from a positive start to a local maximum; return FAILED, CURVED or FLAT."""
     cells, size, rows = len(p), len(model.involved), len(model.starts) - 1

@@ -42,13 +42,14 @@ class Outcome:
 
     Attributes:
         tested: the number of constraints.
-        failing, failing_p: those that fail, worst first, and their corrected p-values.
+        failing: those that fail, worst first.
+        edge_p: if any fails, the own p-value of each missing edge, by its two vertices.
     """
 
     p: float
     tested: int
     failing: Vertices
-    failing_p: Floats
+    edge_p: dict[tuple[int, int], float]
 
 
 class UnionConstraints:
@@ -80,16 +81,18 @@ class UnionConstraints:
         rows = np.concatenate(parts)
         return rows[np.argsort(rows[:, 0], kind="stable")]
 
-    def edges_to_put_back(self, failing: Vertices, already: Iterable[Edge] = ()) -> set[Edge]:
+    def edges_to_put_back(self, outcome: Outcome, already: Iterable[Edge] = ()) -> set[Edge]:
         """These, and few more missing edges, so that each failing constraint's set is connected."""
-        sets = [sorted(set(row)) for row in failing.tolist()]
+        sets = [sorted(set(row)) for row in outcome.failing.tolist()]
         lacking = [[edge for edge in combinations(it, 2) if self._lacks(*edge)] for it in sets]
         blame = Counter(edge for edges in lacking for edge in edges)
         back = {(2 * a + i - 1, 2 * b + j - 1) for (a, i), (b, j) in already}
+
+        def suspicion(edge: tuple[int, int]) -> tuple[int, float, tuple[int, int]]:
+            return blame[edge], -outcome.edge_p.get(edge, 1.0), edge
+
         for vertices, edges in zip(sets, lacking, strict=True):
-            left = sorted(
-                set(edges) - back, key=lambda edge: (blame[edge], edge[0] - edge[1], edge)
-            )
+            left = sorted(set(edges) - back, key=suspicion)
             # Three vertices are connected with one edge missing, and two with none.
             back.update(left[len(vertices) - 2 :])
         return {((a // 2, 1 + a % 2), (b // 2, 1 + b % 2)) for a, b in back}
@@ -127,7 +130,10 @@ class TestedConstraints:
         failing = np.flatnonzero(p < ALPHA)
         failing = failing[np.argsort(p[failing], kind="stable")]
         listed = np.concatenate([edges, triples])[failing]
-        return Outcome(joint_p(families), len(rows), self._rows[listed], p[failing])
+        wanted = edges if len(failing) else edges[:0]
+        ends = zip(*self._rows[wanted, :2].T.tolist(), strict=True)
+        edge_p = dict(zip(ends, self._p[wanted].tolist(), strict=True))
+        return Outcome(joint_p(families), len(rows), self._rows[listed], edge_p)
 
     def _rows_at(self, places: Integers) -> Integers:
         if places[-1] - places[0] == len(places) - 1:

@@ -117,7 +117,9 @@ class UnionJudge:
                 "verdict": verdict(outcome.tested, outcome.p, trusted_p)
             }
             if row["verdict"] == Verdict.REJECTED:
-                row |= self._repair(union, outcome, tables.get(index), trusted_p, seconds)
+                row |= self._repair(
+                    union, outcome, tables.get(index), row.get("p_value", 1), seconds
+                )
         return pa.Table.from_pylist(rows, FIT_SCHEMA)
 
     def _planes(self, snps: Integers) -> Planes:
@@ -155,24 +157,22 @@ class UnionJudge:
         }
 
     def _repair(
-        self, union: Union, outcome: Outcome, table: Floats | None, trusted_p: float, seconds: float
+        self, union: Union, outcome: Outcome, table: Floats | None, p_value: float, seconds: float
     ) -> Row:
-        """The edges that satisfy chi-squared, if trusted, and lift every failing constraint."""
+        """The edges that satisfy chi-squared, if there is a fit, and lift each failure."""
         if table is None or union.graph is None:
-            back = self.constraints.edges_to_put_back(outcome.failing)
+            back = self.constraints.edges_to_put_back(outcome)
             return {"edges_put_back": describe_edges(back, self.names)}
         numbered = {
             ((a, i), (b, j)): ((union.snps[a], i), (union.snps[b], j))
             for (a, i), (b, j) in union.graph.missing
         }
         needed: frozenset[Edge] = frozenset()
-        if trusted_p < ALPHA:
+        if p_value < ALPHA:
             most_fits = int(np.clip(seconds / _cost(union.graph), *FITS_FOR_REPAIR))
             found = put_edges_back(table, union.graph, most_fits)
             needed = estimable(union.graph, table).missing - found.graph.missing
-        back = self.constraints.edges_to_put_back(
-            outcome.failing, map(numbered.__getitem__, needed)
-        )
+        back = self.constraints.edges_to_put_back(outcome, map(numbered.__getitem__, needed))
         left = (edge for edge in numbered if numbered[edge] not in back)
         best = fit_counts(table, ExpandedGraph(table.shape, left))
         statistics = {f"best_{name}": getattr(best, name) for name in STATISTICS if best.converged}
