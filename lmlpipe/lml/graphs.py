@@ -104,7 +104,7 @@ class ExpandedGraph:
         ]
 
 
-@lru_cache(maxsize=4096)  # every graph of three SNPs, which recur over a study's windows
+@lru_cache(maxsize=4096)  # every graph on a 3x3x3 table, as those recur in `fit_many` runs
 def _df(graph: ExpandedGraph) -> int:
     return len(graph.restricted(graph.touched_levels()).disconnected_cells()[0])
 

@@ -28,9 +28,9 @@ class Union:
         least=1,
     )
     max_fit_seconds: int = setting(
-        60,
+        20,
         "The CPU seconds, as estimated from each model's size, that the windows share for their "
-        "likelihood fits, and again the blocks. Up to five SNPs are always fitted, and a verdict "
+        "likelihood fits, and again the blocks. Up to four SNPs are always fitted, and a verdict "
         "needs no fit.",
         least=0,
     )

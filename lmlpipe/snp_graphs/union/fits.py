@@ -49,8 +49,9 @@ FIT_SCHEMA = pa.schema(
         "failing_constraints": TEXT,
     }
 )
-# Enough for any model of five SNPs, however many there are.
-LEAST_SECONDS = 0.1
+# Enough for any model of four SNPs, however many there are.
+LEAST_SECONDS = 0.003
+SECONDS_FOR_REPAIR = 0.1
 FITS_FOR_REPAIR = (20, 500)
 MOST_CONSTRAINTS_NAMED = 10
 SNPS_AT_ONCE = 4096
@@ -169,7 +170,9 @@ class UnionJudge:
         }
         needed: frozenset[Edge] = frozenset()
         if p_value < ALPHA:
-            most_fits = int(np.clip(seconds / _cost(union.graph), *FITS_FOR_REPAIR))
+            most_fits = int(
+                np.clip(max(seconds, SECONDS_FOR_REPAIR) / _cost(union.graph), *FITS_FOR_REPAIR)
+            )
             found = put_edges_back(table, union.graph, most_fits)
             needed = estimable(union.graph, table).missing - found.graph.missing
         back = self.constraints.edges_to_put_back(outcome, map(numbered.__getitem__, needed))
