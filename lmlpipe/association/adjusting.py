@@ -18,7 +18,6 @@ from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.basis import INDEPENDENT, extend_basis, intercept, residuals
 from lmlpipe.stats.logit import Logit, NotConvergedError
 from lmlpipe.stats.tails import chi_squared_tail
-from lmlpipe.structure.mixed import Whitening
 from lmlpipe.structure.mixed_blocks import family_labels
 from lmlpipe.structure.mixed_kinship import NO_FOLD, Kinship
 from lmlpipe.structure.result import Structure
@@ -31,8 +30,10 @@ LEAST_INFLATION = 0.01
 MOST_IN_ONE_BLOCK = 8000
 LARGEST_FAMILY = 100
 MARKERS_FOR_FAMILIES = 10_000
-# Beside a kinship matrix of everyone, a component must show an effect with this -log10 p.
-TELLING_COMPONENT = 3
+# With fewer, components all but separate the levels of a categorical trait.
+SAMPLES_A_COEFFICIENT = 8
+# Beside a kinship matrix of everyone, components must show an effect with this -log10 p.
+OWN_COMPONENTS, TELLING_COMPONENTS = 20, 4
 
 
 def fit_null_model(analysis: Analysis, adjust: str, transform: str) -> NullModel:
@@ -173,8 +174,10 @@ def _with_groups(null: NullModel, trait: Trait, groups: Floats) -> NullModel:
 
 def _with_components(null: NullModel, components: Floats) -> NullModel:
     """With as many of the leading components as leave something to test."""
-    wanted = components.shape[1]
-    for count in range(wanted, 0, -1):
+    wanted = most = components.shape[1]
+    if null.levels:
+        most = min(most, max(1, null.tested.sum() // (SAMPLES_A_COEFFICIENT * null.outcomes)))
+    for count in range(most, 0, -1):
         if _can_test(adjusted := null.given(components.T[:count])):
             null = replace(adjusted, components=count)
             break
@@ -182,7 +185,7 @@ def _with_components(null: NullModel, components: Floats) -> NullModel:
         return _noted(
             null,
             f"Only {null.components} of {wanted} principal components could be adjusted for: more "
-            "would leave nothing to test, or make the model too large.",
+            "would be too many for the samples, or leave nothing to test.",
         )
     return null
 
@@ -201,52 +204,70 @@ def _transformed(null: NullModel, transform: str) -> NullModel:
 def _mixed(
     null: NullModel, genotypes: Genotypes, structure: Structure, transform: str
 ) -> NullModel:
-    samples, markers, relatives = len(genotypes), structure.markers, structure.relatives
+    related = structure.inbred or _has_families(structure)
+    labels, complete = _blocks(structure)
+    # A kinship matrix of all the relatives holds their ancestry too.
+    by_kinship = related and len(structure.markers) > 0 and not labels.any()
+    null = _transformed(
+        null if by_kinship else _with_components(null, structure.ancestry), transform
+    )
+    kinship = _kinship(genotypes, structure, labels)
+    null = replace(null, kinship=kinship, ratio=1.0)
+    if by_kinship:
+        null = _with_own_components(null, genotypes, kinship)
+    fit = null.fit_without(genotypes, NO_FOLD)
+    null = replace(null, ratio=fit.ratio, log_odds=fit.predictor if null.levels else None)
+    if complete or not len(structure.markers):
+        return null
+    inflation = max(1.0, kinship.mean_statistic(fit, genotypes.calls))
+    return _noted(
+        replace(null, inflation=inflation),
+        f"With more than {MOST_IN_ONE_BLOCK:,} samples that are this closely related, the mixed "
+        "model holds only the closest relatives, and the statistics are divided by "
+        f"{inflation:.2f}, their mean at the markers. That loses power for a polygenic trait.",
+    )
+
+
+def _blocks(structure: Structure) -> tuple[Integers, bool]:
+    """(samples,) each one's block of the kinship matrix, and whether those hold all relatives."""
+    samples, relatives = len(structure.pcs), structure.relatives
     pairs = relatives.a, relatives.b, _kinships(structure)
     families = family_labels(samples, *pairs, samples)
     largest = np.bincount(families).max()
-    in_families = _has_families(structure) and largest <= LARGEST_FAMILY
-    in_families &= not structure.inbred and (largest <= samples / 10 or samples > MOST_IN_ONE_BLOCK)
-    one_block = len(markers) > 0 and not in_families and samples <= MOST_IN_ONE_BLOCK
-    with_components = _with_components(null, structure.ancestry)
-    related = structure.inbred or _has_families(structure)
-    null = _transformed(null if one_block and related else with_components, transform)
-
+    small = _has_families(structure) and largest <= min(LARGEST_FAMILY, samples / 10)
+    if len(structure.markers) and samples <= MOST_IN_ONE_BLOCK and (structure.inbred or not small):
+        return np.zeros(samples, dtype=np.int64), True
     most = max(LARGEST_FAMILY, MOST_IN_ONE_BLOCK**2 // (2 * samples))
-    labels: Integers = families if largest <= most else family_labels(samples, *pairs, most)
-    if one_block:
-        labels = np.zeros(samples, dtype=np.int64)
-    step = 1 if one_block else -(-max(len(markers), 1) // MARKERS_FOR_FAMILIES)
+    if largest <= most:
+        return families, not structure.inbred
+    return family_labels(samples, *pairs, most), False
+
+
+def _kinship(genotypes: Genotypes, structure: Structure, labels: Integers) -> Kinship:
+    markers, relatives, basis = structure.markers, structure.relatives, intercept(len(labels))
+    step = max(1, -(-len(markers) // MARKERS_FOR_FAMILIES)) if labels.any() else 1
     snps = locations_of(genotypes.variants.take(to_arrow(markers.rows[::step])))
-    if len(markers):
-        basis = extend_basis(intercept(samples), [] if one_block else structure.ancestry.T)
-        kinship = Kinship.of_markers(
-            genotypes.calls, snps, markers.chromosomes[::step], labels, basis
-        )
-    else:
-        kinship = Kinship.of_pedigree(*pairs, labels, snps)
-    null = replace(null, kinship=kinship, ratio=1.0)
-    fit = null.fit_without(genotypes, NO_FOLD)
-    if one_block and related and (count := _telling(fit, structure.ancestry)):
-        null = _with_components(replace(null, ratio=fit.ratio), structure.ancestry[:, :count])
-        fit = null.fit_without(genotypes, NO_FOLD)
-    null = replace(null, ratio=fit.ratio, log_odds=fit.predictor if null.levels else None)
-    if not one_block and len(markers) and (structure.inbred or largest > most):
-        inflation = max(1.0, kinship.mean_statistic(fit, genotypes.calls))
-        note = (
-            f"More than {MOST_IN_ONE_BLOCK:,} samples are related to each other, so the mixed "
-            "model holds only the closest relatives, and the statistics are divided by "
-            f"{inflation:.2f}, their mean at the markers. That loses power for a polygenic trait."
-        )
-        null = _noted(replace(null, inflation=inflation), note)
-    return null
+    if not len(markers):
+        return Kinship.of_pedigree(relatives.a, relatives.b, _kinships(structure), labels, snps)
+    if labels.any():
+        basis = extend_basis(basis, structure.ancestry.T)
+    return Kinship.of_markers(genotypes.calls, snps, markers.chromosomes[::step], labels, basis)
 
 
-def _telling(fit: Whitening, components: Floats) -> int:
-    """How many leading components hold all those with more effect than kinship accounts for."""
-    projected = fit.project(components)
-    information = np.square(projected).sum(axis=0) * fit.scale + 1e-9
-    telling = (
-        chi_squared_tail((fit.residuals @ projected) ** 2 / information, 1) > TELLING_COMPONENT
-    )
-    return int(np.flatnonzero(telling).max(initial=-1)) + 1
+def _with_own_components(null: NullModel, genotypes: Genotypes, kinship: Kinship) -> NullModel:
+    """With the kinship's leading eigenvectors, if the trait follows them more than it should.
+
+    That is so where a few large families or populations each have their own environment.
+    """
+    own = kinship.total.leading_vectors(min(OWN_COMPONENTS, len(genotypes) // 10 + 1))
+    full = _with_components(null, own)
+    if not (added := len(full.basis) - len(null.basis)):
+        return null
+    fit = full.fit_without(genotypes, NO_FOLD)
+    working = null.phenotype
+    if null.levels:
+        working = fit.predictor + (working - 1 / (1 + np.exp(-fit.predictor))) / fit.weights
+    effects = np.linalg.qr(fit(np.vstack([full.basis, working]).T), mode="r")[-added - 1 : -1, -1]
+    tails = chi_squared_tail(np.cumsum(effects**2) / fit.scale, np.arange(1, added + 1))
+    count = int(tails.argmax()) + 1 if tails.max() > TELLING_COMPONENTS else 0
+    return _with_components(replace(null, ratio=fit.ratio), own[:, :count])

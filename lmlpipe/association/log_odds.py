@@ -4,7 +4,8 @@ That step is linear in the risk, so its tail is too light for a rare genotype am
 misjudges a large odds ratio, and it takes the curve of an additive effect for dominance. But it
 does say how many cases each genotype would have if the samples were independent. A logistic model
 with the null's log odds as an offset is fitted to those cases, and its likelihood ratio is scaled
-by the share of the information that the relatives and covariates leave.
+by the share of the information that the relatives and covariates leave. The smaller of that and the
+score statistic is the test.
 """
 
 import numpy as np
@@ -30,7 +31,7 @@ class RiskBins:
     """The samples, in bins of about equal log odds under the null model."""
 
     def __init__(self, genotypes: Genotypes, fit: Whitening) -> None:
-        included = fit.weights > 0
+        included, self.dominance = fit.weights > 0, fit.dominance
         low, high = np.quantile(fit.predictor[included], [0.002, 0.998])
         bins = np.digitize(fit.predictor, np.linspace(low, high, BINS + 1)[1:-1])
         members = [included & (bins == one) for one in np.unique(bins[included])]
@@ -40,7 +41,7 @@ class RiskBins:
     def refine(self, fits: ModelFits, products: Floats, calls: Calls, unit: float) -> ModelFits:
         """`fits` come from the (k, 3, 3) `products` of a working trait in that `unit`."""
         explained, effects, variances = (
-            fits.explained,
+            fits.explained.copy(),
             fits.effects * unit,
             fits.variances * unit**2,
         )
@@ -79,7 +80,24 @@ class RiskBins:
         explained[own, -1] = departure * (plain @ DOMINANCE**2) / contrast
         effects[own, :2, 0] = fitted[:, 1:] - fitted[:, :1]
         variances[own, :2, 0] *= (spread[:, 1:] + spread[:, :1]) / (plain[:, 1:] + plain[:, :1])
-        return ModelFits(explained, fits.df, effects, variances)
+        # Near an empty cell it is the likelihood ratio that is too large.
+        explained = np.minimum(explained, fits.explained)
+        factors = self._variance_factors(fits, products)
+        variances *= factors[:, : len(models.EFFECTS), None]
+        parts = fits.explained[:, models.ADDITIVE], fits.explained[:, -1]
+        codominant = (sum(parts) + 1e-12) / (parts[0] + parts[1] / self.dominance + 1e-12)
+        factors = np.column_stack([codominant, factors[:, 2:]])
+        return ModelFits(explained / factors, fits.df, effects, variances)
+
+    def _variance_factors(self, fits: ModelFits, products: Floats) -> Floats:
+        """(k, 7) for each effect and then for dominance, by how far it is from additive."""
+        coding = models.CODING[1:]
+        covariances = coding.T @ products[:, :2, :2] @ coding
+        squares = np.einsum("kii->ki", covariances)
+        additive = covariances[:, -1] ** 2 / np.maximum(squares * squares[:, -1:], 1e-300)
+        additive = np.column_stack([np.minimum(additive, 1), np.zeros(len(products))])
+        factors = additive + (1 - additive) * self.dominance
+        return np.where(fits.df[:, -1:] > 0, factors, 1)
 
 
 class _OffsetModel:

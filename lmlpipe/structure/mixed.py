@@ -7,7 +7,7 @@ ratio * K. The ratio moves by average-information steps (Gilmour, Thompson and C
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,9 @@ class Whitening:
     """Makes the samples independent and of equal variance, under a fitted null model.
 
     Whitened rows are in no particular order. `directions` are (n, p) orthonormal whitened
-    covariates, and `residuals` is what they leave of the whitened working trait.
+    covariates, and `residuals` is what they leave of the whitened working trait. Quasi-likelihood
+    gets the variance of an additive score right; `dominance` is the factor that it misses in a
+    score for dominance.
     """
 
     factor: Blocks
@@ -44,6 +46,7 @@ class Whitening:
     residuals: Floats
     residual_df: int
     scale: float
+    dominance: float = 1.0
 
     def __call__(self, columns: NDArray[Any]) -> Floats:
         """(n, k) columns, whitened."""
@@ -132,13 +135,17 @@ def _step(
         return fit, ratio, 0.0, fitted
     # The raw residual is noise + ratio * K @ noise, so nothing has to be multiplied by K.
     genetic = (weighted[:, -1] - weighted[:, :-1] @ (rotation @ coefficients) - noise) / ratio
-    trace = len(trait) - kept.sum() - factor.sum_of_squares() + np.square(back[:, :-1]).sum()
+    diagonal = factor.column_squares() - np.square(back[:, :-1]).sum(axis=1)
+    trace = len(trait) - kept.sum() - diagonal.sum()
     explained = noise @ genetic / scale
     pushed = factor.lower_times(genetic[:, None])[:, 0]
     information = (pushed @ pushed - np.square(directions.T @ pushed).sum()) / scale
-    largest = LARGEST_LOGIT_VARIANCE
     if log_odds is None:
         information, largest = information - explained**2 / max(residual_df, 1), LARGEST_RATIO
+    else:
+        # Siblings share half as much of dominance as of allele counts: it varies as (I + K) / 2.
+        seen, due = roots**2 @ noise**2 + explained, roots**2 @ diagonal + trace / ratio
+        fit, largest = replace(fit, dominance=float(seen / due)), LARGEST_LOGIT_VARIANCE
     information = max(information, 1e-12)
     proposed = np.clip(ratio + (explained - trace / ratio) / information, ratio / 8, ratio * 8)
     least = min(LEAST_RATIO / weights[included].mean(), largest)

@@ -13,6 +13,7 @@ from lmlpipe.stats.arrays import Floats, Integers, Singles
 
 # Larger blocks go to LAPACK one by one, and their triangles are multiplied a panel at a time.
 PANEL = 192
+POWER_STEPS = 12
 
 
 @dataclass(frozen=True)
@@ -94,9 +95,20 @@ class Blocks:
                     np.matmul(stack[:, panel, :stop], own[:, :stop], out=out[:, panel])
         return product
 
-    def sum_of_squares(self) -> float:
-        rows = (np.einsum("bij,bij->bi", stack, stack) for _, stack in self.stacks())
-        return sum(float(row.sum(dtype=np.float64)) for row in rows)
+    def column_squares(self) -> Floats:
+        """(n,) the sum of squares of each column."""
+        parts = [np.einsum("bij,bij->bj", one, one, dtype=float) for _, one in self.stacks()]
+        return np.concatenate([part.ravel() for part in parts])
+
+    def leading_vectors(self, count: int) -> Floats:
+        """(n, count) the first eigenvectors of a matrix that is one block."""
+        ((_, (matrix,)),) = self.stacks()
+        shape = len(matrix), min(2 * count, len(matrix))
+        vectors = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+        for _ in range(POWER_STEPS):
+            vectors = np.linalg.qr(matrix @ vectors).Q
+        rotation = np.linalg.eigh(vectors.T @ matrix @ vectors).eigenvectors[:, ::-1]
+        return np.asarray(vectors @ rotation[:, :count], dtype=float)
 
 
 def _invert_factor(block: Singles) -> None:

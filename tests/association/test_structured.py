@@ -123,6 +123,20 @@ def test_relatives_beyond_one_block_are_allowed_for(monkeypatch):
     assert lambdas(table)[4] < 1.15
 
 
+def test_a_few_large_families_with_their_own_environments_get_components():
+    random = np.random.default_rng(6)
+    copies, family = cohorts.sibships(random, 5, 80, random.uniform(0.1, 0.5, SNPS))
+    table = lmlpipe.scan(mapped(copies), 1.0 * family + random.normal(size=400))
+    assert chosen(table) == ("mixed", "relatives")
+    assert 1 <= table.attrs["summary"]["null_model"]["components"] <= 5
+    np.testing.assert_allclose(lambdas(table), 1, atol=0.13)
+
+
+def test_a_binary_trait_that_runs_in_families_is_calibrated_in_every_model(families):
+    copies, family, _ = families
+    np.testing.assert_allclose(lambdas(lmlpipe.scan(mapped(copies), family % 2)), 1, atol=0.13)
+
+
 def test_inbred_lines_get_a_mixed_model():
     random = np.random.default_rng(4)
     copies, line = cohorts.populations(random, [10] * 25, SNPS, fst=0.4)
