@@ -267,7 +267,7 @@ def _with_own_components(null: NullModel, genotypes: Genotypes, kinship: Kinship
     working = null.phenotype
     if null.levels:
         working = fit.predictor + (working - 1 / (1 + np.exp(-fit.predictor))) / fit.weights
-    effects = np.linalg.qr(fit(np.vstack([full.basis, working]).T), mode="r")[-added - 1 : -1, -1]
+    effects = np.linalg.qr(fit(np.vstack([full.basis, working]).T)).R[-added - 1 : -1, -1]
     tails = chi_squared_tail(np.cumsum(effects**2) / fit.scale, np.arange(1, added + 1))
     count = int(tails.argmax()) + 1 if tails.max() > TELLING_COMPONENTS else 0
     return _with_components(replace(null, ratio=fit.ratio), own[:, :count])

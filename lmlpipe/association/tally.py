@@ -17,6 +17,7 @@ from lmlpipe.association.thresholds import GENOME_WIDE
 from lmlpipe.genotypes.sense import check_scan
 from lmlpipe.io.arrow import text, text_array, to_arrow
 from lmlpipe.samples.analysis import Analysis
+from lmlpipe.samples.joining import NO_GENOTYPES
 from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Records
 
@@ -99,6 +100,10 @@ class Tally:
 
     def summary(self) -> dict[str, Any]:
         methods, analysed = self._methods, len(self.analysis.genotypes)
+        # A sheet may list far more people than were genotyped.
+        left_out = {
+            why: n for why, n in self._reasons["sample"].most_common() if why != NO_GENOTYPES
+        }
         by_model = zip(models.MODELS, self._joined("by_model").T, strict=True)
         return {
             "model": self.scan.model,
@@ -114,9 +119,9 @@ class Tally:
             "null_model": self.scan.null.summary(),
             "snps_read": len(self.analysis.genotypes.variants),
             "excluded_snps": dict(self._reasons["snp"].most_common()),
-            "samples_read": analysed + len(self.analysis.excluded),
+            "samples_read": analysed + sum(left_out.values()),
             "samples_analysed": analysed,
-            "excluded_samples": dict(self._reasons["sample"].most_common()),
+            "excluded_samples": left_out,
         }
 
     def _joined(self, name: str) -> Any:

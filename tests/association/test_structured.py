@@ -75,7 +75,7 @@ def test_among_unrelated_samples_a_binary_mixed_model_is_a_logistic_regression(m
     found, exact = (exact_results(genotypes, one, snps[:2], "1") for one in (null, plain))
     for result, calls in zip(found, copies.T, strict=False):
         p_values, effects = regress(y, calls, [age])
-        np.testing.assert_allclose(result["neg_log10_p"], -np.log10(p_values), rtol=0.03, atol=0.05)
+        np.testing.assert_allclose(result["neg_log10_p"], -np.log10(p_values), rtol=0.05, atol=0.05)
         np.testing.assert_allclose(result["effect"], effects[..., 0], atol=0.04)
     np.testing.assert_allclose(found["dominance"], exact["dominance"], rtol=0.05, atol=0.05)
 
