@@ -14,6 +14,7 @@ from lmlpipe.lml import (
     probabilities_from_mu,
     search_graph,
 )
+from lmlpipe.lml.constraint_test import ConstraintTest
 from lmlpipe.lml.graphs import all_edges
 from lmlpipe.lml.model import fit_observed
 from tests.lml.slow_fitter import slow_deviance
@@ -100,7 +101,8 @@ def recovery() -> Iterator[Result]:
         for counts in draw(3, n, probabilities, 40):
             found, true_fit = search_graph(named(counts)).fit, fit_counts(counts, truth)
             exact.append(found.graph == truth)
-            as_good.append(true_fit.p_value < 0.05 or found.bic <= true_fit.bic + 1e-5)
+            least_p = min(true_fit.p_value, ConstraintTest.exact(counts).p_value(truth))
+            as_good.append(least_p < 0.05 or found.bic <= true_fit.bic + 1e-5)
         yield f"stepwise finds the true graph of 6 variables, n {n}", np.mean(exact), low, 1
         yield f"its graph meets the criterion at least as well, n {n}", np.mean(as_good), 0.95, 1
 
