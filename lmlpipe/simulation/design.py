@@ -110,5 +110,5 @@ def plant(design: Design) -> list[Signal]:
             signals.append(Signal(index, snp, next(models)))
         else:
             ends_chromosome = (snp + 1) % design.chromosome_size == 0
-            signals.append(Signal(index, snp - ends_chromosome, "additive", next(graphs)))
+            signals.append(Signal(index, snp - ends_chromosome, "pair", next(graphs)))
     return signals

@@ -14,8 +14,9 @@ SNPS_A_CHUNK = 1024
 # Out of 256: how often a haplotype carries its latent value on to the block's next SNP.
 KEPT = 230
 PLANTED_MAF = 0.4
-# A present edge multiplies its cell's probability under independence by this.
-EDGE_FACTORS = {"DD": 1.5, "DR": 0.4, "RD": 0.4, "RR": 2.0}
+# A present edge multiplies its cell's probability under independence by this. The signs are not
+# those of ordinary LD, which could otherwise explain the pair.
+EDGE_FACTORS = {"DD": 1.5, "DR": 0.4, "RD": 1.9, "RR": 0.3}
 # PLINK's codes for 0, 1 and 2 copies of allele 1, and for no call.
 CODES = np.array([3, 2, 0, 1], dtype=np.uint8)
 

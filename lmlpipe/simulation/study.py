@@ -16,6 +16,7 @@ from lmlpipe.simulation.design import Design, Signal, plant
 from lmlpipe.simulation.genotypes import background, planted
 from lmlpipe.simulation.people import People
 from lmlpipe.stats.arrays import Floats
+from lmlpipe.stats.basis import extend_basis, intercept, residuals
 
 BYTES_A_WRITE = 1 << 19
 SPACING = 3000
@@ -75,17 +76,37 @@ def _name(snp: int) -> str:
 
 def _effects(design: Design, signals: list[Signal]) -> tuple[Floats, list[Any]]:
     """Each sample's genetic predictor, and the rows of the truth."""
-    predictor, truth = np.zeros(design.samples), []
+    predictor = np.zeros(design.samples)
+    truth: list[Any] = []
     for signal in signals:
-        coding = models.CODING[:, models.EFFECTS.index(signal.model)]
-        for snp, genotypes in zip(signal.snps, planted(design, signal)[0], strict=True):
-            coded = coding[genotypes]
+        genotypes, name = planted(design, signal)[0], _name(signal.snp)
+        if signal.missing_edges:
+            predictor += design.effect_size * _pair_effect(genotypes, signal.missing_edges)
+            partner = _name(signal.snp + 1)
+            truth.append((name, signal.model, None, partner, signal.missing_edges))
+            truth.append((partner, signal.model, None, "", ""))
+        else:
+            coded = models.CODING[:, models.EFFECTS.index(signal.model)][genotypes[0]]
             effect = round(design.effect_size / (coded.std() or 1), 4)
             predictor += effect * coded
-            is_first = signal.missing_edges and snp == signal.snp
-            pair = (_name(snp + 1), signal.missing_edges) if is_first else ("", "")
-            truth.append((_name(snp), signal.model, effect, *pair))
+            truth.append((name, signal.model, effect, "", ""))
     return predictor, truth
+
+
+def _pair_effect(genotypes: NDArray[np.int8], missing_edges: str) -> Floats:
+    """Each SNP's standardised count, made to leave one end of every missing edge at the average.
+
+    Were both ends to act on the trait, adjusting for it would put the edge back.
+    """
+    ends = [
+        (1, 2) if edge[1] == "R" and missing_edges != "RD+RR" else (0, "D.R".index(edge[0]))
+        for edge in missing_edges.split("+")
+    ]
+    silent = extend_basis(
+        intercept(genotypes.shape[1]), [1.0 * (genotypes[at] == it) for at, it in ends]
+    )
+    counts = [residuals(1.0 * copies, silent) for copies in genotypes]
+    return np.sum([it / it.std() for it in counts if it.std() > 1e-9], axis=0)
 
 
 def _trait(design: Design, predictor: Floats, polygenic: Floats) -> NDArray[Any]:
