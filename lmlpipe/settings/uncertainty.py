@@ -18,3 +18,6 @@ class Uncertainty:
         "the others by strength of association.",
         least=0,
     )
+    max_seconds: int = setting(
+        60, "The budget for bootstrapping a sparse set, in estimated CPU seconds.", least=0
+    )

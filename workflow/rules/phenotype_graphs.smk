@@ -38,6 +38,8 @@ rule sets:
     resources:
         **study.resources(minutes=10 + 10 * len(study.config.union.sets)),
     params:
-        **study.step("sets", "union.sets", "uncertainty.resamples", "seed"),
+        **study.step(
+            "sets", "union.sets", "uncertainty.resamples", "uncertainty.max_seconds", "seed"
+        ),
     shell:
         STEP

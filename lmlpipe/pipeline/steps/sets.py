@@ -88,7 +88,8 @@ def _search(job: Job, table: CountTable, figure: Path) -> dict[str, Any]:
 
     search = search_graph(table)
     fit = search.fit
-    checks = check_fit(fit, job.config.uncertainty.resamples, job.config.seed)
+    budget = job.config.uncertainty
+    checks = check_fit(fit, budget.resamples, job.config.seed, budget.max_seconds)
     save_figure(graph_figure(fit), figure)
     return {
         "n": round(table.n),
