@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lmlpipe.errors import InputError, examples
-from lmlpipe.genotypes.chromosomes import normalise_chromosome
+from lmlpipe.genotypes.chromosomes import LAST_POSITION, normalise_chromosome
 from lmlpipe.io.sheets import read_rows
 from lmlpipe.io.text import open_text
 
@@ -32,6 +32,8 @@ GENE_NAMES = ("gene_name", "Name", "gene", "gene_id", "ID")
 PART_NAMES = ("gene_name", "gene", "gene_id", "Parent", "Name", "ID")
 GFF_FIELDS = 9
 GFF3_ATTRIBUTES = re.compile(r"[^\s=;]+=")
+# R writes 100000 as 1e+05, and pandas may add ".0". A spreadsheet's 1.2E+07 has lost its digits.
+POSITION = re.compile(r"[0-9]+(\.0|(\.[0-9]+)?e\+[0-9]+)?")
 BED_PREAMBLE = re.compile(r"#|(track|browser)(\s|$)")
 # Features of one name that lie further apart than this are copies, not parts of one gene.
 LONGEST_INTRON = 1_200_000
@@ -144,12 +146,13 @@ def _bed_genes(path: Path) -> Iterator[Gene]:
 
 def _span(path: Path, line: int, first: str, last: str, offset: int) -> tuple[int, int]:
     """`offset` is 1 for a format that counts from 0 and leaves its end out."""
-    if not (first.isdecimal() and last.isdecimal() and int(first) <= int(last) < 2**40):
+    start, end = (float(text) if POSITION.fullmatch(text) else -1.0 for text in (first, last))
+    if not (start.is_integer() and end.is_integer() and 0 <= start <= end <= LAST_POSITION):
         raise InputError(
             f"annotation.genes: {path}, line {line}: {first!r} to {last!r} is not a start and an "
             "end. Write them as plain whole numbers, the smaller first."
         )
-    return int(first) + offset, max(int(last), int(first) + offset)
+    return int(start) + offset, max(int(end), int(start) + offset)
 
 
 def _joined(features: pd.DataFrame) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from lmlpipe.association.null_model import Adjustment, NullModel, Reason
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.labels import genotype_labels
 from lmlpipe.io.sheets import name_key
@@ -17,8 +18,8 @@ from lmlpipe.loglinear.panel import CELLS_A_SUBJECT, MOST_CELLS
 from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import Variable
 from lmlpipe.signals.coding import Calls
-from lmlpipe.stats.arrays import Floats
 from lmlpipe.stats.tails import chi_squared_tail
+from lmlpipe.structure.result import Structure
 from lmlpipe.table_files import cut_column
 from lmlpipe.tables import MAX_LEVELS
 
@@ -55,16 +56,21 @@ class Confounders:
     covariates: Sequence[Variable] = ()
     groups: Variable | None = None
     components: Sequence[Variable] = ()
+    # Components that go with the trait only as much as kinship accounts for.
+    spare: Sequence[Variable] = ()
 
     @classmethod
-    def of(cls, trait: Trait, components: Floats, is_ancestry: bool) -> Confounders:
-        """`components` is (samples, k). What determines the trait is no confounder of it."""
-        groups, values = trait.groups, trait.phenotype.values
-        if groups is not None:
-            distinct = pd.Series(values).groupby(groups.values).nunique()
-            groups = None if is_ancestry or (distinct <= 1).all() else groups
-        pcs = [Variable(f"PC{number}", own) for number, own in enumerate(components.T, 1)]
-        return cls(trait.covariates, groups, [] if is_ancestry else pcs)
+    def of(cls, trait: Trait, structure: Structure, null: NullModel) -> Confounders:
+        """What determines the trait is no confounder of it."""
+        if null.reason == Reason.TRAIT_IS_ANCESTRY:
+            return cls(trait.covariates)
+        groups = trait.groups
+        if groups and pd.Series(trait.phenotype.values).groupby(groups.values).nunique().max() < 2:
+            groups = None
+        components = structure.pcs.T[: max(structure.ancestry_pcs, null.components)]
+        pcs = [Variable(f"PC{number}", values) for number, values in enumerate(components, 1)]
+        telling = null.components if null.adjustment == Adjustment.MIXED else len(pcs)
+        return cls(trait.covariates, groups, pcs[:telling], pcs[telling:])
 
     def all(self, more: Sequence[Variable] = ()) -> list[Variable]:
         """Each name once. A component whose name the user has taken is marked as ours."""
@@ -77,7 +83,7 @@ class Confounders:
                 replace(each, name=f"{each.name} (lmlpipe)")
                 if name_key(each.name) in named
                 else each
-                for each in self.components
+                for each in (*self.components, *self.spare)
             ),
         ]
 
@@ -215,7 +221,7 @@ def _default_covariates(
     trait: pd.Categorical, confounders: Confounders, taken: set[str], cuts: Cuts, notes: list[str]
 ) -> dict[str, pd.Categorical]:
     """Those that go most strongly with the trait come first."""
-    variables = [each for each in confounders.all() if each.name not in taken]
+    variables = [each for each in replace(confounders, spare=()).all() if each.name not in taken]
     columns = {each.name: _levels(each, cuts.get(name_key(each.name))) for each in variables}
     tails = {name: _association(trait, column) for name, column in columns.items()}
     covariates = {each.name for each in confounders.covariates}

@@ -34,6 +34,7 @@ chrX|.|exon|301|400|.|-|.|gene_id "B b"; transcript_id "2";
 chr1|.|exon|180|200|.|+|.|gene_id "A"; transcript_id "1";
 """,
     "genes.bed": "track name=genes\nchr01|100|200|A|0|+\n23|300|400|B b|0|-\n9|0|5|D|0|+\n",
+    "from_r.bed": '"1"|1e+02|200.0|"A"|0|"+"\n"X"|3e+02|400|"B b"|0|"-"\n',
     "headed.BED": "chrom|start|end|name|score|strand\r\n1|100|200|A|0|+\r\nX|300|400|B b|0|-\r\n",
 }
 

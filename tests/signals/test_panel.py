@@ -1,19 +1,24 @@
 """The panel, and the regression that confirms its direct ties."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from scipy.special import expit
 
+from lmlpipe.association.null_model import Adjustment, Reason
 from lmlpipe.bayesnet.panel import complete_table
 from lmlpipe.errors import InputError
 from lmlpipe.loglinear.panel import leading_variables
+from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import Variable
 from lmlpipe.signals.direct import direct_ties
 from lmlpipe.signals.panel import Confounders, build_panel
 from lmlpipe.signals.panel_pairs import panel_pairs
 from lmlpipe.signals.ties import Tie
+from lmlpipe.structure.result import Structure
 from tests.signals.studies import linked, null_of, scan_of
 
 N = 1500
@@ -44,6 +49,23 @@ def test_tags_of_a_snp_and_of_a_confounder_are_not_direct():
     frame = panel.frame.assign(y=trait, years=age).dropna()
     small, large = (smf.ols(f"y ~ years + age + s0 + s2{it}", frame).fit() for it in ("", "+ s1"))
     assert 10 ** -ties.at["s1", "neg_log10_p"] == pytest.approx(large.compare_f_test(small)[1])
+
+
+def test_the_confounders_follow_the_null_model():
+    rng = np.random.default_rng(4)
+    y, site = categorical(rng, "y", 2), categorical(rng, "site", 3)
+    structure = replace(Structure.unchecked(N), pcs=rng.normal(size=(N, 4)), ancestry_pcs=2)
+
+    def names(groups, **changes):
+        found = Confounders.of(
+            Trait(y, [], groups), structure, replace(null_of(y.values), **changes)
+        )
+        return [each.name for each in found.all()], len(found.components)
+
+    assert names(site) == (["site", "PC1", "PC2"], 2)
+    assert names(replace(site, values=y.values), components=3) == (["PC1", "PC2", "PC3"], 3)
+    assert names(None, adjustment=Adjustment.MIXED, components=1) == (["PC1", "PC2"], 1)
+    assert names(site, reason=Reason.TRAIT_IS_ANCESTRY) == ([], 0)
 
 
 def test_perfect_copies_are_merged_whichever_allele_is_counted():

@@ -21,9 +21,7 @@ def run(job: Job) -> None:
     named = None
     if settings.covariates is not None:
         named = read_panel_covariates(settings.covariates, settings.cuts, job.dataset, job.analysis)
-    structure = job.analysis.structure
-    pcs = structure.pcs[:, : max(structure.ancestry_pcs, scanned.null.components)]
-    confounders = Confounders.of(trait, pcs, scanned.is_ancestry)
+    confounders = Confounders.of(trait, job.analysis.structure, scanned.null)
     calls = scanned.calls(np.array(rows, dtype=np.int64))
     panel = build_panel(
         trait.phenotype, scanned.snps.iloc[rows], calls, confounders, named, settings.cuts

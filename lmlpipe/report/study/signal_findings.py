@@ -10,7 +10,7 @@ from lmlpipe.report.cells import display, distance_text, p_text, place_text
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, listed, number, quoted, sentence
 
-MOST_LOCI_NAMED = 5
+MOST_LOCI_NAMED = 4
 MOST_INTERACTIONS_NAMED = 3
 CLEAR_MODE = 0.9
 
@@ -40,16 +40,18 @@ def _loci(
     if len(searched) < len(loci):
         text += f"; the strongest {len(searched):,} were searched"
     text += f", with {found}."
+    yield text
     for locus in searched["locus"].head(MOST_LOCI_NAMED):
         first, *others = signals[signals["locus"] == locus].sort_values("signal").to_dict("records")
-        text += f" {_lead(first, results.study.genotypes.mapped)}"
+        text = _lead(first, results)
         if others:
             names = listed([other["snp"] for other in others])
             text += f" That locus also has the signal{'s' * (len(others) > 1)} of {names}."
-    yield text
+        yield text
 
 
-def _lead(signal: dict[Any, Any], mapped: bool) -> str:
+def _lead(signal: dict[Any, Any], results: Results) -> str:
+    mapped, mode = results.study.genotypes.mapped, signal["mode"]
     facts = [f"p = {p_text(signal['neg_log10_p'])}"]
     if mapped:
         facts.insert(0, f"at {place_text(signal['chromosome'], signal['position'])}")
@@ -57,8 +59,8 @@ def _lead(signal: dict[Any, Any], mapped: bool) -> str:
         distance = signal["gene_distance"]
         facts.append(f"{distance_text(distance)} from {gene}" if distance else f"in {gene}")
     facts.append(f"a 95% credible set of {counted(signal['credible_set_size'], 'SNP')}")
-    if signal["mode"] and signal[f"probability_{signal['mode']}"] >= CLEAR_MODE:
-        facts.append(f"best fitted as {signal['mode']}")
+    if mode and results.trait.outcomes == 1 and signal[f"probability_{mode}"] >= CLEAR_MODE:
+        facts.append(f"best fitted as {mode}")
     where = f"On chromosome {signal['chromosome']} the" if mapped else "One"
     return f"{where} lead is {signal['snp']} ({'; '.join(facts)})."
 
