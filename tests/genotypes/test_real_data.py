@@ -11,6 +11,8 @@ from tests.genotypes import formats
 from tests.genotypes.studies import load
 from tests.support import run_study, shared
 
+pytestmark = pytest.mark.slow
+
 
 def test_regenies_example_is_one_cohort_as_bed_pgen_and_bgen(tmp_path):
     folder = shared("data/regenie_example")
