@@ -17,11 +17,26 @@ def code(page, language):
     return "\n".join(re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.M | re.S))
 
 
-def test_the_tutorial(tmp_path):
+def follow(page, folder):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    command = ["bash", "-euc", code(ROOT / "docs" / "tutorial.md", "sh")]
-    run = run_command(command, tmp_path, tmp_path / "results", env=os.environ | {"PATH": path})
+    command = ["bash", "-euc", code(ROOT / "docs" / page, "sh")]
+    run = run_command(command, folder, folder / "results", env=os.environ | {"PATH": path})
     assert run.returncode == 0, run.text
+    return run
+
+
+@pytest.mark.slow
+def test_the_tutorial_on_a_cohort(tmp_path):
+    run = follow("tutorial-cohort.md", tmp_path)
+    naive, adjusted = map(float, re.findall(r"lambda is (\d+\.\d+)", run.text))
+    assert naive > 3 and 0.9 < adjusted < 1.2 and "mixed model" in run.text
+    truth = pd.read_csv(tmp_path / "data" / "truth.tsv", sep="\t")
+    assert set(run.table("selected.tsv")["snp"]) == set(truth["snp"])
+
+
+@pytest.mark.slow
+def test_the_tutorial(tmp_path):
+    run = follow("tutorial.md", tmp_path)
     pairs, truth = run.table("pairs.tsv"), pd.read_csv(tmp_path / "data" / "truth.tsv", sep="\t")
     found = pairs[pairs["verdict"].str.contains("partial association")]
     planted = truth.dropna(subset="partner")[["snp", "partner", "missing_edges"]]

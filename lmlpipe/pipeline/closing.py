@@ -32,7 +32,9 @@ def closing_text(folder: Folder, traits: Iterable[str], current: Collection[str]
             ]
             notes += [note for stage in stages[:2] if stage for note in stage["notes"]]
             parts.append(_listed(trait or "So far", _so_far(*stages)))
-    return "\n\n".join(filter(None, [notes_text([*folder.warnings(), *notes]), *parts, last]))
+    # With several traits, a note is a warning with its trait's name before it.
+    warnings = [it for it in folder.warnings() if not any(note.endswith(it) for note in notes)]
+    return "\n\n".join(filter(None, [notes_text([*warnings, *notes]), *parts, last]))
 
 
 def notes_text(notes: Iterable[str]) -> str:
@@ -48,14 +50,19 @@ def _so_far(scan: Any, selection: Any, pairs: Any) -> list[str]:
     if scan:
         lines.append(
             f"SNPs tested: {scan['tested']:,} of {scan['snps_read']:,}, in "
-            f"{scan['samples_analysed']:,} of {scan['samples_read']:,} samples."
+            f"{scan['null_model']['samples']:,} samples."
         )
+        lines.append(scan["null_model"]["sentence"])
         if scan["lambda"]:
             lines.append(f"Genomic-control lambda is {scan['lambda']:.2f}.")
+        if not selection:
+            lines.append(f"Hits at p ≤ 5e-8: {scan['genome_wide_hits']:,}.")
     if selection:
         lines.append(f"SNPs selected by {selection['rule']}: {selection['selected']:,}.")
     if pairs:
-        lines.append(f"Pairs searched: {pairs['pairs']:,}.")
+        lines.append(
+            f"Pairs searched: {pairs['pairs']:,}. Partial associations: {pairs['findings']:,}."
+        )
     return lines
 
 

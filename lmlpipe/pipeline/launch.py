@@ -63,10 +63,10 @@ def open_terminal(study: Study, logger: logging.Logger) -> Terminal:
     return terminal
 
 
-def begin_run(study: Study, terminal: Terminal) -> None:
+def begin_run(study: Study, terminal: Terminal, logs: list[str]) -> None:
     assert study.file
     study.folder.begin_run(study.file, plain(study.traits), _names(study))
-    terminal.begin()
+    terminal.begin(logs)
     # On a cluster, a job must stay within what the scheduler has given it.
     if study.workflow.local_exec:
         warm.start(_current(study).issuperset(study.outputs()))

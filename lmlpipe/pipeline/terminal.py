@@ -42,21 +42,22 @@ class Terminal:
                 self._screen = handler
                 handler.addFilter(self._divert)
 
-    def begin(self) -> None:
+    def begin(self, logs: list[str]) -> None:
         self._begun = True
         if self._screen:
             if self.display.total:
                 _say(f"Running {self.display.total} jobs in {self.folder.path.absolute()}")
+                for log in logs:
+                    _say(f"Snakemake's log, which --verbose shows: {log}")
             self.display.start(self.folder.path / PROGRESS)
 
     def succeed(self) -> None:
         self._end(self.closing())
 
-    def fail(self, logs: list[str]) -> None:
+    def fail(self) -> None:
         reasons = [f"Error: {reason}" for reason in self.folder.failures()] or [
             "Error: a job was stopped from outside, perhaps cancelled or out of memory or time. "
             "Run the study again to go on from there.",
-            *(f"Snakemake's log: {log}" for log in logs),
         ]
         self._end("\n".join([notes_text(self.folder.warnings()), "", *reasons]).strip())
 

@@ -26,6 +26,7 @@ MEASURES = np.dtype(
     ]
 )
 # Each is infinite, or for a call rate 0, where there is no such limit.
+DUPLICATE_OF = "duplicate of "
 LIMITS = np.dtype(
     [
         ("least_call_rate", float),
@@ -86,7 +87,7 @@ class SampleChecks:
         """The reason for each ID that failed, or that duplicates one which is kept."""
         kept = self.kept_copies(has_trait)
         spare = np.flatnonzero(kept != np.arange(len(kept))).tolist()
-        reasons = {at: f"duplicate of {ids[kept[at]]}" for at in spare} | self.reasons()
+        reasons = {at: DUPLICATE_OF + ids[kept[at]] for at in spare} | self.reasons()
         return {ids[at]: reason for at, reason in reasons.items()}
 
     def save(self, path: Path) -> None:

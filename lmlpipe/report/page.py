@@ -2,8 +2,9 @@
 
 import base64
 import os
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -31,12 +32,13 @@ class Heading(Block):
 
 @dataclass(frozen=True)
 class Paragraph(Block):
-    """`warning` sets the text off; `link` adds a relative link after it."""
+    """`warning` sets the text off, `aside` makes it recede, and `link` is a path to end with."""
 
     macro = "paragraph"
     text: str
     warning: bool = False
     link: str | None = None
+    aside: bool = False
 
 
 @dataclass(frozen=True)
@@ -142,10 +144,12 @@ class Table(Block):
         columns = []
         for name, values in self.frame.head(MOST_ROWS).items():
             cells = [it if isinstance(it, Cell) else Cell(display(it)) for it in values]
-            keys = sorted({cell.key for cell in cells} - {None})
-            ranks = {key: rank for rank, key in enumerate(keys)}
+            keys = sorted(cell.key for cell in cells if cell.key is not None)
             numeric = values.dtype.kind in "iuf" or name in self.numeric or bool(keys)
-            ranked = [Cell(cell.text, ranks.get(cell.key), cell.target) for cell in cells]
+            ranked = [
+                cell if cell.key is None else replace(cell, key=bisect_left(keys, cell.key))
+                for cell in cells
+            ]
             columns.append(Column(str(name), numeric, ranked))
         return columns
 

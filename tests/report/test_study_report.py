@@ -1,81 +1,183 @@
 """The report as a reader meets it: its words, and the page in a browser."""
 
-import contextlib
 import re
-from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
+from PIL import Image
 
-from lmlpipe.report.page import Section, Table, write_page
-from lmlpipe.report.study.wording import p_text
+from lmlpipe.association.models import MODELS
+from lmlpipe.report.study.wording import number
 from tests.pipeline.small_study import FORMULA, SCRIPT
-from tests.support import program, run_study
+from tests.report.reading import CLIPPED, column, opened, table_with
+from tests.support import run_study
 
+pytestmark = pytest.mark.slow
 SECTIONS = [
     "What was found",
     "Data and QC",
     "Association",
+    "Loci",
     "Union graph",
     "Final fits",
     "Marginal against direct",
     "Methods and provenance",
 ]
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+A4_TEXT_WIDTH = 703
+MIDDLE = """path => {
+    path.scrollIntoView({block: 'center'});
+    const middle = path.getPointAtLength(path.getTotalLength() / 2);
+    const {x, y} = middle.matrixTransform(path.getScreenCTM());
+    return [x, y];
+}"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    chromium = program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+def to_three_figures(values):
+    return pytest.approx(list(values), rel=6e-3, abs=0, nan_ok=True)
 
 
-@contextlib.contextmanager
-def opened(browser, path):
-    """The page, which must log no error, open no dialog, ask for nothing and link to no gap."""
-    page, faults = browser.new_page(offline=True), []
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda it: it.url == path.as_uri() or faults.append(it.url))
-    page.goto(path.as_uri())
-    yield page
-    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    links = page.evaluate(
-        "[...document.querySelectorAll('main a')].map(a => a.getAttribute('href'))"
-    )
-    links = [unquote(link) for link in links if not link.startswith(("#", "blob:"))]
-    assert [link for link in links if not (path.parent / link).exists()] == []
-    assert faults == []
-
-
-def column(table, index):
-    return table.locator(f"tbody tr:visible td:nth-child({index})").all_inner_texts()
+def numbers(texts):
+    return [float(text.split()[0]) if text else float("nan") for text in texts]
 
 
 def test_the_hapmap_findings_are_in_the_report_and_the_terminal(hapmap, browser):
     with opened(browser, hapmap.outdir / "report.html") as page:
         assert page.locator("h2").all_inner_texts() == SECTIONS
         found = page.locator("#section-1").inner_text()
+        assert page.locator("main p").first.inner_text().startswith("These SNPs differ between anc")
     for text in (found, " ".join(hapmap.text.split())):
-        assert re.search(r"rs11165510's dominant version \(CC .* with its neighbours", text)
+        assert "There is no finding" in text
+        assert "rs11165510's dominant version (CC" in text
         assert "no association was detected for its recessive version (TT" in text
         assert "rests on six TT samples" in text
-        assert "Nearly all pair associations are gone within the population groups" in text
         assert "joint fit is adequate in 10 windows and one block; rejected in one block." in text
-    assert hapmap.text.endswith(f"Report: {hapmap.outdir / 'report.html'}\n")
+
+
+@pytest.mark.parametrize("study", ["hapmap", "small"])
+def test_each_number_agrees_with_its_table(study, browser, request):
+    outdir = request.getfixturevalue(study).outdir
+    snps = pd.read_parquet(outdir / "association.parquet").set_index("snp")
+    pairs = pd.read_parquet(outdir / "work" / "pairs.parquet").set_index(["snp_a", "snp_b"])
+    arcs = pd.read_csv(outdir / "bayesnet" / "arcs.tsv", sep="\t")
+    with opened(browser, outdir / "report.html") as page:
+        selected, models = table_with(page, "effect of"), table_with(page, "overdominant")
+        signals, shown_pairs = table_with(page, "lead"), table_with(page, "first SNP")
+        by_model, panel = table_with(page, "AIC"), table_with(page, "arc in bootstraps")
+        summary = page.locator("#section-1").inner_text()
+        methods = page.locator("section").last.inner_text()
+
+    own = snps.loc[selected["SNP"]]
+    assert own["neg_log10_p"].is_monotonic_decreasing
+    assert numbers(selected["p"]) == to_three_figures(10 ** -own["neg_log10_p"])
+    for model in MODELS:
+        assert numbers(models[model]) == to_three_figures(10 ** -own[f"neg_log10_p_{model}"])
+    for snp, (what, effect) in zip(own.index, selected.iloc[:, -2:].to_numpy(), strict=True):
+        if "†" in effect:
+            assert "empty cell" in own.loc[snp, "note"]
+        else:
+            assert numbers([effect]) == to_three_figures(
+                [own.loc[snp, f"odds_ratio_{what.split(':')[0]}"]]
+            )
+    leads = snps.loc[signals["lead"]]
+    assert numbers(signals["p"]) == to_three_figures(10 ** -leads["neg_log10_p"])
+    assert numbers(by_model["p"][by_model["model"] != ""]) == to_three_figures(
+        10 ** -leads.iloc[0][f"neg_log10_p_{model}"] for model in MODELS
+    )
+    named = re.findall(r"(\w+) \(chromosome \w+, p = (\S+)\)", summary)
+    assert named
+    for snp, p in named:
+        assert [float(p)] == to_three_figures([10 ** -snps.loc[snp, "neg_log10_p"]])
+    assert f"{number(len(selected))} snps at" in summary.lower()
+    assert f"and kept {len(selected)}." in methods
+
+    ends = list(zip(shown_pairs["first SNP"], shown_pairs["second SNP"], strict=True))
+    assert shown_pairs["verdict"].tolist() == pairs.loc[ends, "verdict"].tolist()
+    assert f"Of {len(pairs)} pairs" in summary
+    support = {frozenset(row[:2]): row for row in panel.to_numpy().tolist()}
+    at = panel.columns.get_loc("arc in bootstraps")
+    for first, second, share in arcs[["from", "to", "bootstrap"]].to_numpy():
+        row = support[frozenset(name.removeprefix("'") for name in (first, second))]
+        assert float(row[at]) == pytest.approx(share, abs=1e-3)
+
+
+def test_the_manhattan_plot_names_its_points_and_leads_to_a_locus(hapmap, browser):
+    snps = hapmap.table("association.parquet").sort_values("neg_log10_p", ascending=False)
+    lead = snps[snps["chromosome"] == "1"]["snp"].iloc[0]
+    assert snps["snp"].iloc[0] in (hapmap.outdir / "manhattan.svg").read_text()
+    with opened(browser, hapmap.outdir / "report.html") as page:
+        plot = page.locator("#section-3 .canvas").first
+        plot.press("ArrowRight")
+        assert plot.locator(".tip").inner_text().startswith(snps["snp"].iloc[0])
+
+        # The highest selected SNP is found by its colour in the picture, not by the page's data.
+        picture = Image.open(hapmap.outdir / "manhattan.png").convert("RGB")
+        width, height = picture.size
+        x, y = next(
+            (x, y)
+            for y in range(0, height, 4)
+            for x in range(0, width // 4, 4)
+            if picture.getpixel((x, y)) == (213, 94, 0)
+        )
+        box = plot.bounding_box()
+        place = {"x": x / width * box["width"], "y": y / height * box["height"]}
+        page.get_by_label("Locus", exact=True).select_option(index=3)
+        plot.hover(position=place)
+        assert plot.locator(".tip").inner_text().startswith(f"{lead} at 1:53,224,962")
+        plot.click(position=place)
+        page.locator("article:visible h3", has_text=lead).first.wait_for()
+
+
+def test_the_locus_graph_and_the_pair_table_lead_to_each_other(hapmap, browser):
+    with opened(browser, hapmap.outdir / "report.html") as page:
+        locus = page.locator("article:visible")
+        locus.get_by_role("button", name="rs6670842 and rs9436924").press("Enter")
+        assert locus.locator(".card h3").inner_text() == "rs6670842 (rows) and rs9436924 (columns)"
+        edges = locus.locator("g:has(.edge)", has_text="rs3767067 and rs4926966")
+        page.mouse.click(*edges.locator(".edge").first.evaluate(MIDDLE))
+        assert locus.locator(".card h3").inner_text().startswith("rs3767067 (rows) and rs4926966")
+
+        table = page.locator("#pairs .table")
+        table.get_by_placeholder("Filter").fill("rs1413241 RS11165510")
+        table.locator("tbody tr:visible").press("Enter")
+        page.get_by_role("link", name="See this pair in its locus").click()
+        marked = locus.locator("[aria-pressed=true]").get_attribute("aria-label")
+        assert marked.startswith("rs11165510 and rs1413241")
+
+
+def test_figures_can_be_saved_at_300_dpi(hapmap, browser):
+    with opened(browser, hapmap.outdir / "report.html") as page:
+        for figure in page.locator("figure:visible").all():
+            assert figure.locator("figcaption a").all_inner_texts() == ["SVG", "PNG"]
+        saved = {}
+        for kind in ("SVG", "PNG"):
+            with page.expect_download() as download:
+                page.locator(".plot:visible").first.get_by_role("link", name=kind).click()
+            saved[kind] = download.value.path()
+        assert "rs6670842" in "".join(ElementTree.parse(saved["SVG"]).getroot().itertext())
+        for path in (saved["PNG"], hapmap.outdir / "manhattan.png"):
+            with Image.open(path) as picture:
+                assert picture.info["dpi"] == pytest.approx((300, 300), abs=0.1)
+                assert picture.width > 3000 and len(picture.convert("L").getcolors()) > 50
+
+
+@pytest.mark.parametrize("name", ["report.html", "bayesnet/report.html", "loglinear/report.html"])
+def test_no_table_is_cut_off_on_screen_or_in_print(hapmap, browser, name):
+    with opened(browser, hapmap.outdir / name) as page:
+        assert "Association study of “population”" in page.locator("header").inner_text()
+        assert page.locator("header a").count() == name.count("/")
+        assert page.evaluate(CLIPPED) == []
+        page.emulate_media(media="print")
+        page.set_viewport_size({"width": A4_TEXT_WIDTH, "height": 1000})
+        assert page.evaluate(CLIPPED) == []
 
 
 def test_pairs_can_be_sorted_filtered_and_chosen(hapmap, browser):
     pairs = hapmap.table("pairs.tsv")
     with opened(browser, hapmap.outdir / "report.html") as page:
         table = page.locator("#pairs .table")
-        table.get_by_role("button", name="within-group p").click()
-        assert column(table, 1)[:5] == pairs.nsmallest(5, "within_group_p")["snp_a"].tolist()
+        table.get_by_role("button", name="distance").click()
+        assert column(table, 1)[:5] == pairs.nsmallest(5, "distance")["snp_a"].tolist()
         table.get_by_placeholder("Filter").fill("rs10782748 RS11165510")
         (row,) = table.locator("tbody tr:visible").all()
         row.click()
@@ -84,8 +186,8 @@ def test_pairs_can_be_sorted_filtered_and_chosen(hapmap, browser):
         assert sum(float(cell) for at in (2, 3, 4) for cell in column(fitted, at)) == pytest.approx(
             120, abs=0.5
         )
-        assert column(edges, 2) == ["present", "missing", "present", "missing"]
-        assert column(checks, 2)[0] == "0.245"
+        assert column(edges, 4) == ["present", "missing", "present", "missing"]
+        assert "0.245" in column(checks, 2)
         assert column(groups, 1) == ["CEU", "YRI"]
         assert len(column(models, 1)) == 16
         assert models.locator(".chosen td").all_inner_texts()[:3] == ["DR+RR", "2", "4.34"]
@@ -118,19 +220,5 @@ def test_a_run_with_no_hit_or_one_is_complete_and_says_so(small, browser, tmp_pa
     with opened(browser, run.outdir / "report.html") as page:
         assert page.locator("h2").all_inner_texts() == SECTIONS
         found = page.locator("#section-1").inner_text()
-    assert f"{'One' if hits else 'No'} SNP was selected" in found
+    assert ("One SNP at one locus was selected" if hits else "No SNP was selected") in found
     assert "no pair to search" in found
-
-
-def test_numbers_sort_as_numbers_with_the_missing_last(browser, tmp_path):
-    frame = pd.DataFrame({"x": [10, None, -3.5, 2e-9, 0, 9, float("-inf")]})
-    write_page(tmp_path / "page.html", "Title", [Section("Numbers", [Table(frame)])])
-    rising = ["-inf", "-3.50", "0", "2.00e-09", "9", "10"]
-    with opened(browser, tmp_path / "page.html") as page:
-        for order in (rising, rising[::-1]):
-            page.get_by_role("button", name="x").first.click()
-            assert column(page, 1) == [*order, ""]
-
-
-def test_p_values_are_written_however_small():
-    assert [p_text(tail) for tail in (2, 28.77, 1000.5)] == ["0.0100", "1.70e-29", "3.16e-1001"]

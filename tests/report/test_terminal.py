@@ -1,7 +1,9 @@
 """What a run says in the terminal."""
 
 import json
+import re
 import time
+from pathlib import Path
 
 import pytest
 
@@ -16,8 +18,8 @@ def test_the_bundled_study_is_brief_and_keeps_the_full_log(hapmap):
     assert len(hapmap.text.splitlines()) < 70
     assert "localrule" not in hapmap.text and "Job stats" not in hapmap.text
     assert hapmap.text.endswith(f"Report: {hapmap.outdir / 'report.html'}\n")
-    logs = hapmap.outdir.glob(".snakemake/log/*")
-    assert any("localrule report:" in log.read_text() for log in logs)
+    (log,) = re.findall("--verbose shows: (.*)", hapmap.text)
+    assert "localrule report:" in Path(log).read_text()
 
 
 def test_the_display_moves_within_a_job_and_never_back(tmp_path, monkeypatch):

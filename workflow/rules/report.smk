@@ -34,6 +34,10 @@ rule scan_figures:
         scan=own("work/association.json"),
         selected=own("work/selected.parquet"),
         selection=own("work/selection.json"),
+        unadjusted=own("work/unadjusted.npy"),
+        structure=shared("work/structure/summary.json"),
+        sample_table=shared("work/structure/samples.parquet"),
+        relatives=shared("work/structure/relatives.parquet"),
     output:
         manhattan_svg=own("manhattan.svg"),
         manhattan_png=report(own("manhattan.png"), category="Results"),
@@ -81,6 +85,11 @@ rule report:
         },
         **ANALYSIS,
         scan=own("work/association.json"),
+        association=own("association.parquet"),
+        structure=shared("work/structure/summary.json"),
+        relatives=shared("work/structure/relatives.parquet"),
+        relatives_tsv=shared("relatives.tsv"),
+        sample_qc_tsv=shared("sample_qc.tsv"),
         manhattan=own("manhattan.svg"),
         qq=own("qq.svg"),
         scan_figures=own("work/scan_figures.json"),
@@ -124,6 +133,7 @@ if study.several:
     rule traits:
         input:
             summaries=gather(own("work/summary.json"), traits=True),
+            manhattans=gather(own("manhattan.svg"), traits=True),
         output:
             report=shared("report.html"),
             summary=shared("work/summary.json"),

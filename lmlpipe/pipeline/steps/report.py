@@ -1,23 +1,25 @@
 """Write the report, and the summary that ends a run in the terminal."""
 
-from pathlib import Path
+from dataclasses import asdict
 
 from lmlpipe.io.exports import write_json
 from lmlpipe.pipeline.steps.job import Job
-from lmlpipe.report.page import Bullets, Section, write_page
+from lmlpipe.report.page import write_page
 from lmlpipe.report.study.direct import direct_section
-from lmlpipe.report.study.findings import findings
 from lmlpipe.report.study.fits import fits_section
 from lmlpipe.report.study.inputs import input_section
+from lmlpipe.report.study.locus_view import loci_section
 from lmlpipe.report.study.methods import methods_section
 from lmlpipe.report.study.pairs import union_section
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.scan import scan_section
-from lmlpipe.report.study.wording import quoted
+from lmlpipe.report.study.summary import summarise, summary_section
+from lmlpipe.report.study.wording import study_title
 
 SECTIONS = (
     input_section,
     scan_section,
+    loci_section,
     union_section,
     fits_section,
     direct_section,
@@ -27,9 +29,12 @@ SECTIONS = (
 
 def run(job: Job) -> None:
     results = Results({name: job.input(name) for name in job.inputs}, job.dataset, job.analysis)
-    found = findings(results)
-    sections = [Section("What was found", [Bullets(found)]), *(it(results) for it in SECTIONS)]
-    title = f"Association study of {quoted(results.phenotype)}"
-    write_page(job.outputs["report"], title, sections, home=Path())
-    summary = {"headline": found[0], "points": {"Findings": found[1:]}, "notes": []}
-    write_json(summary, job.outputs["summary"])
+    summary = summarise(results)
+    write_page(
+        job.outputs["report"],
+        study_title(results.phenotype),
+        [summary_section(summary), *(section(results) for section in SECTIONS)],
+        back="../report.html" if "trait" in job.wildcards else None,
+        home=results.folder,
+    )
+    write_json(asdict(summary), job.outputs["summary"])

@@ -1,42 +1,100 @@
-"""Draw the Manhattan and QQ plots."""
+"""Draw the scan and the samples, and list the points that the page names on those figures."""
+
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from lmlpipe.io.arrow import one_array, to_numpy
+from lmlpipe.io.arrow import one_array, to_arrow, to_numpy
 from lmlpipe.io.exports import read_json, write_json
-from lmlpipe.io.parquet_rows import row_batches
 from lmlpipe.pipeline.steps.job import Job
-from lmlpipe.report.study.scan_figures import manhattan, qq_plot
+from lmlpipe.report.study.sample_figures import components_figure, kinship_figure, quality_figure
+from lmlpipe.report.study.scan_figures import Quantiles, ScanPoints, manhattan, qq_plot
 from lmlpipe.report.style import save_figure
+from lmlpipe.stats.arrays import Floats
+
+COLUMNS = ["snp", "chromosome", "position", "neg_log10_p"]
+MOST_PASSED_OVER = 10
 
 
 def run(job: Job) -> None:
     file = pq.ParquetFile(
         job.input("association"), read_dictionary=["chromosome"], pre_buffer=False
     )
-    snps = file.read(["snp", "chromosome", "position", "neg_log10_p"]).unify_dictionaries()
+    everything = file.read(COLUMNS).unify_dictionaries()
+    rows = np.flatnonzero(np.isfinite(to_numpy(everything["neg_log10_p"])))
+    snps = everything.take(to_arrow(rows)).combine_chunks()
     chosen = one_array(pq.ParquetFile(job.input("selected")).read(["snp"])["snp"])
+    selected = to_numpy(pc.is_in(snps["snp"], chosen))
     chromosomes, tails = one_array(snps["chromosome"]), to_numpy(snps["neg_log10_p"])
-    known = np.isfinite(tails)
-    figures = {
-        "manhattan": manhattan(
-            chromosomes.dictionary.to_pylist(),
-            to_numpy(chromosomes.indices)[known],
-            to_numpy(snps["position"])[known],
-            tails[known],
-            to_numpy(pc.is_in(snps["snp"], chosen))[known],
-            read_json(job.input("selection"))["neg_log10_threshold"],
-            job.analysis.genotypes.mapped,
-        ),
-        "qq": qq_plot(tails[known], read_json(job.input("scan"))["lambda"]),
+    points = ScanPoints(
+        chromosomes.dictionary.to_pylist(),
+        to_numpy(chromosomes.indices),
+        to_numpy(snps["position"]),
+        tails,
+        selected,
+        lambda row: snps["snp"][row].as_py(),
+    )
+    threshold = read_json(job.input("selection"))["neg_log10_threshold"]
+    plot = manhattan(points, threshold, job.analysis.genotypes.mapped)
+    save_figure(plot.figure, job.outputs["manhattan_svg"])
+    save_figure(qq_plot(_quantiles(job, file, tails)), job.outputs["qq_svg"])
+
+    spots: dict[str, Any] = snps.take(to_arrow(plot.rows)).to_pydict()
+    spots["selected"] = selected[plot.rows].tolist()
+    others = np.flatnonzero(~selected)
+    if len(others) > MOST_PASSED_OVER:
+        others = others[np.argpartition(-tails[others], MOST_PASSED_OVER)[:MOST_PASSED_OVER]]
+    summary = {
+        "best": {name: values[0] for name, values in spots.items()} if len(rows) else None,
+        "passed_over": rows[others[np.lexsort((others, -tails[others]))]],
+        "manhattan": spots | plot.places(),
+        "samples": _draw_samples(job),
     }
-    for name, figure in figures.items():
-        for suffix in ("svg", "png"):
-            save_figure(figure, job.outputs[f"{name}_{suffix}"], (suffix,))
-    best = None
-    if known.any():
-        row, names = np.array([np.nanargmax(tails)]), ["snp", "wild", "mutant", "neg_log10_p"]
-        (best,) = next(row_batches(file, row, names)).to_pylist()
-    write_json({"best": best}, job.outputs["summary"])
+    write_json(summary, job.outputs["summary"])
+
+
+def _quantiles(job: Job, file: pq.ParquetFile, tails: Floats) -> list[Quantiles]:
+    scan, before = read_json(job.input("scan")), np.load(job.input("unadjusted"))
+    tests = [Quantiles(f"{scan['model']} test", tails, scan["lambda"])]
+    if len(before := before[np.isfinite(before)]):
+        if scan["model"] != "additive":
+            after = to_numpy(file.read(["neg_log10_p_additive"]).column(0))
+            inflation = scan["lambda_by_model"]["additive"]
+            tests.append(Quantiles("additive test", after[np.isfinite(after)], inflation))
+        tests.append(Quantiles("additive, before adjustment", before, scan["lambda_unadjusted"]))
+    return tests
+
+
+def _draw_samples(job: Job) -> dict[str, dict[str, Any]]:
+    """The spots of each figure that has something to show."""
+    samples, folder = pd.read_parquet(job.input("sample_table")), job.outputs["qq_svg"].parent
+    structure, labels = read_json(job.input("structure")), _labels(job, samples["id"])
+    plots = {
+        "ancestry": components_figure(samples, labels, structure["variance_explained"]),
+        "sample_quality": quality_figure(samples, structure["limits"]),
+    }
+    drawn = {}
+    for name, plot in plots.items():
+        if plot:
+            save_figure(plot.figure, folder / name)
+            named = samples.iloc[plot.rows][["id", "call_rate", "failed"]].fillna({"failed": ""})
+            drawn[name] = named.to_dict("list") | plot.places()
+    kinship = pd.read_parquet(job.input("relatives"), columns=["kinship"])["kinship"].dropna()
+    if len(kinship):
+        figure = kinship_figure(kinship.to_numpy(), structure["limits"]["duplicate"] or 0.5)
+        save_figure(figure, folder / "kinship")
+        drawn["kinship"] = {}
+    return drawn
+
+
+def _labels(job: Job, ids: pd.Series) -> pd.Series | None:
+    """Each sample's group, which for a categorical trait is by default its level."""
+    trait = job.analysis.trait
+    if not trait.group_names:
+        return None
+    groups = pd.Categorical.from_codes(trait.group_codes, trait.group_names)
+    by_id = dict(zip(job.analysis.genotypes.ids, groups, strict=True))
+    return ids.map(by_id).rename(trait.groups_name)

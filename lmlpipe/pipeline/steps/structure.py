@@ -37,4 +37,4 @@ def run(job: Job) -> None:
     for key in ("markers", "pruned_markers", "ancestry_pcs", "related_pairs", "duplicates"):
         log.info("%s: %d", key, summary[key])
     for note in summary["notes"]:
-        log.warning("Note: %s", note)
+        log.warning(note)

@@ -1,12 +1,25 @@
 """What went in, and what quality control removed."""
 
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
 
+from lmlpipe.qc.sample_checks import DUPLICATE_OF
 from lmlpipe.report.page import Block, Bullets, Paragraph, Section, Table
 from lmlpipe.report.study.results import Results
+from lmlpipe.report.study.samples import structure_blocks
 from lmlpipe.report.study.wording import counted, listed, quoted
+from lmlpipe.samples.joining import NO_GENOTYPES
+
+
+def samples_left_out(results: Results) -> dict[str, int]:
+    """Of those that have genotypes, by reason."""
+    counts: Counter[str] = Counter()
+    for reason, count in results.summary("scan")["excluded_samples"].items():
+        if reason != NO_GENOTYPES:
+            counts["duplicate" if reason.startswith(DUPLICATE_OF) else reason] += count
+    return dict(counts.most_common())
 
 
 def input_section(results: Results) -> Section:
@@ -16,11 +29,14 @@ def input_section(results: Results) -> Section:
         f"{quoted(level)} in {n:,}"
         for level, n in zip(trait.levels, trait.phenotype.counts() or (), strict=True)
     ]
+    only_in_sheet = scan["excluded_samples"].get(NO_GENOTYPES, 0)
+    left_out = samples_left_out(results)
+    genotyped = scan["samples_analysed"] + sum(left_out.values())
     kind = "categorical" if levels else "quantitative"
     text = (
         f"{counted(len(paths), 'genotype file').capitalize()} "
         f"({listed([Path(path).name for path in paths], 2)}) held "
-        f"{scan['samples_read']:,} samples and {scan['snps_read']:,} variants. "
+        f"{genotyped:,} samples and {scan['snps_read']:,} variants. "
         f"The phenotype, {quoted(results.phenotype)}, is {kind}"
     )
     text += (
@@ -30,10 +46,14 @@ def input_section(results: Results) -> Section:
         text += f" The tests adjust for {listed(covariates, 20)}."
     if trait.groups:
         text += f" The groups are those of the column {quoted(trait.groups_name)}."
+    if only_in_sheet:
+        text += (
+            f" The sample sheet also lists {counted(only_in_sheet, 'sample')} with no genotypes."
+        )
     rows = [
         (kind, *row)
         for kind, read, reasons, kept in (
-            ("samples", scan["samples_read"], scan["excluded_samples"], scan["samples_analysed"]),
+            ("samples", genotyped, left_out, scan["samples_analysed"]),
             ("SNPs", scan["snps_read"], scan["excluded_snps"], scan["tested"]),
         )
         for row in (
@@ -48,8 +68,9 @@ def input_section(results: Results) -> Section:
             pd.DataFrame(rows, columns=["kind", "fate", "count"]),
             "Every sample and SNP read is accounted for; each one left out has its reason.",
             link="excluded.tsv",
+            fixed=True,
         ),
     ]
-    if notes := results.dataset.facts.notes + results.study.notes + scan["notes"]:
+    if notes := results.data_notes:
         blocks.append(Bullets(notes))
-    return Section("Data and QC", blocks)
+    return Section("Data and QC", blocks + structure_blocks(results))

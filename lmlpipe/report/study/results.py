@@ -1,7 +1,9 @@
 """A run's results, as the report's sections take them."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
+from lmlpipe.association.null_model import Reason
 from lmlpipe.io.exports import read_json
 from lmlpipe.io.parquet_rows import read_rows
 from lmlpipe.samples.analysis import Analysis
@@ -42,6 +45,43 @@ class Results:
         """These rows of a table that may be too large to hold, indexed by their numbers."""
         wanted = np.unique(numbers)
         return read_rows(self.files[name], wanted).to_pandas().set_axis(wanted).loc[numbers]
+
+    def signals(self, name: str) -> pd.DataFrame:
+        """One of the tables on loci and signals."""
+        return pd.read_parquet(self.files["signals"] / f"{name}.parquet")
+
+    def link(self, name: str) -> str:
+        """The way from the page to a file that all traits share."""
+        return os.path.relpath(self.files[name], self.folder)
+
+    def level(self, level: str) -> str:
+        """A level that is only a code, such as 1, gets its trait's name."""
+        return level if any(map(str.isalpha, level)) else f"{self.phenotype} {level}"
+
+    @property
+    def folder(self) -> Path:
+        """Where the page is read from."""
+        return self.files["provenance"].parent
+
+    @property
+    def mapped(self) -> bool:
+        """If not, the SNPs' chromosomes and positions are only their order in the file."""
+        return self.study.genotypes.mapped
+
+    @cached_property
+    def trait_is_ancestry(self) -> bool:
+        return bool(self.summary("scan")["null_model"]["reason"] == Reason.TRAIT_IS_ANCESTRY)
+
+    @property
+    def data_notes(self) -> list[str]:
+        scan = self.summary("scan")
+        stages = (self.dataset.facts.notes, self.summary("structure")["notes"], self.study.notes)
+        notes = chain(*stages, scan["null_model"]["notes"], scan["notes"])
+        return list(dict.fromkeys(notes))
+
+    @property
+    def signal_notes(self) -> list[str]:
+        return list(read_json(self.files["signals"] / "summary.json")["notes"])
 
     @property
     def trait(self) -> Trait:

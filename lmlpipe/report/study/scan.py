@@ -1,50 +1,201 @@
 """The single-SNP tests, and the SNPs that they selected."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from lmlpipe.association.models import MODELS
+from lmlpipe.report.cells import (
+    Cell,
+    effect_cells,
+    p_cells,
+    p_text,
+    place_cells,
+    place_text,
+)
 from lmlpipe.report.page import MOST_ROWS, Block, Heading, Paragraph, Picture, Section, Table
+from lmlpipe.report.study.effects import (
+    MARK,
+    NO_FINITE_VALUE,
+    SCORES,
+    contrast,
+    genotypes,
+    odds_ratio_cell,
+)
+from lmlpipe.report.study.loci import Loci
 from lmlpipe.report.study.results import Results
-from lmlpipe.report.study.wording import counted, interval, listed, quoted, sentence
+from lmlpipe.report.study.wording import counted, listed, quoted, sentence
 from lmlpipe.stats.arrays import Integers
+
+MOST_LEVELS_SHOWN = 3
+MODEL_KEY = {
+    "codominant": "each genotype has its own effect",
+    "dominant": "one copy of the minor allele acts as two do",
+    "recessive": "only two copies act",
+    "overdominant": "the heterozygote differs from both homozygotes",
+    "additive": "each copy adds the same",
+    "departure from additive": "the codominant model against the additive one",
+}
+SNP_KEY = {
+    "genotypes": "the samples with each, from the major homozygote to the minor",
+    "p": "the p-value that selects, before any correction for the number of SNPs",
+    "effect of": "the genetic model that selects, and what it compares. For a codominant test, the "
+    "simpler model with the smallest p, whose effect that choice tends to overstate",
+}
 
 
 def scan_section(results: Results) -> Section:
     scan, selection = results.summary("scan"), results.summary("selection")
+    figures, loci = results.summary("scan_figures"), Loci(results)
     tests = listed([f"{name} ({count:,})" for name, count in scan["tests"].items()])
-    inflation = f" Genomic-control lambda is {scan['lambda']:.3f}." if scan["lambda"] else ""
     blocks: list[Block] = [
-        Paragraph(
-            f"Tests used, with the number of SNPs: {tests or 'none'}. All results:",
-            link="association.parquet",
-        ),
         Picture(
             results.files["manhattan"],
-            f"Manhattan plot of the {scan['model']} test against {quoted(results.phenotype)}.",
+            f"Each SNP's p-value in the {scan['model']} test against {quoted(results.phenotype)}. "
+            "Point at a SNP for its name, and click it to open its locus.",
+            _spots(pd.DataFrame(figures["manhattan"]), loci, results.mapped),
         ),
-        Picture(results.files["qq"], f"QQ plot of the same p-values.{inflation}"),
+        Paragraph(
+            f"Tests used, with the number of SNPs: {tests or 'none'}. Every SNP's results:",
+            link="summary_statistics.tsv.gz",
+        ),
         Heading("Selected SNPs"),
         Paragraph(
             sentence(f"{counted(selection['selected'], 'SNP')} met the rule: {selection['rule']}")
-            + " W is the more frequent allele and M the other."
-            + (
-                " The tables hold the most significant."
-                if selection["selected"] > MOST_ROWS
-                else ""
-            )
         ),
         *(Paragraph(note, warning=True) for note in selection["notes"]),
     ]
-    if selection["selected"]:
-        tails = results.table("selected", ["neg_log10_p"])["neg_log10_p"].to_numpy()
-        shown = np.sort(np.argsort(-tails, kind="stable")[:MOST_ROWS])
-        blocks += [_selected_table(results, shown), *_phenotype_graphs(results, shown)]
-    return Section("Association", blocks)
+    tails = results.table("selected", ["neg_log10_p"])["neg_log10_p"].to_numpy()
+    shown = np.argsort(-tails, kind="stable")[:MOST_ROWS]
+    if len(shown):
+        snps, total = results.rows("selected", shown), len(tails)
+        blocks += [
+            _snp_table(results, snps, loci, "The strongest first.", "selected.tsv", total),
+            _model_table(snps, total),
+        ]
+    if figures["passed_over"]:
+        snps = results.rows("association", np.array(figures["passed_over"]))
+        caption = "The SNPs with the smallest p-values among those that did not meet the rule."
+        blocks += [Heading("Strongest SNPs not selected"), _snp_table(results, snps, loci, caption)]
+    return Section("Association", blocks + _phenotype_graphs(results, shown))
+
+
+def _spots(spots: pd.DataFrame, loci: Loci, mapped: bool) -> list[list[Any]]:
+    listing = []
+    for spot in spots.itertuples():
+        place = f" at {place_text(spot.chromosome, spot.position)}" if mapped else ""
+        anchor = loci.anchor(spot.snp)
+        text = f"{spot.snp}{place}\np = {p_text(spot.neg_log10_p)}"
+        text += "" if spot.selected else ", not selected"
+        listing.append([spot.x, spot.y, text, int(spot.stop), anchor or 0])
+    return listing
+
+
+def _snp_table(
+    results: Results,
+    snps: pd.DataFrame,
+    loci: Loci,
+    caption: str,
+    link: str | None = None,
+    total: int | None = None,
+) -> Table:
+    """Rows of association.parquet, each with the effect of the model that it is a hit under."""
+    rows = snps.to_dict("records")
+    columns: dict[str, Any] = {
+        "SNP": [Cell(row["snp"], target=loci.anchor(row["snp"])) for row in rows]
+    }
+    if results.mapped:
+        columns["position"] = place_cells(snps["chromosome"], snps["position"])
+    levels = results.trait.levels[1:]
+    models = [_model_to_show(row, levels) for row in rows]
+    columns |= {
+        "genotypes": [_genotype_counts(row) for row in rows],
+        "p": p_cells(snps["neg_log10_p"]),
+        "test": [f"{row['test']}{', sparse table' * row['sparse']}" for row in rows],
+        "effect of": [
+            f"{model}: {contrast(model, row['wild'], row['mutant'])}"
+            for model, row in zip(models, rows, strict=True)
+        ],
+    }
+    about = dict(SNP_KEY)
+    if not levels:
+        title = f"difference in {results.phenotype} (95% interval)"
+        estimates = [_estimate(row, "beta", it) for row, it in zip(rows, models, strict=True)]
+        columns[title] = effect_cells(*zip(*estimates, strict=True))
+    for level in levels[:MOST_LEVELS_SHOWN]:
+        title = (
+            f"odds ratio, {results.level(level)} against {results.trait.levels[0]} (95% interval)"
+        )
+        suffix = f"_{level}" if len(levels) > 1 else ""
+        columns[title] = [
+            _odds_ratio(row, it, suffix) for row, it in zip(rows, models, strict=True)
+        ]
+        if any(MARK in cell.text for cell in columns[title]):
+            about[title] = f"{MARK} {NO_FINITE_VALUE}"
+    if len(levels) > MOST_LEVELS_SHOWN:
+        caption += f" Odds ratios are shown for {MOST_LEVELS_SHOWN} of {len(levels)} levels."
+    return Table(pd.DataFrame(columns), caption, link, total=total, about=about)
+
+
+def _genotype_counts(row: Mapping[Any, Any]) -> Cell:
+    names = genotypes(row["wild"], row["mutant"])
+    counts = (row["n_ww"], row["n_wm"], row["n_mm"])
+    pairs = (f"{name}\N{NO-BREAK SPACE}{n}" for name, n in zip(names, counts, strict=True))
+    return Cell(", ".join(pairs), row["n_mm"])
+
+
+def _model_to_show(row: Mapping[Any, Any], levels: list[str]) -> str:
+    if len(levels) > 1 and f"odds_ratio_dominant_{levels[0]}" not in row:
+        return "additive"
+    if row["model"] in SCORES:
+        return str(row["model"])
+    # Where two genotypes make the models one test, the first of these names it.
+    order = ("dominant", "recessive", "additive", "overdominant")
+    return max(order, key=lambda model: np.nan_to_num(row[f"neg_log10_p_{model}"], nan=-1).round(6))
+
+
+def _estimate(row: Mapping[Any, Any], kind: str, effect: str) -> tuple[float, float, float]:
+    return row[f"{kind}_{effect}"], row[f"ci_lower_{effect}"], row[f"ci_upper_{effect}"]
+
+
+def _odds_ratio(row: Mapping[Any, Any], model: str, level_suffix: str) -> Cell:
+    estimate = _estimate(row, "odds_ratio", model + level_suffix)
+    males_joined = model == "additive" and row.get("n_additive", row["n"]) > row["n"]
+    if level_suffix or males_joined:
+        # The counts in the row are not those that the estimate rests on; its note is all there is.
+        (cell,) = effect_cells(*([value] for value in estimate))
+        doubtful = "empty cell" in row["note"] or "separation" in row["note"]
+        return Cell(cell.text + MARK * doubtful, cell.key)
+    controls, cases = (
+        [row[f"{who}_{genotype}"] for genotype in ("ww", "wm", "mm")]
+        for who in ("controls", "cases")
+    )
+    return odds_ratio_cell(estimate, SCORES[model], controls, cases)
+
+
+def _model_table(snps: pd.DataFrame, total: int) -> Table:
+    names = {model: model for model in MODELS} | {"dominance": "departure from additive"}
+    columns = {
+        title: p_cells(snps[f"neg_log10_p_{name}"])
+        for name, title in names.items()
+        if f"neg_log10_p_{name}" in snps
+    }
+    return Table(
+        pd.DataFrame({"SNP": snps["snp"], "minor allele": snps["mutant"], **columns}),
+        "The p-value under each genetic model. The smallest does not prove a mode of inheritance: "
+        "the five tests are strongly correlated.",
+        "selected.tsv",
+        total=total,
+        about=MODEL_KEY,
+    )
 
 
 def _phenotype_graphs(results: Results, shown: Integers) -> list[Block]:
     summary = results.summary("graph_summary")
+    if not len(shown):
+        return []
     blocks: list[Block] = [
         Heading("Each SNP with the phenotype"),
         *map(Paragraph, summary["notes"]),
@@ -52,46 +203,31 @@ def _phenotype_graphs(results: Results, shown: Integers) -> list[Block]:
     if summary["searched"]:
         titles = {
             "snp": "SNP",
-            "adjusted_missing_edges": "missing, adjusted",
-            "missing_edges": "missing, pooled",
+            "adjusted_missing_edges": "missing after adjustment",
             "adjusted_p": "adjusted p",
+            "missing_edges": "missing when pooled",
+            "p_value": "pooled fit p",
             "min_expected": "smallest expected count",
             "verdict": "verdict",
         }
-        frame = results.rows("graphs", shown)[list(titles)].rename(columns=titles)
-        caption = (
-            "The expanded graph of the phenotype with each SNP; the verdict is adjusted. It is "
-            "no mode of inheritance: a missing R edge says that MM samples have the average "
-            "phenotype, while under the classical dominant model both edges are present."
-        )
-        blocks.append(Table(frame, caption, "phenotype_graphs.tsv", total=results.count("graphs")))
-    return blocks
-
-
-def _selected_table(results: Results, shown: Integers) -> Table:
-    snps = results.rows("selected", shown)
-    by_model = snps[[f"neg_log10_p_{model}" for model in MODELS]].set_axis(list(MODELS), axis=1)
-    frame = pd.DataFrame(
-        {
-            "SNP": snps["snp"],
-            "chr": snps["chromosome"],
-            "position": snps["position"],
-            "W/M": snps["wild"] + "/" + snps["mutant"],
-            "WW, WM, MM": [f"{s.n_ww}, {s.n_wm}, {s.n_mm}" for s in snps.itertuples()],
-            **by_model,
-            "smallest p": by_model.fillna(-1).idxmax(axis=1),
-            "test": snps["test"].astype(str) + np.where(snps["sparse"], ", sparse", ""),
+        graphs = results.rows("graphs", shown).filter(titles).rename(columns=titles)
+        graphs = graphs.dropna(axis=1, how="all")
+        about = {
+            "missing after adjustment": "the edges for which no association was detected, given "
+            "the covariates, groups and ancestry",
+            "adjusted p": "the test of independence, given those",
+            "missing when pooled": "the edges missing in all samples together",
+            "pooled fit p": "small if that graph does not fit; 1 if no edge is missing",
+            "verdict": "of the adjusted graph; WW is the major homozygote and MM the minor",
         }
-    )
-    for name, title in (("odds_ratio_additive", "odds ratio"), ("beta_additive", "effect")):
-        if name in snps:
-            frame[f"additive {title}"] = snps[name]
-            bounds = zip(snps["ci_lower_additive"], snps["ci_upper_additive"], strict=True)
-            frame["95% interval"] = [interval(*ends) for ends in bounds]
-    return Table(
-        frame,
-        "Each genetic model's column holds its -log10 p. The smallest p does not prove a mode of "
-        "inheritance: the five tests are strongly correlated.",
-        link="selected.tsv",
-        total=results.count("selected"),
-    )
+        blocks += [
+            Paragraph(
+                "An expanded graph gives a SNP two vertices: D, the major homozygote against the "
+                "rest, and R, the minor homozygote against the rest. An edge joins a vertex to the "
+                "phenotype if they are associated. That is no mode of inheritance: a missing R "
+                "edge says that minor homozygotes have the average phenotype, while under the "
+                "classical dominant model both edges are present."
+            ),
+            Table(graphs, "", "phenotype_graphs.tsv", total=results.count("graphs"), about=about),
+        ]
+    return blocks

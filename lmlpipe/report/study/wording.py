@@ -2,9 +2,6 @@
 
 from collections.abc import Sequence
 
-from lmlpipe.report.cells import interval as interval
-from lmlpipe.report.cells import p_text as p_text
-
 SMALL_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
@@ -21,9 +18,9 @@ def study_title(phenotype: str) -> str:
     return f"Association study of {quoted(phenotype)}"
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str, plural: str = "") -> str:
     """`counted(6, "TT sample")` is "six TT samples"."""
-    return f"{number(count)} {noun}{'s' if count > 1 else ''}"
+    return f"{number(count)} {(plural or noun + 's') if count > 1 else noun}"
 
 
 def listed(items: Sequence[str], most: int = 6) -> str:

@@ -1,0 +1,120 @@
+"""The samples in pictures: ancestry, relatives, and call rate against heterozygosity."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from lmlpipe.report.network_drawing import shortened
+from lmlpipe.report.spots import Spotted, visible
+from lmlpipe.report.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PURPLE,
+    SKY,
+    VERMILION,
+    YELLOW,
+    new_figure,
+    styled,
+)
+from lmlpipe.stats.arrays import Flags, Floats
+from lmlpipe.structure.relatives import FIRST_DEGREE, SECOND_DEGREE
+
+SIZE = (4.6, 4.2)
+COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, YELLOW, INK)
+DRAWING_GRID, POINTING_GRID = (500, 500), (60, 60)
+MOST_STOPS = 30
+INBREEDING = "Inbreeding coefficient F"
+
+
+@styled
+def components_figure(
+    samples: pd.DataFrame, labels: pd.Series | None, shares: Sequence[float]
+) -> Spotted | None:
+    """The first two principal components of sample_qc.tsv, coloured by each sample's label."""
+    if "PC2" not in samples:
+        return None
+    across, up = (
+        samples[f"PC{at + 1}"].rename(f"PC{at + 1} ({shares[at]:.1%} of the variance)")
+        for at in (0, 1)
+    )
+    return _samples(samples, across, up, labels)
+
+
+@styled
+def quality_figure(samples: pd.DataFrame, limits: Mapping[str, float | None]) -> Spotted | None:
+    inbreeding = samples["inbreeding_given_ancestry"].rename(f"{INBREEDING}, given ancestry")
+    if inbreeding.isna().all():
+        inbreeding = samples["inbreeding"].rename(INBREEDING)
+    plot = _samples(samples, samples["call_rate"].rename("Call rate"), inbreeding, None)
+    if plot:
+        for name in ("call_rate", "inbreeding_low", "inbreeding_high"):
+            line = plot.axes.axvline if name == "call_rate" else plot.axes.axhline
+            if (limit := limits[name]) is not None:
+                line(limit, color=GREY, ls="--", lw=0.8)
+        plot.axes.ticklabel_format(useOffset=False)
+        plot.axes.xaxis.set_major_locator(MaxNLocator(5))
+        left = min(samples["call_rate"].min(), limits["call_rate"] or 1, 0.99)
+        plot.axes.set_xlim(left - 0.05 * (1 - left), 1 + 0.05 * (1 - left))
+    return plot
+
+
+@styled
+def kinship_figure(kinship: Floats, duplicate: float) -> Figure:
+    """Of at least one pair; `duplicate` is the kinship from which two samples count as one."""
+    figure = new_figure(*SIZE)
+    axes = figure.add_subplot(xlabel="Kinship", ylabel="Related pairs")
+    bins = np.linspace(min(kinship.min(), 0.05), 0.505, 60).tolist()
+    axes.hist(np.minimum(kinship, 0.5), bins, color=BLUE)
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.margins(y=0.18)
+    degrees = {SECOND_DEGREE: "2nd\ndegree", FIRST_DEGREE: "1st\ndegree", duplicate: "duplicate"}
+    for bound, degree in degrees.items():
+        axes.axvline(bound, color=GREY, ls="--", lw=0.8)
+        axes.text(bound + 0.005, 0.99, degree, va="top", transform=axes.get_xaxis_transform())
+    return figure
+
+
+def _samples(
+    samples: pd.DataFrame, across: pd.Series, up: pd.Series, labels: pd.Series | None
+) -> Spotted | None:
+    known = np.flatnonzero(across.notna() & up.notna())
+    if not len(known):
+        return None
+    figure = new_figure(*SIZE)
+    axes = figure.add_subplot(xlabel=across.name, ylabel=up.name)
+    x, y = across.to_numpy(float)[known], up.to_numpy(float)[known]
+    failed = (samples["failed"].fillna("") != "").to_numpy()[known]
+    size = float(np.clip(40 / len(x) ** 0.35, 2, 5))
+    look: dict[str, Any] = {"ms": size, "mew": 0, "alpha": 0.7, "rasterized": True}
+    for label, colour, members in _series(None if labels is None else labels.iloc[known], ~failed):
+        rows = visible(x, y, np.flatnonzero(members), DRAWING_GRID)
+        axes.plot(x[rows], y[rows], "o", color=colour, label=label, **look)
+    if failed.any():
+        axes.plot(x[failed], y[failed], "x", color=VERMILION, ms=5, label="left out")
+    if axes.get_legend_handles_labels()[0]:
+        title = None if labels is None else shortened(str(labels.name), 40)
+        figure.legend(loc="outside upper center", ncols=3, fontsize=8, title=title)
+    # Outliers come first, as they are the samples that a reader wants named.
+    away = sum(np.abs(v - np.median(v)) / (np.ptp(v) or 1) for v in (x, y))
+    rows = visible(x, y, np.lexsort((-away, ~failed)), POINTING_GRID)
+    return Spotted(figure, axes, known[rows], x[rows], y[rows], MOST_STOPS)
+
+
+def _series(labels: pd.Series | None, kept: Flags) -> Sequence[tuple[str | None, str, Flags]]:
+    """The commonest labels each get a colour; the other samples are grey, and drawn first."""
+    if labels is None:
+        return [(None, BLUE, kept)]
+    named = sorted(labels[kept].value_counts().index[: len(COLOURS)])
+    others = kept & ~labels.isin(named).to_numpy()
+    return [("other", GREY, others)] * bool(others.any()) + [
+        # A legend passes over a label that starts with an underscore.
+        (f" {shortened(name, 14)}", colour, kept & (labels == name).to_numpy(bool, na_value=False))
+        for name, colour in zip(named, COLOURS, strict=False)
+    ]

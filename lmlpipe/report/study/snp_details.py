@@ -1,0 +1,200 @@
+"""A signal or listed SNP: the trait by genotype, genetic models, groups and interactions."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lmlpipe.report.cells import Cell, display, effect_cells, effect_text, p_cells, p_text
+from lmlpipe.report.page import MOST_ROWS, Block, Heading, Paragraph, Plot, Row, Table
+from lmlpipe.report.study.effects import MARK, NO_FINITE_VALUE, odds_ratio_cell
+from lmlpipe.report.study.results import Results
+from lmlpipe.report.study.wording import quoted
+
+MOST_LEVELS, MOST_GROUPS, MOST_VARIABLES, MOST_PARTNERS = 7, 30, 4, 8
+INTERACTION_KEY = {
+    "df, p": "the likelihood-ratio test of whether the effect of one depends on the other",
+    "robust p": "a test of the same that also holds where cells are sparse",
+    "corrected p": "the robust p, allowing for the number of such tests (Holm)",
+    "carried by": "the genotypes that interact, the first SNP's and then the second's: D is the "
+    "major homozygote and R the minor",
+}
+
+
+class SnpDetails:
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self.models = results.signals("genetic_models")
+        self.groups = results.signals("group_effects")
+        interactions = results.signals("interactions")
+        order = np.lexsort((-interactions["robust_neg_log10_p"], ~interactions["finding"]))
+        self.interactions = interactions.iloc[order]
+        self.snps: list[str] = self.models["snp"].unique().tolist()
+
+    def blocks(self, snp: str) -> list[Block]:
+        models = self.models[self.models["snp"] == snp]
+        blocks: list[Block] = []
+        if len(models):
+            blocks.append(Row([self._by_genotype(snp, models), self._model_table(models)]))
+        by_variable = self.groups[self.groups["snp"] == snp].groupby("variable", sort=False)
+        for _, groups in list(by_variable)[:MOST_VARIABLES]:
+            blocks.append(self._by_group(snp, groups))
+        tests = self.interactions
+        own = tests[(tests["a"] == snp) | ((tests["b"] == snp) & (tests["kind"] == "snp"))]
+        if len(own):
+            caption = f"Interactions of {snp}, strongest first."
+            blocks.append(_interaction_table(own.head(MOST_PARTNERS), caption, len(own)))
+        return blocks
+
+    def all_interactions(self) -> list[Block]:
+        if self.interactions.empty:
+            return []
+        text = (
+            "Two variables interact if the effect of one depends on the other, on the scale of the "
+            "test: log odds for a phenotype with levels. Two SNPs of one locus can seem to "
+            "interact when they merely tag a third. Marked rows hold after correction."
+        )
+        table = _interaction_table(self.interactions, "", len(self.interactions))
+        return [Heading("Interactions"), Paragraph(text), table]
+
+    def _by_genotype(self, snp: str, models: pd.DataFrame) -> Plot:
+        rows, name = models[models["model"] == "codominant"], f"{snp}_by_genotype"
+        trait, levels = self.results.phenotype, self.results.trait.levels
+        if not levels:
+            means = [
+                [f"{it.genotype} ({it.n:,})", *_json(it.mean, it.mean - it.se, it.mean + it.se)]
+                for it in rows.itertuples()
+            ]
+            data = {"rows": means, "title": f"Mean {trait}", "ratios": False, "reference": None}
+            caption = (
+                f"The mean of {quoted(trait)} by genotype (samples), with one standard error on "
+                "each side; not adjusted."
+            )
+            return Plot("intervals", name, data, caption)
+        by_level = list(rows.groupby("level", sort=False))[:MOST_LEVELS]
+        first = by_level[0][1]
+        shares = [(levels[0], first["controls_share"])]
+        shares += [(level, part["cases_share"]) for level, part in by_level]
+        bars = {
+            "groups": first["genotype"].tolist(),
+            "series": [
+                [self.results.level(level), share.fillna(0).round(4).tolist()]
+                for level, share in shares
+            ],
+            "title": "Share of the level's samples",
+        }
+        return Plot("bars", name, bars, f"The genotypes in each level of {quoted(trait)}.")
+
+    def _model_table(self, models: pd.DataFrame) -> Table:
+        levels, rows = self.results.trait.levels, []
+        if levels:
+            models = models[models["level"].isin(levels[1 : 1 + MOST_LEVELS])]
+        for _, part in models.groupby(["level", "model"] if levels else "model", sort=False):
+            records = part.to_dict("records")
+            for record in records:
+                leads = record is records[0]
+                row = {"level": record["level"] * leads} if len(levels) > 2 else {}
+                row |= {"model": record["model"] * leads, "genotype": record["genotype"]}
+                row |= self._counts(record) if levels else _means(record)
+                row[self._effect_title] = self._effect(record, records, models)
+                row["p"] = p_cells([record["neg_log10_p"] if leads else np.nan])[0]
+                has_aic = leads and not np.isnan(record["aic"])
+                row["AIC"] = Cell(f"{record['aic']:.1f}", 0) if has_aic else None
+                rows.append(row)
+        frame = pd.DataFrame(rows)
+        about = {"AIC": "the model with the lowest predicts best"}
+        if any(MARK in cell.text for cell in frame[self._effect_title]):
+            about[self._effect_title] = f"{MARK} {NO_FINITE_VALUE}"
+        return Table(
+            frame.dropna(axis=1, how="all"),
+            "Under each genetic model, adjusted as the scan is.",
+            "genetic_models.tsv",
+            about=about,
+            fixed=True,
+        )
+
+    @property
+    def _effect_title(self) -> str:
+        return f"{'odds ratio' if self.results.trait.levels else 'difference'} (95% interval)"
+
+    def _counts(self, record: dict[Any, Any]) -> dict[str, Cell]:
+        control, *others = self.results.trait.levels
+        names = {"controls": control, "cases": others[0] if len(others) == 1 else "this level"}
+        return {
+            f"{self.results.level(name)}, n (%)": Cell(
+                f"{record[who]:,.0f} ({100 * record[f'{who}_share']:.1f})", 0
+            )
+            for who, name in names.items()
+        }
+
+    def _effect(
+        self, record: dict[Any, Any], records: list[dict[Any, Any]], models: pd.DataFrame
+    ) -> Cell:
+        additive = record["model"] == "additive"
+        if record is records[0] and not additive:
+            return Cell("reference", 0)
+        kind = "odds_ratio" if self.results.trait.levels else "beta"
+        estimate = record[kind], record["ci_lower"], record["ci_upper"]
+        if not self.results.trait.levels:
+            return Cell(effect_text(*estimate), 0)
+        compared = [records[0], record]
+        if additive:
+            same = (models["model"] == "codominant") & (models["level"] == record["level"])
+            compared = models[same].to_dict("records")
+            if sum(it["n"] for it in compared) != record["n"]:
+                # On X males join this model, and the genotypes' counts are not all it rests on.
+                compared = []
+        counts = ([it[who] for it in compared] for who in ("controls", "cases"))
+        return odds_ratio_cell(estimate, range(len(compared)), *counts)
+
+    def _by_group(self, snp: str, groups: pd.DataFrame) -> Row:
+        first, ratios = groups.iloc[0], bool(self.results.trait.levels)
+        shown = groups.head(MOST_GROUPS)
+        estimates = [
+            shown[it] for it in ("odds_ratio" if ratios else "beta", "ci_lower", "ci_upper")
+        ]
+        rows = [[name, *_json(*it)] for name, *it in zip(shown["group"], *estimates, strict=True)]
+        title = f"{'Odds ratio' if ratios else 'Difference'}, {first['model']} model"
+        data = {"rows": rows, "title": title, "ratios": ratios, "reference": int(ratios)}
+        variable, tail = quoted(first["variable"]), first["heterogeneity_robust_neg_log10_p"]
+        caption = f"The {first['model']} effect of {snp}'s minor allele within each {variable}."
+        test = "Whether the effects differ could not be tested."
+        if not np.isnan(tail):
+            df = display(first["heterogeneity_df"])
+            test = f"That the effects are equal has p = {p_text(tail)} on {df} df."
+        frame = pd.DataFrame(
+            {"group": shown["group"], "n": shown["n"], self._effect_title: effect_cells(*estimates)}
+        )
+        return Row(
+            [
+                Plot("intervals", f"{snp}_by_{first['variable']}", data, caption),
+                Table(frame, test, "group_effects.tsv", total=len(groups), fixed=True),
+            ]
+        )
+
+
+def _means(record: dict[Any, Any]) -> dict[str, Any]:
+    error = "" if np.isnan(record["se"]) else f" ({display(record['se'])})"
+    return {"n": record["n"], "mean (standard error)": Cell(display(record["mean"]) + error, 0)}
+
+
+def _json(*values: float) -> list[float | None]:
+    return [float(f"{value:.6g}") if np.isfinite(value) else None for value in values]
+
+
+def _interaction_table(tests: pd.DataFrame, caption: str, total: int) -> Table:
+    tests = tests.head(MOST_ROWS)
+    columns = {
+        "SNP": tests["a"],
+        "with": tests["b"] + np.where(tests["same_locus"], " (same locus)", ""),
+        "n": tests["n"],
+        "df": tests["df"],
+        "p": p_cells(tests["neg_log10_p"]),
+        "robust p": p_cells(tests["robust_neg_log10_p"]),
+        "corrected p": tests["corrected_p"],
+    }
+    if tests["edges"].any():
+        columns["carried by"] = tests["edges"]
+    marked = tests["finding"].tolist()
+    frame = pd.DataFrame(columns)
+    return Table(frame, caption, "interactions.tsv", marked, total, about=INTERACTION_KEY)

@@ -1,0 +1,77 @@
+"""The page's tables, on made-up rows."""
+
+import math
+
+import pandas as pd
+import pytest
+
+from lmlpipe.report import cells
+from lmlpipe.report.page import Section, Table, write_page
+from lmlpipe.report.study.effects import SCORES, contrast, odds_ratio_cell
+from tests.report.reading import column, opened
+
+
+def page_of(folder, frame):
+    write_page(folder / "page.html", "Title", [Section("Rows", [Table(frame)])])
+    return folder / "page.html"
+
+
+@pytest.mark.slow
+def test_columns_sort_by_value_with_the_missing_last(browser, tmp_path):
+    frame = pd.DataFrame(
+        {
+            "x": [10, None, -3.5, 2e-9, -math.inf],
+            "p": cells.p_cells([2, math.nan, 1000.5, 0, 400]),
+            "interval": cells.interval_cells([10, math.nan, 9, -1, 0.5], [11, 1, 12, 0, 100]),
+            "place": cells.place_cells(["X", "10", "2", "2", "1"], [1, 5, 1000, 999, 10**8]),
+        }
+    )
+    rising = {
+        "x": ["-inf", "-3.50", "2.00e-09", "10"],
+        "p": ["3.16e-1001", "1.00e-400", "0.0100", "1"],
+        "interval": ["-1 to 0", "0.500 to 100", "9 to 12", "10 to 11"],
+        "place": ["1:100,000,000", "2:999", "2:1,000", "10:5", "X:1"],
+    }
+    with opened(browser, page_of(tmp_path, frame)) as page:
+        for index, (name, texts) in enumerate(rising.items(), 1):
+            for order in (texts, texts[::-1]):
+                page.get_by_role("button", name=name, exact=True).press("Enter")
+                assert column(page, index) == [*order, ""][:5]
+
+
+@pytest.mark.slow
+def test_a_filter_holds_after_back_and_in_print(browser, tmp_path):
+    names = [f"{'odd' if at % 2 else 'even'}{at}" for at in range(40)]
+    (tmp_path / "other.html").write_text("<p>Elsewhere")
+    with opened(browser, page_of(tmp_path, pd.DataFrame({"name": names}))) as page:
+        page.get_by_placeholder("Filter").press_sequentially("odd")
+        page.goto((tmp_path / "other.html").as_uri())
+        page.go_back()
+        page.get_by_text("Rows 1 to 15 of 20").wait_for(timeout=5000)
+        assert column(page, 1) == names[1::2][:15]
+        page.emulate_media(media="print")
+        assert column(page, 1) == names[1::2]
+
+
+@pytest.mark.parametrize(
+    ("model", "controls", "cases", "text"),
+    [
+        ("recessive", [5, 5, 0], [5, 5, 3], "∞†"),
+        ("dominant", [5, 5, 0], [5, 5, 3], "2 (1 to 4)"),
+        ("dominant", [5, 5, 1], [5, 0, 0], "0†"),
+        ("overdominant", [5, 0, 1], [5, 2, 0], "∞†"),
+        ("additive", [5, 5, 0], [0, 5, 3], "∞†"),
+        ("additive", [5, 5, 0], [1, 5, 3], "2 (1 to 4)"),
+    ],
+)
+def test_an_odds_ratio_with_no_finite_value_is_marked(model, controls, cases, text):
+    assert odds_ratio_cell((2.0, 1.0, 4.0), SCORES[model], controls, cases).text == text
+
+
+def test_an_effect_names_its_genotypes():
+    assert [contrast(model, "C", "T") for model in SCORES] == [
+        "CT+TT against CC",
+        "TT against CC+CT",
+        "CT against CC+TT",
+        "each T in place of C",
+    ]
