@@ -18,9 +18,10 @@ from lmlpipe.snp_graphs.adjusted.relatives import (
 from lmlpipe.snp_graphs.adjusted.residuals import P1, R1, ROWS, fit_into
 from lmlpipe.snp_graphs.adjusted.sums import SUMS, EdgeSums, add_pairs, unpack_sums
 from lmlpipe.stats.arrays import Flags, Floats, Integers
-from lmlpipe.stats.logit import Logit
 
 CALLS_AT_ONCE = 2**20
+# Gives a maximum where the covariates separate a level, and moves no other fit by a sample.
+RIDGE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,9 @@ class PhenotypeFit:
         cls, codes: Integers, levels: int, design: Design, reference: Reference | None = None
     ) -> "PhenotypeFit":
         """Give `reference` where there are relatives."""
-        model = Logit(design.basis.astype(np.float64), codes, levels - 1)
-        fitted = model.fit(model.at(np.zeros((levels - 1, len(design.basis))))).point.probabilities
-        residuals, factors = model.observed - fitted, [1.0, 1.0]
+        observed = codes == np.arange(1, levels)[:, None]
+        fitted = _fit_levels(observed, design.basis.astype(np.float64))
+        residuals, factors = observed - fitted, [1.0, 1.0]
         if reference:
             factors = [
                 clear_factor(reference.squares(residuals.astype(np.float32), own).ravel(), len(own))
@@ -95,3 +96,23 @@ class PhenotypeFit:
                     getattr(sums, name)[:, own] = part[:, : len(own)]
                 else:
                     getattr(sums, name)[:, own[:, None], own] = part[:, : len(own), : len(own)]
+
+
+def _fit_levels(observed: Flags, basis: Floats) -> Floats:
+    """The (levels - 1, n) probabilities of a multinomial logit."""
+    from scipy.optimize import minimize
+
+    def at(coefficients: Floats) -> tuple[Floats, Floats, Floats]:
+        predictors = coefficients.reshape(len(observed), -1) @ basis
+        log_totals = np.logaddexp.reduce(predictors, axis=0, initial=0)
+        return predictors, log_totals, np.exp(predictors - log_totals)
+
+    def loss(coefficients: Floats) -> tuple[float, Floats]:
+        predictors, log_totals, fitted = at(coefficients)
+        value = (
+            log_totals.sum() - predictors[observed].sum() + RIDGE * coefficients @ coefficients / 2
+        )
+        return value, ((fitted - observed) @ basis.T).ravel() + RIDGE * coefficients
+
+    start, limits = np.zeros(len(observed) * len(basis)), {"ftol": 1e-13, "maxiter": 1000}
+    return at(minimize(loss, start, jac=True, method="L-BFGS-B", options=limits).x)[2]

@@ -15,6 +15,7 @@ from lmlpipe.stats.arrays import Flags, Floats, Integers
 EXHAUSTIVE_EDGES = 8
 # The share of a score's variance that the earlier scores must leave.
 INDEPENDENT = 1e-7
+LEAST_VARIANCE = 0.02
 
 
 @kernel
@@ -55,7 +56,7 @@ def select_graphs(
         _find_classes(usable, columns, len(table), places)
         ratio = _deviance_ratio(table, fitted, cells, places)
         statistics[t, 0] = lowest = 0.0
-        statistics[t, 1] = ratio * _quadratic_form(scores, variance, usable, system, places)
+        statistics[t, 1] = _statistic(scores, variance, usable, ratio, system, places)
 
         exhaustive = edges <= EXHAUSTIVE_EDGES
         for model in range(1, len(bounds) if exhaustive else edges + 1):
@@ -75,9 +76,9 @@ def select_graphs(
             if df > 1 and bound <= limit:
                 if _find_classes(trial, columns, len(table), places) == df:
                     ratio = _deviance_ratio(table, fitted, cells, places)
-                    found = ratio * _quadratic_form(scores, variance, trial, system, places)
+                    found = _statistic(scores, variance, trial, ratio, system, places)
                 else:
-                    found = _quadratic_form(shrunk, free[t], trial, system, places)
+                    found = _statistic(shrunk, free[t], trial, 1.0, system, places)
                 bound = max(bound, found)
             if exhaustive:
                 bounds[model] = bound
@@ -107,10 +108,18 @@ def _eliminate(matrix: Floats, pivot: int, size: int) -> None:
 
 
 @kernel
-def _quadratic_form(
-    scores: Floats, covariance: Floats, chosen: Flags, system: Floats, places: Integers
+def _statistic(
+    scores: Floats,
+    covariance: Floats,
+    chosen: Flags,
+    ratio: float,
+    system: Floats,
+    places: Integers,
 ) -> float:
-    size = 0
+    """`ratio` times the quadratic form, but no more than about twice a Poisson deviance for each
+    score given the earlier ones: covariates can leave a contrast almost no variance, though every
+    cell has some."""
+    size, most = 0, 0.0
     for edge in range(len(chosen)):
         if chosen[edge]:
             places[size] = edge
@@ -122,8 +131,10 @@ def _quadratic_form(
             system[row, column] = covariance[places[row], places[column]]
     for pivot in range(size):
         if system[pivot, pivot] > INDEPENDENT * covariance[places[pivot], places[pivot]]:
+            score, variance = abs(system[size, pivot]), max(system[pivot, pivot], LEAST_VARIANCE)
+            most += 4 * score * math.log(1 + score / variance)
             _eliminate(system, pivot, size + 1)
-    return -system[size, size]
+    return min(-ratio * system[size, size], most)
 
 
 @kernel
