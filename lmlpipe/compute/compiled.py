@@ -38,6 +38,12 @@ def inner_kernel(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
+def vectorised(function: Function) -> Function:
+    """An `inner_kernel` whose sums may be reordered for vector instructions. Give it no NaN."""
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "fastmath": True, "forceinline": True}
+    return cast(Function, numba.njit(**(OPTIONS | options))(function))
+
+
 class _CodeFiles:
     """A file for each source and signature, which is whole or absent.
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.compiled import inner_kernel, kernel
 from lmlpipe.stats.arrays import Floats, Integers
 
 # The deviance at which p = 0.05, by degrees of freedom.
@@ -20,18 +20,18 @@ PREFERENCE = (0, 1, 2, 4, 8, 3, 5, 6, 9, 10, 12, 7, 11, 13, 14, 15)
 BIC_TIE = 1e-6
 
 
-@kernel
+@inner_kernel
 def _xlogx(x: float) -> float:
     return x * math.log(x) if x > 0 else 0.0
 
 
-@kernel
+@inner_kernel
 def _margins(n: Floats) -> tuple[tuple[float, float, float], tuple[float, float, float]]:
     rows = (n[0] + n[1] + n[2], n[3] + n[4] + n[5], n[6] + n[7] + n[8])
     return rows, (n[0] + n[3] + n[6], n[1] + n[4] + n[7], n[2] + n[5] + n[8])
 
 
-@kernel
+@inner_kernel
 def _closed_forms(n: Floats, deviances: Floats) -> None:
     rows, columns = _margins(n)
     total = rows[0] + rows[1] + rows[2]

@@ -6,19 +6,19 @@ a supplementary count for each of its rows and columns, and a concave likelihood
 
 import numpy as np
 
-from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.compiled import inner_kernel, kernel
 from lmlpipe.stats.arrays import Floats
 
 CORNERS = (0, 2, 6, 8)
 MAX_ITERATIONS = 1000
 
 
-@kernel
+@inner_kernel
 def _ratio(top: float, bottom: float) -> float:
     return top / bottom if top > 0 else 0.0
 
 
-@kernel
+@inner_kernel
 def _fit_block(n: Floats, size: float, work: Floats) -> bool:
     """Newton's method for q, in work[0]; true if it converged.
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.compiled import inner_kernel, kernel
 from lmlpipe.stats.arrays import Floats
 
 LINEAR = np.array(
@@ -28,7 +28,7 @@ USUAL_ITERATIONS = 25
 MAX_ITERATIONS = 200_000
 
 
-@kernel
+@inner_kernel
 def _factor(matrix: Floats, slopes: Floats, scale: Floats, bend1: float, bend2: float) -> bool:
     """Build and eliminate the 6x6 Newton matrix; false unless it is positive definite."""
     for a in range(6):
@@ -51,7 +51,7 @@ def _factor(matrix: Floats, slopes: Floats, scale: Floats, bend1: float, bend2: 
     return True
 
 
-@kernel
+@inner_kernel
 def _solve(matrix: Floats, slopes: Floats, pull: Floats, step: Floats) -> None:
     """The step in the parameters for a pull on each cell, given the factored matrix."""
     for a in range(6):
@@ -67,12 +67,12 @@ def _solve(matrix: Floats, slopes: Floats, pull: Floats, step: Floats) -> None:
         step[a] *= matrix[a, a]
 
 
-@kernel
+@inner_kernel
 def _second_order(step: Floats, k: int) -> float:
     return PRODUCTS[0, k] * step[0] * step[2] + PRODUCTS[1, k] * step[1] * step[3]
 
 
-@kernel
+@inner_kernel
 def _first_order(slopes: Floats, step: Floats, k: int) -> float:
     change = 0.0
     for a in range(6):
@@ -80,7 +80,7 @@ def _first_order(slopes: Floats, step: Floats, k: int) -> float:
     return change
 
 
-@kernel
+@inner_kernel
 def _climb(n: Floats, total: float, p: Floats, work: Floats) -> bool:
     """Put the cell probabilities of the maximum in p; true if it converged."""
     matrix, slopes = work[:6], work[6:12]

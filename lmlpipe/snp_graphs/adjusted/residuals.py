@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lmlpipe.compute.compiled import kernel
-from lmlpipe.compute.vectorised import vectorised
+from lmlpipe.compute.compiled import inner_kernel, kernel, vectorised
 from lmlpipe.snp_graphs.adjusted.design import Design
 from lmlpipe.stats.arrays import Floats, Integers, Singles
 
@@ -76,7 +75,7 @@ def fit_into(codes: NDArray[np.int8], basis: Singles, order: Integers, values: S
         _split(values[snp], codes[snp], first, second, third, counts[third] > 0)
 
 
-@kernel
+@inner_kernel
 def _maximise(
     codes: NDArray[np.int8], basis: Singles, counts: Floats, second: int, third: int, out: Singles
 ) -> None:

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmlpipe.compute.compiled import kernel
-from lmlpipe.compute.vectorised import vectorised
+from lmlpipe.compute.compiled import inner_kernel, kernel, vectorised
 from lmlpipe.stats.arrays import Floats, Integers, Singles
 
 # The rows of `Residuals.values`; a kernel may not read them from another module.
@@ -97,7 +96,7 @@ def add_pairs(
         _departure_sums(a, b, np.float32(slope_ab), np.float32(slope_ba), out)
 
 
-@kernel
+@inner_kernel
 def _to_vertices(ranked: Floats, maps: Floats, out: Floats) -> None:
     for entry in range(13):
         out[entry] = 0
@@ -111,7 +110,7 @@ def _to_vertices(ranked: Floats, maps: Floats, out: Floats) -> None:
             out[4 + entry] += left[cell // 3] * right[cell % 3] * ranked[4 + cell]
 
 
-@kernel
+@inner_kernel
 def _product_map(vertices: Floats, entry: int) -> tuple[float, float, float]:
     u, v = vertices[entry // 2], vertices[(entry + 1) // 2]
     return u[1] * v[1], u[1] * v[2] + u[2] * v[1], u[2] * v[2]
