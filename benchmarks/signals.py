@@ -1,6 +1,6 @@
 """The search of one locus, against the plink2 runs that a forward selection by hand would take.
 
-python benchmarks/signals.py
+python -m benchmarks.signals
 """
 
 import resource

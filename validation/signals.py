@@ -1,6 +1,6 @@
 """Signals, credible sets, interactions and direct ties on simulated studies with a known truth.
 
-    python validation/signals.py [loci] [interactions] [relatives] [ties]
+    python -m validation.signals [loci] [interactions] [relatives] [ties]
 
 `loci` needs msprime. With RSCRIPT set to an Rscript that has susieR (conda-forge's r-susier), it
 also gives the sizes of susieR's credible sets. The pass marks were set before the first run, but
@@ -17,7 +17,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from marks import Result, run_checks
 from scipy.special import expit
 
 from lmlpipe.association.null_model import NullModel
@@ -34,6 +33,7 @@ from lmlpipe.signals.ties import Tie
 from lmlpipe.stats.basis import extend_basis, intercept
 from lmlpipe.structure.mixed import fit_mixed
 from lmlpipe.structure.mixed_blocks import Blocks
+from validation.marks import Result, run_checks
 
 STUDIES, SAMPLES, LENGTH = 100, 3_000, 100_000
 # The search was developed on the studies with lower seeds.
