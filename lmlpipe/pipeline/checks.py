@@ -30,7 +30,7 @@ def check_later_stages(job: Job) -> None:
     if config.union.max_distance and not genotypes.mapped:
         raise InputError("union.max_distance needs the SNPs' positions. Give genotypes.map.")
 
-    read_exposures(config.interactions.with_, job.dataset, job.analysis)
+    read_exposures(config.interactions.with_, config.phenotype.missing, job.dataset, job.analysis)
 
     cuts = {name_key(name): points for name, points in config.panel.cuts.items()}
     covariates = [covariate.name for covariate in trait.covariates]

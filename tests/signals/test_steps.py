@@ -96,7 +96,7 @@ def test_both_loci_reach_the_tables_and_the_summary(tmp_path, two_loci):
     assert row[["beta", "ci_lower", "ci_upper", "aic"]].tolist() == pytest.approx(expected, 1e-5)
 
     said = " ".join([*signal_findings(results), *direct_findings(results)])
-    assert "two loci" in said and "On chromosome 17 the lead is v12" in said
+    assert "two independent signals" in said and "On chromosome 17 the lead is v12" in said
     assert "2.0 kb from FAR" in said and "tied directly to v3, age and v12" in said
     assert direct_section(results).blocks
 
@@ -105,6 +105,18 @@ def test_an_unknown_exposure_is_refused_before_the_scan(tmp_path, two_loci):
     with pytest.raises(InputError, match=r"interactions\.with: .* no column 'smoke'"):
         analyse(tmp_path, two_loci[0], interactions={"with": ["smoke"]})
     assert not (tmp_path / "results" / "association.parquet").exists()
+
+
+@pytest.mark.parametrize(("code", "missing"), [(-9999, None), (777, [777])])
+def test_a_code_for_missing_is_no_value_of_an_exposure(tmp_path, code, missing):
+    rng = np.random.default_rng(4)
+    calls, dose = linked(rng, 1, 300), np.r_[[code] * 20, rng.uniform(20, 40, 280)]
+    study = bed_study(tmp_path, calls, calls[0] + rng.normal(size=300), {"dose": dose})
+    study["phenotype"] |= {"missing": missing} if missing else {}
+    chosen = {"covariates": ["dose"], "cuts": {"dose": [30]}}
+    run, _ = followed_up(tmp_path, study, interactions={"with": ["dose"]}, panel=chosen)
+    assert run.table("interactions.tsv")["n"].tolist() == [280]
+    assert run.table("direct_ties.tsv")["n"].tolist() == [280, 280]
 
 
 def test_with_no_hit_the_tables_are_empty(tmp_path, two_loci):

@@ -19,6 +19,6 @@ rule panel:
     resources:
         **study.resources(mem_mb=2000, minutes=60),
     params:
-        **study.step("panel", "panel", checks=True, listed=LISTED),
+        **study.step("panel", "panel", "phenotype.missing", checks=True, listed=LISTED),
     shell:
         STEP

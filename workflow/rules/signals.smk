@@ -86,6 +86,8 @@ rule signal_tables:
     resources:
         **study.resources(mem_mb=2000, minutes=120),
     params:
-        **study.step("signal_tables", "interactions", checks=True, listed=LISTED),
+        **study.step(
+            "signal_tables", "interactions", "phenotype.missing", checks=True, listed=LISTED
+        ),
     shell:
         STEP

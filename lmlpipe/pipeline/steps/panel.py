@@ -20,7 +20,13 @@ def run(job: Job) -> None:
         rows = default_snps(scanned.snps, leads, listed_rows(job, scanned), settings.top)
     named = None
     if settings.covariates is not None:
-        named = read_panel_covariates(settings.covariates, settings.cuts, job.dataset, job.analysis)
+        named = read_panel_covariates(
+            settings.covariates,
+            settings.cuts,
+            job.config.phenotype.missing,
+            job.dataset,
+            job.analysis,
+        )
     confounders = Confounders.of(trait, job.analysis.structure, scanned.null)
     calls = scanned.calls(np.array(rows, dtype=np.int64))
     panel = build_panel(

@@ -22,7 +22,8 @@ def run(job: Job) -> None:
     snps, notes = follow_up.targets(scanned, leads, listed_rows(job, scanned))
     rows = np.sort(snps.index.to_numpy(np.int64))
     results = read_rows(job.input("association"), rows).to_pandas().set_axis(rows).loc[snps.index]
-    exposures = read_exposures(settings.with_, job.dataset, job.analysis)
+    missing = job.config.phenotype.missing
+    exposures, assumed = read_exposures(settings.with_, missing, job.dataset, job.analysis)
     found = follow_up.find_interactions(
         scanned, snps, exposures, trait.groups, settings.max_signals
     )
@@ -43,5 +44,5 @@ def run(job: Job) -> None:
         if tsv := job.outputs.get(name):
             write_tsv(table, tsv)
     summary = read_json(job.input("search"))
-    summary["notes"] += [*notes, *found.notes]
+    summary["notes"] += [*notes, *assumed, *found.notes]
     write_json(summary, folder / "summary.json")

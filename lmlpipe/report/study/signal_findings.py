@@ -31,16 +31,17 @@ def _loci(
 ) -> Iterator[str]:
     if loci.empty:
         return
-    text = f"The hits lie in {number(len(loci))} {'loci' if len(loci) > 1 else 'locus'}"
     if is_ancestry:
-        yield f"{text}, which all mark the same difference in ancestry."
+        yield "The loci all mark the same difference in ancestry, so they are no separate signals."
         return
     searched = loci[loci["signals"] > 0].sort_values("neg_log10_p", ascending=False, kind="stable")
     found = counted(len(signals), "independent signal")
-    if len(searched) < len(loci):
-        text += f"; the strongest {len(searched):,} were searched"
-    text += f", with {found}."
-    yield text
+    if not results.mapped:
+        yield f"The hits hold {found}. With no map, SNPs in nearby columns are taken as one locus."
+    elif len(searched) < len(loci):
+        yield f"The strongest {len(searched):,} of {len(loci):,} loci hold {found}."
+    else:
+        yield f"The hits hold {found}."
     for locus in searched["locus"].head(MOST_LOCI_NAMED):
         first, *others = signals[signals["locus"] == locus].sort_values("signal").to_dict("records")
         text = _lead(first, results)
@@ -51,8 +52,10 @@ def _loci(
 
 
 def _lead(signal: dict[Any, Any], results: Results) -> str:
-    mapped, mode = results.study.genotypes.mapped, signal["mode"]
-    facts = [f"p = {p_text(signal['neg_log10_p'])}"]
+    mapped, mode = results.mapped, signal["mode"]
+    facts = [f"p = {p_text(signal['marginal_neg_log10_p'])}"]
+    if signal["neg_log10_p"] != signal["marginal_neg_log10_p"]:
+        facts[0] += f", and {p_text(signal['neg_log10_p'])} given the signals near it"
     if mapped:
         facts.insert(0, f"at {place_text(signal['chromosome'], signal['position'])}")
     if gene := listed(signal["gene"].split(","), 2):
@@ -61,7 +64,7 @@ def _lead(signal: dict[Any, Any], results: Results) -> str:
     facts.append(f"a 95% credible set of {counted(signal['credible_set_size'], 'SNP')}")
     if mode and results.trait.outcomes == 1 and signal[f"probability_{mode}"] >= CLEAR_MODE:
         facts.append(f"best fitted as {mode}")
-    where = f"On chromosome {signal['chromosome']} the" if mapped else "One"
+    where = f"On chromosome {signal['chromosome']} the" if mapped else "The"
     return f"{where} lead is {signal['snp']} ({'; '.join(facts)})."
 
 
