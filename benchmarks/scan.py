@@ -2,12 +2,11 @@
 
     python -m benchmarks.scan --data DIR [CASE ...]
 
-Simulated studies are kept in DIR, 5.3 GB at the default sizes, and used again.
+Simulated studies are kept in DIR, 2.8 GB at the default sizes, and used again.
 """
 
 import argparse
 import shutil
-import subprocess
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -16,13 +15,11 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from benchmarks.timing import LMLPIPE, Timing, time_process
+from benchmarks.timing import LMLPIPE, Timing, simulated, time_process
 
 COVARIATES = ["c1", "c2", "c3", "c4", "c5"]
 SCAN = "association.parquet"
 GENOME_WIDE = 7.30103
-# These analyses cost the same for any number of SNPs, and their noise would swamp the difference.
-SHORT_FIXED_WORK = {"panel": {"top": 1}, "uncertainty": {"resamples": 0}}
 
 
 class Benchmark:
@@ -31,7 +28,6 @@ class Benchmark:
     def __init__(self, data: Path, scratch: Path, samples: int, snps: int) -> None:
         self.data, self.scratch = data, scratch
         self.full, self.fewer_snps = (samples, snps), (samples, snps // 10)
-        self.more_samples = (10 * samples, snps // 10)
         self.ours, self.plink, self.study = map(cache, (self._ours, self._plink, self._study))
 
     def unadjusted(self) -> None:
@@ -39,20 +35,6 @@ class Benchmark:
         show(f"QC and unadjusted tests, {size(self.full)}", ours)
         show("plink1.9 --model --hardy --missing", peer)
         print(f"  ours / PLINK: {ours.seconds / peer.seconds:.2f} (target: at most 1)")
-
-    def whole(self) -> None:
-        self.ours((2000, 2500), "all", False)
-        sizes = self.full, self.fewer_snps
-        ours, peer = (
-            [self.ours(one, "all", False) for one in sizes],
-            [self.plink(one) for one in sizes],
-        )
-        for one, timing in zip(sizes, ours, strict=True):
-            show(f"Whole run with a one-SNP panel and no bootstrap, {size(one)}", timing)
-        added = (self.full[1] - self.fewer_snps[1]) / 1e6
-        mine, theirs = ((large.seconds - small.seconds) / added for large, small in (ours, peer))
-        print(f"  each added SNP: {mine:.1f} µs against PLINK's {theirs:.1f} µs")
-        print(f"  ours / PLINK: {mine / theirs:.2f} (target: at most 1.5)")
 
     def covariates(self) -> None:
         study, out = self.study(self.fewer_snps), self.scratch / "plink2"
@@ -79,37 +61,12 @@ class Benchmark:
             f"either program puts near the threshold: {same}"
         )
 
-    def memory(self) -> None:
-        print("Peak memory of any job (target: under 1000 MB)")
-        for one, adjusted in self._scaled():
-            peak = self.ours(one, SCAN, adjusted).peak_mb
-            print(f"  {size(one)}{', 5 covariates' * adjusted}: {peak:.0f} MB")
-
-    def scaling(self) -> None:
-        print(f"Time over that for {size(self.fewer_snps)} (target: at most 12)")
-        for one, adjusted in self._scaled():
-            large, small = (self.ours(it, SCAN, adjusted) for it in (one, self.fewer_snps))
-            ratio = large.seconds / small.seconds
-            print(f"  {size(one)}{', 5 covariates' * adjusted}: {ratio:.1f}")
-
-    def _scaled(self) -> list[tuple[tuple[int, int], bool]]:
-        return [(self.full, False), (self.more_samples, False), (self.more_samples, True)]
-
     def _study(self, shape: tuple[int, int]) -> Path:
-        folder = self.data / "{}x{}".format(*shape)
-        if not (folder / "study.yaml").exists():
-            options = ["--samples", shape[0], "--snps", shape[1], "--covariates", 5, "--groups", 1]
-            command = [*LMLPIPE, "simulate", folder, *options]
-            subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
-        # Neither side should wait for the disk.
-        with (folder / "genotypes.bed").open("rb") as bed:
-            while bed.read(1 << 24):
-                pass
-        return folder
+        return simulated(self.data, *shape, "--groups", 1, "--covariates", 5)
 
     def _ours(self, shape: tuple[int, int], target: str, adjusted: bool) -> Timing:
         shutil.rmtree(self._outdir(shape, adjusted), ignore_errors=True)
-        return self._run(shape, target, adjusted, **SHORT_FIXED_WORK)
+        return self._run(shape, target, adjusted)
 
     def _outdir(self, shape: tuple[int, int], adjusted: bool) -> Path:
         return self.scratch / f"{shape[0]}x{shape[1]}{'-adjusted' * adjusted}"

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 LMLPIPE = [sys.executable, "-m", "lmlpipe"]
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
@@ -41,3 +42,15 @@ def time_process(command: Sequence[object], cwd: os.PathLike[str] | None = None)
             output.seek(0)
             sys.exit(f"{command} failed:\n{output.read()[-3000:]}")
     return Timing(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def simulated(data: Path, samples: int, snps: int, *options: object) -> Path:
+    """A study of `lmlpipe simulate` that is kept under `data`, brought into the page cache."""
+    folder = data / "".join(map(str, (samples, "x", snps, *options)))
+    if not (folder / "study.yaml").exists():
+        command = [*LMLPIPE, "simulate", folder, "--samples", samples, "--snps", snps, *options]
+        subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
+    with (folder / "genotypes.bed").open("rb") as bed:
+        while bed.read(1 << 24):
+            pass
+    return folder

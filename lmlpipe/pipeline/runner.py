@@ -6,6 +6,7 @@ import gc
 import json
 import logging
 import os
+import resource
 import shutil
 import sys
 import time
@@ -99,7 +100,10 @@ def _run(given: dict[str, Any], token: str, folder: Folder, scratch: Path) -> No
     if folder.last_run().get("id") != run_id:
         raise _Disowned
     ledger.publish(given["name"], entry, scratch)
-    log.info("Done in %.1f s", time.perf_counter() - started)
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    peak = usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+    seconds = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+    log.info("Done in %.1f s, %.2f s of CPU, %d MB", *seconds, peak)
 
 
 def _load(name: str) -> Any:
