@@ -147,7 +147,7 @@ def test_tiles_change_nothing(monkeypatch):
 def test_sibships_are_allowed_for():
     copies, design = families(np.random.default_rng(9), 260, 100, 8), design_of(800)
     fits = fit_genotypes(CODES[copies[:160]], design)
-    inflation = Reference.of(fits, Places(np.arange(160), np.ones(160)), design).inflation()
+    inflation = Reference.of([fits], Places(np.arange(160), np.ones(160)), design).inflation()
     by_pedigree = inflation_from_kinship(np.full(100 * 28, 0.25), 800)
     for found in (inflation, by_pedigree):
         assert list(vars(found).values()) == pytest.approx([2.75, 1.875, 1.4375], rel=0.08)

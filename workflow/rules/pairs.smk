@@ -15,7 +15,7 @@ rule graph_snps:
         study.environment
     threads: study.threads(4)
     resources:
-        **study.resources(mem_mb=3000, minutes=20),
+        **study.resources(mem_mb=2000, minutes=20),
     params:
         **study.step("graph_snps", "union.flank"),
     shell:

@@ -23,7 +23,7 @@ rule union_graph:
         study.environment
     threads: 1
     resources:
-        **study.resources(),
+        **study.resources(mem_mb=2000),
     params:
         **study.step("union_graph"),
     shell:

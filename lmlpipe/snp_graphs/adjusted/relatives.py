@@ -4,6 +4,7 @@ Two SNPs' residuals each run in families, so their products are correlated betwe
 Allele counts run in families more than dominance does, so each kind of product has its own factor.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
@@ -81,11 +82,15 @@ class Reference:
     weights: Singles
 
     @classmethod
-    def of(cls, fits: Residuals, places: Places, design: Design) -> "Reference":
+    def of(cls, parts: Iterable[Residuals], places: Places, design: Design) -> "Reference":
         """Dominance is made orthogonal over all samples together, as in `added_covariance`."""
-        g, h = fits.values[:, ADDITIVE].copy(), fits.residuals()[:, 0]
-        slopes = np.einsum("kn,kn->k", g, h) / np.maximum(np.einsum("kn,kn->k", g, g), 1e-6)
-        return cls(g, h - slopes[:, None] * g, places, design.weights)
+        both = [np.zeros((2, 0, design.basis.shape[1]), dtype=np.float32)]
+        for fits in parts:
+            g, h = fits.values[:, ADDITIVE], fits.residuals()[:, 0]
+            slopes = np.einsum("kn,kn->k", g, h) / np.maximum(np.einsum("kn,kn->k", g, g), 1e-6)
+            both.append(np.stack([g, h - slopes[:, None] * g]))
+        additive, dominance = np.concatenate(both, axis=1)
+        return cls(additive, dominance, places, design.weights)
 
     def unlinked(self, places: Places) -> Flags:
         """(k, reference SNPs): on another chromosome or, where those are few, far along one."""

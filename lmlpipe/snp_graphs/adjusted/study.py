@@ -97,7 +97,9 @@ def _reference(genotypes: Genotypes, structure: Structure, design: Design) -> Re
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).astype(np.int64)]
     snps = variants.take(to_arrow(rows))
     snps = snps.append_column("wild_is_allele1", to_arrow(np.zeros(len(rows), bool)))
-    return Reference.of(_fit(genotypes, snps, design), _places(genotypes, snps), design)
+    chunks = shard_chunks(len(rows), max(CALLS_AT_ONCE // len(genotypes), 1))
+    parts = (_fit(genotypes, snps[chunk], design) for chunk in chunks)
+    return Reference.of(parts, _places(genotypes, snps), design)
 
 
 def _fit(genotypes: Genotypes, snps: pa.Table, design: Design) -> Residuals:
