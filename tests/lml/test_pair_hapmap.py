@@ -48,9 +48,7 @@ def test_all_but_one_association_is_gone_within_populations(hapmap):
     pairs = hapmap.table("pairs.tsv")
     assert (pairs.pooled_q < 0.05).all()
     assert (pairs.within_group_p < 0.05).sum() == 1
-    assert (
-        pairs.verdict.str.contains("pooling").tolist() == (~(pairs.within_group_p < 0.05)).tolist()
-    )
+    assert pairs.verdict.str.contains("pooling").all() and not pairs.finding.any()
     assert pairs.filter(like="dropped_").notna().all(axis=None)
     assert (
         pairs.bootstrap_p.notna().tolist() == ((pairs.df > 0) & (pairs.min_expected < 5)).tolist()
