@@ -14,7 +14,7 @@ from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import to_arrow
 from lmlpipe.samples.analysis import Analysis
 from lmlpipe.samples.trait import Trait
-from lmlpipe.stats.arrays import Floats, Integers
+from lmlpipe.stats.arrays import Flags, Floats, Integers
 from lmlpipe.stats.basis import INDEPENDENT, extend_basis, intercept, residuals
 from lmlpipe.stats.logit import Logit, NotConvergedError
 from lmlpipe.stats.tails import chi_squared_tail
@@ -26,6 +26,8 @@ from lmlpipe.structure.result import Structure
 ANCESTRY_LEAVES = {"categorical": 0.05, "quantitative": 0.01}
 # Relatives are modelled if they could inflate the statistics of a fully heritable trait by this.
 LEAST_INFLATION = 0.01
+# The same for those that no block holds together; allowing for them costs power.
+LEAST_INFLATION_CUT = 0.1
 # One block holds everyone, if it is needed, up to this many samples. It costs their square a SNP.
 MOST_IN_ONE_BLOCK = 8000
 LARGEST_FAMILY = 100
@@ -99,8 +101,13 @@ def _kinships(structure: Structure) -> Floats:
     return np.where(np.isnan(relatives.kinship), relatives.pedigree, relatives.kinship)
 
 
+def _inflation(structure: Structure, pairs: Flags | slice = slice(None)) -> float:
+    """What these related pairs add to the mean statistic of a fully heritable trait."""
+    return float(8 * np.square(_kinships(structure)[pairs]).sum() / len(structure.pcs))
+
+
 def _has_families(structure: Structure) -> bool:
-    return bool(8 * np.square(_kinships(structure)).sum() > LEAST_INFLATION * len(structure.pcs))
+    return _inflation(structure) > LEAST_INFLATION
 
 
 def _has_fine_structure(structure: Structure) -> bool:
@@ -128,9 +135,13 @@ def _determined(null: NullModel) -> bool:
 
 
 def _is_ancestry(null: NullModel, components: Floats) -> bool:
-    if not components.shape[1]:
+    """Among unrelated samples: in a few families, any trait that runs in them would seem so."""
+    values = null.phenotype[null.unrelated]
+    if not 0 < components.shape[1] < len(values) / 4 or len(np.unique(values)) < max(
+        null.levels, 2
+    ):
         return False
-    alone = replace(null, basis=intercept(len(components)))
+    alone = replace(null, basis=intercept(len(components)), tested=null.unrelated)
     total, left = _unexplained(alone), _unexplained(alone.given(components.T))
     # A handful of cases can be set apart by chance.
     sure = not null.levels or chi_squared_tail(total, components.shape[1] * null.outcomes) > 4
@@ -229,7 +240,7 @@ def _mixed(
 
 
 def _blocks(structure: Structure) -> tuple[Integers, bool]:
-    """(samples,) each one's block of the kinship matrix, and whether those hold all relatives."""
+    """(samples,) each one's block of the kinship matrix, and whether those suffice."""
     samples, relatives = len(structure.pcs), structure.relatives
     pairs = relatives.a, relatives.b, _kinships(structure)
     families = family_labels(samples, *pairs, samples)
@@ -238,9 +249,9 @@ def _blocks(structure: Structure) -> tuple[Integers, bool]:
     if len(structure.markers) and samples <= MOST_IN_ONE_BLOCK and (structure.inbred or not small):
         return np.zeros(samples, dtype=np.int64), True
     most = max(LARGEST_FAMILY, MOST_IN_ONE_BLOCK**2 // (2 * samples))
-    if largest <= most:
-        return families, not structure.inbred
-    return family_labels(samples, *pairs, most), False
+    labels = families if largest <= most else family_labels(samples, *pairs, most)
+    cut = labels[relatives.a] != labels[relatives.b]
+    return labels, not (structure.inbred or _inflation(structure, cut) > LEAST_INFLATION_CUT)
 
 
 def _kinship(genotypes: Genotypes, structure: Structure, labels: Integers) -> Kinship:

@@ -61,7 +61,7 @@ def ssf_rows(rows: pd.DataFrame, numbers: Mapping[str, int]) -> tuple[pa.Table, 
         rows["maf"],
         rows["neg_log10_p_additive"].mask(fisher, wald).clip(lower=P_OF_ONE),
         rows["snp"].where(rows["snp"].str.fullmatch("rs[0-9]+"), MISSING),
-        rows["n"],
+        rows["n_additive"],
         rows["snp"],
         rows["test_additive"].mask(fisher, "Wald"),
     )

@@ -14,7 +14,7 @@ from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.stats.arrays import Counts, Floats, Integers, Records
 from lmlpipe.stats.basis import residuals
 from lmlpipe.stats.sweep import COLLINEAR, sweep
-from lmlpipe.stats.tails import f_tail
+from lmlpipe.stats.tails import chi_squared_tail, f_tail
 
 MODEL_OF_EFFECT = [0, 0, 1, 2, 3, 4]
 # Dominance is tested against what the codominant model leaves.
@@ -50,7 +50,8 @@ class LinearTest:
 
 def needs_saddlepoint(null: NullModel) -> bool:
     """Ranks cannot make ties normal, nor an outlier from the covariates."""
-    return null.calibrated and not looks_normal(residuals(null.phenotype, null.basis))
+    tied = null.ranked and not looks_normal(null.phenotype)
+    return tied or (null.calibrated and not looks_normal(residuals(null.phenotype, null.basis)))
 
 
 def f_tests(
@@ -72,15 +73,16 @@ def f_tests(
     unexplained = tested[:, -1, -1, None] - fits.explained[:, LARGER_MODEL]
     has_residual = (residual_df > 0) & (unexplained > COLLINEAR * counts.sum(axis=1)[:, None])
     unexplained[~has_residual | (fits.df == 0)] = np.nan
-    residual_df, explained = np.maximum(residual_df, 1), fits.explained
+    residual_df = np.maximum(residual_df, 1)
+    tails = f_tail(fits.explained / unexplained, fits.df, residual_df)
     if sums is not None:
         variance = np.maximum(tested[:, -1, -1], COLLINEAR) / np.maximum(null_df, 1)
         normalised = fit_models(sums.normalised(tested, counts, variance), counts, tolerance)
-        explained = np.minimum(explained, normalised.explained)
+        tails = np.minimum(
+            tails, chi_squared_tail(normalised.explained / variance[:, None], fits.df)
+        )
     results = models.empty_results(len(counts), 1)
-    # What the saddlepoint takes from a model goes back to the residual.
-    ratios = explained / (unexplained + fits.explained - explained)
-    models.set_tests(results, f_tail(ratios, fits.df, residual_df), method)
+    models.set_tests(results, tails, method)
     collinear = fits.df[:, :-1] < models.genotype_df(counts)
     models.add_note(results, Note.COLLINEAR, collinear.any(axis=1))
     models.add_note(results, Note.NO_RESIDUAL, ~has_residual.all(axis=1))

@@ -134,13 +134,13 @@ class NullModel:
 
     def _sentence(self) -> str:
         means = []
+        if self.components:
+            means.append(f"{self.components} principal component{'s' * (self.components > 1)}")
         if self.kinship is not None:
             source = "that leaves out the tested chromosome"
             means.append(
                 f"a mixed model {source if len(self.kinship.markers) else 'of the pedigree'}"
             )
-        if self.components:
-            means.append(f"{self.components} principal component{'s' * (self.components > 1)}")
         if not self.tested.all():
             means.append(f"only the {self.tested.sum():,} unrelated samples")
         what = f"use {' and '.join(means)}" if means else "are not adjusted for ancestry or kinship"

@@ -61,7 +61,9 @@ class ClassSums:
             contrast = CLASSES[ranked[:, part]]
             pull = np.einsum("kij,kj->ki", left, contrast)
             size = np.einsum("ki,ki->k", pull, contrast)
-            size = np.where(size > 1e-9 * np.einsum("kii->k", information), size, np.inf)
+            size = np.where(
+                size > 1e-9 * np.abs(information).sum(axis=(1, 2)) + 1e-12, size, np.inf
+            )
             score = np.einsum("ki,ki->k", scores, contrast)
             z = score / np.sqrt(size * variance)
             kept = self._kept(z, sizes[:, part], sizes[:, part + 1 :].sum(axis=1))

@@ -1,13 +1,21 @@
 """Where chi-squared is too light a tail for a test of a categorical phenotype."""
 
+import contextlib
+import copy
+from dataclasses import replace
+
 import numpy as np
 
 from lmlpipe.association import models
+from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.stats.arrays import Counts, Floats
-from lmlpipe.stats.logit import Logit, Point
+from lmlpipe.stats.logit import Logit, NotConvergedError, Point
+from lmlpipe.stats.sweep import COLLINEAR, sweep
 
 # A statistic is divided only by a larger factor; this one changes a p-value of 1e-5 by a third.
 NEGLIGIBLE_FACTOR = 1.03
+RANDOM_SNPS = 40
+VALUES_AT_ONCE = 1 << 22
 # An empty cell counts as this much, which gives about the mid-p value of the exact test.
 EMPTY_CELL = 0.25
 # The genotypes that each model after the codominant sets against the others. The additive test is
@@ -23,14 +31,36 @@ def overfit(model: Logit, null: Point) -> float:
     chances = null.probabilities
     outcomes, (covariates, samples) = len(chances), model.design.shape
     inverse = np.linalg.pinv(model.equations(null)[0, :-1, :-1], 1e-10, hermitian=True)
-    half = (model.design.T @ inverse.reshape(covariates, -1)).reshape(
-        samples, outcomes, -1, outcomes
-    )
-    leverages = np.einsum("napb,pn->nab", half, model.design)
-    weights = chances.T[:, :, None] * (np.eye(outcomes) - chances.T[:, None])
-    whole = weights.sum(axis=0)
-    left = whole - (weights @ leverages @ weights).sum(axis=0)
-    return float(np.trace(np.linalg.pinv(left, 1e-8, hermitian=True) @ whole) / outcomes)
+    whole, left = np.zeros((2, outcomes, outcomes))
+    for part in shard_chunks(samples, max(1, VALUES_AT_ONCE // (covariates * outcomes**2))):
+        design, own = model.design[:, part], chances.T[part]
+        half = (design.T @ inverse.reshape(covariates, -1)).reshape(
+            len(own), outcomes, -1, outcomes
+        )
+        leverages = np.einsum("napb,pn->nab", half, design)
+        weights = own[:, :, None] * (np.eye(outcomes) - own[:, None])
+        whole += weights.sum(axis=0)
+        left += (weights - weights @ leverages @ weights).sum(axis=0)
+    # Levels that the covariates separate have no information, and no degree of freedom.
+    sizes, directions = np.linalg.eigh(whole)
+    kept = directions[:, sizes > 1e-4] / np.sqrt(sizes[sizes > 1e-4])
+    factor = float(np.mean(1 / np.maximum(np.linalg.eigvalsh(kept.T @ left @ kept), 1e-3)))
+    return factor * _curvature(model, null) if factor > NEGLIGIBLE_FACTOR else factor
+
+
+def _curvature(model: Logit, null: Point) -> float:
+    """The likelihood ratio of random SNPs over their score statistic; it grows near separation."""
+    random, totals = np.random.default_rng(0), np.full(2, 1e-9)
+    start = replace(null, coefficients=np.pad(null.coefficients, [(0, 0), (0, 1)]))
+    larger = copy.copy(model)
+    for snp in random.binomial(2, 0.5, (RANDOM_SNPS, model.design.shape[1])):
+        larger.design = np.vstack([model.design, snp])
+        step = larger.equations(start)
+        sweep(step, 0, start.coefficients.size, COLLINEAR * len(snp))
+        with contextlib.suppress(NotConvergedError):
+            gain = larger.fit(start).log_likelihood - null.log_likelihoods.sum()
+            totals += 2 * gain, -step[0, -1, -1]
+    return max(1.0, float(totals[0] / totals[1]))
 
 
 def bartlett_factors(tables: Counts, overfit: float = 1.0) -> Floats:

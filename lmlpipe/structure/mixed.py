@@ -84,19 +84,22 @@ def fit_mixed(
         kinship, ratio = Blocks.zeros(np.arange(len(trait))), 0.0
     included = np.ones(len(trait), dtype=bool) if included is None else included
     damping, last_step = 1.0, 0.0
-    for _ in range(MOST_STEPS):
+    steps = 0
+    while True:
+        steps += 1
         fit, proposed, error, fitted = _step(kinship, trait, basis, ratio, log_odds, included)
         moved = 0.0
         if log_odds is not None:
             moved = float(np.abs((fitted - fit.predictor) * np.sqrt(4 * fit.weights)).max())
             log_odds = fit.predictor + np.clip(fitted - fit.predictor, -2, 2)
         step = proposed - ratio
-        if abs(step) <= SETTLED_RATIO * error and moved <= SETTLED_LOG_ODDS:
-            break
+        settled = abs(step) <= SETTLED_RATIO * error and moved <= SETTLED_LOG_ODDS
+        if settled or steps == MOST_STEPS:
+            return fit
+        del fit  # Its factor may be a quarter of a gigabyte.
         if step * last_step < 0 and abs(step) > abs(last_step) / 2:
             damping /= 2
         ratio, last_step = ratio + damping * step, step
-    return fit
 
 
 def _step(

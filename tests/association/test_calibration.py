@@ -76,6 +76,15 @@ def test_the_overfit_factor_is_the_mean_likelihood_ratio_of_noise(levels):
     assert overfit(model, null.point) > 1.12
 
 
+def test_covariates_that_separate_some_levels_leave_the_others_calibrated():
+    random = np.random.default_rng(6)
+    level = np.arange(72) % 6
+    covariates = np.column_stack([level // 3, random.normal(size=(72, 4))])
+    covariates[:, 1] += level % 3
+    table = scan(random.binomial(2, 0.4, (72, 100)), [f"level{at}" for at in level], covariates)
+    assert np.mean(table["neg_log10_p"] > 1) < 0.16
+
+
 @pytest.mark.parametrize("kind", ["quantitative", "binary", "adjusted binary"])
 def test_dominance_is_the_codominant_model_against_the_additive(kind):
     random = np.random.default_rng(4)
