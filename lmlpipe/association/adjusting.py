@@ -14,23 +14,22 @@ from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import to_arrow
 from lmlpipe.samples.analysis import Analysis
 from lmlpipe.samples.trait import Trait
-from lmlpipe.stats.arrays import Flags, Floats, Integers
+from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.basis import INDEPENDENT, extend_basis, intercept, residuals
 from lmlpipe.stats.logit import Logit, NotConvergedError
 from lmlpipe.stats.tails import chi_squared_tail
-from lmlpipe.structure.mixed_blocks import family_labels
 from lmlpipe.structure.mixed_kinship import NO_FOLD, Kinship
+from lmlpipe.structure.mixed_layout import (
+    MOST_IN_ONE_BLOCK,
+    block_labels,
+    has_families,
+    has_fine_structure,
+    pair_kinships,
+)
 from lmlpipe.structure.result import Structure
 
 # The trait is ancestry if the components leave less than this share of its deviance or variance.
 ANCESTRY_LEAVES = {"categorical": 0.05, "quantitative": 0.01}
-# Relatives are modelled if they could inflate the statistics of a fully heritable trait by this.
-LEAST_INFLATION = 0.01
-# The same for those that no block holds together; allowing for them costs power.
-LEAST_INFLATION_CUT = 0.1
-# One block holds everyone, if it is needed, up to this many samples. It costs their square a SNP.
-MOST_IN_ONE_BLOCK = 8000
-LARGEST_FAMILY = 100
 MARKERS_FOR_FAMILIES = 10_000
 # With fewer, components all but separate the levels of a categorical trait.
 SAMPLES_A_COEFFICIENT = 8
@@ -87,32 +86,13 @@ def _choose(null: NullModel, structure: Structure, adjust: str) -> tuple[Adjustm
         return mixed if adjust == "mixed" else Adjustment(adjust), Reason.REQUESTED
     if structure.inbred:
         return mixed, Reason.INBRED
-    if _has_families(structure):
+    if has_families(structure):
         return mixed, Reason.RELATIVES
-    if _has_fine_structure(structure) and null.levels <= 2:
+    if has_fine_structure(structure) and null.levels <= 2:
         return mixed, Reason.FINE_STRUCTURE
     if structure.ancestry_pcs:
         return Adjustment.PCS, Reason.ANCESTRY
     return Adjustment.NONE, Reason.NO_STRUCTURE if structure.checked else Reason.UNCHECKED
-
-
-def _kinships(structure: Structure) -> Floats:
-    relatives = structure.relatives
-    return np.where(np.isnan(relatives.kinship), relatives.pedigree, relatives.kinship)
-
-
-def _inflation(structure: Structure, pairs: Flags | slice = slice(None)) -> float:
-    """What these related pairs add to the mean statistic of a fully heritable trait."""
-    return float(8 * np.square(_kinships(structure)[pairs]).sum() / len(structure.pcs))
-
-
-def _has_families(structure: Structure) -> bool:
-    return _inflation(structure) > LEAST_INFLATION
-
-
-def _has_fine_structure(structure: Structure) -> bool:
-    samples, computed = structure.pcs.shape
-    return 5 <= computed == structure.ancestry_pcs and samples <= MOST_IN_ONE_BLOCK
 
 
 def _unexplained(null: NullModel) -> float:
@@ -161,7 +141,7 @@ def _noted(null: NullModel, note: str) -> NullModel:
 
 
 def _among_unrelated(null: NullModel, structure: Structure) -> NullModel:
-    if not _has_families(structure):
+    if not has_families(structure):
         return null
     fewer = replace(null, tested=null.unrelated)
     if len(np.unique(null.phenotype[null.unrelated])) == null.levels and _can_test(fewer):
@@ -215,8 +195,8 @@ def _transformed(null: NullModel, transform: str) -> NullModel:
 def _mixed(
     null: NullModel, genotypes: Genotypes, structure: Structure, transform: str
 ) -> NullModel:
-    related = structure.inbred or _has_families(structure)
-    labels, complete = _blocks(structure)
+    related = structure.inbred or has_families(structure)
+    labels, complete = block_labels(structure)
     # A kinship matrix of all the relatives holds their ancestry too.
     by_kinship = related and len(structure.markers) > 0 and not labels.any()
     null = _transformed(
@@ -239,27 +219,12 @@ def _mixed(
     )
 
 
-def _blocks(structure: Structure) -> tuple[Integers, bool]:
-    """(samples,) each one's block of the kinship matrix, and whether those suffice."""
-    samples, relatives = len(structure.pcs), structure.relatives
-    pairs = relatives.a, relatives.b, _kinships(structure)
-    families = family_labels(samples, *pairs, samples)
-    largest = np.bincount(families).max()
-    small = _has_families(structure) and largest <= min(LARGEST_FAMILY, samples / 10)
-    if len(structure.markers) and samples <= MOST_IN_ONE_BLOCK and (structure.inbred or not small):
-        return np.zeros(samples, dtype=np.int64), True
-    most = max(LARGEST_FAMILY, MOST_IN_ONE_BLOCK**2 // (2 * samples))
-    labels = families if largest <= most else family_labels(samples, *pairs, most)
-    cut = labels[relatives.a] != labels[relatives.b]
-    return labels, not (structure.inbred or _inflation(structure, cut) > LEAST_INFLATION_CUT)
-
-
 def _kinship(genotypes: Genotypes, structure: Structure, labels: Integers) -> Kinship:
     markers, relatives, basis = structure.markers, structure.relatives, intercept(len(labels))
     step = max(1, -(-len(markers) // MARKERS_FOR_FAMILIES)) if labels.any() else 1
     snps = locations_of(genotypes.variants.take(to_arrow(markers.rows[::step])))
     if not len(markers):
-        return Kinship.of_pedigree(relatives.a, relatives.b, _kinships(structure), labels, snps)
+        return Kinship.of_pedigree(relatives.a, relatives.b, pair_kinships(structure), labels, snps)
     if labels.any():
         basis = extend_basis(basis, structure.ancestry.T)
     return Kinship.of_markers(genotypes.calls, snps, markers.chromosomes[::step], labels, basis)

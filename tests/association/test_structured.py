@@ -114,8 +114,8 @@ def test_several_levels_are_tested_in_unrelated_samples(families):
 
 @pytest.mark.slow
 def test_relatives_beyond_one_block_are_allowed_for(monkeypatch):
-    monkeypatch.setattr("lmlpipe.association.adjusting.MOST_IN_ONE_BLOCK", 100)
-    monkeypatch.setattr("lmlpipe.association.adjusting.LARGEST_FAMILY", 10)
+    monkeypatch.setattr("lmlpipe.structure.mixed_layout.MOST_IN_ONE_BLOCK", 100)
+    monkeypatch.setattr("lmlpipe.structure.mixed_layout.LARGEST_FAMILY", 10)
     random = np.random.default_rng(5)
     copies, family = cohorts.sibships(random, 15, 30, random.uniform(0.2, 0.5, SNPS))
     table = lmlpipe.scan(mapped(copies), random.normal(size=15)[family] + random.normal(size=450))
