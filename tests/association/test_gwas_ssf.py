@@ -12,7 +12,7 @@ def test_records_that_the_standard_cannot_hold_are_left_out_and_counted():
         *(("1", 0, "G", 0.1), ("1", 5, "G", np.inf)),
     ]
     rows = pd.DataFrame(sites, columns=["chromosome", "position", "mutant", "beta_additive"])
-    rows = rows.assign(snp="rs1", wild="C", se_additive=1.0, maf=0.2, n=9)
+    rows = rows.assign(snp="rs1", wild="C", se_additive=1.0, maf=0.2, n_additive=9)
     rows = rows.assign(test_additive="F", neg_log10_p_additive=0.0)
     table, left_out = ssf_rows(rows, chromosome_numbers(set(rows.chromosome), 22))
     assert table["chromosome"].to_pylist() == [1, 23]
