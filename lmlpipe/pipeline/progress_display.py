@@ -52,7 +52,9 @@ class ProgressDisplay:
         shares: dict[str, list[float]] = {}
         for loop in loops:
             if loop.total:
-                shares.setdefault(loop.label, []).append(min(loop.done / loop.total, 1))
+                # Shards that number their loops are shown as one.
+                label = loop.label.rstrip("0123456789 ")
+                shares.setdefault(label, []).append(min(loop.done / loop.total, 1))
         # A job's second loop starts again from nothing; the display does not go back.
         reached = self.done + sum(map(sum, shares.values()))
         self._reached = min(max(self._reached, reached), self.total)

@@ -1,15 +1,15 @@
 """Effects in words: which genotypes they compare, and when an odds ratio has no finite value."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from lmlpipe.genotypes.labels import genotype_labels
 from lmlpipe.report.cells import Cell, effect_text
 
 MARK = "†"
-NO_FINITE_VALUE = (
-    "a genotype is absent from a level of the phenotype. Where that makes the odds ratio infinite "
-    "(∞) or 0, the file holds a finite stand-in, whose size means little"
+FOOTNOTE = (
+    f" {MARK} A genotype is absent from a level of the phenotype, which can make an odds ratio "
+    "infinite (∞) or 0. A finite number in its place, here or in the file, is only a stand-in."
 )
 # What each model scores the major homozygote, the heterozygote and the minor homozygote.
 SCORES = {
@@ -33,6 +33,11 @@ def contrast(model: str, major: str, minor: str) -> str:
     scored = list(zip(genotypes(major, minor), SCORES[model], strict=True))
     sides = ("+".join(name for name, score in scored if score == side) for side in (1, 0))
     return " against ".join(sides)
+
+
+def footnote(cells: Iterable[Cell]) -> str:
+    """For a caption, if any of these effects is marked."""
+    return FOOTNOTE if any(MARK in cell.text for cell in cells) else ""
 
 
 def odds_ratio_cell(

@@ -15,7 +15,7 @@ from lmlpipe.report.cells import (
     place_cells,
 )
 from lmlpipe.report.page import Block, Heading, Panel, Panels, Paragraph, Plot, Section, Table
-from lmlpipe.report.study.loci import MOST_LOCI, Loci
+from lmlpipe.report.study.loci import MOST_LISTED_SNPS, MOST_LOCI, Loci
 from lmlpipe.report.study.locus_graph import LocusGraphs
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.snp_details import SnpDetails
@@ -25,7 +25,7 @@ from lmlpipe.report.study.wording import listed
 MOST_POINTS = 1000
 MOST_GENES = 150
 NARROWEST = 20_000
-MOST_SNP_DETAILS = 100
+MOST_FURTHER_SIGNALS = 100
 MODES = ("additive", "dominant", "recessive", "overdominant")
 INTRODUCTION = (
     "SNPs that lie close together are inherited together (linkage disequilibrium, LD), so one "
@@ -60,13 +60,12 @@ def loci_section(results: Results) -> Section:
         table = _signal_table(results, signals, loci, caption)
         panels = Panels("Locus", list(_panels(results, loci, signals, details)))
         blocks = [Paragraph(INTRODUCTION), *blocks, table, panels]
-    others = [snp for snp in details.snps if snp not in set(signals["snp"])]
-    if others:
-        shown = enumerate(others[:MOST_SNP_DETAILS], 1)
+    if others := loci.listed:
+        shown = enumerate(others[:MOST_LISTED_SNPS], 1)
         panels = Panels("SNP", [Panel(f"snp-{at}", it, details.blocks(it)) for at, it in shown])
-        blocks += [Heading("Other listed SNPs"), panels]
-        if len(others) > MOST_SNP_DETAILS:
-            text = f"The page holds {MOST_SNP_DETAILS} of {len(others):,}. All are in"
+        blocks += [Heading("Listed SNPs"), panels]
+        if len(others) > MOST_LISTED_SNPS:
+            text = f"The page holds {MOST_LISTED_SNPS} of {len(others):,}. All are in"
             blocks.append(Paragraph(text, link="genetic_models.tsv"))
     return Section("Loci", blocks + details.all_interactions())
 
@@ -112,7 +111,7 @@ def _panels(
 ) -> Iterator[Panel]:
     snps, genes = results.signals("locus_snps"), results.signals("locus_genes")
     graphs, threshold = LocusGraphs(results), results.summary("selection")["neg_log10_threshold"]
-    room = MOST_SNP_DETAILS
+    room = MOST_FURTHER_SIGNALS
     for locus in loci.shown.itertuples():
         own = signals[signals["locus"] == locus.locus].to_dict("records")
         lead, tested = own[0], snps[snps["locus"] == locus.locus]

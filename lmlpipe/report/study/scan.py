@@ -18,9 +18,9 @@ from lmlpipe.report.cells import (
 from lmlpipe.report.page import MOST_ROWS, Block, Heading, Paragraph, Picture, Section, Table
 from lmlpipe.report.study.effects import (
     MARK,
-    NO_FINITE_VALUE,
     SCORES,
     contrast,
+    footnote,
     genotypes,
     odds_ratio_cell,
 )
@@ -119,7 +119,7 @@ def _snp_table(
             for model, row in zip(models, rows, strict=True)
         ],
     }
-    about = dict(SNP_KEY)
+    ratios: list[Cell] = []
     if not levels:
         title = f"difference in {results.phenotype} (95% interval)"
         estimates = [_estimate(row, "beta", it) for row, it in zip(rows, models, strict=True)]
@@ -132,11 +132,12 @@ def _snp_table(
         columns[title] = [
             _odds_ratio(row, it, suffix) for row, it in zip(rows, models, strict=True)
         ]
-        if any(MARK in cell.text for cell in columns[title]):
-            about[title] = f"{MARK} {NO_FINITE_VALUE}"
+        ratios += columns[title]
     if len(levels) > MOST_LEVELS_SHOWN:
         caption += f" Odds ratios are shown for {MOST_LEVELS_SHOWN} of {len(levels)} levels."
-    return Table(pd.DataFrame(columns), caption, link, total=total, about=about)
+    return Table(
+        pd.DataFrame(columns), caption + footnote(ratios), link, total=total, about=SNP_KEY
+    )
 
 
 def _genotype_counts(row: Mapping[Any, Any]) -> Cell:

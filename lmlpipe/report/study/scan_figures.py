@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from lmlpipe.report.network_drawing import shortened
@@ -73,7 +74,9 @@ def manhattan(snps: ScanPoints, threshold: float | None, mapped: bool) -> Spotte
         figure.legend(loc="outside upper right", ncols=2)
     top = 1.12 * max(tails.max(), threshold or 0, 1)
     axes.set(xlim=(-0.01 * extent, 1.01 * extent), ylim=(0, top))
-    if mapped:
+    if mapped and len(starts) == 1 and np.ptp(snps.positions):
+        _position_ticks(axes, snps.chromosome_names[snps.chromosomes[0]], snps.positions)
+    elif mapped:
         labels = [shortened(snps.chromosome_names[code], 12) for code in snps.chromosomes[starts]]
         _spaced_ticks(axes, middles, labels, extent)
 
@@ -82,7 +85,8 @@ def manhattan(snps: ScanPoints, threshold: float | None, mapped: bool) -> Spotte
     spots = visible(x, tails, ranked, POINTING_GRID)[:MOST_SPOTS]
     peaks = _peaks(snps, x / extent, spots)
     notable = selected[peaks] | (tails[peaks] >= (np.inf if threshold is None else threshold))
-    for row in peaks[notable][:MOST_LABELS] if notable.any() else peaks[:LEAST_LABELS]:
+    notable[: 1 if notable.any() else LEAST_LABELS] = True
+    for row in peaks[notable][:MOST_LABELS]:
         _label(axes, _short_name(snps, row), x[row], tails[row], x[row] / extent)
     rows = np.r_[peaks, spots[~np.isin(spots, peaks)]]
     return Spotted(figure, axes, rows, x[rows], tails[rows], len(peaks))
@@ -155,6 +159,13 @@ def _scatter(axes: Axes, x: Floats, y: Floats, rows: Integers, **look: object) -
     shown = visible(x, y, rows, DRAWING_GRID)
     (points,) = axes.plot(x[shown], y[shown], "o", ms=3, mew=0, rasterized=True, clip_on=False)
     points.set(in_layout=False, **look)
+
+
+def _position_ticks(axes: Axes, chromosome: str, positions: NDArray[np.integer]) -> None:
+    low, high = int(positions.min()), int(positions.max())
+    ticks = [it for it in MaxNLocator(8, integer=True).tick_values(low, high) if low <= it <= high]
+    axes.set_xticks([it - low for it in ticks], [f"{it / 1e6:.10g}" for it in ticks])
+    axes.set_xlabel(f"Chromosome {shortened(chromosome, 40)} (Mb)")
 
 
 def _spaced_ticks(axes: Axes, places: Floats, labels: list[str], extent: float) -> None:

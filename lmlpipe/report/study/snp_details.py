@@ -7,7 +7,7 @@ import pandas as pd
 
 from lmlpipe.report.cells import Cell, display, effect_cells, effect_text, p_cells, p_text
 from lmlpipe.report.page import MOST_ROWS, Block, Heading, Paragraph, Plot, Row, Table
-from lmlpipe.report.study.effects import MARK, NO_FINITE_VALUE, odds_ratio_cell
+from lmlpipe.report.study.effects import footnote, odds_ratio_cell
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import quoted
 
@@ -29,7 +29,6 @@ class SnpDetails:
         interactions = results.signals("interactions")
         order = np.lexsort((-interactions["robust_neg_log10_p"], ~interactions["finding"]))
         self.interactions = interactions.iloc[order]
-        self.snps: list[str] = self.models["snp"].unique().tolist()
 
     def blocks(self, snp: str) -> list[Block]:
         models = self.models[self.models["snp"] == snp]
@@ -103,11 +102,12 @@ class SnpDetails:
                 rows.append(row)
         frame = pd.DataFrame(rows)
         about = {"AIC": "the model with the lowest predicts best"}
-        if any(MARK in cell.text for cell in frame[self._effect_title]):
-            about[self._effect_title] = f"{MARK} {NO_FINITE_VALUE}"
+        if len(levels) > 2:
+            about["p"] = "of all the levels together"
         return Table(
             frame.dropna(axis=1, how="all"),
-            "Under each genetic model, adjusted as the scan is.",
+            "Under each genetic model, adjusted as the scan is."
+            + footnote(frame[self._effect_title]),
             "genetic_models.tsv",
             about=about,
             fixed=True,
