@@ -79,10 +79,6 @@ def p_cells(neg_log10_p: Iterable[float]) -> list[Cell]:
     return [Cell(p_text(tail), _key(-tail)) for tail in neg_log10_p]
 
 
-def interval_cells(lows: Iterable[float], highs: Iterable[float]) -> list[Cell]:
-    return [Cell(interval(low, high), _key(low)) for low, high in zip(lows, highs, strict=True)]
-
-
 def effect_cells(
     estimates: Iterable[float], lows: Iterable[float], highs: Iterable[float]
 ) -> list[Cell]:

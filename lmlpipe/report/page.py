@@ -123,7 +123,6 @@ class Table(Block):
         link: the relative path of the full table.
         marked: for each row, whether to set it off. Say why in one of its cells.
         total: the rows of the full table, where `frame` is only a part of it.
-        numeric: columns of text that sort as numbers.
         about: what the columns mean. Those that the frame lacks are passed over.
         fixed: the order of the rows has a meaning, so they are neither sorted nor paged.
     """
@@ -134,7 +133,6 @@ class Table(Block):
     link: str | None = None
     marked: Sequence[bool] = ()
     total: int | None = None
-    numeric: Sequence[str] = ()
     about: Mapping[str, str] = field(default_factory=dict)
     fixed: bool = False
 
@@ -145,7 +143,7 @@ class Table(Block):
         for name, values in self.frame.head(MOST_ROWS).items():
             cells = [it if isinstance(it, Cell) else Cell(display(it)) for it in values]
             keys = sorted(cell.key for cell in cells if cell.key is not None)
-            numeric = values.dtype.kind in "iuf" or name in self.numeric or bool(keys)
+            numeric = values.dtype.kind in "iuf" or bool(keys)
             ranked = [
                 cell if cell.key is None else replace(cell, key=bisect_left(keys, cell.key))
                 for cell in cells

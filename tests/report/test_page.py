@@ -22,14 +22,16 @@ def test_columns_sort_by_value_with_the_missing_last(browser, tmp_path):
         {
             "x": [10, None, -3.5, 2e-9, -math.inf],
             "p": cells.p_cells([2, math.nan, 1000.5, 0, 400]),
-            "interval": cells.interval_cells([10, math.nan, 9, -1, 0.5], [11, 1, 12, 0, 100]),
+            "effect": cells.effect_cells(
+                [10, math.nan, 9, -1, 2], [8, math.nan, 1, -2, 1], [11] * 5
+            ),
             "place": cells.place_cells(["X", "10", "2", "2", "1"], [1, 5, 1000, 999, 10**8]),
         }
     )
     rising = {
         "x": ["-inf", "-3.50", "2.00e-09", "10"],
         "p": ["3.16e-1001", "1.00e-400", "0.0100", "1"],
-        "interval": ["-1 to 0", "0.500 to 100", "9 to 12", "10 to 11"],
+        "effect": ["-1 (-2 to 11)", "2 (1 to 11)", "9 (1 to 11)", "10 (8 to 11)"],
         "place": ["1:100,000,000", "2:999", "2:1,000", "10:5", "X:1"],
     }
     with opened(browser, page_of(tmp_path, frame)) as page:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from lmlpipe.report.study.results import Results
 
-MOST_LOCI = 60
+MOST_LOCI = 50
 MOST_LISTED_SNPS = 100
 
 

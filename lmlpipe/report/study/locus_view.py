@@ -25,7 +25,7 @@ from lmlpipe.report.study.wording import listed
 MOST_POINTS = 1000
 MOST_GENES = 150
 NARROWEST = 20_000
-MOST_FURTHER_SIGNALS = 100
+MOST_FURTHER_SIGNALS = 40
 MODES = ("additive", "dominant", "recessive", "overdominant")
 INTRODUCTION = (
     "SNPs that lie close together are inherited together (linkage disequilibrium, LD), so one "
