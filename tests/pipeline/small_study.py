@@ -12,7 +12,7 @@ from lmlpipe.pipeline.ledger import Ledger
 from tests.support import LMLPIPE, run_command, run_study
 
 SCRIPT, FORMULA, COMMAND = "<script>alert(1)</script>", "=1+1", "a;touch${IFS}x$(id)'{b}"
-NAMES = {"snp193": SCRIPT, "snp194": FORMULA}
+NAMES = {"snp279": SCRIPT, "snp280": FORMULA}
 SAMPLE = "<script>s1"
 
 

@@ -84,7 +84,7 @@ def test_each_number_agrees_with_its_table(study, browser, request):
     assert numbers(by_model["p"][by_model["model"] != ""]) == to_three_figures(
         10 ** -leads.iloc[0][f"neg_log10_p_{model}"] for model in MODELS
     )
-    named = re.findall(r"(\w+) \(chromosome \w+, p = (\S+)\)", summary)
+    named = re.findall(r"(\S+) \(chromosome \w+, p = (\S+)\)", summary)
     assert named
     for snp, p in named:
         assert [float(p)] == to_three_figures([10 ** -snps.loc[snp, "neg_log10_p"]])
