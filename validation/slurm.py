@@ -27,7 +27,7 @@ def results(study: Path) -> dict[str, bytes]:
 def run_and_cancel_a_scan(study: Path) -> str:
     log = study / "terminal.txt"
     with log.open("w") as output:
-        command = [*LMLPIPE, "run", "study.yaml", "--profile", "slurm"]
+        command = [*LMLPIPE, "run", "study.yaml", "--profile", "slurm", "--verbose"]
         run = subprocess.Popen(command, cwd=study, stdout=output, stderr=output)
         try:
             while run.poll() is None and not SUBMITTED.search(log.read_text()):
