@@ -2,7 +2,7 @@ include: "workflow/Snakefile"
 
 
 rule default:
-    default_target: True
+    default_target: IS_DEFAULT
     input:
         rules.all.input,
     localrule: True

@@ -1,4 +1,4 @@
-"""The paper's search of the housing table, against a plain dense numpy version of it."""
+"""Roverato's search of the housing table, against a plain dense numpy version of it."""
 
 import sys
 import time

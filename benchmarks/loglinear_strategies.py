@@ -1,6 +1,7 @@
 """Iterations and CPU seconds from the empty graph to the best one, under each search strategy.
 
-In the manner of the paper's Table 4. The targets are a third fewer iterations than uniform on the
+After Table 4 of Papathomas and Richardson (2016).
+The targets are a third fewer iterations than uniform on the
 real tables and half on the simulated ones. Each run starts with no evidence remembered. Each of
 five seeded clusterings guides a fifth of the runs, and every run is charged for a whole one.
 GRACE is not shipped: it is read from tables/grace.tsv under $LMLPIPE_TEST_DATA/data.

@@ -151,9 +151,23 @@ class Genotypes:
     def words(self) -> int:
         return -(-self.parts[0].samples // 32)
 
-    def subset(self, samples: Integers | Flags) -> Genotypes:
-        """These samples, by position or by flag. No genotype is copied."""
-        rows = np.arange(len(self))[samples]
+    def subset(self, samples: ArrayLike) -> Genotypes:
+        """These samples, by position, by flag or by ID. No genotype is copied."""
+        chosen: Any = np.asarray(samples)
+        if chosen.dtype.kind in "OUT" or not chosen.size:
+            row_of, names = (
+                {name: row for row, name in enumerate(self.ids)},
+                chosen.ravel().tolist(),
+            )
+            if unknown := [name for name in names if name not in row_of]:
+                raise InputError(f"There is no sample {examples(unknown)}.")
+            chosen = np.array([row_of[name] for name in names], np.int64)
+        try:
+            rows = np.arange(len(self))[chosen]
+        except IndexError:
+            raise InputError(
+                f"Give IDs, positions below {len(self):,}, or a flag for each sample."
+            ) from None
         return replace(
             self,
             ids=[self.ids[row] for row in rows.tolist()],

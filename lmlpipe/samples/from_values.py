@@ -45,6 +45,8 @@ def _aligned(values: Any, ids: list[str], what: str) -> pd.DataFrame:
         frame = pd.DataFrame(values).infer_objects()
     except (TypeError, ValueError):
         raise InputError(f"The {what} must have a value or a row for each sample.") from None
+    if frame.shape == (0, 0):
+        return frame
     if isinstance(frame.columns, pd.RangeIndex):
         frame.columns = [what if frame.shape[1] == 1 else f"{what}_{at}" for at in frame.columns]
     labels = frame.index.astype(str)

@@ -35,13 +35,23 @@ def read_trait(
     column, assumed = settle_missing(column, chosen.missing)
     if one_of_several and _is_not_meant(chosen, column):
         chosen = replace(chosen, control=None)
-    phenotype, notes = read_phenotype(column, chosen.type, chosen.control, column.plink_coding)
+    try:
+        phenotype, notes = read_phenotype(column, chosen.type, chosen.control, column.plink_coding)
+    except InputError as error:
+        if not (one_of_several and re.search(r"phenotype\.(control|type)", str(error))):
+            raise
+        raise InputError(
+            f"{error} To set it for this trait alone, write {{{name}: VALUE}}."
+        ) from None
     notes += assumed
 
     names = {name_key(name): name for name in with_ranges(chosen.covariates, sheets)}
-    if name_key(column.name) in names:
-        raise InputError(f"phenotype.covariates holds the phenotype itself, {column.name!r}.")
     coded = with_ranges(chosen.categorical, sheets)
+    # Among several traits, a range of covariates may run over one of them.
+    if names.pop(name_key(column.name), None):
+        if not one_of_several:
+            raise InputError(f"phenotype.covariates holds the phenotype itself, {column.name!r}.")
+        coded = [name for name in coded if name_key(name) != name_key(column.name)]
     if spare := [name for name in coded if name_key(name) not in names]:
         raise InputError(f"phenotype.categorical: {examples(spare)} is not among the covariates.")
     categorical = set(map(name_key, coded))
@@ -81,8 +91,14 @@ def _range(text: str, sheets: SampleSheets) -> list[str]:
 
 
 def _is_not_meant(chosen: Phenotype, column: Column) -> bool:
-    """One `control` for several traits is not for those of numbers that it cannot be a level of."""
-    if not chosen.control or column.words():
+    """One `control` for several traits is not for those that it cannot be a level of.
+
+    Between two words, or two codes, a mismatch may be a typing error, and so is refused.
+    """
+    if not chosen.control:
         return False
-    is_word = replace(column, cells=[chosen.control]).words()
-    return bool(is_word) or (chosen.type is None and len(set(column.seen)) > FEW_WHOLE_NUMBERS)
+    is_word = bool(replace(column, cells=[chosen.control]).words())
+    if column.words():
+        return not is_word and set(column.seen) <= set(column.words())
+    is_amount = chosen.type is None and len(set(column.seen)) > FEW_WHOLE_NUMBERS
+    return is_word or is_amount or chosen.type == "quantitative"

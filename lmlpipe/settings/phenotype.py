@@ -23,7 +23,7 @@ class Phenotype:
     column: str | None = setting(
         None,
         "The phenotype's column; not needed if a `.fam`, `.ped` or `.psam` has just one. With "
-        "a list, each trait has its own folder, and `control` and `type` may be set by trait.",
+        "a list, `control`, `type` and `transform` may be set by trait.",
     )
     control: str | None = setting(
         None,
@@ -53,8 +53,8 @@ class Phenotype:
     categorical: list[str] = setting([], "Those covariates whose numbers are codes, not amounts.")
     groups: str | None = setting(
         None,
-        "The column that names the strata of the within-group pair analysis. Default: the "
-        "phenotype, when it is categorical.",
+        "A column of strata, such as centres, to adjust for and compare. Without it, pairs are "
+        "compared by phenotype level.",
     )
     sex: str | None = setting(
         None,

@@ -47,11 +47,6 @@ class MarkerMatrix:
         return cls.from_blocks(packed, len(rows), genotypes.columns, threads)
 
     @classmethod
-    def from_packed(cls, packed: Words, columns: Integers, threads: int = 1) -> MarkerMatrix:
-        """From (m, words) packed rows, and the (n,) places of the samples in them."""
-        return cls.from_blocks([packed], len(packed), columns, threads)
-
-    @classmethod
     def from_blocks(
         cls, blocks: Iterable[Words], markers: int, columns: Integers, threads: int = 1
     ) -> MarkerMatrix:

@@ -24,6 +24,10 @@ def test_an_array_and_a_bed_give_their_calls_back(tmp_path, samples):
     opened, order = Genotypes.open(tmp_path / "g.bed"), random.permutation(samples)
     assert opened.shape == calls.shape
     assert (opened.subset(order).to_array() == calls[order]).all()
+    assert (opened.subset([opened.ids[row] for row in order]).to_array() == calls[order]).all()
+    for wrong in ([len(calls)], ["nobody"], [True] * 200, [0.5]):
+        with pytest.raises(InputError):
+            opened.subset(wrong)
 
 
 def test_a_file_keeps_its_order_of_samples(tmp_path):

@@ -20,7 +20,7 @@ HOUSING_MISSING = [
     ("Sat=High", "Cont=High"),
     ("Sat=Low", "Cont=High"),
 ]
-# The paper's union: the middle SNP's R has no edge.
+# Roverato's union: the middle SNP's R has no edge.
 UNION = ExpandedGraph((3, 3, 3), [((1, 2), (axis, level)) for axis in (0, 2) for level in (1, 2)])
 
 

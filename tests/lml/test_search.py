@@ -32,7 +32,7 @@ def test_the_papers_search_of_housing():
     assert fit.bic == pytest.approx(-136.4803, abs=1e-4)
     assert fit.missing_edges == HOUSING_MISSING
     assert fit.expanded == ["Type", "Infl", "Sat"]
-    # The paper's three statements hold 2 + 17 + 3 constraints; the last one here is the 23rd.
+    # Roverato's three statements hold 2 + 17 + 3 constraints; the last one here is the 23rd.
     assert fit.independences == [
         "Type=Apartment is independent of (Infl, Sat, Cont)",
         "Type=Atrium is independent of (Infl=Low, Sat=High)",

@@ -50,6 +50,17 @@ def test_a_module_uses_its_config_and_an_upstream_rule_makes_its_files(small, tm
     assert {"unpack", "lml_ingest", "lml_scan"} <= rules
 
 
+@pytest.mark.parametrize("first", ["", "rule mine:\n    input: 'out/selected.tsv'\n"])
+def test_a_module_is_the_default_target_only_if_no_rule_came_before(tmp_path, first):
+    (tmp_path / "g.vcf").touch()
+    config = {"outdir": "out", "genotypes": {"path": "g.vcf"}}
+    host = HOST[HOST.index("module") :].replace("SNAKEFILE", repr(str(ROOT / "Snakefile")))
+    (tmp_path / "Snakefile").write_text(first + host.replace("CONFIG", repr(config)))
+    rules = planned(run_command([*SNAKEMAKE, "-n"], tmp_path, tmp_path))
+    assert "lml_select_snps" in rules
+    assert ("lml_report" in rules) == (not first)
+
+
 def test_the_lint_is_clean(tmp_path):
     run = run_command([*SNAKEMAKE, "--snakefile", ROOT / "Snakefile", "--lint"], tmp_path, tmp_path)
     assert run.returncode == 0, run.text

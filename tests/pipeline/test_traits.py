@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 from lmlpipe.errors import InputError
+from lmlpipe.samples.read_trait import read_trait
 from lmlpipe.settings.loading import load_traits
+from lmlpipe.settings.phenotype import Phenotype
 from tests.genotypes.studies import load
 from tests.pipeline.small_study import COMMAND, planned, result_files
 from tests.support import run_study, shared, write_study
@@ -89,3 +91,20 @@ def test_covariates_may_be_a_range(tmp_path, named, read):
     table.to_csv(tmp_path / "g.tsv", sep="\t", index=False)
     loaded = load(tmp_path, tmp_path / "g.tsv", {"column": "y", "covariates": named})
     assert [covariate.name for covariate in loaded.trait.covariates] == read.split()
+
+
+def test_one_control_and_one_range_serve_traits_of_every_kind(tmp_path):
+    table = pd.DataFrame({"id": range(24), "code": [0, 1] * 12, "state": ["healthy", "ill"] * 12})
+    table = table.assign(age=table["id"] + 0.5, bmi=table["id"] ** 0.5, rs1=["AA", "AG", "GG"] * 8)
+    table.to_csv(tmp_path / "g.tsv", sep="\t", index=False)
+    dataset = load(tmp_path, tmp_path / "g.tsv", {"column": "code"}).dataset
+
+    def read(column, control):
+        chosen = Phenotype(column=column, control=control, covariates=["age-bmi"])
+        return read_trait(dataset, chosen, one_of_several=True)[0]
+
+    assert [it.name for it in read("bmi", "1").covariates] == ["age"]
+    assert [read(it, "1").levels[0] for it in ("code", "state")] == ["1", "healthy"]
+    assert [read(it, "ill").levels[0] for it in ("code", "state")] == ["0", "ill"]
+    with pytest.raises(InputError, match=r"write \{state: VALUE\}"):
+        read("state", "helthy")

@@ -53,6 +53,8 @@ def test_a_filter_holds_after_back_and_in_print(browser, tmp_path):
         assert column(page, 1) == names[1::2][:15]
         page.emulate_media(media="print")
         assert column(page, 1) == names[1::2]
+        # With a box of its own, a button is blank in the heading of every page but the first.
+        assert page.locator("th button").evaluate("it => it.getClientRects().length") == 0
 
 
 @pytest.mark.parametrize(

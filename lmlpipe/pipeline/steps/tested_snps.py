@@ -7,16 +7,13 @@ import pandas as pd
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from lmlpipe.association.records import LOCATION
 from lmlpipe.errors import InputError, examples
 from lmlpipe.io.arrow import text_array
 from lmlpipe.pipeline.steps.job import Job
 
-LOOKUP_COLUMNS = ["snp", "wild", "mutant", *(LOCATION.names or ())]
-
 
 def tested_snps(job: Job, names: Sequence[str], setting: str) -> pd.DataFrame:
-    """The `LOOKUP_COLUMNS` of each name, from the job's `association` and `locations`."""
+    """The alleles and the location of each name, from the job's `association` and `locations`."""
     tested = pq.read_table(job.input("association"), columns=["snp", "wild", "mutant"])
     rows = pc.index_in(text_array(names), tested["snp"]).to_pylist()
     if absent := [name for name, row in zip(names, rows, strict=True) if row is None]:

@@ -9,7 +9,7 @@ import pandas as pd
 from lmlpipe.report.cells import p_cells
 from lmlpipe.report.page import Block, Heading, Key, Paragraph, Picture, Section, Table
 from lmlpipe.report.study.results import Results
-from lmlpipe.report.study.wording import listed, quoted
+from lmlpipe.report.study.wording import counted, listed, quoted
 from lmlpipe.signals.ties import Tie
 
 ANALYSES = {
@@ -79,18 +79,24 @@ def _joined(results: Results, trait: str) -> set[str]:
 def panel_methods(results: Results) -> Iterator[str]:
     """The methods' sentences on the signals and the panel."""
     if len(pd.read_parquet(results.files["signals"] / "signals.parquet", columns=["snp"])):
+        search = (
+            "with one lead each and no conditional test"
+            if results.trait_is_ancestry
+            else "and each locus was searched for independent signals by stepwise conditional tests"
+        )
         yield (
-            "Hits were grouped into loci by distance and LD, and each locus was searched for "
-            "independent signals by stepwise conditional tests. Credible sets rest on approximate "
-            "Bayes factors (Wakefield 2009), averaged over modes of inheritance."
+            f"Hits were grouped into loci by distance and LD, {search}. Credible sets rest on "
+            "approximate Bayes factors (Wakefield 2009), averaged over modes of inheritance."
         )
     if results.count("direct_ties"):
-        chosen = (
-            "that were named" if results.config["panel"]["snps"] else "with the strongest signals"
-        )
+        panel, named = results.summary("panel"), results.config["panel"]["snps"]
+        held = ["the trait", *panel["covariates"]]
+        if snps := panel["snps"]:
+            how = "as named" if named else "for the strength of their signals"
+            held.append(f"{counted(len(snps), 'SNP')} chosen {how} ({listed(snps, 30)})")
         yield (
-            f"The panel holds the SNPs {chosen}. Each of its variables was tested by regression on "
-            "the others and on the study's confounders, with Bonferroni's correction."
+            f"The panel holds {listed(held, 30)}. Each of its variables was tested by regression "
+            "on the others and on the study's confounders, with Bonferroni's correction."
         )
     if (network := results.analysis("bayesnet")) and network["status"] == "ok":
         yield (
@@ -130,11 +136,9 @@ def direct_section(results: Results) -> Section:
         if analysis["status"] != "ok":
             blocks.append(Paragraph(analysis["status"], warning=True))
         else:
-            used = f"{analysis['n']:,.0f} samples have a value for every variable"
-            dropped = f"{analysis['dropped']:,} without were dropped"
-            blocks.append(
-                Picture(results.files[name].with_name(figure), f"{caption} {used}; {dropped}.")
-            )
+            used = f"{analysis['n']:,.0f} samples had a value for every variable"
+            used += f", and {analysis['dropped']:,} did not" * bool(analysis["dropped"])
+            blocks.append(Picture(results.files[name].with_name(figure), f"{caption} {used}."))
         blocks += [Paragraph(note) for note in analysis["notes"] if note not in panel["notes"]]
         blocks.append(Paragraph("In full:", link=f"{name}/report.html"))
     return Section("Marginal against direct", blocks)
@@ -160,7 +164,8 @@ def _ties(results: Results) -> Table:
         about={
             "copies": "SNPs with the same genotypes, for which this one stands",
             "p given all": "given the confounders and the panel's other SNPs",
-            "p given confounders": "given the covariates, groups and principal components",
+            "p given confounders": "given the covariates, groups and principal components. A "
+            "number that the panel cuts adds its levels, so p can differ a little from the scan's",
         },
     )
 
@@ -195,7 +200,8 @@ def _comparison(results: Results) -> Table:
         link="panel_pairs.tsv",
         about={
             "marginal p": "the test of their independence, with nothing adjusted for",
-            "LML model": "the edges that their expanded graph lacks",
+            "LML model": "the edges that their expanded graph lacks, each as the first's level, a "
+            "colon and the second's; D and R are a SNP's major and minor homozygotes",
             "network arc": "their arc in the best Bayesian network",
             "arc in bootstraps": "the share of resampled studies whose network joins them",
             "log-linear edge probability": "the posterior probability of an edge between them",

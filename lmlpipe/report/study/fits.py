@@ -24,9 +24,24 @@ ABOUT = {
     "failing constraints": "a vertex that is associated with having one or both of two others",
     "edges put back": "the missing edges whose return lifts the rejection",
 }
+SET_COLUMNS = {
+    **{name: name for name in ("set", "variables", "independences", "verdict")},
+    "constraint_p": "constraint p",
+    **{name: name for name in ("n", "deviance", "df")},
+    "bootstrap_p": "bootstrap p",
+    "bic": "BIC",
+}
+ABOUT_SETS = {
+    "independences": "those of the selected graph; D and R are the major and minor homozygotes",
+    "constraint p": "of the exact tests of that graph's constraints",
+    "bootstrap p": "of its deviance, where the table is sparse",
+}
 
 
 def fits_section(results: Results) -> Section:
+    if not results.count("windows") and not results.count("blocks"):
+        nothing = Paragraph("There were too few neighbouring SNPs to fit together.")
+        return Section("Final fits", [nothing, *_sets(results)])
     blocks: list[Block] = [
         Paragraph(
             "The union of the pooled pair models has more constraints than the pairs have "
@@ -70,10 +85,13 @@ def _sets(results: Results) -> list[Block]:
     sets = results.table("sets")
     if sets.empty:
         return []
-    shown = sets.drop(columns=["search", "missing_edges", "expanded"])
+    sets = sets.assign(variables=sets["variables"].str.replace(",", ", "))
+    shown = sets[list(SET_COLUMNS)].rename(columns=SET_COLUMNS)
+    if sets["notes"].any():
+        shown["notes"] = sets["notes"]
     blocks: list[Block] = [
         Heading("Named sets"),
-        Table(shown, "The joint search of each of union.sets.", "sets.tsv"),
+        Table(shown, "The joint search of each of union.sets.", "sets.tsv", about=ABOUT_SETS),
     ]
     for row in sets.head(MOST_SETS_DRAWN).itertuples():
         if (figure := results.files["sets_tsv"].parent / f"sets/{row.set}.svg").exists():

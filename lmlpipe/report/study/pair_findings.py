@@ -55,7 +55,7 @@ def pair_findings(results: Results) -> list[str]:
     if ordinary := sum(
         summary["verdicts"].get(it, 0) for it in (Verdict.ORDINARY_LD, Verdict.CHANCE)
     ):
-        counts += f" Ordinary LD can explain {number(ordinary)} of those that remain."
+        counts += f" Ordinary LD can explain {share(ordinary)}."
     if summary["findings"]:
         return [counts, _findings(results, summary["findings"])]
     none = "There is no finding: no pair shows a partial association."

@@ -215,7 +215,7 @@ def _phenotype_graphs(results: Results, shown: Integers) -> list[Block]:
         graphs = graphs.dropna(axis=1, how="all")
         about = {
             "missing after adjustment": "the edges for which no association was detected, given "
-            "the covariates, groups and ancestry",
+            "the covariates, groups and ancestry; each as a level of the trait with D or R",
             "adjusted p": "the test of independence, given those",
             "missing when pooled": "the edges missing in all samples together",
             "pooled fit p": "small if that graph does not fit; 1 if no edge is missing",

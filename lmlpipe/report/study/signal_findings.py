@@ -71,10 +71,12 @@ def _lead(signal: dict[Any, Any], results: Results) -> str:
 def _interactions(tests: pd.DataFrame, of_snps: bool) -> str:
     found = tests[tests["finding"]].sort_values("corrected_p", kind="stable")
     others = listed([quoted(name) for name in tests["b"].unique()])
+    what = f"of interaction {'between two SNPs' if of_snps else f'with {others}'}"
     text = (
-        f"of {counted(len(tests), 'test')} of interaction "
-        f"{'between two SNPs' if of_snps else f'with {others}'}, {number(len(found), 'none')} "
+        f"of {counted(len(tests), 'test')} {what}, {number(len(found), 'none')} "
         f"{'are' if len(found) > 1 else 'is'} significant, allowing for their number"
+        if len(tests) > 1
+        else f"the one test {what} is {'not ' * found.empty}significant"
     )
     named = []
     for row in found.head(MOST_INTERACTIONS_NAMED).to_dict("records"):

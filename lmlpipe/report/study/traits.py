@@ -9,7 +9,7 @@ import pandas as pd
 
 from lmlpipe.report.cells import Cell, p_cells
 from lmlpipe.report.page import Paragraph, Picture, Section, Table, write_page
-from lmlpipe.report.study.wording import number, quoted
+from lmlpipe.report.study.wording import counted, number, quoted
 
 ADJUSTMENTS = {"none": "none", "pcs": "principal components", "mixed": "mixed model"}
 MOST_PICTURES = 20
@@ -34,7 +34,7 @@ def write_traits_page(traits: list[TraitSummary], path: Path, home: Path) -> dic
     """Write the page, and return the summary of the whole run."""
     with_hits = sum(trait.summary["figures"]["selected"] > 0 for trait in traits)
     headline = (
-        f"Of {number(len(traits))} traits, SNPs were selected for {number(with_hits, 'none')}. "
+        f"Of {counted(len(traits), 'trait')}, SNPs were selected for {number(with_hits, 'none')}. "
         "Each was analysed alone, with no correction for the number of traits."
     )
     sections = [Section("What was found", [Paragraph(headline), _comparison(traits)])]
