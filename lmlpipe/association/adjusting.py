@@ -121,6 +121,8 @@ def _is_ancestry(null: NullModel, components: Floats) -> bool:
         null.levels, 2
     ):
         return False
+    if null.levels > 2 and _spread_within(values, components[null.unrelated, 0]) < WITHIN_LEVELS:
+        return True
     alone = replace(null, basis=intercept(len(components)), tested=null.unrelated)
     total, left = _unexplained(alone), _unexplained(alone.given(components.T))
     # A handful of cases can be set apart by chance.
@@ -128,6 +130,14 @@ def _is_ancestry(null: NullModel, components: Floats) -> bool:
     return bool(
         sure and left < ANCESTRY_LEAVES["categorical" if null.levels else "quantitative"] * total
     )
+
+
+def _spread_within(levels: Floats, component: Floats) -> float:
+    """The component's variance within the levels, as a share of its whole variance."""
+    codes = levels.astype(np.int64)
+    means = np.bincount(codes, component) / np.bincount(codes)
+    within = np.square(component - means[codes]).sum() / max(len(codes) - len(means), 1)
+    return float(within / component.var(ddof=1))
 
 
 def _can_test(null: NullModel) -> bool:

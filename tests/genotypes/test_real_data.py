@@ -76,6 +76,7 @@ def test_1000_genomes_runs_to_its_report_and_accounts_for_every_record(tmp_path)
     assert len({*tested.snp, *excluded.id}) == len(tested) + len(excluded) == 25_759
     assert run.table("selected.tsv").snp[0] in (run.outdir / "report.html").read_text()
     assert run.table("pairs_by_group.tsv").group.nunique() == 12
+    assert "differ between ancestries" in " ".join(run.text.split())
 
 
 def test_1000_genomes_with_1_for_female_is_refused(tmp_path):
