@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from lmlpipe.signals.call_sums import guided_terms, sums_by_call
 from lmlpipe.signals.coding import Calls
 from lmlpipe.signals.regression import Fit, MixedFit, orthonormal
 from lmlpipe.stats.arrays import Floats, Integers
@@ -24,7 +25,9 @@ class Region:
         self.read, self.rows, self.step = read, rows, max(1, CALLS_A_BLOCK // samples)
         self.held: Calls | None = None
         if len(rows) * samples <= MOST_CALLS_HELD:
-            self.held = np.vstack(list(self._blocks(np.arange(len(rows)))))
+            self.held = np.empty((len(rows), samples), dtype=np.int8)
+            for start in range(0, len(rows), self.step):
+                self.held[start : start + self.step] = read(rows[start : start + self.step])
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -38,13 +41,10 @@ class Region:
 
     def _sums(self, values: Floats) -> Floats:
         """(SNPs, 3, c) sums of (c, samples) values over WM, over MM and over missing calls."""
-        columns, sums = np.ascontiguousarray(values.T, np.float32), []
-        for calls in self._blocks(np.arange(len(self))):
-            block = np.zeros((len(calls), 3, len(values)))
-            for at, genotype in enumerate((1, 2, -1) if calls.min() < 0 else (1, 2)):
-                block[:, at] = (calls == genotype).astype(np.float32) @ columns
-            sums.append(block)
-        return np.vstack(sums)
+        singles = values.astype(np.float32)
+        if self.held is not None:
+            return sums_by_call(self.held, singles)
+        return np.vstack([sums_by_call(it, singles) for it in self._blocks(np.arange(len(self)))])
 
     def r2(self, snp: int) -> Floats:
         """Each SNP's squared correlation with this one, over the samples that have both calls."""
@@ -99,17 +99,9 @@ class Region:
         return added @ fit.residuals.T, added @ added.T
 
     def _adjusted(self, fit: Fit, snps: Integers, guide: Calls) -> Iterator[Floats]:
-        classes = (guide[:, None] == np.array([0, 1, 2, -1])).astype(np.float64)
         for calls in self._blocks(snps):
-            terms = (calls[:, None] == np.array([[1], [2]], dtype=np.int8)).astype(np.float64)
-            if len(gaps := np.flatnonzero(calls.min(axis=1) < 0)):
-                called = calls[gaps] >= 0
-                overall = terms[gaps].sum(axis=2) / np.maximum(called.sum(axis=1), 1)[:, None]
-                counts = (called @ classes)[:, None]
-                shares = (terms[gaps] @ classes) / np.maximum(counts, 1)
-                shares = np.where(counts > 0, shares, overall[:, :, None])
-                terms[gaps] += shares[:, :, guide] * ~called[:, None]
-            yield fit.adjusted(terms.reshape(2 * len(calls), -1)).reshape(len(calls), 2, -1)
+            terms = guided_terms(calls, guide).reshape(2 * len(calls), -1)
+            yield fit.adjusted(terms).reshape(len(calls), 2, -1)
 
     def completed(self, snp: int, r2: Floats) -> Calls:
         """A SNP's calls, with the missing ones taken from its best proxies where they have one."""

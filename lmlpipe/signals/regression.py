@@ -110,7 +110,8 @@ class Fit:
 
     def lift(self, terms: Floats) -> Floats:
         """Take (k, samples) terms to the residuals' space."""
-        return terms.compress(self.rows, axis=1) * np.sqrt(self.weights)
+        kept = terms if self.rows.all() else terms.compress(self.rows, axis=1)
+        return kept * np.sqrt(self.weights)
 
     def influence(self) -> Floats:
         """(outcomes, rows), whose product with an adjusted term is the term's score."""
@@ -325,7 +326,8 @@ def orthonormal(terms: Floats) -> Floats:
 
 
 def _without(values: Floats, space: Floats) -> Floats:
-    return values - (values @ space.T) @ space
+    held = (values @ space.T) @ space
+    return np.subtract(values, held, out=held)
 
 
 def _squares(values: Floats) -> Floats:
