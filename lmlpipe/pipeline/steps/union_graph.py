@@ -2,10 +2,10 @@
 
 import logging
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
+from lmlpipe.io.graphml import write_graphml
 from lmlpipe.io.parquet_rows import read_rows
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.pipeline.steps.pair_files import read_columns
@@ -17,7 +17,7 @@ from lmlpipe.stats.arrays import Integers
 
 log = logging.getLogger(__name__)
 
-# networkx holds the whole XML tree, about 25 kB a pair.
+# The file takes about 3 kB a pair.
 MAX_GRAPHML_PAIRS = 20_000
 MAX_GRAPHML_SNPS = 2 * MAX_GRAPHML_PAIRS
 GROUP_COLUMNS = ["row_a", "row_b", "model", "not_estimable_bits"]
@@ -37,7 +37,7 @@ def run(job: Job) -> None:
     if len(pairs) < total:
         share = f"the {len(pairs):,} most relevant of {total:,} pairs"
         log.warning("union.graphml holds %s; pairs.tsv has all of them.", share)
-    nx.write_graphml_xml(graph, job.outputs["graphml"], named_key_ids=True)
+    write_graphml(graph, job.outputs["graphml"])
 
 
 def _draw(job: Job, snps: pd.DataFrame, best: Integers) -> None:
