@@ -36,9 +36,16 @@ def use_one_blas_thread() -> None:
     os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
 
 
+def keep_freed_memory() -> None:
+    # Once glibc has freed a block this large it keeps smaller ones. Otherwise it hands each chunk's
+    # buffers back to the system, and the page faults take up to a third of a job.
+    bytes(30_000_000)
+
+
 def run_job(text: str, token: str, log_name: str) -> int:
     """`text` is the job as `Study.step` describes it. Returns the exit status."""
     use_one_blas_thread()
+    keep_freed_memory()
     given, log_file = json.loads(text), Path(log_name)
     folder, name = Folder(Path(given["outdir"])), given["name"].replace("/", ".")
     _start_log(log_file, folder.path / WARNINGS / name if RUN_VARIABLE in os.environ else None)

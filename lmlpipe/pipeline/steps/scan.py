@@ -1,7 +1,5 @@
 """Count, filter and test one shard of the SNPs."""
 
-import numpy as np
-
 from lmlpipe.association.choose import choose_test
 from lmlpipe.association.null_model import NullModel
 from lmlpipe.association.records import write_records
@@ -11,9 +9,6 @@ from lmlpipe.pipeline.steps.job import Job
 
 
 def run(job: Job) -> None:
-    # Once glibc has freed a block this large it keeps smaller ones. Otherwise it hands each chunk's
-    # buffers back to the system, and the page faults take a third of the scan.
-    np.empty(30_000_000, dtype=np.uint8)
     null = NullModel.load(job.input("null_model"))
     test = choose_test(job.analysis.genotypes, null, job.config.selection.exact)
     scanner = Scanner(job.analysis, null, test, job.config.qc)
