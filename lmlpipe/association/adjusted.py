@@ -13,7 +13,8 @@ from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.packing import unpack
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Records
 from lmlpipe.stats.logit import Fit, Logit, NotConvergedError, Point, firth_test
-from lmlpipe.stats.sweep import COLLINEAR, sweep
+from lmlpipe.stats.strata import Strata, StratifiedLogit
+from lmlpipe.stats.sweep import COLLINEAR, eliminate, sweep
 from lmlpipe.stats.tails import chi_squared_tail
 
 # Mutant alleles for each of PLINK's codes, where the wild allele is allele 2 and allele 1.
@@ -35,6 +36,10 @@ class LogitTest:
         if fit is None or fit.log_likelihood > -0.5:
             raise InputError("The covariates alone separate the phenotype's levels.")
         self.null_point = self.null.at(fit.coefficients)
+        self._strata = None if null.strata is None else Strata.of(basis, null.strata)
+        self._start = fit.coefficients
+        if self._strata:
+            self._start = self._strata.coefficients(self.null.predictors(fit.coefficients))
         self._overfit = overfit(self.null, self.null_point) if null.calibrated else None
 
     def divisors(self, tables: Counts) -> Floats:
@@ -57,11 +62,15 @@ class LogitTest:
 
     def _test(self, genotypes: NDArray[np.int8], divisors: Floats, result: Records) -> None:
         called = genotypes >= 0
-        genotypes, basis = genotypes[called], self.basis.compress(called, axis=1)
+        genotypes, covariates = genotypes[called], len(self.basis)
         present = np.flatnonzero(np.bincount(self.levels[called]))
         levels, outcomes = np.searchsorted(present, self.levels[called]), len(present) - 1
-        start = np.vstack([np.zeros(len(basis)), self.null_point.coefficients])[present]
-        null_model = Logit(basis, levels, outcomes)
+        start = np.vstack([np.zeros(covariates), self._start])[present]
+        null_model = (
+            StratifiedLogit(self._strata.among(called), levels, outcomes)
+            if self._strata
+            else Logit(self.basis.compress(called, axis=1), levels, outcomes)
+        )
         null = null_model.fit(null_model.at(start[1:] - start[0]))
 
         counts = np.bincount(genotypes, minlength=3)
@@ -74,16 +83,16 @@ class LogitTest:
             rows = np.arange(len(models.EFFECTS))[models.EFFECTS_OF[model]]
             coded = models.CODING.T[rows].take(genotypes, axis=1)
             rows, coded = rows[coded.any(axis=1)], coded[coded.any(axis=1)]
-            design = np.vstack([basis, coded])
-            fit, used = _extend(null, Logit(design, levels, outcomes))
+            fit, used = _extend(null, null_model.extended(coded))
             statistics[model] = 2 * (fit.log_likelihood - null.log_likelihood)
             df[model] = used.sum()
-            effect, variance = fit.coefficients[:, len(basis) :].T, fit.variances[:, len(basis) :].T
+            effect, variance = fit.coefficients[:, covariates:].T, fit.variances[:, covariates:].T
             if np.isnan(variance[used]).any():
                 models.add_note(result, Note.SEPARATION)
                 if self.outcomes > 1:
                     continue
                 by_firth[model], kept = True, used[:, 0]
+                basis = self.basis.compress(called, axis=1)
                 full_rank = np.vstack([basis[_independent(basis)], coded[kept]])
                 firth = firth_test(full_rank, levels, df[model])
                 penalised[model], effect[kept, 0], variance[kept, 0] = firth
@@ -106,11 +115,11 @@ class LogitTest:
 def _extend(null: Fit, model: Logit) -> tuple[Fit, Flags]:
     """Fit a model that adds predictors, and say which (added, outcomes) are not collinear."""
     outcomes, covariates = null.coefficients.shape
-    start = np.zeros((outcomes, len(model.design)))
+    start = np.zeros((outcomes, model.columns))
     start[:, :covariates] = null.point.coefficients
     point = Point(start, null.point.probabilities, null.point.log_likelihoods)
     equations = model.equations(point)
-    used = sweep(equations.copy(), 0, start.size, COLLINEAR * model.design.shape[1])
+    used = eliminate(equations.copy(), start.size, COLLINEAR * model.design.shape[1])
     return model.fit(point, equations), used.reshape(-1, outcomes)[covariates:]
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lmlpipe.association.covariates import covariate_basis, has_room, indicators
+from lmlpipe.association.covariates import covariate_basis, finest_categories, has_room, indicators
 from lmlpipe.association.null_model import Adjustment, NullModel, Reason
 from lmlpipe.association.records import locations_of
 from lmlpipe.errors import InputError
@@ -48,6 +48,7 @@ def fit_null_model(analysis: Analysis, adjust: str, transform: str) -> NullModel
         unrelated=structure.unrelated,
         calibrated=transform != "none",
         notes=tuple(notes),
+        strata=finest_categories(trait),
     )
     if len(basis) > 1 and _determined(null):
         raise InputError(

@@ -5,7 +5,7 @@ import numpy as np
 from lmlpipe.errors import InputError, examples
 from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import Variable
-from lmlpipe.stats.arrays import Floats
+from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.basis import extend_and_tell, intercept
 
 MOST_COEFFICIENTS = 500
@@ -40,6 +40,15 @@ def indicators(variable: Variable) -> Floats:
     """(levels - 1, samples) for all levels but the first; having none is a level too."""
     codes = np.nan_to_num(variable.values, nan=-1)
     return (codes == np.unique(codes)[1:, None]).astype(float)
+
+
+def finest_categories(trait: Trait) -> Integers | None:
+    """Each sample's category of the covariate, or of the groups, that has the most."""
+    factors = [one for one in (*trait.covariates, trait.groups) if one and one.levels]
+    if not factors:
+        return None
+    finest = max(factors, key=lambda one: len(one.levels or ()))
+    return np.nan_to_num(finest.values, nan=-1).astype(np.int64)
 
 
 def has_room(predictors: int, outcomes: int, samples: int) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lmlpipe.genotypes.matrix import Genotypes
-from lmlpipe.stats.arrays import Flags, Floats
+from lmlpipe.stats.arrays import Flags, Floats, Integers
 from lmlpipe.stats.basis import basis_among, extend_basis, intercept
 from lmlpipe.structure.mixed import Whitening, fit_mixed
 from lmlpipe.structure.mixed_blocks import Blocks
@@ -57,7 +57,8 @@ class NullModel:
     intercept, the covariates, and the groups and `components` that are adjusted for; `ancestry`
     holds the groups and the informative components whether they are or not. `calibrated` is false
     where the textbook tests are wanted. `ratio` and `log_odds` are the mixed model's fit, and
-    `inflation` divides its statistics where it could not hold all the relatives.
+    `inflation` divides its statistics where it could not hold all the relatives. `strata` are the
+    categories of the covariate with the most, which only make the fits quicker.
     """
 
     phenotype: Floats
@@ -78,6 +79,7 @@ class NullModel:
     ratio: float = 0.0
     log_odds: Floats | None = None
     inflation: float = 1.0
+    strata: Integers | None = None
 
     @classmethod
     def plain(cls, phenotype: Floats, levels: int, basis: Floats | None = None) -> NullModel:
@@ -100,6 +102,7 @@ class NullModel:
         if (kept := self.tested).all():
             return self
         own = {name: getattr(self, name)[..., kept] for name in _BY_SAMPLE}
+        own["strata"] = None if self.strata is None else self.strata[kept]
         return replace(self, basis=basis_among(self.basis, kept), **own)
 
     def whitening(self, genotypes: Genotypes, chromosome: str) -> Whitening:

@@ -18,7 +18,7 @@ from lmlpipe.association.moments import Moments
 from lmlpipe.association.small_samples import likelihood_shares
 from lmlpipe.association.thresholds import ALWAYS_REFITTED
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Records
-from lmlpipe.stats.sweep import sweep
+from lmlpipe.stats.sweep import eliminate, sweep
 from lmlpipe.stats.tails import chi_squared_tail
 
 # One Newton step is a poor estimate of a log odds ratio beyond this.
@@ -57,7 +57,7 @@ class ScreenedTest:
         wm, mm, missing = calls.masks()
         matrices = moments.cross_products(wm, mm, missing)
         deviance, expected = matrices[:, -1, -1].copy(), self._expected(tables, matrices[:, -1])
-        sweep(matrices, 0, first, moments.tolerance)
+        eliminate(matrices, first, moments.tolerance)
         fits = fit_models(matrices[:, first:, first:], counts, moments.tolerance)
         bound, too_far = self._bound(matrices, deviance, counts > 0)
 
@@ -71,7 +71,7 @@ class ScreenedTest:
             wm[again] ^ wm_apart, mm[again] ^ mm_apart, missing[again] | wm_apart | mm_apart
         )
         rest = matrices[:, -1, -1].copy()
-        sweep(matrices, 0, moments.covariates, moments.tolerance)
+        eliminate(matrices, first, moments.tolerance)
         staying = (counts[again] > 0) & ~(too_far[again] & [False, True, True])
         bound[again] = deviance[again] - rest + self._bound(matrices, rest, staying)[0]
 

@@ -4,12 +4,14 @@
 where they are flattened the outcomes of one column are neighbours.
 """
 
+from copy import copy
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from lmlpipe.stats.arrays import Floats, Integers
-from lmlpipe.stats.sweep import COLLINEAR, sweep
+from lmlpipe.stats.sweep import COLLINEAR, eliminate, sweep
 
 MOST_STEPS = 200
 SMALL_STEP = 1e-5
@@ -46,8 +48,21 @@ class Logit:
         self.design = design
         self.observed = (levels == np.arange(1, outcomes + 1)[:, None]).astype(np.float64)
 
+    @property
+    def columns(self) -> int:
+        return len(self.design)
+
+    def extended(self, rows: Floats) -> Self:
+        """With these (k, n) predictors as its last columns."""
+        model = copy(self)
+        model.design = np.vstack([self.design, rows])
+        return model
+
+    def predictors(self, coefficients: Floats) -> Floats:
+        return coefficients @ self.design
+
     def at(self, coefficients: Floats) -> Point:
-        predictors = coefficients @ self.design
+        predictors = self.predictors(coefficients)
         shift = np.maximum(predictors.max(axis=0), 0) if predictors.max() > 500 else 0.0
         odds = np.exp(predictors - shift)
         total = odds.sum(axis=0) + np.exp(-shift)
@@ -74,9 +89,10 @@ class Logit:
         for _ in range(MOST_STEPS):
             matrix = self.equations(point) if equations is None else equations
             equations = None
-            sweep(matrix, 0, point.coefficients.size, ROUNDING * samples)
-            step, gain = matrix[0, :-1, -1].reshape(-1, outcomes).T, -matrix[0, -1, -1] / 2
+            eliminate(solved := matrix.copy(), point.coefficients.size, ROUNDING * samples)
+            step, gain = solved[0, :-1, -1].reshape(-1, outcomes).T, -solved[0, -1, -1] / 2
             if np.abs(step).max() < SMALL_STEP or gain < ROUNDING * samples / 100:
+                sweep(matrix, 0, point.coefficients.size, ROUNDING * samples)
                 variances = -np.diag(matrix[0])[:-1].reshape(-1, outcomes).T
                 bounded = (variances > 0) & (variances * COLLINEAR * samples < 1)
                 return Fit(
