@@ -51,7 +51,9 @@ class LinearTest:
 def needs_saddlepoint(null: NullModel) -> bool:
     """Ranks cannot make ties normal, nor an outlier from the covariates."""
     tied = null.ranked and not looks_normal(null.phenotype)
-    return tied or (null.calibrated and not looks_normal(residuals(null.phenotype, null.basis)))
+    free = np.maximum(1 - np.square(null.basis).sum(axis=0) / len(null.phenotype), 1e-6)
+    studentised = residuals(null.phenotype, null.basis) / np.sqrt(free)
+    return tied or (null.calibrated and not looks_normal(studentised))
 
 
 def f_tests(

@@ -68,7 +68,8 @@ class _Fold:
             self.unit = np.sqrt(measured @ measured / max(fit.residual_df, 1) * null.inflation)
             traits.append(measured / (self.unit or 1))
         if not null.levels and fit.scale and needs_saddlepoint(null):
-            self.sums = ClassSums(fit.scores()[fit.weights > 0])
+            used = fit.weights > 0
+            self.sums = ClassSums(fit.scores()[used], fit.score_variances()[used].mean())
         self.traits, self.inflation = len(traits), null.inflation
         self.squares = [trait @ trait * null.inflation for trait in traits]
         self.rows = np.vstack([*traits, fit.directions.T]).astype(np.float32)

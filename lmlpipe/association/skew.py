@@ -46,7 +46,9 @@ class ClassSums:
     (Barndorff-Nielsen's r*), if that is smaller. Every genetic model is a function of those two.
     """
 
-    def __init__(self, residuals: Floats) -> None:
+    def __init__(self, residuals: Floats, information: float = 1.0) -> None:
+        """`information` is that of the average sample's indicator."""
+        self._information = information
         z = (residuals - residuals.mean()) / residuals.std()
         values, counts = np.unique(z.round(3), return_counts=True)
         self._sides = [_tilted(sign * values, counts / len(z)) for sign in (1, -1)]
@@ -65,8 +67,13 @@ class ClassSums:
                 size > 1e-9 * np.abs(information).sum(axis=(1, 2)) + 1e-12, size, np.inf
             )
             score = np.einsum("ki,ki->k", scores, contrast)
-            z = score / np.sqrt(size * variance)
-            kept = self._kept(z, sizes[:, part], sizes[:, part + 1 :].sum(axis=1))
+            own, others = sizes[:, part], sizes[:, part + 1 :].sum(axis=1)
+            # A sample with an outlying covariate takes its own share out of `size`, and would put
+            # a rare genotype's deviate beyond any sum of the residuals.
+            plain = self._information * own * others / np.maximum(own + others, 1)
+            restored = 1 + np.clip(plain - size, 0, self._information) / size
+            z = score / np.sqrt(size * restored * variance)
+            kept = self._kept(z, own, others) / np.sqrt(restored)
             along = pull * (score / size)[:, None]
             result[:, :2, 2] -= along * (1 - kept)[:, None]
             scores = scores - along

@@ -67,6 +67,11 @@ class Whitening:
         """(n,) values whose sum over some samples is the score of their indicator."""
         return self.transposed(self.residuals[:, None])[:, 0]
 
+    def score_variances(self) -> Floats:
+        """(n,) the variances of `scores`, over `scale`."""
+        whole = self.factor.column_squares()[np.argsort(self.factor.order)] * self.weights
+        return np.asarray(whole - np.square(self.transposed(self.directions)).sum(axis=1))
+
 
 def fit_mixed(
     kinship: Blocks | None,

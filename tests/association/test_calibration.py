@@ -113,3 +113,12 @@ def test_many_covariates_give_the_same_sums_by_either_route(levels, monkeypatch)
     tabled = scan(copies, y, covariates)
     monkeypatch.setattr("lmlpipe.association.moments.MOST_TABLED_PRODUCTS", 0)
     np.testing.assert_allclose(scan(copies, y, covariates)[TESTS], tabled[TESTS], atol=1e-9)
+
+
+def test_a_lone_homozygote_with_a_mistyped_covariate_is_no_hit():
+    random = np.random.default_rng(4)
+    copies, age = random.binomial(1, 0.1, (500, 2)), random.normal(size=500)
+    y = age + random.normal(size=500)
+    copies[0], age[0] = 2, 30
+    assert (scan(copies, y, age, transform="none")["neg_log10_p"] > 20).all()
+    assert (scan(copies, y, age)[TESTS] < 3.5).all(axis=None)
