@@ -18,6 +18,8 @@ from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.basis import INDEPENDENT, extend_basis, intercept, residuals
 from lmlpipe.stats.logit import Logit, NotConvergedError
 from lmlpipe.stats.tails import chi_squared_tail
+from lmlpipe.structure.mixed import Whitening
+from lmlpipe.structure.mixed_blocks import family_labels
 from lmlpipe.structure.mixed_kinship import NO_FOLD, Kinship
 from lmlpipe.structure.mixed_layout import (
     MOST_IN_ONE_BLOCK,
@@ -35,6 +37,9 @@ MARKERS_FOR_FAMILIES = 10_000
 SAMPLES_A_COEFFICIENT = 8
 # Beside a kinship matrix of everyone, components must show an effect with this -log10 p.
 OWN_COMPONENTS, TELLING_COMPONENTS = 20, 4
+# A ratio that implies a heritability of 0.9 suggests that each family shares an environment.
+BEYOND_KINSHIP = 9
+LARGE_FAMILY, MOST_FAMILIES = 8, 150
 
 
 def fit_null_model(analysis: Analysis, adjust: str, transform: str) -> NullModel:
@@ -218,6 +223,9 @@ def _mixed(
     if by_kinship:
         null = _with_own_components(null, genotypes, kinship)
     fit = null.fit_without(genotypes, NO_FOLD)
+    if not null.levels and fit.ratio > BEYOND_KINSHIP:
+        null = _with_families(null, genotypes, structure, transform)
+        fit = null.fit_without(genotypes, NO_FOLD)
     null = replace(null, ratio=fit.ratio, log_odds=fit.predictor if null.levels else None)
     if complete or not len(structure.markers):
         return null
@@ -228,6 +236,40 @@ def _mixed(
         "model holds only the closest relatives, and the statistics are divided by "
         f"{inflation:.2f}, their mean at the markers. That loses power for a polygenic trait.",
     )
+
+
+def _with_families(
+    null: NullModel, genotypes: Genotypes, structure: Structure, transform: str
+) -> NullModel:
+    """With a mean for each large family, if those differ by more than kinship can explain."""
+    relatives = structure.relatives
+    pairs = relatives.a, relatives.b, pair_kinships(structure)
+    labels = family_labels(len(genotypes), *pairs, len(genotypes))
+    large = np.flatnonzero(np.bincount(labels) >= LARGE_FAMILY)
+    if not 0 < len(large) <= MOST_FAMILIES:
+        return null
+    full = null.given((labels == large[:, None]).astype(float))
+    if not (added := len(full.basis) - len(null.basis)) or not _can_test(full):
+        return null
+    if (
+        _last_terms_tails(full, full.fit_without(genotypes, NO_FOLD), added)[-1]
+        <= TELLING_COMPONENTS
+    ):
+        return null
+    return _noted(
+        _transformed(replace(full, phenotype=full.measured, ranked=False), transform),
+        f"The trait differs between families by more than kinship explains, so each of the "
+        f"{len(large)} families of {LARGE_FAMILY} or more has a mean of its own.",
+    )
+
+
+def _last_terms_tails(null: NullModel, fit: Whitening, count: int) -> Floats:
+    """-log10 p of the first 1, 2, ... of the basis's last `count` rows, under the mixed model."""
+    working = null.phenotype
+    if null.levels:
+        working = fit.predictor + (working - 1 / (1 + np.exp(-fit.predictor))) / fit.weights
+    effects = np.linalg.qr(fit(np.vstack([null.basis, working]).T)).R[-count - 1 : -1, -1]
+    return chi_squared_tail(np.cumsum(effects**2) / fit.scale, np.arange(1, count + 1))
 
 
 def _kinship(genotypes: Genotypes, structure: Structure, labels: Integers) -> Kinship:
@@ -251,10 +293,6 @@ def _with_own_components(null: NullModel, genotypes: Genotypes, kinship: Kinship
     if not (added := len(full.basis) - len(null.basis)):
         return null
     fit = full.fit_without(genotypes, NO_FOLD)
-    working = null.phenotype
-    if null.levels:
-        working = fit.predictor + (working - 1 / (1 + np.exp(-fit.predictor))) / fit.weights
-    effects = np.linalg.qr(fit(np.vstack([full.basis, working]).T)).R[-added - 1 : -1, -1]
-    tails = chi_squared_tail(np.cumsum(effects**2) / fit.scale, np.arange(1, added + 1))
+    tails = _last_terms_tails(full, fit, added)
     count = int(tails.argmax()) + 1 if tails.max() > TELLING_COMPONENTS else 0
     return _with_components(replace(null, ratio=fit.ratio), own[:, :count])

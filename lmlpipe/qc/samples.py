@@ -93,10 +93,14 @@ class SampleChecker:
         ill_called = self.call_rate < limits["call_rate"]
         pooled = heterozygosity(self.matrix)
         sound = self.usable & ~ill_called
-        components = principal_components(
-            self.matrix, self.survey.pruned, self._to_fit(sound, relatives), relatives, pcs
+        fitted = self._to_fit(sound, relatives)
+        components = principal_components(self.matrix, self.survey.pruned, fitted, relatives, pcs)
+        # Components that are families would make a family that has none seem too homozygous.
+        of_families = (
+            not self.inbred and (fitted[relatives.a] & fitted[relatives.b]).sum() > samples
         )
-        own = given_ancestry(self.matrix, pooled, components.scores[:, : components.ancestry])
+        ancestry = components.scores[:, : 0 if of_families else components.ancestry]
+        own = given_ancestry(self.matrix, pooled, ancestry)
         low, high = inbreeding_range(_known(own.inbreeding[sound])) if outliers else Range()
         limits["inbreeding_low"], limits["inbreeding_high"] = low, high
         contaminated = own.inbreeding + own.allowance < low

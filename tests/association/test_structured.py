@@ -195,3 +195,15 @@ def test_a_candidate_gene_study_uses_the_pedigree(families, tmp_path):
         minor = calls if row["mutant"] == "T" else 2 - calls
         expected = cohorts.dense_tests(whitener, y, np.ones((500, 1)), minor)[0]
         np.testing.assert_allclose(row[TESTS].astype(float), expected, atol=0.02)
+
+
+def test_a_dozen_families_keep_their_samples_and_get_their_own_means():
+    random = np.random.default_rng(1)
+    copies, family = cohorts.sibships(random, 12, 25, random.uniform(0.1, 0.5, SNPS))
+    table = lmlpipe.scan(
+        mapped(copies), random.normal(size=12)[family] + random.normal(0, 0.01, 300)
+    )
+    summary = table.attrs["summary"]
+    assert summary["samples_analysed"] == 300
+    assert any("mean of its own" in note for note in summary["notes"])
+    assert (table[TESTS] > 3).mean().max() < 0.003
