@@ -112,6 +112,7 @@ class Search:
         given, calls = self._given(others), self.region.calls([lead])
         fit = self._fit_for(calls, others)
         by_count = fit_given(self.regression, given, calls, "additive") if len(given) else fit
+        additive = self._tail(by_count, coded(calls[0], "additive"))
         r2 = self.region.r2(lead)
         probabilities = self._probabilities(lead, others, r2)
         return Signal(
@@ -119,8 +120,8 @@ class Search:
             fit.n,
             len(np.unique(calls[0, fit.rows])),
             not len(given),
-            self._tail(fit, coded(calls[0], self.model)),
-            self._tail(by_count, coded(calls[0], "additive")),
+            additive if self.model == "additive" else self._tail(fit, coded(calls[0], self.model)),
+            additive,
             mode_probabilities(fit, calls[0]),
             r2,
             probabilities,

@@ -25,9 +25,10 @@ REST_ALPHA = 0.01
 
 @dataclass(frozen=True)
 class Interaction:
-    """The likelihood-ratio test is liberal where a small cell has no cases, or has an outlier.
+    """The robust p-value is the larger of the likelihood ratio's and a score test's.
 
-    The robust p-value is the larger of its own and a score test's.
+    A cell with no cases or no controls inflates the likelihood ratio. If that is then significant,
+    the robust p-value takes its place.
     """
 
     n: int
@@ -124,7 +125,7 @@ def _products(first: Floats, second: Floats) -> Floats:
 
 
 def _main_effects(regression: Regression, terms: Floats, known: Flags) -> list[Fit]:
-    """The fit on each scale that an interaction must show on; the first is the one to report.
+    """The fit on each scale that an interaction must show on.
 
     Ranking bends the scale, which by itself makes two effects interact. It is not needed where
     only these effects kept the trait from being normal.
@@ -137,7 +138,11 @@ def _main_effects(regression: Regression, terms: Floats, known: Flags) -> list[F
 
 def _interaction(fits: list[Fit], terms: Floats) -> Interaction:
     tests = [fit.test(terms) for fit in fits]
-    first, robust = tests[0], math.nan
+    first, tail, robust = tests[0], math.nan, math.nan
     if first.df:
-        robust = np.min([*(it.neg_log10_p for it in tests), *(it.score_tail(terms) for it in fits)])
-    return Interaction(fits[0].n, first.df, first.neg_log10_p, float(robust))
+        tail = float(np.min([it.neg_log10_p for it in tests]))
+        robust = float(np.min([tail, *(it.score_tail(terms) for it in fits)]))
+        separated = np.isfinite(first.variances).sum() < first.df
+        if separated and tail > -math.log10(ALPHA):
+            tail = robust
+    return Interaction(fits[0].n, first.df, tail, robust)

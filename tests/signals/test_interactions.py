@@ -117,8 +117,8 @@ def test_ranking_the_trait_makes_no_interaction(noise):
     ranked = regression_of(normal_scores(trait))
     assert noise == "normal" or interactions.with_snp(ranked, calls).robust_neg_log10_p > 4
     found = interactions.with_snp(replace(ranked, measured=trait), calls)
-    assert found.robust_neg_log10_p < 2
-    assert (found == interactions.with_snp(regression_of(trait), calls)) == (noise == "normal")
+    assert found.robust_neg_log10_p <= found.neg_log10_p < 2
+    assert noise != "normal" or found == interactions.with_snp(regression_of(trait), calls)
 
 
 def test_under_a_mixed_model_the_test_is_generalised_least_squares():
@@ -150,3 +150,19 @@ def test_the_table_has_signals_and_listed_snps_in_map_order_with_holms_correctio
     np.testing.assert_allclose(tests["corrected_p"][:3], holm)
     assert found.group_effects["group"].tolist() == ["0", "1"] * 3
     assert "2 of 3" in found.notes[0]
+
+
+def test_a_cell_with_no_cases_does_not_make_an_interaction_significant():
+    cells = [(0, 0, 100, 100), (0, 1, 100, 100), (1, 0, 3, 3), (1, 1, 0, 5)]
+    rows = [
+        (g, e, y)
+        for g, e, *both in cells
+        for y, n in zip((1, 0), both, strict=True)
+        for _ in range(n)
+    ]
+    frame = pd.DataFrame(rows, columns=["a", "e", "y"])
+    exposure = Variable("e", frame["e"].to_numpy(float), ["no", "yes"])
+    calls = frame["a"].to_numpy(np.int8)
+    found = interactions.with_exposure(regression_of(frame["y"], 2), calls, exposure)
+    plain = [smf.glm(f"y ~ a {it} e", frame, family=sm.families.Binomial()).fit() for it in "+*"]
+    assert chi2.sf(plain[0].deviance - plain[1].deviance, 1) < 0.05 < 10**-found.neg_log10_p
