@@ -25,8 +25,11 @@ def chosen_tests(
     if not. The additive test is of other samples where it is `with_males`.
     """
     if model != BEST:
-        index = models.MODELS.index(model)
-        return np.full(len(tails), index), tails[:, index].copy()
+        chosen = np.full(len(tails), models.MODELS.index(model))
+        if model != "overdominant" and np.any(with_males):
+            # Males have two genotypes on X, so without females these models are one.
+            chosen[with_males & ~counts.any(axis=1)] = models.MODELS.index("additive")
+        return chosen, tails[np.arange(len(tails)), chosen]
     chosen = np.nan_to_num(tails, nan=-1).argmax(axis=1)
     best = tails[np.arange(len(tails)), chosen]
     # With two genotypes all the models are one test.

@@ -22,6 +22,7 @@ from lmlpipe.stats.arrays import Integers
 LEAST_EXPECTED = 10
 NEARLY_ALL = 0.9
 MOST_RECORDS = 2000
+FEWEST_ON_X = 25
 
 
 def double_male_counts(variants: Variants, sexes: Sexes, scratch: Path) -> list[str]:
@@ -66,7 +67,10 @@ def refuse_haploid_dosages(variants: Variants, parts: Sequence[Part]) -> None:
 def drop_stray_haploid_calls(
     variants: Variants, sexes: Sexes, stores: list[Path], scratch: Path
 ) -> list[str]:
-    """Make missing the haploid calls off X and those of known females, and count them."""
+    """Make missing the haploid calls off X and those of known females, and count them.
+
+    A recorded female who is haploid all along X keeps her calls, which show the wrong sex.
+    """
     lost = others = marked_records = 0
     in_females = 0
     for at, (part, store) in enumerate(zip(sexes.parts, stores, strict=True)):
@@ -77,6 +81,13 @@ def drop_stray_haploid_calls(
         usable[variants.records[own]] = on_x[variants.records[own & variants.on_x]] = True
         female = np.zeros(part.samples, dtype=bool)
         female[sexes.positions(at, sexes.female)] = True
+        if on_x.sum() >= FEWEST_ON_X and female.any():
+            single = np.zeros(part.samples, dtype=np.int64)
+            for records, marks in haploid_marks(store, part.samples):
+                single += marks[on_x[records]].sum(axis=0)
+            male_on_x = female & (2 * single > on_x.sum())
+            in_females += int(single[male_on_x].sum())
+            female &= ~male_on_x
         for records, marks in haploid_marks(store, part.samples):
             marks &= usable[records, None] & (female | ~on_x[records, None])
             records, marks = records[marks.any(axis=1)], marks[marks.any(axis=1)]

@@ -5,14 +5,16 @@ from pathlib import Path
 import numpy as np
 
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.packing import HET, read_calls
+from lmlpipe.genotypes.packing import HET, HOM_ALLELE1, MISSING_CALL, read_calls
 from lmlpipe.genotypes.store import Part
+from lmlpipe.qc.outliers import MOST_FAILING
 from lmlpipe.stats.arrays import Integers
 
 MOST_RECORDS = 500
 # Pseudo-autosomal SNPs, or an autosome numbered 23, make the sexes alike but never this unlike.
 LEAST_RATIO = 2
 LEAST_Z = 4
+FEWEST_HETEROZYGOUS = 5
 
 
 def refuse_swapped_sexes(part: Part, records: Integers, females: Integers, males: Integers) -> None:
@@ -31,3 +33,17 @@ def refuse_swapped_sexes(part: Part, records: Integers, females: Integers, males
             f"heterozygous at {male.mean():.0%} of SNPs and the females at {female.mean():.0%}. "
             "A sex of 1 is read as male and 2 as female, as in PLINK; write M and F instead."
         )
+
+
+def many_are_female(part: Part, records: Integers, males: Integers) -> bool:
+    """Whether more of these recorded males are female on X than mix-ups could explain."""
+    if not (len(records) and len(males)):
+        return False
+    records = records[:: -(-len(records) // MOST_RECORDS)]
+    calls = np.array([row[males] for row in read_calls(Path(part.bed), part.samples, records)])
+    called, het = calls != MISSING_CALL, calls == HET
+    copies = 2 * (calls == HOM_ALLELE1).sum(axis=1) + het.sum(axis=1)
+    frequency = copies / np.maximum(2 * called.sum(axis=1), 1)
+    expected = (2 * frequency * (1 - frequency) * called.T).sum(axis=1)
+    female = het.sum(axis=0) >= np.maximum(expected / 2, FEWEST_HETEROZYGOUS)
+    return bool(female.mean() > MOST_FAILING)

@@ -87,7 +87,7 @@ class Analysis:
             females, males = own.females.sum(), own.males.sum()
             both = f"{females:,} known females, whom the {males:,} males join in the additive test"
             which = f"{females:,} known females only" if not males else both
-            alone = "No sample is female, so X has only the additive test; see selection.model."
+            alone = "No sample is female, so X is analysed in the males, by the additive test."
             notes.append(f"X is analysed in the {which}." if females else alone)
         structure = checks.structure.subset(rows) if checks else Structure.unchecked(len(rows))
         return Analysis(own, trait.among(rows), structure, rows, reasons, notes)

@@ -20,7 +20,7 @@ from lmlpipe.genotypes.sex_linked import Sexes, settle_sex_linkage
 from lmlpipe.genotypes.store import Part
 from lmlpipe.genotypes.variants import Variants
 from lmlpipe.io.sheets import name_key
-from lmlpipe.qc.sex import refuse_swapped_sexes
+from lmlpipe.qc.sex import many_are_female, refuse_swapped_sexes
 from lmlpipe.samples.dataset import Dataset, Facts
 from lmlpipe.samples.genotype_files import GenotypeFile, open_files, refuse_batches
 from lmlpipe.samples.ids import ID_NAMES, PEDIGREE_NAMES
@@ -67,6 +67,11 @@ def assemble(
     female, male = samples.sex(config.phenotype.sex)
     chosen = np.array(sorted(np.flatnonzero(samples.kept), key=samples.ids.__getitem__))
     sexes = Sexes(parts, samples.columns, female, male)
+    if _is_placeholder(variants, sexes):
+        male[:] = False
+        samples.notes.append(
+            "Nobody is recorded as female, yet many are female on X, so the sexes count as unknown."
+        )
     notes = _settle_ploidy(files, variants, sexes, chosen, scratch)
 
     genotypes = Genotypes(
@@ -124,6 +129,15 @@ def _packed_rows(part: Part, origins: Integers) -> PackedRows:
 def _spare(table: GenotypeFile, config: Config) -> list[str]:
     known = ["", config.phenotype.id or "", config.phenotype.sex or "", *SAMPLE_COLUMNS]
     return [name for name in table.sheet.header.names if name_key(name) not in map(name_key, known)]
+
+
+def _is_placeholder(variants: Variants, sexes: Sexes) -> bool:
+    """Some converters write a sex of 1 for everyone."""
+    on_x = _by_part(variants, variants.usable & variants.on_x, len(sexes.parts))
+    return not sexes.female.any() and any(
+        many_are_female(part, on_x[at], sexes.positions(at, sexes.male))
+        for at, part in enumerate(sexes.parts)
+    )
 
 
 def _settle_ploidy(

@@ -144,8 +144,8 @@ def read_levels(column: Column, limit: int, role: str) -> Variable:
 def read_sex(column: Column) -> tuple[Flags, Flags]:
     """(samples,) known females and known males. Numbers follow PLINK: 1 male, 2 female."""
     labels = [(label or "").casefold() for label in column.labels()]
-    # A column of 0 and 1 does not say which is which.
-    if set(labels) <= {"", "0", "1"}:
+    # Outside PLINK's own files, a column of 0 and 1 does not say which is which.
+    if set(labels) <= {"", "0", "1"} and not column.plink_coding:
         labels = [""] * len(labels)
     return np.isin(labels, FEMALE), np.isin(labels, MALE)
 

@@ -51,9 +51,13 @@ class Scanned:
     def of(
         cls, genotypes: Genotypes, null: NullModel, snps: pd.DataFrame, locations: Records
     ) -> Scanned:
-        """`locations` says where each tested SNP is among the genotypes. X has females only."""
+        """`locations` says where each tested SNP is among the genotypes.
+
+        X has females only, if there are any.
+        """
         calls = partial(_minor_alleles, genotypes, locations, False)
-        return cls(snps, calls, null, genotypes.mapped, genotypes, locations)
+        scanned = cls(snps, calls, null, genotypes.mapped, genotypes, locations)
+        return scanned if genotypes.females.any() else scanned.with_males()
 
     def with_males(self) -> Scanned:
         """As in the scan's additive test: on X males are homozygotes, and sex is a covariate."""

@@ -61,7 +61,8 @@ def test_the_additive_test_is_plink2s(tmp_path, study, binary):
 
 def test_a_study_of_males_has_only_the_additive_test(study):
     copies, female, y = study
-    table = lmlpipe.scan(on_x(copies.T[~female], female[~female]), y[~female], model="additive")
+    table = lmlpipe.scan(on_x(copies.T[~female], female[~female]), y[~female])
+    assert set(table["model"]) == {"additive"}
     assert table[OF_FEMALES].isna().all(axis=None)
     plain = lmlpipe.scan(
         lmlpipe.Genotypes.from_array(copies[:1].T[~female]), y[~female], qc={"min_hwe_p": 0}

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from bed_reader import to_bed
 
 from lmlpipe.errors import InputError
 from tests.genotypes import formats
@@ -101,3 +102,25 @@ def test_a_chromosome_on_which_males_are_never_heterozygous_is_x(tmp_path):
 def test_inbred_lines_have_no_sex_chromosome(tmp_path):
     loaded = read(tmp_path, records("19", DIPLOID // 2 * 2) + records("20", X // 2 * 2))
     assert not loaded.variants.females_only.any() and not loaded.snps_left_out
+
+
+def test_a_recorded_female_who_is_haploid_all_along_x_keeps_the_calls_that_show_it(tmp_path):
+    single = MALE | (np.arange(120) == 0)
+    copies = np.tile(np.where(single, X // 2 * 2, X), (4, 1))
+    loaded = read(tmp_path, records("1", DIPLOID) + records("X", copies, single))
+    assert np.array_equal(loaded.matrix.to_array().T[8:], copies)
+    assert "32 calls of recorded females on X are haploid" in loaded.notes
+
+
+@pytest.mark.parametrize("truly_male", [np.ones(120, bool), MALE])
+def test_a_fam_of_only_ones_is_of_males_unless_x_shows_otherwise(tmp_path, truly_male):
+    random = np.random.default_rng(2)
+    draws = random.binomial(1, 0.4, (2, 120, 40))
+    bim = {"chromosome": ["1"] * 4 + ["X"] * 36, "sex": np.ones(120, int)}
+    to_bed(
+        tmp_path / "g.bed",
+        np.where(truly_male[:, None], 2 * draws[0], draws.sum(axis=0)) * 1.0,
+        bim | {"iid": IDS.split()},
+    )
+    loaded = load(tmp_path, tmp_path / "g.bed", alternating(tmp_path, IDS))
+    assert loaded.matrix.males.sum() == 120 * truly_male.all()
