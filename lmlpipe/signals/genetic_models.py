@@ -38,6 +38,8 @@ def genetic_models(scanned: Scanned, results: pd.DataFrame, levels: Sequence[str
             np.where(scanned.null.tested, each.calls(np.array([at]))[0], np.int8(-1))
             for each in (scanned, both_sexes)
         )
+        if not result["n"]:  # On X with no females, the scan has only the additive test.
+            calls[:] = -1
         fit = None
         if not scanned.is_mixed:
             fit = scanned.regression(result["chromosome"]).fit(known=calls >= 0)
