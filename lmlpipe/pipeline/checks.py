@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import product
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +17,7 @@ from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.samples.exposures import read_exposures
 from lmlpipe.settings.selection import Selection
 from lmlpipe.settings.traits import BAYESNET_CLAUSES
+from lmlpipe.tables import MAX_LEVELS
 
 CLAUSE_SEPARATOR = re.compile(r"->|[~|,]")
 
@@ -52,9 +54,7 @@ def check_later_stages(job: Job) -> None:
             "panel.covariates."
         )
     if config.bayesnet.enabled:
-        _check_network_names(
-            job, [trait.name, *covariates, *filter(None, [config.phenotype.groups])]
-        )
+        _check_network(job, [trait.name, *covariates, *filter(None, [config.phenotype.groups])])
 
 
 def _check_selection(selection: Selection, genotypes: Genotypes, outcomes: int) -> None:
@@ -97,6 +97,21 @@ def _check_snps(setting: str, names: Sequence[str], genotypes: Genotypes) -> Non
     for name, reason in reasons.items():
         if reason:
             raise InputError(f"{setting}: {name!r} is left out of the study ({reason}).")
+
+
+def _check_network(job: Job, columns: Sequence[str]) -> None:
+    trait, settings = job.analysis.trait, job.config.bayesnet
+    default = trait.covariates if job.config.panel.covariates is None else ()
+    levels = {it.name: it.levels for it in (trait.phenotype, *default) if it.levels}
+    _check_network_names(job, [it for it in columns if len(levels.get(it, ())) <= MAX_LEVELS])
+    for key, clauses in ("query", settings.query), ("evidence", settings.evidence):
+        for clause, (name, known) in product(clauses, levels.items()):
+            other = "|".join(map(re.escape, known))
+            if re.search(rf"(^|[,|(])\s*{re.escape(name)}\s*=(?!\s*({other})\s*($|[,|)]))", clause):
+                raise InputError(
+                    f"bayesnet.{key}: {clause!r} gives {name} a level that it lacks; it has "
+                    f"{examples(known, 12)}."
+                )
 
 
 def _check_network_names(job: Job, columns: Sequence[str]) -> None:

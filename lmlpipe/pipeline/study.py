@@ -21,10 +21,11 @@ from lmlpipe.pipeline.sizing import Sizing
 from lmlpipe.settings.config import Config, is_file_setting, plain
 from lmlpipe.settings.fields import declared
 
-# The job comes on standard input, which has no limit on its length.
+# The job comes on standard input, which has no limit on its length, and from a variable, as the
+# shell quotes a command that was killed.
 # -P keeps a file such as numpy.py in the output folder from being imported.
 STEP = (
-    "printf %s {params.job:q} | "
+    'lmlpipe_job={params.job:q}; printf %s "$lmlpipe_job" | '
     + shlex.quote(sys.executable)
     + " -P -m lmlpipe.pipeline.steps {params.state:q} {log:q}"
 )

@@ -20,8 +20,13 @@ OPENING_LINES = (
     "host:",
 )
 INTERRUPTIONS = ("Terminating processes", "Will exit after finishing")
-# These bury the reason that a failed job gave.
-DUMPS = ("RuleException", "Error in rule", "Exiting because a job", "WorkflowError:\nAt least one")
+# These bury the reason under the job's whole description.
+DUMPS = (
+    "RuleException:\nCalledProcessError",
+    "Error in rule",
+    "Exiting because a job",
+    "WorkflowError:\nAt least one",
+)
 
 
 class Terminal:
@@ -31,7 +36,8 @@ class Terminal:
         self.folder, self.closing = folder, closing
         self.display = ProgressDisplay()
         self._screen: logging.Handler | None = None
-        self._begun = False
+        self._begun = self._interrupted = False
+        self._stopped: dict[str, str] = {}
 
     def take_over(self, logger: logging.Logger, settings: Any) -> None:
         """Stand in for Snakemake's log, unless its output `settings` ask for that."""
@@ -46,7 +52,8 @@ class Terminal:
         self._begun = True
         if self._screen:
             if self.display.total:
-                _say(f"Running {self.display.total} jobs in {self.folder.path.absolute()}")
+                jobs = f"{self.display.total} job{'s' * (self.display.total > 1)}"
+                _say(f"Running {jobs} in {self.folder.path.absolute()}")
                 for log in logs:
                     _say(f"Snakemake's log, which --verbose shows: {log}")
             self.display.start(self.folder.path / PROGRESS)
@@ -56,10 +63,21 @@ class Terminal:
 
     def fail(self) -> None:
         reasons = [f"Error: {reason}" for reason in self.folder.failures()] or [
-            "Error: a job was stopped from outside, perhaps cancelled or out of memory or time. "
+            *self._why_stopped(),
             "Run the study again to go on from there.",
         ]
         self._end("\n".join([notes_text(self.folder.warnings()), "", *reasons]).strip())
+
+    def _why_stopped(self) -> list[str]:
+        """When no job gave a reason."""
+        if self._interrupted:
+            return ["The run was interrupted."]
+        jobs = f" ({', '.join(self._stopped)})" if self._stopped else ""
+        return [
+            f"Error: a job{jobs} was stopped from outside, perhaps cancelled or out of memory or "
+            "time.",
+            *filter(None, self._stopped.values()),
+        ]
 
     def _end(self, text: str) -> None:
         self.display.stop()
@@ -78,6 +96,7 @@ class Terminal:
         return False
 
     def _follow(self, record: Any) -> None:
+        self._interrupted |= str(record.msg).startswith(INTERRUPTIONS)
         match getattr(record, "event", None):
             case "run_info":
                 self.display.total = record.stats["total"]
@@ -85,13 +104,16 @@ class Terminal:
                 self.display.running[record.jobid] = record.rule_name
             case "job_finished":
                 self.display.running.pop(record.job_id, None)
+            case "job_error":
+                # A cluster's own account of the job is in the message.
+                self._stopped[record.rule_name] = record.rule_msg or ""
             case "progress":
                 self.display.done = record.done
 
     def _is_worth_showing(self, record: logging.LogRecord) -> bool:
         message = str(record.msg)
         if record.levelno >= logging.WARNING:
-            return not (self._begun and message.startswith(DUMPS) and self.folder.failures())
+            return not (self._begun and message.startswith(DUMPS))
         if self._begun:
             return message.startswith(INTERRUPTIONS)
         is_opening = getattr(record, "event", None) in OPENING_EVENTS

@@ -31,6 +31,7 @@ def check(tmp_path_factory):
         ({"union": {"sets": [["v1", "Y2"]]}}, "union.sets: 'Y2' is no SNP"),
         ({"bayesnet": {"forbid": ["*->aeg"]}}, "bayesnet.forbid: 'aeg'"),
         ({"bayesnet": {"query": ["y | v7=CC"]}}, "bayesnet.query: 'v7'"),
+        ({"bayesnet": {"evidence": ["v1=CC, y=7"]}}, "gives y a level that it lacks"),
         ({"bayesnet": {"expect": ["y~v2"]}, "panel": {"snps": ["v1"]}}, "bayesnet.expect: 'v2'"),
         ({"selection": {"chromosomes": [2]}}, "no chromosome '2'"),
         ({"selection": {"gwas_ssf": True}}, "two-level or quantitative"),

@@ -1,9 +1,11 @@
 """What a run says in the terminal."""
 
 import json
+import logging
 import re
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +13,7 @@ from lmlpipe.compute import progress
 from lmlpipe.pipeline.closing import closing_text
 from lmlpipe.pipeline.folder import WARNINGS, Folder
 from lmlpipe.pipeline.progress_display import ProgressDisplay
+from lmlpipe.pipeline.terminal import Terminal
 
 
 @pytest.mark.slow
@@ -63,3 +66,26 @@ def test_notes_come_once_and_first_and_names_stay_text(tmp_path):
         f"Report: {tmp_path / 'report.html'}",
     ]
     assert "rs1" not in closing_text(Folder(tmp_path), [""], set())
+
+
+@pytest.mark.parametrize(
+    ("first", "words"),
+    [("Terminating processes", "was interrupted"), ("Other", "a job (scan) was stopped")],
+)
+def test_a_stopped_job_is_named_and_not_dumped(tmp_path, monkeypatch, capsys, first, words):
+    monkeypatch.setenv(progress.FOLDER_VARIABLE, "")
+    monkeypatch.setattr("atexit.register", lambda say, text: say(text))
+    logger, screen = logging.Logger("run"), logging.StreamHandler()
+    screen.name = "DefaultStreamHandler"
+    logger.addHandler(screen)
+    terminal = Terminal(Folder(tmp_path), str)
+    options = dict.fromkeys(["dryrun", "verbose", "printshellcmds", "debug_dag"])
+    terminal.take_over(logger, SimpleNamespace(**options))
+    terminal.begin([])
+    logger.info(first)
+    logger.error("RuleException:\nCalledProcessError: printf")
+    job = {"event": "job_error", "rule_name": "scan", "rule_msg": None}
+    logger.error("Error in rule scan: printf", extra=job)
+    terminal.fail()
+    shown = capsys.readouterr().err
+    assert words in shown and "printf" not in shown
