@@ -32,6 +32,9 @@ from lmlpipe.structure.result import Structure
 
 # The trait is ancestry if the components leave less than this share of its deviance or variance.
 ANCESTRY_LEAVES = {"categorical": 0.05, "quantitative": 0.01}
+# So is one whose many levels hold all but this share of the first component, since the components
+# cannot tell neighbouring populations apart.
+WITHIN_LEVELS = 0.1
 MARKERS_FOR_FAMILIES = 10_000
 # With fewer, components all but separate the levels of a categorical trait.
 SAMPLES_A_COEFFICIENT = 8
