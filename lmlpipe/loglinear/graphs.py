@@ -25,7 +25,7 @@ def from_cliques(cliques: Iterable[Iterable[int]], size: int) -> int:
 
 def edge_indicators(graphs: Sequence[int], size: int) -> NDArray[np.uint8]:
     """(graphs, pairs): 1 where the graph has the edge."""
-    count = len(pairs(size))
+    count = size * (size - 1) // 2
     width = count // 8 + 1
     packed = np.frombuffer(b"".join(graph.to_bytes(width, "little") for graph in graphs), np.uint8)
     return np.unpackbits(packed.reshape(-1, width), axis=1, count=count, bitorder="little")

@@ -3,6 +3,7 @@
 import json
 import math
 from collections import defaultdict
+from functools import cache
 
 import networkx as nx
 import pandas as pd
@@ -23,9 +24,10 @@ EDGE_NUMBERS = (
     "dropped_{}",
     *(f"adjusted_gamma_{{}}{it}" for it in ("", "_low", "_high")),
 )
+MODEL_COLUMNS = ("model", "not_estimable_bits", "adjusted_model", "adjusted_not_estimable_bits")
 PAIR_COLUMNS = [
     *("snp_a", "snp_b", "row_a", "row_b", "finding", "pooled_q", "adjusted_q"),
-    *("model", "not_estimable_bits", "adjusted_model", "adjusted_not_estimable_bits"),
+    *MODEL_COLUMNS,
     *(name.format(edge) for name in EDGE_NUMBERS for edge in EDGES),
 ]
 LISTS = (
@@ -47,11 +49,9 @@ def union_graph(snps: pd.DataFrame, pairs: pd.DataFrame) -> nx.Graph:
             graph.add_node(f"{snp['snp']}:{vertex}", vertex=vertex, genotype=genotype, **about)
     listed: dict[tuple[str, str], list[str]] = defaultdict(list)
     for pair in pairs.to_dict("records"):
-        for bit, edge in enumerate(EDGES):
+        for edge, pooled, adjusted, lists in _statuses(*(pair[it] for it in MODEL_COLUMNS)):
             ends = f"{pair['snp_a']}:{edge[0]}", f"{pair['snp_b']}:{edge[1]}"
-            pooled = edge_status(pair["model"], pair["not_estimable_bits"], bit)
-            adjusted = edge_status(pair["adjusted_model"], pair["adjusted_not_estimable_bits"], bit)
-            for name in (pooled.name.lower(), f"adjusted_{adjusted.name.lower()}"):
+            for name in lists:
                 listed[ends[0], name].append(ends[1])
                 listed[ends[1], name].append(ends[0])
             if pooled == EdgeStatus.PRESENT:
@@ -61,5 +61,17 @@ def union_graph(snps: pd.DataFrame, pairs: pd.DataFrame) -> nx.Graph:
                     known["adjusted_q"] = float(f"{pair['adjusted_q']:.3g}")
                 graph.add_edge(*ends, adjusted=adjusted.value, finding=pair["finding"], **known)
     for vertex, attributes in graph.nodes.items():
-        attributes.update({name: json.dumps(listed[vertex, name]) for name in LISTS})
+        for name in LISTS:
+            attributes[name] = json.dumps(found) if (found := listed.get((vertex, name))) else "[]"
     return graph
+
+
+@cache
+def _statuses(*models: int) -> list[tuple[str, EdgeStatus, EdgeStatus, list[str]]]:
+    """From `MODEL_COLUMNS`: each edge, its pooled and adjusted status, and the `LISTS` it is in."""
+    statuses = []
+    for bit, edge in enumerate(EDGES):
+        pooled, adjusted = (edge_status(models[at], models[at + 1], bit) for at in (0, 2))
+        names = pooled.name.lower(), f"adjusted_{adjusted.name.lower()}"
+        statuses.append((edge, pooled, adjusted, [name for name in names if name in LISTS]))
+    return statuses
