@@ -19,9 +19,9 @@ ONE = np.uint64(1)
 WORDS_AT_ONCE = 2**16
 
 
-def read_codes(genotypes: Genotypes, snps: Any) -> NDArray[np.int8]:
+def read_codes(genotypes: Genotypes, snps: Any, any_sex: bool = False) -> NDArray[np.int8]:
     """`genotypes.genotypes(snps)`, compiled: the adjusted graphs decode every call."""
-    packed = genotypes.packed(snps).view(np.uint8)
+    packed = genotypes.packed(snps, any_sex).view(np.uint8)
     codes = np.empty((len(packed), len(genotypes)), dtype=np.int8)
     wild_first = np.array(to_numpy(snps["wild_is_allele1"]), dtype=bool)
     _decode(packed, wild_first, genotypes.columns.astype(np.uint32), codes)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from lmlpipe.association.null_model import Adjustment, NullModel, Reason
-from lmlpipe.genotypes.packing import HET, MISSING_CALL
+from lmlpipe.genotypes.pair_counting import read_codes
 from lmlpipe.signals.coding import Calls
 from lmlpipe.signals.regression import Regression
 from lmlpipe.stats.arrays import Integers, Records
@@ -103,12 +103,10 @@ def _minor_alleles(genotypes: Genotypes, locations: Records, males: bool, rows: 
     if not len(rows):
         return np.zeros((0, len(genotypes)), dtype=np.int8)
     own = locations[rows]
-    codes = genotypes.calls(own, any_sex=males).view(np.int8)
+    codes = read_codes(genotypes, own, any_sex=males)
+    # WM and WW change places.
+    counts = codes ^ (codes & 2 == 0).view(np.int8)
     if males and (on_x := own["females_only"]).any():
-        known = genotypes.females | (genotypes.males & (codes[on_x] != HET))
-        codes[on_x] = np.where(known, codes[on_x], MISSING_CALL)
-    # Arithmetic on PLINK's codes is several times faster than a look-up.
-    counts = codes - (codes > 0)
-    flipped = ~own["wild_is_allele1"]
-    counts[flipped] = 2 - counts[flipped]
-    return np.asarray(counts | -(codes == MISSING_CALL).view(np.int8))
+        known = genotypes.females | (genotypes.males & (counts[on_x] != 1))
+        counts[on_x] = np.where(known, counts[on_x], -1)
+    return counts

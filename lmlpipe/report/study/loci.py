@@ -28,7 +28,7 @@ class Loci:
     def _anchors(self) -> dict[str, str]:
         snps = self._results.signals("locus_snps")
         snps = snps[snps["locus"].isin(self.shown["locus"])]
-        inside = zip(snps["snp"], snps["locus"], strict=True)
+        inside = zip(snps["snp"].tolist(), snps["locus"].tolist(), strict=True)
         anchors = {snp: f"#locus-{locus}" for snp, locus in inside}
         return anchors | {
             snp: f"#snp-{at}" for at, snp in enumerate(self.listed[:MOST_LISTED_SNPS], 1)

@@ -35,12 +35,12 @@ class LocusGraphs:
 
     def of(self, inside: pd.Series, lead: dict[Any, Any]) -> dict[str, Any]:
         """The SNPs named `inside` the locus that are in a pair, and their partners beyond it."""
-        pairs = self.pairs
-        own = pairs[pairs["snp_a"].isin(inside) | pairs["snp_b"].isin(inside)]
+        pairs, names = self.pairs, set(inside.tolist())
+        paired = names.intersection(self.snps["snp"].tolist())
+        own = pairs[pairs["snp_a"].isin(paired) | pairs["snp_b"].isin(paired)]
         snps = self.snps[self.snps["snp"].isin(pd.concat([own["snp_a"], own["snp_b"]]))]
         column = {name: at for at, name in enumerate(snps["snp"])}
         pairs = pairs[pairs["snp_a"].isin(column) & pairs["snp_b"].isin(column)]
-        names = set(inside)
         return {
             "strips": list(STRIPS),
             "lead": int((snps["position"] < lead["position"]).sum()),
