@@ -52,5 +52,10 @@ def run_pair_steps(results, shards=2, threads=1, only_pairs=False, figures=True)
     run(fit_blocks, parts, fits="blocks.tsv", table="b")
     if figures:
         drawings = {kind: f"union.{kind}" for kind in ("graphml", "svg", "png")}
-        run(union_graph, {"pairs": ["p"], "by_group": ["g"]}, **drawings)
+        run(
+            union_graph,
+            {"pairs": ["p"], "by_group": ["g"]},
+            adjusted="union_adjusted.graphml",
+            **drawings,
+        )
     return results

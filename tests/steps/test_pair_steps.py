@@ -1,5 +1,6 @@
 """The pair, window and block steps on small studies, run in this process."""
 
+import json
 import subprocess
 from xml.etree import ElementTree
 
@@ -172,6 +173,10 @@ def test_a_lone_hit_is_paired_with_its_flanks(tmp_path):
     graph = nx.read_graphml(results.outdir / "union.graphml")
     assert graph.edges["v6:D", "v7:D"]["finding"] and not graph.nodes["v7:D"]["selected"]
     assert "v7:R" in graph.nodes["v6:D"]["adjusted_missing"]
+    adjusted = nx.read_graphml(results.outdir / "union_adjusted.graphml")
+    for vertex, listed in graph.nodes(data="adjusted_present"):
+        assert set(adjusted[vertex]) == set(json.loads(listed))
+    assert adjusted.edges["v6:D", "v7:D"]["pooled"] == "present"
     assert results.table("union.tsv").empty
 
 

@@ -15,6 +15,7 @@ rule union_graph:
         by_group=own("work/pairs_by_group.parquet"),
     output:
         graphml=own("union.graphml"),
+        adjusted=own("union_adjusted.graphml"),
         svg=own("union.svg"),
         png=report(own("union.png"), category="Results"),
     log:

@@ -32,12 +32,13 @@ def run(job: Job) -> None:
     pairs = _take(job, "pairs", PAIR_COLUMNS, np.sort(best))
     if len(snps) > MAX_GRAPHML_SNPS:
         snps = snps.iloc[np.union1d(pairs["row_a"], pairs["row_b"])]
-    graph = union_graph(snps, pairs)
-    graph.graph["pairs_left_out"] = total - len(pairs)
     if len(pairs) < total:
         share = f"the {len(pairs):,} most relevant of {total:,} pairs"
         log.warning("union.graphml holds %s; pairs.tsv has all of them.", share)
-    write_graphml(graph, job.outputs["graphml"])
+    for kind, output in ("pooled", "graphml"), ("adjusted", "adjusted"):
+        graph = union_graph(snps, pairs, kind)
+        graph.graph["pairs_left_out"] = total - len(pairs)
+        write_graphml(graph, job.outputs[output])
 
 
 def _draw(job: Job, snps: pd.DataFrame, best: Integers) -> None:

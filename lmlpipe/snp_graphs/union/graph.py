@@ -13,8 +13,8 @@ from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.snp_graphs.pairs.verdicts import EdgeStatus, edge_status
 
 READING = (
-    "An edge is one that its pair's pooled model keeps; its attribute adjusted says whether the "
-    "adjusted model does too. Each vertex lists, as JSON, the vertices with which no association "
+    "An edge is one that its pair's {0} model keeps; its attribute {1} says whether the {1} model "
+    "does too. Each vertex lists, as JSON, the vertices with which no pooled association "
     "was detected (missing) and those with which none could be estimated (not_estimable). "
     "adjusted_present, adjusted_missing and adjusted_not_estimable give the whole adjusted graph. "
     "Any other two vertices were not searched: they are not to be read as independent."
@@ -39,9 +39,10 @@ LISTS = (
 )
 
 
-def union_graph(snps: pd.DataFrame, pairs: pd.DataFrame) -> nx.Graph:
-    """The vertices "SNP:D" and "SNP:R" of each SNP, and the edges that `pairs` keep."""
-    graph = nx.Graph(reading=READING)
+def union_graph(snps: pd.DataFrame, pairs: pd.DataFrame, kind: str = "pooled") -> nx.Graph:
+    """Each SNP's vertices "SNP:D" and "SNP:R", with the pooled or the adjusted models' edges."""
+    other = "adjusted" if kind == "pooled" else "pooled"
+    graph = nx.Graph(reading=READING.format(kind, other))
     for snp in snps.to_dict("records"):
         labels = genotype_labels(snp["wild"], snp["mutant"])[1:]
         about = {name: snp[name] for name in ("snp", "chromosome", "position", "selected")}
@@ -54,12 +55,15 @@ def union_graph(snps: pd.DataFrame, pairs: pd.DataFrame) -> nx.Graph:
             for name in lists:
                 listed[ends[0], name].append(ends[1])
                 listed[ends[1], name].append(ends[0])
-            if pooled == EdgeStatus.PRESENT:
+            statuses = {"pooled": pooled, "adjusted": adjusted}
+            if statuses[kind] == EdgeStatus.PRESENT:
                 numbers = {it.replace("_{}", ""): pair[it.format(edge)] for it in EDGE_NUMBERS}
                 known = {name: round(it, 5) for name, it in numbers.items() if math.isfinite(it)}
                 if not math.isnan(pair["adjusted_q"]):
                     known["adjusted_q"] = float(f"{pair['adjusted_q']:.3g}")
-                graph.add_edge(*ends, adjusted=adjusted.value, finding=pair["finding"], **known)
+                graph.add_edge(
+                    *ends, **{other: statuses[other].value}, finding=pair["finding"], **known
+                )
     for vertex, attributes in graph.nodes.items():
         for name in LISTS:
             attributes[name] = json.dumps(found) if (found := listed.get((vertex, name))) else "[]"
