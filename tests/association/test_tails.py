@@ -41,7 +41,11 @@ def test_no_degrees_of_freedom_is_no_test():
 def test_f_matches_scipy(df, residual_df):
     f = np.geomspace(1e-9, 500, 60)
     found = f_tail(f * df / residual_df, np.full(60, df), np.full(60, residual_df))
-    np.testing.assert_allclose(10**-found, special.fdtrc(df, residual_df, f), rtol=1e-8)
+    # In older SciPy, fdtrc loses digits near 1.
+    expected = np.where(
+        f < 1, 1 - special.fdtr(df, residual_df, f), special.fdtrc(df, residual_df, f)
+    )
+    np.testing.assert_allclose(10**-found, expected, rtol=1e-8)
 
 
 @pytest.mark.parametrize("df", [1, 2])
