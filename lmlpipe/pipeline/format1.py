@@ -41,6 +41,7 @@ def entries(outdir: Path, record: Mapping[str, Any], finished: bool) -> dict[str
             continue
         elif name in FOLDERS:
             declared, known = FOLDERS[name]
+            known += r"|\.snakemake_timestamp"
             own = [each for each in path.iterdir() if re.fullmatch(known, each.name)]
             found[name] = _entry(declared, {f"{name}/{each.name}": each for each in own})
         else:

@@ -34,6 +34,8 @@ def open_study(workflow: Any, given: Mapping[str, Any]) -> Study:
         traits = {name: from_plain(content) for name, content in begun.items()}
     file = Path(next(iter(workflow.configfiles), EXAMPLE_CONFIG)).absolute()
     _place_snakemake_report(workflow, Path.cwd(), outdir)
+    # Snakemake would make it too, and say so.
+    outdir.mkdir(parents=True, exist_ok=True)
     # --directory would otherwise turn `workdir` off.
     workflow.overwrite_workdir = None
     workflow.workdir(str(outdir))
