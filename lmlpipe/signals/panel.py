@@ -241,7 +241,7 @@ def _default_covariates(
         notes.append(f"Cut into thirds for the panel: {examples(cut)}; see panel.cuts.")
     if left_out:
         notes.append(
-            f"The panel has no room for {examples(left_out, 12)}. The regression that confirms "
+            f"The panel leaves out {examples(left_out, 12)}. The regression that confirms "
             "direct ties adjusts for them."
         )
     return kept

@@ -33,10 +33,13 @@ def test_the_page_of_several_traits_starts_with_the_strongest(browser, tmp_path)
         figures = {"samples": 9, "adjustment": "mixed", "lambda": None, "loci": 1, "findings": 0}
         figures |= {"selected": int(tail > 8), "best": {"snp": "rs1", "neg_log10_p": tail}}
         summary = {"headline": name, "notes": ["Shared.", f"Of {tail}."], "figures": figures}
+        figures["tests"], summary["points"] = "Mixed.", {"How far to trust it": ["Not far."]}
         traits.append(TraitSummary(name, name, summary, tmp_path / name / "plot.svg"))
     summary = write_traits_page(traits, tmp_path / "report.html", tmp_path)
     assert summary["headline"].startswith("Of two traits, SNPs were selected for one.")
+    assert summary["points"]["height"] == ["height", "Mixed."]
     assert summary["notes"] == ["Shared.", "height: Of 2.", "50% <b>: Of 400."]
     with opened(browser, tmp_path / "report.html") as page:
+        assert page.get_by_text("Not far.").count() == 2
         rows = table_with(page, "trait")[["trait", "p"]].to_numpy().tolist()
     assert rows == [["50% <b>", "1.00e-400"], ["height", "0.0100"]]

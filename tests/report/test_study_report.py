@@ -45,6 +45,7 @@ def test_the_hapmap_findings_are_in_the_report_and_the_terminal(hapmap, browser)
     with opened(browser, hapmap.outdir / "report.html") as page:
         assert page.locator("h2").all_inner_texts() == SECTIONS
         found = page.locator("#section-1").inner_text()
+        assert "no conditional test" in page.locator("section").last.inner_text()
         assert page.locator("main p").first.inner_text().startswith("These SNPs differ between anc")
     for text in (found, " ".join(hapmap.text.split())):
         assert "There is no finding" in text
@@ -166,6 +167,8 @@ def test_no_table_is_cut_off_on_screen_or_in_print(hapmap, browser, name):
     with opened(browser, hapmap.outdir / name) as page:
         assert "Association study of “population”" in page.locator("header").inner_text()
         assert page.locator("header a").count() == name.count("/")
+        assert page.evaluate(CLIPPED) == []
+        page.set_viewport_size({"width": 1024, "height": 768})
         assert page.evaluate(CLIPPED) == []
         page.emulate_media(media="print")
         page.set_viewport_size({"width": A4_TEXT_WIDTH, "height": 1000})

@@ -78,6 +78,8 @@ class PairChooser(Block):
 
 
 def union_section(results: Results) -> Section:
+    if not results.count("pairs"):
+        return Section("Union graph", [Paragraph("There was no pair of SNPs to search.")])
     summary = results.summary("pair_summary")
     blocks: list[Block] = [
         Paragraph(
@@ -92,16 +94,11 @@ def union_section(results: Results) -> Section:
             f"The union graph, adjusted for {given_text(results, summary['given'])}, and pooled. "
             "Up to three groups get a row each.",
         ),
+        Heading("Pairs"),
+        _chooser(results),
+        Key({str(it): text for it, text in MEANINGS.items() if it in summary["verdicts"]}),
+        Bullets(summary["notes"]),
     ]
-    if results.count("pairs"):
-        blocks += [
-            Heading("Pairs"),
-            _chooser(results),
-            Key({str(it): text for it, text in MEANINGS.items() if it in summary["verdicts"]}),
-            Bullets(summary["notes"]),
-        ]
-    else:
-        blocks.append(Paragraph("There was no pair of SNPs to search."))
     return Section("Union graph", blocks)
 
 

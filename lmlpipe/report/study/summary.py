@@ -61,6 +61,7 @@ def summarise(results: Results) -> Summary:
     figures = {
         "samples": scan["null_model"]["samples"],
         "adjustment": scan["null_model"]["adjustment"],
+        "tests": scan["null_model"]["sentence"],
         "lambda": scan["lambda"] if scan["tested"] >= FEWEST_TESTS_FOR_LAMBDA else None,
         "selected": selection["selected"],
         "loci": len(loci.all),

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from lmlpipe.report.cells import Cell, p_cells
-from lmlpipe.report.page import Paragraph, Picture, Section, Table, write_page
+from lmlpipe.report.page import Bullets, Paragraph, Picture, Section, Table, write_page
+from lmlpipe.report.study.summary import TRUST
 from lmlpipe.report.study.wording import counted, number, quoted
 
 ADJUSTMENTS = {"none": "none", "pcs": "principal components", "mixed": "mixed model"}
@@ -41,9 +42,10 @@ def write_traits_page(traits: list[TraitSummary], path: Path, home: Path) -> dic
     for at, trait in enumerate(traits):
         line = Paragraph(trait.summary["headline"], link=f"{trait.folder}/report.html")
         picture = Picture(trait.manhattan, f"Each SNP's p-value against {quoted(trait.name)}.")
-        sections.append(Section(trait.name, [line, picture] if at < MOST_PICTURES else [line]))
+        blocks = [line, Bullets(trait.summary["points"][TRUST]), picture]
+        sections.append(Section(trait.name, blocks if at < MOST_PICTURES else blocks[:-1]))
     write_page(path, "Association study of several traits", sections, home=home)
-    points = {trait.name: [trait.summary["headline"]] for trait in traits}
+    points = {it.name: [it.summary["headline"], it.summary["figures"]["tests"]] for it in traits}
     return {"headline": headline, "points": points, "notes": _notes(traits)}
 
 

@@ -46,11 +46,15 @@ function regionalPlot(locus, x) {
     if (snp.isLead) named.push([across, up - 12, shortened(snp.name, 24)]);
   }
   named.sort((a, b) => a[1] - b[1]).forEach(([across, up, name], at) => {
-    if (named.slice(0, at).some(([a, b]) => Math.abs(a - across) < 90 && up - b < 13)) return;
+    const near = named.slice(0, at).filter(([a]) => Math.abs(a - across) < 90);
+    const gap = up - Math.max(...near.map(([, b]) => b));
+    if (gap < 8) return;
     const half = (name.length * LETTER_WIDTH) / 2;
-    const centre = Math.min(Math.max(across, LOCUS.left + half + 4), LOCUS.right - half);
+    // Just under another lead, the name would cover that one's mark, so it goes beside its own.
+    const side = gap < 32 ? (across < (LOCUS.left + LOCUS.right) / 2 ? 1 : -1) : 0;
+    const centre = Math.min(Math.max(across + side * (half + 16), LOCUS.left + half + 4), LOCUS.right - half);
     const halo = { stroke: "#fff", "stroke-width": 3, "paint-order": "stroke" };
-    parts.push(label(centre, up, name, "middle", { "font-weight": "bold", ...halo }));
+    parts.push(label(centre, up + (side ? 16 : 0), name, "middle", { "font-weight": "bold", ...halo }));
   });
   const heights = ticks(0, most, 5).map((tail) => [y(tail), tail]);
   parts.push(...leftAxis(LOCUS.left, top, bottom, heights, "−log₁₀ p"));
