@@ -8,6 +8,11 @@ from tests.pipeline.small_study import SmallStudy
 from tests.support import ROOT, Run, run_command
 
 
+def pytest_itemcollected(item):
+    if {"hapmap", "small"} & set(item.fixturenames):
+        item.add_marker(pytest.mark.slow)
+
+
 def once(tmp_path_factory, name, make):
     """A folder that `make` fills one time, shared by all test workers, and what `make` printed."""
     base = tmp_path_factory.getbasetemp()

@@ -69,7 +69,7 @@ def test_the_papers_analysis_on_the_simulated_example(tmp_path):
     assert queries["meaning"].str.startswith("not a risk").all()
     for text in (printed, *((tmp_path / f"{it}.svg").read_text() for it in ("beliefs", "density"))):
         assert "not a risk" in text
-    assert (tmp_path / "report.html").read_text().count("data:image/svg") == 4
+    assert (tmp_path / "report.html").read_text().count("data:image/svg+xml;base64") == 4
     assert all((tmp_path / name).exists() for name in read(tmp_path, "multidags")["bif"])
 
 

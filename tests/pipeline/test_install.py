@@ -40,7 +40,7 @@ def test_from_a_wheel(tmp_path, hapmap):
     assert (package / "bundled" / "workflow" / "Snakefile").exists()
     run = init_and_run(tmp_path / "an environment", tmp_path)
     assert_same_results(run.outdir, hapmap.outdir)
-    assert list(package.rglob("*.nbi")), "the installed copy, not the checkout, should have run"
+    assert list(package.rglob("*.nbc")), "the installed copy, not the checkout, should have run"
 
 
 def test_from_a_git_url(tmp_path, hapmap):

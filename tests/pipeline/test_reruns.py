@@ -94,7 +94,8 @@ def test_every_setting_reaches_a_rule():
     [
         ("qc.drop_samples", Path("one sample.txt"), "samples scan bayesnet", "ingest"),
         ("phenotype.control", "case", "analysis scan pair_search", "samples"),
-        ("selection.threshold", 1e-7, "select_snps pair_search", "scan merge_scan"),
+        # The study's loose threshold calls for exact fits, which merge_scan makes.
+        ("selection.threshold", 1e-7, "merge_scan select_snps pair_search", "null_model scan"),
         ("union.window", 2, "pair_search union_graph", "select_snps bayesnet"),
         ("bayesnet.ess", 3, "bayesnet", "panel loglinear merge_pairs"),
     ],

@@ -40,6 +40,7 @@ def test_every_format_gives_the_same_result_tables(tmp_path, expected, writer):
     assert written(writer, tmp_path, formats.WRITERS.index(writer)) == expected
 
 
+@pytest.mark.slow
 def test_regenies_example_gives_the_same_result_tables_as_bed_pgen_and_bgen(tmp_path):
     folder = shared("data/regenie_example")
     phenotype = {"path": folder / "phenotype_bin_wNA.txt", "column": "Y1", "covariates": ["V1"]}

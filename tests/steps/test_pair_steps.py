@@ -193,6 +193,7 @@ def test_a_union_can_be_rejected_though_each_pair_fits(tmp_path):
         assert "v0" in fit.edges_put_back or "v1" in fit.edges_put_back
 
 
+@pytest.mark.slow
 def test_large_windows_and_blocks_get_a_verdict(tmp_path):
     rng = np.random.default_rng(2)
     genotypes = draw(rng, np.full(80, 0.4), 100)
