@@ -43,7 +43,7 @@ STEPS = {
     ),
     "union_graph": (
         {"pairs": "p.parquet", "by_group": "g.parquet"},
-        {"graphml": "u.graphml", "svg": "u.svg", "png": "u.png"},
+        {"graphml": "u.graphml", "adjusted": "a.graphml", "svg": "u.svg", "png": "u.png"},
     ),
 }
 
