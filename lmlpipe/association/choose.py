@@ -13,7 +13,6 @@ from lmlpipe.association.unadjusted import TableTest
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.matrix import Genotypes
-from lmlpipe.io.arrow import text_array
 from lmlpipe.stats.arrays import Flags, Records
 
 
@@ -31,14 +30,6 @@ def calls_of(genotypes: Genotypes, null: NullModel, snps: Records, chromosomes: 
     tested = genotypes.subset(null.tested)
     levels = level_masks(tested, null.phenotype[null.tested], null.levels)
     return Calls(tested, snps, chromosomes, levels)
-
-
-def exact_results(
-    genotypes: Genotypes, null: NullModel, snps: Records, chromosome: str, fisher: bool = True
-) -> Records:
-    """The scan's results, with no screen, for a few `LOCATION` records of one chromosome."""
-    calls = calls_of(genotypes, null, snps, text_array([chromosome] * len(snps)))
-    return choose_test(genotypes, null, fisher, screen=False)(calls)
 
 
 def autosomal_test(

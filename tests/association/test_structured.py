@@ -8,9 +8,10 @@ import pytest
 from scipy import special
 
 import lmlpipe
-from lmlpipe.association.choose import exact_results
+from lmlpipe.association.choose import calls_of, choose_test
 from lmlpipe.association.null_model import NullModel
 from lmlpipe.association.records import locations_of
+from lmlpipe.io.arrow import text_array
 from lmlpipe.stats.basis import extend_basis, intercept
 from lmlpipe.structure import mixed
 from lmlpipe.structure.mixed_kinship import Kinship
@@ -48,6 +49,11 @@ def with_kinship(null, genotypes, labels):
     return replace(null, kinship=kinship, ratio=1.0), snps
 
 
+def exact_results(genotypes, null, snps):
+    calls = calls_of(genotypes, null, snps, text_array(["1"] * len(snps)))
+    return choose_test(genotypes, null, screen=False)(calls)
+
+
 def test_every_model_matches_a_plain_dense_fit(families, monkeypatch):
     monkeypatch.setattr(mixed, "SETTLED_RATIO", 1e-3)
     random = np.random.default_rng(0)
@@ -56,7 +62,7 @@ def test_every_model_matches_a_plain_dense_fit(families, monkeypatch):
     copies[:, :4][random.random((250, 4)) < 0.05] = -1
     genotypes, basis = mapped(copies), extend_basis(intercept(250), [age])
     null, snps = with_kinship(NullModel.plain(y, 0, basis), genotypes, np.zeros(250, int))
-    found = exact_results(genotypes, null, snps[:4], "1")
+    found = exact_results(genotypes, null, snps[:4])
     whitener = cohorts.dense_whitener(cohorts.relationship_matrix(copies[:, 100:]), y, basis.T)
     for result, calls in zip(found, copies.T, strict=False):
         tails, effect = cohorts.dense_tests(whitener, y, basis.T, calls)
@@ -72,7 +78,7 @@ def test_among_unrelated_samples_a_binary_mixed_model_is_a_logistic_regression(m
     y, genotypes = 1 * (random.random(4000) < risk), mapped(copies)
     plain = NullModel.plain(y, 2, extend_basis(intercept(4000), [age]))
     null, snps = with_kinship(plain, genotypes, np.arange(4000))
-    found, exact = (exact_results(genotypes, one, snps[:2], "1") for one in (null, plain))
+    found, exact = (exact_results(genotypes, one, snps[:2]) for one in (null, plain))
     for result, calls in zip(found, copies.T, strict=False):
         p_values, effects = regress(y, calls, [age])
         np.testing.assert_allclose(result["neg_log10_p"], -np.log10(p_values), rtol=0.05, atol=0.05)
