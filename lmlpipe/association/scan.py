@@ -17,13 +17,13 @@ from lmlpipe.genotypes.counting import count_genotypes
 from lmlpipe.io.arrow import one_array, to_numpy
 from lmlpipe.qc.hardy_weinberg import HardyWeinbergRule
 from lmlpipe.qc.missingness import MissingnessRule
+from lmlpipe.qc.probes import count_snps
 from lmlpipe.samples.analysis import Analysis
 from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Counts, Floats, Integers, Records
+from lmlpipe.structure.survey import BYTES_A_READ
 
 MOST_SNPS_A_CHUNK = 8192
-# Genotypes are counted while they are still in the processor's cache.
-BYTES_A_READ = 1 << 21
 SPARSE = 5
 
 
@@ -70,7 +70,7 @@ class Scanner:
         snps, usable = locations_of(variants), to_numpy(variants["excluded"].is_null())
         chromosomes = one_array(variants["chromosome"])
         counts = np.zeros((len(snps), len(self.masks), 3), dtype=np.int32)
-        counts[usable] = self._count(snps[usable])
+        counts[usable] = count_snps(self.genotypes, snps[usable], self.masks)
         tables, in_strata, by_trait = (counts.take(places, axis=1) for places in self.places)
         on_x = np.flatnonzero(usable & snps["females_only"] & self.genotypes.males.any())
         males = self._count_both_sexes(
@@ -125,22 +125,13 @@ class Scanner:
         records["exclusion"] = exclusion
         return records
 
-    def _count(self, snps: Records) -> Counts:
-        counts = np.empty((len(snps), len(self.masks), 3), dtype=np.int32)
-        for part in self._reads(len(snps)):
-            counts[part] = count_genotypes(self.genotypes.packed(snps[part]), self.masks)
-        return counts
-
     def _count_both_sexes(self, calls: Calls) -> Counts:
         """(k, levels, 3) by copies of allele 2."""
         counts = np.empty((len(calls), len(self.levels), 3), dtype=np.int32)
-        for part in self._reads(len(calls)):
+        for part in shard_chunks(len(calls), max(1, BYTES_A_READ // (8 * self.genotypes.words))):
             packed = calls.take(np.arange(part.start, part.stop)).joined_by_males().packed
             counts[part] = count_genotypes(packed, self.levels)
         return counts
-
-    def _reads(self, count: int) -> list[slice]:
-        return shard_chunks(count, max(1, BYTES_A_READ // (8 * self.genotypes.words)))
 
     def _call_rates(self, records: Records, called: Counts) -> Floats:
         """On X among the females, or among the males if there is no female."""

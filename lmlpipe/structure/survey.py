@@ -29,6 +29,7 @@ MOST_MARKERS, FEWEST_OF_MOST, MOST_CALLS = 32_768, 8192, 2**31
 COMMON = 0.05
 # A marker is called in half the samples, and in nearly as many as the typical SNP.
 LEAST_CALL_RATE, CALL_RATE_SLACK = 0.5, 0.1
+# Genotypes are counted while they are still in the processor's cache.
 BYTES_A_READ = 1 << 21
 # A shorter keep list says which SNPs to test, and not which can be trusted.
 SHORT_LIST = 10_000
