@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from lmlpipe.errors import InputError
+from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.labels import genotype_labels
+from lmlpipe.io.arrow import text_array
 from lmlpipe.io.exports import write_tsv
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.tables import CountTable
@@ -57,16 +59,23 @@ def run(job: Job) -> None:
 
 def _variables(job: Job, sets: Sequence[Sequence[str]]) -> dict[str, Variable]:
     """Every variable that the sets name, but for a quantitative phenotype."""
-    from lmlpipe.pipeline.steps.tested_snps import tested_snps
-
     genotypes = job.analysis.genotypes
     trait = job.analysis.trait
     names = sorted({name for names in sets for name in names} - {trait.name})
-    snps = tested_snps(job, names, "union.sets")
+    tested = pq.read_table(job.input("association"), columns=["snp", "wild", "mutant"])
+    rows = pc.index_in(text_array(names), tested["snp"]).to_pylist()
+    if absent := [name for name, row in zip(names, rows, strict=True) if row is None]:
+        raise InputError(
+            f"union.sets: {examples(absent)} is not among the SNPs tested. Check the spelling, "
+            "and look in excluded.tsv for a reason."
+        )
+    locations = np.load(job.input("locations"), mmap_mode="r")[rows]
     variables: dict[str, Variable] = {}
-    for snp, codes in zip(snps.itertuples(), genotypes.genotypes(snps), strict=True):
-        both, wild, mutant = genotype_labels(str(snp.wild), str(snp.mutant))
-        variables[str(snp.snp)] = (both, f"D[{wild}]", f"R[{mutant}]"), codes
+    for snp, codes in zip(
+        tested.take(rows).to_pylist(), genotypes.genotypes(locations), strict=True
+    ):
+        both, wild, mutant = genotype_labels(snp["wild"], snp["mutant"])
+        variables[snp["snp"]] = (both, f"D[{wild}]", f"R[{mutant}]"), codes
     if trait.levels:
         variables[trait.name] = trait.levels, trait.phenotype.values
     return variables
