@@ -10,15 +10,13 @@ from lmlpipe.report.page import Block, Bullets, Paragraph, Section, Table
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.samples import structure_blocks
 from lmlpipe.report.study.wording import counted, listed, quoted
-from lmlpipe.samples.joining import NO_GENOTYPES
 
 
 def samples_left_out(results: Results) -> dict[str, int]:
     """Of those that have genotypes, by reason."""
     counts: Counter[str] = Counter()
     for reason, count in results.summary("scan")["excluded_samples"].items():
-        if reason != NO_GENOTYPES:
-            counts["duplicate" if reason.startswith(DUPLICATE_OF) else reason] += count
+        counts["duplicate" if reason.startswith(DUPLICATE_OF) else reason] += count
     return dict(counts.most_common())
 
 
@@ -29,7 +27,6 @@ def input_section(results: Results) -> Section:
         f"{quoted(level)} in {n:,}"
         for level, n in zip(trait.levels, trait.phenotype.counts() or (), strict=True)
     ]
-    only_in_sheet = scan["excluded_samples"].get(NO_GENOTYPES, 0)
     left_out = samples_left_out(results)
     genotyped = scan["samples_analysed"] + sum(left_out.values())
     kind = "categorical" if levels else "quantitative"
@@ -46,10 +43,6 @@ def input_section(results: Results) -> Section:
         text += f" The tests adjust for {listed(covariates, 20)}."
     if trait.groups:
         text += f" The groups are those of the column {quoted(trait.groups_name)}."
-    if only_in_sheet:
-        text += (
-            f" The sample sheet also lists {counted(only_in_sheet, 'sample')} with no genotypes."
-        )
     rows = [
         (kind, *row)
         for kind, read, reasons, kept in (
