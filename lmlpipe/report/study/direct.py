@@ -62,23 +62,28 @@ def direct_findings(results: Results) -> list[str]:
     return said
 
 
+def _finished(results: Results, name: str) -> dict[str, Any] | None:
+    analysis = results.analysis(name)
+    return analysis if analysis and analysis["status"] == "ok" else None
+
+
 def _joined(results: Results, trait: str) -> set[str]:
     """The trait's neighbours by a stable arc, or by an edge that is more likely than not."""
     pairs = []
-    if (network := results.analysis("bayesnet")) and network["status"] == "ok":
+    if network := _finished(results, "bayesnet"):
         pairs += [
             {arc["from"], arc["to"]}
             for arc in network["arcs"]
             if arc["ess_share"] == 1 and (arc["bootstrap"] is None or arc["bootstrap"] > 0.5)
         ]
-    if (models := results.analysis("loglinear")) and models["status"] == "ok":
+    if models := _finished(results, "loglinear"):
         pairs += [{edge["a"], edge["b"]} for edge in models["edges"] if edge["probability"] > 0.5]
     return {name for pair in pairs if trait in pair for name in pair} - {trait}
 
 
 def panel_methods(results: Results) -> Iterator[str]:
     """The methods' sentences on the signals and the panel."""
-    if len(pd.read_parquet(results.files["signals"] / "signals.parquet", columns=["snp"])):
+    if len(results.signals("signals")):
         search = (
             "with one lead each and no conditional test"
             if results.trait_is_ancestry
@@ -98,13 +103,13 @@ def panel_methods(results: Results) -> Iterator[str]:
             f"The panel holds {listed(held, 30)}. Each of its variables was tested by regression "
             "on the others and on the study's confounders, with Bonferroni's correction."
         )
-    if (network := results.analysis("bayesnet")) and network["status"] == "ok":
+    if network := _finished(results, "bayesnet"):
         yield (
             f"A Bayesian network on {len(network['variables'])} variables was learned by the BDeu "
             f"score with an equivalent sample size of {network['ess']:g} (Stefanini et al. 2009). "
             + network["guarantee"]
         )
-    if (models := results.analysis("loglinear")) and models["status"] == "ok":
+    if models := _finished(results, "loglinear"):
         how = "sampling, after Papathomas and Richardson 2016"
         yield (
             f"Graphical log-linear models on {len(models['variables'])} variables were compared "
@@ -181,7 +186,7 @@ def _comparison(results: Results) -> Table:
             "LML model": pairs["model"],
         }
     )
-    if (network := results.analysis("bayesnet")) and network["status"] == "ok":
+    if network := _finished(results, "bayesnet"):
         arcs = {frozenset((arc["from"], arc["to"])): arc for arc in network["arcs"]}
         inside = [set(pair) <= set(network["variables"]) for pair in ends]
         found = [arcs.get(frozenset(pair)) for pair in ends]
@@ -189,7 +194,7 @@ def _comparison(results: Results) -> Table:
         if network["bootstrap_replicates"]:
             shares = {frozenset((it["a"], it["b"])): it["bootstrap"] for it in network["joined"]}
             frame["arc in bootstraps"] = [shares.get(frozenset(pair), np.nan) for pair in ends]
-    if (models := results.analysis("loglinear")) and models["status"] == "ok":
+    if models := _finished(results, "loglinear"):
         edges = {frozenset((edge["a"], edge["b"])): edge["probability"] for edge in models["edges"]}
         frame["log-linear edge probability"] = [edges.get(frozenset(pair), np.nan) for pair in ends]
     return Table(

@@ -121,10 +121,9 @@ def _fits(results: Results, name: str, link: str, caption: str) -> Table:
     if rejected.any():
         frame["failing constraints"] = [_few(it, "; ") for it in fits["failing_constraints"]]
         frame["edges put back"] = [_few(it, " ") for it in fits["edges_put_back"]]
-    about = {key: text for key, text in ABOUT.items() if key.split(",")[0] in frame}
     marked = rejected[fits.index].tolist()
     return Table(
-        frame, f"{caption} Rejected ones come first.", link, marked, len(keys), about=about
+        frame, f"{caption} Rejected ones come first.", link, marked, len(keys), about=ABOUT
     )
 
 

@@ -20,13 +20,13 @@ from lmlpipe.report.study.locus_graph import LocusGraphs
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.snp_details import SnpDetails
 from lmlpipe.report.study.wording import listed
+from lmlpipe.signals.bayes import MODES
 
 # A locus with more SNPs keeps its signals' SNPs, the strongest, and an even spread of the rest.
 MOST_POINTS = 1000
 MOST_GENES = 150
 NARROWEST = 20_000
 MOST_FURTHER_SIGNALS = 40
-MODES = ("additive", "dominant", "recessive", "overdominant")
 INTRODUCTION = (
     "SNPs that lie close together are inherited together (linkage disequilibrium, LD), so one "
     "cause gives many hits. Such a stretch is a locus. A signal is an association that remains "

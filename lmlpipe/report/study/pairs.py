@@ -106,9 +106,10 @@ def shown_pairs(results: Results) -> pd.DataFrame:
     """The pairs on the page, best first. Findings are kept first, then those near a lead."""
     keys = results.table("pairs", [*RANKING_COLUMNS, "row_a", "row_b"])
     order = best_first({name: keys[name].to_numpy() for name in RANKING_COLUMNS})
-    if len(order) > MOST_ROWS and "signals" in results.files:
-        leads = pd.read_parquet(results.files["signals"] / "signals.parquet", columns=["snp"])
-        is_lead = results.table("graph_snps", ["snp"])["snp"].isin(leads["snp"])
+    if len(order) > MOST_ROWS:
+        is_lead = results.table("graph_snps", ["snp"])["snp"].isin(
+            results.signals("signals")["snp"]
+        )
         near = is_lead.rolling(2 * NEAR_A_LEAD + 1, min_periods=1, center=True).max().to_numpy() > 0
         by_lead = near[keys["row_a"]] & near[keys["row_b"]]
         kept = np.lexsort((~by_lead[order], ~keys["finding"].to_numpy()[order]))

@@ -163,7 +163,7 @@ def _estimate(row: Mapping[Any, Any], kind: str, effect: str) -> tuple[float, fl
 
 def _odds_ratio(row: Mapping[Any, Any], model: str, level_suffix: str) -> Cell:
     estimate = _estimate(row, "odds_ratio", model + level_suffix)
-    males_joined = model == "additive" and row.get("n_additive", row["n"]) > row["n"]
+    males_joined = model == "additive" and row["n_additive"] > row["n"]
     if level_suffix or males_joined:
         # The counts in the row are not those that the estimate rests on; its note is all there is.
         (cell,) = effect_cells(*([value] for value in estimate))
@@ -178,11 +178,7 @@ def _odds_ratio(row: Mapping[Any, Any], model: str, level_suffix: str) -> Cell:
 
 def _model_table(snps: pd.DataFrame, total: int) -> Table:
     names = {model: model for model in MODELS} | {"dominance": "departure from additive"}
-    columns = {
-        title: p_cells(snps[f"neg_log10_p_{name}"])
-        for name, title in names.items()
-        if f"neg_log10_p_{name}" in snps
-    }
+    columns = {title: p_cells(snps[f"neg_log10_p_{name}"]) for name, title in names.items()}
     return Table(
         pd.DataFrame({"SNP": snps["snp"], "minor allele": snps["mutant"], **columns}),
         "The p-value under each genetic model. The smallest does not prove a mode of inheritance: "

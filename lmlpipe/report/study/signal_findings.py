@@ -16,11 +16,9 @@ CLEAR_MODE = 0.9
 
 
 def signal_findings(results: Results) -> list[str]:
-    folder = results.files["signals"]
-    loci, signals, interactions = (
-        pd.read_parquet(folder / f"{name}.parquet") for name in ("loci", "signals", "interactions")
-    )
-    said = [*_loci(results, loci, signals, read_json(folder / "summary.json")["ancestry"])]
+    loci, signals, interactions = map(results.signals, ("loci", "signals", "interactions"))
+    is_ancestry = read_json(results.files["signals"] / "summary.json")["ancestry"]
+    said = [*_loci(results, loci, signals, is_ancestry)]
     for kind, tests in interactions.dropna(subset="corrected_p").groupby("kind"):
         said.append(_interactions(tests, of_snps=kind == "snp"))
     return said

@@ -16,6 +16,7 @@ from matplotlib.patches import Patch, Rectangle
 from lmlpipe.genotypes.labels import genotype_labels
 from lmlpipe.lml.criterion import ALPHA
 from lmlpipe.lml.three_by_three.search import EDGES
+from lmlpipe.report.network_drawing import shortened
 from lmlpipe.report.style import BLUE, GREY, INK, PALE, VERMILION, new_figure, styled
 from lmlpipe.snp_graphs.pairs.verdicts import EdgeStatus, edge_status
 from lmlpipe.stats.arrays import Integers
@@ -97,7 +98,7 @@ def union_figure(
         _draw_header(axes, snps, row, y, mapped)
         for level, (title, results) in enumerate(strips):
             middle = y + HEADER + STRIP * (level + 0.5)
-            label = textwrap.fill(_shortened(title, 33), 11)
+            label = textwrap.fill(shortened(title, 33), 11)
             axes.text(0.15, middle, label, va="center", fontweight="bold", fontsize=8)
             _draw_edges(axes, _within(results, row), row, middle)
             _draw_vertices(axes, snps, row, middle)
@@ -118,27 +119,23 @@ def _y(vertex: str, middle: float) -> float:
     return middle + VERTEX_GAP * (0.5 if vertex == "R" else -0.5)
 
 
-def _shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
-
-
 def _draw_header(axes: Axes, snps: pd.DataFrame, row: range, y: float, mapped: bool) -> None:
     axes.plot([0.15, WIDTH - 0.15], [y, y], color=PALE, linewidth=1)
     for index in row:
         snp, x = snps.iloc[index], _x(index, row)
-        name = "\n".join(textwrap.wrap(_shortened(snp["snp"], 26), 13))
+        name = "\n".join(textwrap.wrap(shortened(snp["snp"], 26), 13))
         weight = "bold" if snp["selected"] else "normal"
         size = 7.5 if "\n" not in name else 6.5
         axes.text(x, y + 0.31, name, ha="center", va="bottom", fontsize=size, fontweight=weight)
         if mapped and snp["position"]:
-            place = f"{_shortened(snp['chromosome'], 6)}:{snp['position'] / 1e6:,.3f} Mb"
+            place = f"{shortened(snp['chromosome'], 6)}:{snp['position'] / 1e6:,.3f} Mb"
             axes.text(x, y + 0.34, place, ha="center", va="top", fontsize=6.5, color=GREY)
 
 
 def _draw_vertices(axes: Axes, snps: pd.DataFrame, row: range, middle: float) -> None:
     box = {"boxstyle": "round,pad=0.25", "facecolor": "white", "edgecolor": INK, "linewidth": 0.7}
     for index in row:
-        alleles = (_shortened(snps[allele].iloc[index], 3) for allele in ("wild", "mutant"))
+        alleles = (shortened(snps[allele].iloc[index], 3) for allele in ("wild", "mutant"))
         for vertex, genotype in zip("DR", genotype_labels(*alleles)[1:], strict=True):
             label = f"{vertex} {genotype}"
             place = _x(index, row), _y(vertex, middle)
