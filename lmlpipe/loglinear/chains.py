@@ -55,13 +55,11 @@ class Diagnosis:
     """How well chains agree on each edge, in the order of `graphs.pairs`.
 
     Attributes:
-        by_chain: (chains, pairs) edge probabilities.
         r_hat: (pairs,) the potential scale reduction of the edge's indicator, over half chains.
         error: (pairs,) the Monte Carlo standard error of the pooled probability, by batch means.
         failures: why the chains have not converged; empty if they have.
     """
 
-    by_chain: Floats
     r_hat: Floats
     error: Floats
     failures: list[str]
@@ -159,7 +157,7 @@ def diagnose(chains: Sequence[Chain]) -> Diagnosis:
     ]
     if any(chain.blocked for chain in chains):
         failures.append(f"the search met models of more than {MAX_PARAMETERS:,} parameters")
-    return Diagnosis(by_chain, r_hat, error, failures)
+    return Diagnosis(r_hat, error, failures)
 
 
 def _random_graph(evidence: Evidence, rng: np.random.Generator) -> int:

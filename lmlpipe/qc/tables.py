@@ -83,7 +83,6 @@ def summary(checks: SampleChecks, genotypes: Genotypes) -> dict[str, Any]:
         "ancestry_pcs": structure.ancestry_pcs,
         "inbred": structure.inbred,
         "related_pairs": len(structure.relatives),
-        "kinship_limit": limits["kinship"],
         "unrelated": structure.unrelated.sum(),
         "duplicates": samples - len(np.unique(checks.measures["copy_of"])),
         "failed": dict(Counter(checks.reasons().values())),

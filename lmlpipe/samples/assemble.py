@@ -86,11 +86,8 @@ def assemble(
     )
     tables = [file for file in files if file.part.format == "table"]
     facts = Facts(
-        formats=[part.format for part in parts],
         excluded=dict(samples.excluded()),
         spare_columns={Path(file.part.path).name: _spare(file, config) for file in tables},
-        calls_not_diploid=sum(part.not_diploid for part in parts),
-        calls_uncertain=sum(part.uncertain for part in parts),
         notes=[*_file_notes(parts, config), *samples.notes, *variants.notes, *notes],
     )
     dataset = Dataset(genotypes, facts, samples.aligned_sheets().at(chosen))

@@ -18,16 +18,12 @@ class Facts(msgspec.Struct):
     """What reading the files found.
 
     Attributes:
-        formats: that of each genotype file.
         excluded: the reason for each ID that was read and is not in the dataset.
         spare_columns: for each genotype table, the columns that were not read as SNPs.
     """
 
-    formats: list[str]
     excluded: dict[str, str]
     spare_columns: dict[str, list[str]]
-    calls_not_diploid: int
-    calls_uncertain: int
     notes: list[str]
 
 

@@ -1,5 +1,6 @@
 """Run the steps up to the analysis in this process, and write one small study in every format."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,6 +27,12 @@ class Loaded:
         self.left_out = self.analysis.excluded
         excluded = self.variants.dropna(subset="excluded")
         self.snps_left_out = dict(zip(excluded.snp, excluded.excluded, strict=True))
+
+    def made_missing(self, why):
+        """How many calls the notes count as missing for this reason."""
+        return sum(
+            int(n.replace(",", "")) for n in re.findall(rf"([\d,]+) calls are {why}", self.notes)
+        )
 
     @cached_property
     def genotypes(self):

@@ -117,7 +117,7 @@ def test_a_ped_takes_any_alleles_and_its_own_phenotype(tmp_path):
     assert "third allele" in loaded.snps_left_out["three"]
     assert "negative position" in loaded.snps_left_out["off"]
     assert loaded.phenotype == {"a": "1", "b": "2"}
-    assert loaded.facts.calls_not_diploid == 1
+    assert loaded.made_missing("half-missing") == 1
 
 
 def test_comments_may_open_a_ped_and_its_map(tmp_path):

@@ -43,7 +43,7 @@ def read(folder, genotypes):
 def test_a_males_haploid_call_on_x_is_the_homozygote(tmp_path, field):
     loaded = read(tmp_path, records("1", DIPLOID, field=field) + records("X", X, MALE, field))
     assert np.array_equal(loaded.matrix.to_array().T, np.r_[DIPLOID, X])
-    assert loaded.facts.calls_not_diploid == 0
+    assert loaded.made_missing("half-missing") == 0
 
 
 @pytest.mark.parametrize("name", ["out.pgen", "out.bgen", "out.ped"])
@@ -78,7 +78,7 @@ def test_haploid_calls_of_females_and_on_autosomes_are_missing(tmp_path):
     found = loaded.matrix.to_array().T[8:]
     assert np.array_equal(found[:2], np.where(single, -1, copies))
     assert np.array_equal(found[2:], np.where(single & ~MALE, -1, copies))
-    assert loaded.facts.calls_not_diploid == 2 * 6 + 2 * 2
+    assert loaded.made_missing("half-missing") == 2 * 6 + 2 * 2
     assert "4 calls of recorded females on X are haploid" in loaded.notes
 
 

@@ -31,7 +31,7 @@ def test_only_diploid_calls_are_genotypes(tmp_path):
         "polyploid": ["", "", "AG", ""],
         "undeclared": ["", "AA", "AA", "AA"],
     }
-    assert loaded.facts.calls_not_diploid == 10
+    assert loaded.made_missing("half-missing") == 10
     assert "10 calls are half-missing, haploid or polyploid" in loaded.notes
 
 
@@ -67,7 +67,7 @@ def test_uncertain_calls_are_missing_and_counted(tmp_path):
         "both": ["AA", "", "GG", ""],
         "phred": ["AA", "AG", "GG", ""],
     }
-    assert loaded.facts.calls_uncertain == 5
+    assert loaded.made_missing("less certain") == 5
 
 
 def test_a_certainty_of_zero_takes_the_likeliest_genotype_unless_two_tie(tmp_path):
@@ -89,7 +89,7 @@ def test_dosages_that_plink_converted_give_the_same_calls(tmp_path, export, name
     formats.run("plink2", "--vcf", vcf, "dosage=DS", *export, "--out", tmp_path / "out")
     loaded = load(tmp_path, tmp_path / name, study.write_sheet(tmp_path))
     assert loaded.genotypes.equals(study.genotypes)
-    assert loaded.facts.calls_uncertain == (study.copies < 0).sum()
+    assert loaded.made_missing("less certain") == (study.copies < 0).sum()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Select the expanded graph of the phenotype with each selected SNP."""
 
 import logging
-from collections import Counter
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,7 +13,6 @@ from lmlpipe.io.exports import write_json, write_tsv_batches
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
 from lmlpipe.snp_graphs.adjusted.study import phenotype_fit
-from lmlpipe.snp_graphs.phenotype import EXHAUSTIVE_LEVELS
 from lmlpipe.snp_graphs.phenotype_table import affordable, graph_table
 
 SNPS_AT_ONCE = 2048
@@ -35,11 +33,10 @@ def run(job: Job) -> None:
         return graph_table(genotypes, trait, fit, snps[rows], searched[rows])
 
     chunks = shard_chunks(len(snps), SNPS_AT_ONCE)
-    schema, verdicts = describe(slice(0, 0)).schema, Counter[str]()
+    schema = describe(slice(0, 0)).schema
     with pq.ParquetWriter(job.outputs["table"], schema) as writer:
         for table in progress(threaded_map(describe, chunks, job.threads), "Graphs", len(chunks)):
             writer.write_table(table)
-            verdicts.update(table["verdict"].to_pylist())
     batches = pq.ParquetFile(job.outputs["table"]).iter_batches(SNPS_AT_ONCE)
     write_tsv_batches(schema.names, batches, job.outputs["graphs"])
 
@@ -52,11 +49,4 @@ def run(job: Job) -> None:
             f"associated of the {len(snps):,} selected SNPs."
         )
         log.warning(notes[-1])
-    summary = {
-        "searched": searched.sum(),
-        "search": "exhaustive" if levels <= EXHAUSTIVE_LEVELS else "stepwise",
-        "given": fit.design.given if fit else [],
-        "verdicts": verdicts,
-        "notes": notes,
-    }
-    write_json(summary, job.outputs["summary"])
+    write_json({"searched": searched.sum(), "notes": notes}, job.outputs["summary"])

@@ -32,5 +32,4 @@ def run(job: Job) -> None:
     found.leads.to_parquet(job.outputs["leads"])
     found.loci.to_parquet(job.outputs["loci"])
     found.locus_snps.to_parquet(job.outputs["locus_snps"])
-    summary = {"neg_log10_threshold": least, "ancestry": scanned.is_ancestry, "notes": found.notes}
-    write_json(summary, job.outputs["summary"])
+    write_json({"ancestry": scanned.is_ancestry, "notes": found.notes}, job.outputs["summary"])

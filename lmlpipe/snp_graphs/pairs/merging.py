@@ -40,10 +40,10 @@ class PairMerger:
         self.clearest = clearest_partial_model(
             column("row_a"), column("row_b"), *models, self.q["pooled"]
         )
-        self.partial, strength = is_partial(*models), column("neg_log10_pooled_p")
+        partial, strength = is_partial(*models), column("neg_log10_pooled_p")
         self.chosen = np.zeros(len(strength), dtype=bool)
         if self.resamples:
-            order = by_relevance(self.partial, self.q["pooled"], strength)
+            order = by_relevance(partial, self.q["pooled"], strength)
             self.chosen[order[: settings.max_pairs]] = True
             self.chosen &= ~np.isnan(strength)
         self.done = 0
@@ -60,8 +60,6 @@ class PairMerger:
             "associated": pairs["pooled_q"] < ALPHA,
             "adjusted_associated": pairs["adjusted_q"] < ALPHA,
             "findings": pairs["finding"],
-            "within_group_tested": pairs["groups_informative"] > 0,
-            "within_group_associated": pairs["within_group_p"] < ALPHA,
             "sparse": is_sparse(pairs["df"], pairs["min_expected"]),
             "sparse_bootstrapped": ~np.isnan(pairs["bootstrap_p"]),
             "bootstrap_disagrees": pairs["bootstrap_disagrees"],
@@ -74,7 +72,6 @@ class PairMerger:
     def summary(self, adjustment: Adjustment) -> dict[str, Any]:
         summary = {
             "pairs": len(self.chosen),
-            "partial": int(self.partial.sum()),
             **self.tally,
             "given": adjustment.design.given,
             "inflation": asdict(adjustment.inflation),
