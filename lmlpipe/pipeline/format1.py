@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from lmlpipe.pipeline.ledger import WORK, Entry, content_of
+from lmlpipe.pipeline.ledger import WORK, Content, Entry, content_of
 
 OLD = "format 1"
 # The folders that one job filled, with the file that its rule declares now, and all it could hold.
@@ -50,11 +50,5 @@ def entries(outdir: Path, record: Mapping[str, Any], finished: bool) -> dict[str
 
 
 def _entry(declared: str, files: Mapping[str, Path]) -> Entry:
-    return Entry(
-        "format 1",
-        "format 1",
-        {},
-        [],
-        [declared],
-        {name: content_of(it) for name, it in files.items()},
-    )
+    contents: dict[str, Content | None] = {name: content_of(it) for name, it in files.items()}
+    return Entry(OLD, OLD, {}, [], [declared], contents)

@@ -25,8 +25,8 @@ MEASURES = np.dtype(
         ("copy_of", np.int64),
     ]
 )
-# Each is infinite, or for a call rate 0, where there is no such limit.
 DUPLICATE_OF = "duplicate of "
+# Each is infinite, or for a call rate 0, where there is no such limit.
 LIMITS = np.dtype(
     [
         ("least_call_rate", float),

@@ -61,7 +61,7 @@ class Picture(Block):
     """An SVG file, embedded, with links to it and to the PNG beside it.
 
     Attributes:
-        spots: the points that are named under the pointer, as `spots.figure_spots` lists them.
+        spots: the points that are named under the pointer, in the order that `spots.js` reads.
     """
 
     macro = "picture"

@@ -1,4 +1,4 @@
-"""Search the 16 expanded-graph models of SNP pairs (Roverato 2015, section 5).
+"""Search the 16 expanded-graph models of SNP pairs (Roverato 2013, section 5).
 
 Tables have the axes WM, WW (vertex D), MM (vertex R). A model is numbered by its place in `MODELS`,
 which is the sum of its missing edges with DD = 1, DR = 2, RD = 4 and RR = 8.

@@ -50,8 +50,8 @@ def disagree(p_values: Floats, bootstrap_p_values: Floats) -> Flags:
 def by_relevance(partial: Flags, q_values: Floats, neg_log10_p: Floats) -> Integers:
     """The order of the pairs when not all can be served.
 
-    Associated pairs with a partial model come first, since those read as findings, and pairs with
-    no model last. Within each kind the stronger association comes first.
+    Associated pairs with a partial model come first, and pairs with no model last. Within each
+    kind the stronger association comes first.
     """
     return np.lexsort((-neg_log10_p, ~(partial & (q_values < ALPHA))))
 
