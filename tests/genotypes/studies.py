@@ -30,9 +30,8 @@ class Loaded:
 
     def made_missing(self, why):
         """How many calls the notes count as missing for this reason."""
-        return sum(
-            int(n.replace(",", "")) for n in re.findall(rf"([\d,]+) calls are {why}", self.notes)
-        )
+        counts = re.findall(rf"([\d,]+) calls are {why}", self.notes)
+        return sum(int(count.replace(",", "")) for count in counts)
 
     @cached_property
     def genotypes(self):

@@ -70,10 +70,9 @@ def _variables(job: Job, sets: Sequence[Sequence[str]]) -> dict[str, Variable]:
             "and look in excluded.tsv for a reason."
         )
     locations = np.load(job.input("locations"), mmap_mode="r")[rows]
+    snps = tested.take(rows).to_pylist()
     variables: dict[str, Variable] = {}
-    for snp, codes in zip(
-        tested.take(rows).to_pylist(), genotypes.genotypes(locations), strict=True
-    ):
+    for snp, codes in zip(snps, genotypes.genotypes(locations), strict=True):
         both, wild, mutant = genotype_labels(snp["wild"], snp["mutant"])
         variables[snp["snp"]] = (both, f"D[{wild}]", f"R[{mutant}]"), codes
     if trait.levels:

@@ -107,9 +107,8 @@ def shown_pairs(results: Results) -> pd.DataFrame:
     keys = results.table("pairs", [*RANKING_COLUMNS, "row_a", "row_b"])
     order = best_first({name: keys[name].to_numpy() for name in RANKING_COLUMNS})
     if len(order) > MOST_ROWS:
-        is_lead = results.table("graph_snps", ["snp"])["snp"].isin(
-            results.signals("signals")["snp"]
-        )
+        leads = results.signals("signals")["snp"]
+        is_lead = results.table("graph_snps", ["snp"])["snp"].isin(leads)
         near = is_lead.rolling(2 * NEAR_A_LEAD + 1, min_periods=1, center=True).max().to_numpy() > 0
         by_lead = near[keys["row_a"]] & near[keys["row_b"]]
         kept = np.lexsort((~by_lead[order], ~keys["finding"].to_numpy()[order]))
