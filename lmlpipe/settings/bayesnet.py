@@ -17,8 +17,7 @@ class Bayesnet:
     )
     search: Literal["auto", "exact", "greedy", "annealing", "heuristic"] = setting(
         "auto",
-        "`auto` is `exact` up to 20 variables, then `heuristic`: `greedy` with restarts, "
-        "followed by `annealing`.",
+        "`auto` is `exact` up to 20 variables, then `heuristic`.",
     )
     max_parents: int | None = setting(
         None,

@@ -13,9 +13,8 @@ class GenotypeFiles:
 
     path: list[Path] = setting(
         [],
-        "A file, a list or a glob: VCF, BCF, BGEN, HapMap text, a genotype table, or PLINK's "
-        "`.bed`, `.pgen`, `.ped` or `.tped`. Several files hold the same samples, in any order, "
-        "and different SNPs.",
+        "A file, a list or a glob: VCF, BCF, BGEN, HapMap text, a genotype table, or PLINK's"
+        " `.bed`, `.pgen`, `.ped` or `.tped`.",
     )
     map: Path | None = setting(
         None,

@@ -13,9 +13,8 @@ class Loglinear:
     enabled: bool = setting(True, "Whether this analysis runs.")
     max_cells: int | None = setting(
         None,
-        "The graphs take the panel's variables in order (phenotype, covariates, best SNPs) "
-        "while their table has at most this many cells. By default that is twice the number of "
-        "complete samples, and at most 5,000. The clustering always takes the whole panel.",
+        "The most cells in the graphs' table. By default twice the number of complete samples,"
+        " and at most 5,000.",
         least=4,
         most=65_536,
     )
@@ -37,18 +36,16 @@ class Loglinear:
     strategy: Literal["uniform", "single-view", "multi-view"] = setting(
         "multi-view", "Which clustering guides half of a chain's jumps. It changes only the speed."
     )
-    chains: int = setting(
-        4, "How many chains sample graphs, each as a job of its own.", least=2, most=64
-    )
+    chains: int = setting(4, "How many chains sample graphs.", least=2, most=64)
     iterations: int = setting(
         100000,
-        "The length of each chain. The first fifth is warm-up.",
+        "The length of each chain.",
         least=100,
         most=1_000_000_000,
     )
     sweeps: int = setting(
         600,
-        "The length of each of the clustering's two chains. The first third is warm-up.",
+        "The length of each of the clustering's two chains.",
         least=30,
         most=1_000_000,
     )

@@ -27,8 +27,8 @@ class Phenotype:
     )
     control: str | None = setting(
         None,
-        "The baseline level of a categorical phenotype. By default a level such as `control` or"
-        " `healthy`, the lowest code, or the largest of three or more levels.",
+        "The baseline level of a categorical phenotype. By default a level such as `control`,"
+        " `healthy` or `no`, the lowest code, or the largest of three or more levels.",
         per_trait=True,
     )
     type: Literal["categorical", "quantitative"] | None = setting(
@@ -58,7 +58,6 @@ class Phenotype:
     )
     sex: str | None = setting(
         None,
-        "The column of sex, as words, `F` and `M`, or PLINK's 1 (male) and 2 (female). On X, males "
-        "join only the additive test. By default a column named `sex` or `gender`, and that of the"
-        " `.fam` or `.psam`.",
+        "The column of sex, as words, `F` and `M`, or PLINK's 1 (male) and 2 (female). By"
+        " default a column named `sex` or `gender`, and that of the `.fam` or `.psam`.",
     )

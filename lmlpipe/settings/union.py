@@ -29,9 +29,8 @@ class Union:
     )
     max_fit_seconds: int = setting(
         20,
-        "The CPU seconds, as estimated from each model's size, that the windows share for their "
-        "likelihood fits, and again the blocks. Up to four SNPs are always fitted, and a verdict "
-        "needs no fit.",
+        "The CPU seconds, as estimated from each model's size, that the windows share for their"
+        " likelihood fits, and again the blocks. A verdict needs no fit.",
         least=0,
     )
     sets: list[list[str]] = setting(
