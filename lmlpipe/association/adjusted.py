@@ -36,10 +36,10 @@ class LogitTest:
         if fit is None or fit.log_likelihood > -0.5:
             raise InputError("The covariates alone separate the phenotype's levels.")
         self.null_point = self.null.at(fit.coefficients)
-        self._strata = None if null.strata is None else Strata.of(basis, null.strata)
+        self.strata = Strata.of(basis, null.strata)
         self._start = fit.coefficients
-        if self._strata:
-            self._start = self._strata.coefficients(self.null.predictors(fit.coefficients))
+        if self.strata:
+            self._start = self.strata.coefficients(self.null.predictors(fit.coefficients))
         self._overfit = overfit(self.null, self.null_point) if null.calibrated else None
 
     def divisors(self, tables: Counts) -> Floats:
@@ -67,8 +67,8 @@ class LogitTest:
         levels, outcomes = np.searchsorted(present, self.levels[called]), len(present) - 1
         start = np.vstack([np.zeros(covariates), self._start])[present]
         null_model = (
-            StratifiedLogit(self._strata.among(called), levels, outcomes)
-            if self._strata
+            StratifiedLogit(self.strata.among(called), levels, outcomes)
+            if self.strata
             else Logit(self.basis.compress(called, axis=1), levels, outcomes)
         )
         null = null_model.fit(null_model.at(start[1:] - start[0]))

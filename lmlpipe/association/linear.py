@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from lmlpipe.association import models
+from lmlpipe.association.absorbing import Absorber
 from lmlpipe.association.calls import Calls
 from lmlpipe.association.fits import fit_models
 from lmlpipe.association.models import Method, Note
@@ -13,6 +14,7 @@ from lmlpipe.association.skew import ClassSums, looks_normal
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.stats.arrays import Counts, Floats, Integers, Records
 from lmlpipe.stats.basis import residuals
+from lmlpipe.stats.strata import Strata
 from lmlpipe.stats.sweep import COLLINEAR, sweep
 from lmlpipe.stats.tails import chi_squared_tail, f_tail
 
@@ -29,18 +31,23 @@ class LinearTest:
             residuals(values - np.median(values), null.basis)
             for values in (null.phenotype, null.measured)
         )
-        self.unit, self.covariates = measured.std(), len(null.basis)
+        strata = Strata.of(null.basis, null.strata)
+        basis = strata.pooled if strata else null.basis
+        self.unit, self.covariates = measured.std(), len(basis)
         tested /= tested.std()
         self.sums = ClassSums(tested) if needs_saddlepoint(null) else None
         # The measured trait rides along as a last covariate, which is never swept.
-        basis = np.vstack([null.basis, measured / self.unit]) if null.ranked else null.basis
+        basis = np.vstack([basis, measured / self.unit]) if null.ranked else basis
         self.moments = Moments(genotypes, basis, tested[None], tested**2)
-        self.snp_bytes = self.moments.snp_bytes
+        self.absorb = Absorber(genotypes, strata.codes, basis, tested) if strata else None
+        self.snp_bytes = self.moments.snp_bytes + (self.absorb.snp_bytes if self.absorb else 0)
 
     def __call__(self, calls: Calls) -> Records:
         counts, first = calls.tables[:, 0], self.covariates
-        matrices = self.moments.cross_products(*calls.masks())
-        rank = sweep(matrices, 0, first, self.moments.tolerance).sum(axis=1)
+        masks = calls.masks()
+        matrices = self.moments.cross_products(*masks)
+        rank = np.count_nonzero(self.absorb(matrices, *masks)[..., 0], 1) if self.absorb else 0
+        rank += sweep(matrices, 0, first, self.moments.tolerance).sum(axis=1)
         tested = measured = matrices[:, -3:, -3:]
         if self.moments.covariates > first:
             measured = matrices[:, [[-3], [-2], [first]], [-3, -2, first]]

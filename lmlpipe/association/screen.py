@@ -10,6 +10,7 @@ times 1 + u/3 + 2u²/3. The other four models lie within the codominant one, so 
 import numpy as np
 
 from lmlpipe.association import models
+from lmlpipe.association.absorbing import Absorber
 from lmlpipe.association.adjusted import LogitTest
 from lmlpipe.association.calls import Calls
 from lmlpipe.association.fits import fit_models
@@ -17,7 +18,7 @@ from lmlpipe.association.models import Method
 from lmlpipe.association.moments import Moments
 from lmlpipe.association.small_samples import likelihood_shares
 from lmlpipe.association.thresholds import ALWAYS_REFITTED
-from lmlpipe.stats.arrays import Counts, Flags, Floats, Records
+from lmlpipe.stats.arrays import Counts, Flags, Floats, Records, Words
 from lmlpipe.stats.sweep import eliminate, sweep
 from lmlpipe.stats.tails import chi_squared_tail
 
@@ -37,8 +38,14 @@ class ScreenedTest:
         chances = exact.null_point.probabilities
         losses = -2 * exact.null_point.log_likelihoods
         residuals = exact.null.observed - chances
-        self.moments = Moments(exact.genotypes, exact.basis, residuals, losses, chances)
-        self.snp_bytes = self.moments.snp_bytes
+        basis, self.absorb = exact.basis, None
+        if (strata := exact.strata) and exact.outcomes == 1:
+            basis, weights = strata.pooled, chances[0] * (1 - chances[0])
+            self.absorb = Absorber(exact.genotypes, strata.codes, basis, residuals[0], weights)
+            products = [strata.sums(exact.basis) / strata.scales, exact.basis @ basis.T]
+            self._to_basis = np.hstack(products).T / len(losses)
+        self.moments = Moments(exact.genotypes, basis, residuals, losses, chances)
+        self.snp_bytes = self.moments.snp_bytes + (self.absorb.snp_bytes if self.absorb else 0)
         self.largest_chances = np.r_[1 - chances.sum(axis=0).min(), chances.max(axis=1)]
         self.largest_covariates = np.abs(exact.basis[1:]).max(axis=1)
         self.longest_covariates = np.linalg.norm(exact.basis[1:], axis=0).max()
@@ -55,11 +62,10 @@ class ScreenedTest:
         moments, tables = self.moments, calls.tables
         counts, first = tables.sum(axis=1), moments.covariates
         wm, mm, missing = calls.masks()
-        matrices = moments.cross_products(wm, mm, missing)
-        deviance, expected = matrices[:, -1, -1].copy(), self._expected(tables, matrices[:, -1])
-        eliminate(matrices, first, moments.tolerance)
+        matrices, means, sums = self._adjusted(wm, mm, missing)
+        deviance, expected = sums[:, -1], self._expected(tables, sums)
         fits = fit_models(matrices[:, first:, first:], counts, moments.tolerance)
-        bound, too_far = self._bound(matrices, deviance, counts > 0)
+        bound, too_far = self._bound(matrices, means, deviance, counts > 0)
 
         # Where a rare genotype's step is too long, let q be its data: that costs its null deviance.
         again = np.flatnonzero(too_far[:, 1] | too_far[:, 2])
@@ -67,13 +73,12 @@ class ScreenedTest:
             wm[again] * too_far[again, 1, None],
             mm[again] * too_far[again, 2, None],
         )
-        matrices = moments.cross_products(
+        matrices, means, sums = self._adjusted(
             wm[again] ^ wm_apart, mm[again] ^ mm_apart, missing[again] | wm_apart | mm_apart
         )
-        rest = matrices[:, -1, -1].copy()
-        eliminate(matrices, first, moments.tolerance)
+        rest = sums[:, -1]
         staying = (counts[again] > 0) & ~(too_far[again] & [False, True, True])
-        bound[again] = deviance[again] - rest + self._bound(matrices, rest, staying)[0]
+        bound[again] = deviance[again] - rest + self._bound(matrices, means, rest, staying)[0]
 
         results = models.empty_results(len(calls), moments.outcomes)
         statistics = fits.explained / self.exact.divisors(tables)
@@ -92,6 +97,16 @@ class ScreenedTest:
         results["reach"] = chi_squared_tail(bound, np.full(len(bound), moments.outcomes))
         return results
 
+    def _adjusted(
+        self, wm: Words, mm: Words, left_out: Words
+    ) -> tuple[Floats, Floats | None, Floats]:
+        """Cross-products given the covariates, any strata's means, and the residual's raw row."""
+        matrices = self.moments.cross_products(wm, mm, left_out)
+        sums = matrices[:, -1].copy()
+        means = self.absorb(matrices, wm, mm, left_out) if self.absorb else None
+        eliminate(matrices, self.moments.covariates, self.moments.tolerance)
+        return matrices, means, sums
+
     def _expected(self, tables: Counts, sums: Floats) -> Floats:
         """(k, levels, 3) the null model's counts, from the residual's row of cross-products."""
         first, outcomes = self.moments.covariates, self.moments.outcomes
@@ -101,11 +116,17 @@ class ScreenedTest:
         excess[:, 0] = -excess[:, 1:].sum(axis=1)
         return np.asarray(tables - excess)
 
-    def _bound(self, matrices: Floats, deviance: Floats, present: Flags) -> tuple[Floats, Flags]:
+    def _bound(
+        self, matrices: Floats, means: Floats | None, deviance: Floats, present: Flags
+    ) -> tuple[Floats, Flags]:
         """Finish the Newton step: (k,) bounds, and (k, 3) where the step is too long."""
         first, outcomes = self.moments.covariates, self.moments.outcomes
         sweep(matrices, first, first + 2 * outcomes, self.moments.tolerance)
-        covariates = matrices[:, :first, -1].reshape(-1, outcomes, first // outcomes)
+        covariates = matrices[:, :first, -1]
+        if means is not None:
+            intercepts = means[..., -1] - (means[..., :-1] @ matrices[:, :-1, -1:])[..., 0]
+            covariates = (np.hstack([intercepts, covariates])[:, None] @ self._to_basis)[:, 0]
+        covariates = covariates.reshape(-1, outcomes, len(self.exact.basis))
         # Each level's predictor moves by its genotype's shift, give or take the covariates' slack.
         shifts = np.zeros((len(matrices), 3, outcomes + 1))
         shifts[:, 1:, 1:] = matrices[:, first:-1, -1].reshape(-1, 2, outcomes)

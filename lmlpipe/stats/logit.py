@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from lmlpipe.stats.arrays import Floats, Integers
+from lmlpipe.stats.information import weighted_products
 from lmlpipe.stats.sweep import COLLINEAR, eliminate, sweep
 
 MOST_STEPS = 200
@@ -79,7 +80,7 @@ class Logit:
             information[:] = -(weighted @ weighted.T)
         for outcome, weights in enumerate(chances * (1 - chances)):
             own = slice(outcome, None, outcomes)
-            information[own, own] = (self.design * weights) @ self.design.T
+            information[own, own] = weighted_products(self.design, weights)
         matrix[-1, :-1] = matrix[:-1, -1] = (self.design @ (self.observed - chances).T).ravel()
         return matrix[None]
 
@@ -142,7 +143,7 @@ def _firth_fit(model: Logit, coefficients: Floats, free: int) -> tuple[Floats, f
     def evaluate(coefficients: Floats) -> tuple[Floats, Floats, float]:
         point = model.at(coefficients)
         chances = point.probabilities[0]
-        information = (design * (chances * (1 - chances))) @ design.T
+        information = weighted_products(design, chances * (1 - chances))
         penalty = np.linalg.slogdet(information).logabsdet / 2
         return chances, information, point.log_likelihoods.sum() + penalty
 
@@ -154,7 +155,7 @@ def _firth_fit(model: Logit, coefficients: Floats, free: int) -> tuple[Floats, f
         score = design[:free] @ (model.observed[0] - chances + leverage * (0.5 - chances))
         change = last_score - score
         if gain > NEAR_MAXIMUM or change @ step <= 0:
-            curvature = (design[:free] * (weights * (1 + leverage))) @ design[:free].T
+            curvature = weighted_products(design[:free], weights * (1 + leverage))
         else:
             # That curvature lacks part of the penalty's; near the maximum, BFGS learns the rest.
             pushed = curvature @ step

@@ -12,6 +12,7 @@ import numpy as np
 
 from lmlpipe.compute.compiled import kernel
 from lmlpipe.stats.arrays import Flags, Floats, Integers
+from lmlpipe.stats.information import weighted_products
 from lmlpipe.stats.logit import Logit, Point
 
 FEWEST_STRATA = 10
@@ -31,8 +32,10 @@ class Strata:
     within: Floats
 
     @classmethod
-    def of(cls, basis: Floats, labels: Integers) -> Strata | None:
+    def of(cls, basis: Floats, labels: Integers | None) -> Strata | None:
         """With the span of `basis`; None if the strata are few, or are not among its predictors."""
+        if labels is None:
+            return None
         _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
         if not FEWEST_STRATA <= len(sizes) <= len(basis):
             return None
@@ -42,12 +45,17 @@ class Strata:
             return None
         return cls(codes, np.sqrt(len(codes) / sizes), axes[:, len(sizes) :].T @ within)
 
+    @property
+    def pooled(self) -> Floats:
+        """The basis with one intercept in place of the strata."""
+        return np.vstack([np.ones(len(self.codes)), self.within])
+
     def among(self, samples: Flags) -> Strata:
         return Strata(self.codes[samples], self.scales, self.within.compress(samples, axis=1))
 
-    def sums(self, values: Floats) -> Floats:
+    def sums(self, values: Floats, weights: Floats | None = None) -> Floats:
         """(k, strata) products of (k, n) values with the strata's rows."""
-        return _totals(values, self.codes, len(self.scales)) * self.scales
+        return _totals(values, self.codes, len(self.scales), weights) * self.scales
 
     def coefficients(self, predictors: Floats) -> Floats:
         """Those that give these (outcomes, n) linear predictors."""
@@ -82,23 +90,24 @@ class StratifiedLogit(Logit):
         return matrix[None]
 
     def _products(self, weights: Floats) -> Floats:
-        first, weighted = self.first, self.design * weights
+        first = self.first
         products = np.zeros((self.columns, self.columns))
         products[:first, :first] = np.diag(self.strata.sums(weights[None])[0] * self.strata.scales)
-        products[first:, :first] = self.strata.sums(weighted)
+        products[first:, :first] = self.strata.sums(self.design, weights)
         products[:first, first:] = products[first:, :first].T
-        products[first:, first:] = weighted @ self.design.T
+        products[first:, first:] = weighted_products(self.design, weights)
         return products
 
 
-def _totals(values: Floats, codes: Integers, strata: int) -> Floats:
+def _totals(values: Floats, codes: Integers, strata: int, weights: Floats | None = None) -> Floats:
     totals = np.zeros((len(values), strata))
-    _add_by_stratum(np.ascontiguousarray(values), codes, totals)
+    weights = np.ones(len(codes)) if weights is None else weights
+    _add_by_stratum(np.ascontiguousarray(values), weights, codes, totals)
     return totals
 
 
 @kernel
-def _add_by_stratum(values: Floats, codes: Integers, totals: Floats) -> None:
+def _add_by_stratum(values: Floats, weights: Floats, codes: Integers, totals: Floats) -> None:
     for row in range(len(values)):
         for sample in range(len(codes)):
-            totals[row, np.uint64(codes[sample])] += values[row, sample]
+            totals[row, np.uint64(codes[sample])] += values[row, sample] * weights[sample]
