@@ -74,18 +74,19 @@ def job_of(folder: Path, step: str) -> Job:
 
 def search(job: Job, adjusted: bool) -> None:
     from lmlpipe.genotypes.pair_counting import SNP_COLUMNS, JointCounter
+    from lmlpipe.io.arrow import one_array, to_numpy
     from lmlpipe.lml.three_by_three.search import select_models
-    from lmlpipe.pipeline.steps.pair_files import SelectedSnps, TableWriter, as_table
+    from lmlpipe.pipeline.steps.pair_files import TableWriter, as_table
     from lmlpipe.samples.variables import Variable
     from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
     from lmlpipe.snp_graphs.adjusted.design import make_design
     from lmlpipe.snp_graphs.adjusted.pairs import adjust_pairs
     from lmlpipe.snp_graphs.pairs.layout import list_pairs
 
-    snps, study = SelectedSnps.read(job.input("selected")), job.analysis
-    counter = JointCounter(study.genotypes, snps.numbers(*SNP_COLUMNS))
-    positions = snps.numbers("position")["position"]
-    pairs = list_pairs(snps.chromosome_codes, positions, job.config.union.window)
+    snps, study = pq.ParquetFile(job.input("selected")).read(), job.analysis
+    counter = JointCounter(study.genotypes, {it: to_numpy(snps[it]) for it in SNP_COLUMNS})
+    chromosomes = to_numpy(one_array(snps["chromosome"].cast("string")).dictionary_encode().indices)
+    pairs = list_pairs(chromosomes, to_numpy(snps["position"]), job.config.union.window)
     components = [Variable("PC", it) for it in study.structure.pcs.T]
     assert len(components) == 10
     design = make_design(

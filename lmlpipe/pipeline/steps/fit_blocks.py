@@ -1,12 +1,16 @@
 """Judge the whole union graph, block by block."""
 
+import pyarrow.parquet as pq
+
 from lmlpipe.compute.progress import progress
+from lmlpipe.io.exports import write_tsv
 from lmlpipe.pipeline.steps.job import Job
-from lmlpipe.pipeline.steps.pair_files import SelectedSnps
-from lmlpipe.pipeline.steps.union_files import judge_all, read_union, write_fits
+from lmlpipe.pipeline.steps.union_files import judge_all, read_union
 
 
 def run(job: Job) -> None:
-    judge = read_union(job, SelectedSnps.read(job.input("selected")))
+    judge = read_union(job)
     blocks = judge.missing.blocks()
-    write_fits(job, judge_all(job, judge, progress(blocks, "Testing blocks"), len(blocks)))
+    fits = judge_all(job, judge, progress(blocks, "Testing blocks"), len(blocks))
+    pq.write_table(fits, job.outputs["table"])
+    write_tsv(fits, job.outputs["fits"])

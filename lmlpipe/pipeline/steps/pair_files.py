@@ -1,7 +1,6 @@
 """The files that the pair, window and block steps share."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,35 +11,8 @@ from numpy.typing import NDArray
 
 from lmlpipe.io.arrow import to_arrow, to_numpy
 from lmlpipe.io.exports import write_tsv_batches
-from lmlpipe.stats.arrays import Integers
 
 Columns = dict[str, NDArray[Any]]
-
-
-@dataclass(frozen=True)
-class SelectedSnps:
-    """work/selected.parquet. Pairs and windows name a SNP by its row in it."""
-
-    table: pa.Table
-
-    @classmethod
-    def read(cls, path: Path) -> "SelectedSnps":
-        names = ["snp", "chromosome", "position", "wild", "mutant"]
-        names += ["part", "record", "females_only", "wild_is_allele1"]
-        return cls(pq.ParquetFile(path).read(names).combine_chunks())
-
-    def __len__(self) -> int:
-        return int(self.table.num_rows)
-
-    def text(self, name: str) -> pa.Array:
-        return self.table[name].cast(pa.string()).combine_chunks()
-
-    def numbers(self, *names: str) -> Columns:
-        return {name: to_numpy(self.table[name]) for name in names}
-
-    @property
-    def chromosome_codes(self) -> Integers:
-        return to_numpy(self.text("chromosome").dictionary_encode().indices).astype(np.int64)
 
 
 def as_table(columns: Mapping[str, Any]) -> pa.Table:
