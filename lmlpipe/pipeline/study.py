@@ -63,7 +63,9 @@ class Study:
         for path, *others in self.genotype_files if file else ():
             if absent := [other for other in others if not other.is_file()]:
                 raise InputError(f"{path} needs {absent[0]} beside it, and there is no such file.")
-        self.sizing = Sizing(self.genotype_files, known=bool(file))
+        self.sizing = Sizing(
+            self.genotype_files, bool(file), self.folder.path / "work/samples/facts.json"
+        )
         self.threads, self.resources = self.sizing.threads, self.sizing.resources
         self._steps: dict[str, _Step] = {}
         self._scatter: dict[str, Sequence[Any]] = {"trait": list(traits)}

@@ -86,6 +86,7 @@ def assemble(
     )
     tables = [file for file in files if file.part.format == "table"]
     facts = Facts(
+        shape=genotypes.shape,
         excluded=dict(samples.excluded()),
         spare_columns={Path(file.part.path).name: _spare(file, config) for file in tables},
         notes=[*_file_notes(parts, config), *samples.notes, *variants.notes, *notes],

@@ -18,10 +18,12 @@ class Facts(msgspec.Struct):
     """What reading the files found.
 
     Attributes:
+        shape: the numbers of samples and of variants.
         excluded: the reason for each ID that was read and is not in the dataset.
         spare_columns: for each genotype table, the columns that were not read as SNPs.
     """
 
+    shape: tuple[int, int]
     excluded: dict[str, str]
     spare_columns: dict[str, list[str]]
     notes: list[str]

@@ -15,7 +15,7 @@ rule null_model:
         study.environment
     threads: 1
     resources:
-        **study.resources(mem_mb=2000, minutes_per_gb=20),
+        **study.resources(mem_mb=2000, minutes=60),
     params:
         **study.step("null_model", "structure.adjust", "phenotype.transform", checks=True),
     shell:
@@ -35,7 +35,7 @@ rule scan:
         study.environment
     threads: study.threads(4)
     resources:
-        **study.resources(mem_mb=2000, minutes=30, minutes_per_gb=60),
+        **study.resources(mem_mb=2000, minutes=30, minutes_per_gb=60, shards=study.scan_shards),
     params:
         **study.step(
             "scan",
@@ -68,7 +68,7 @@ rule merge_scan:
         study.environment
     threads: 8 if study.config.phenotype.covariates or refit_settings(study.config) else 1
     resources:
-        **study.resources(minutes_per_gb=120 if refit_settings(study.config) else 5),
+        **study.resources(minutes=60, minutes_per_gb=0.5 if refit_settings(study.config) else 0),
     params:
         **study.step(
             "merge_scan",

@@ -17,7 +17,7 @@ rule ingest:
         study.environment
     threads: 1
     resources:
-        **study.resources(minutes_per_gb=30, variant_lists=max),
+        **study.sizing.ingest_resources(study.batch),
     params:
         **study.step(
             "ingest",
@@ -42,7 +42,7 @@ rule samples:
         study.environment
     threads: 1
     resources:
-        **study.resources(variant_lists=sum),
+        **study.sizing.joining_resources(),
     params:
         **study.step(
             "samples",

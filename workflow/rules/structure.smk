@@ -16,7 +16,7 @@ rule markers:
         study.environment
     threads: study.threads(4)
     resources:
-        **study.resources(minutes_per_gb=1),
+        **study.resources(),
     params:
         **study.step("markers", shards=STRUCTURE_SHARDS),
     shell:
@@ -35,7 +35,7 @@ rule kinship:
         study.environment
     threads: study.threads(8)
     resources:
-        **study.resources(mem_mb=2000),
+        **study.resources(mem_mb=2000, minutes=30),
     params:
         **study.step("kinship", "qc.min_sample_call_rate", shards=STRUCTURE_SHARDS),
     shell:
@@ -60,7 +60,7 @@ rule structure:
         study.environment
     threads: study.threads(8)
     resources:
-        **study.resources(mem_mb=2000),
+        **study.resources(mem_mb=2000, minutes=30),
     params:
         **study.step(
             "structure",
