@@ -24,6 +24,8 @@ from lmlpipe.structure.survey import FEWEST_SAMPLES, Survey, survey
 
 # Kinship and components mean nothing in a sample with fewer of the SNPs called.
 FEWEST_CALLS = 0.1
+# With more relatives than this for each sample, families are large enough to become components.
+MANY_RELATIVES = 15
 
 
 def check_samples(
@@ -95,9 +97,11 @@ class SampleChecker:
         sound = self.usable & ~ill_called
         fitted = self._to_fit(sound, relatives)
         components = principal_components(self.matrix, self.survey.pruned, fitted, relatives, pcs)
-        # Components that are families would make a family that has none seem too homozygous.
-        of_families = (
-            not self.inbred and (fitted[relatives.a] & fitted[relatives.b]).sum() > samples
+        # Components that are families would make a family that has none seem too homozygous, and
+        # half-sibs, whose other parents are not of the family, too heterozygous.
+        of_families = not self.inbred and (
+            (fitted[relatives.a] & fitted[relatives.b]).sum() > samples
+            or 2 * len(relatives) > MANY_RELATIVES * samples
         )
         ancestry = components.scores[:, : 0 if of_families else components.ancestry]
         own = given_ancestry(self.matrix, pooled, ancestry)

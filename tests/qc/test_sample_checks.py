@@ -5,7 +5,7 @@ from lmlpipe.qc.sample_checks import Failure, SampleChecks
 from lmlpipe.qc.samples import check_samples
 from lmlpipe.qc.tables import relatives_table, sample_table, summary
 from lmlpipe.settings.qc import Qc
-from tests.structure.cohorts import cohort, draw, frequencies, genotypes_of, with_missing
+from tests.structure.cohorts import child, cohort, draw, frequencies, genotypes_of, with_missing
 
 
 def failures(checks):
@@ -94,6 +94,15 @@ def test_the_children_of_two_populations_stay():
         genotypes_of(np.vstack([draw(random, own.repeat(100, axis=0)), hybrids]))
     )
     assert checks.measures["inbreeding_given_ancestry"][200:].mean() < -0.1
+    assert failures(checks) == {}
+
+
+def test_a_herd_of_half_sibs_keeps_its_samples():
+    random = np.random.default_rng(6)
+    parents = cohort(random, [820], 4000)
+    calls = child(random, parents[:20].repeat(40, axis=0), parents[20:])
+    checks = check_samples(genotypes_of(calls))
+    assert np.abs(checks.measures["inbreeding_given_ancestry"]).max() < 0.1
     assert failures(checks) == {}
 
 
