@@ -151,6 +151,10 @@ class Fit:
             residual_df=total - df,
         )
 
+    def score(self, terms: Floats) -> float:
+        """The score statistic of the terms, with the model's variance."""
+        return float(np.square(orthonormal(self.adjusted(terms)) @ self.residuals[0]).sum())
+
     def estimate(self, terms: Floats) -> Test:
         """A test whose effects are to be read."""
         return self.test(terms)
@@ -273,6 +277,10 @@ class MixedFit(Fit):
             weights, response = logit.weights, logit.residuals[0] / np.sqrt(logit.weights)
             if around is not None and logit.point is not None:
                 response += logit.point.coefficients[0] @ logit.design
+            # The variance is the binomial one. Where many risks are near 0 or 1, the residuals
+            # usually show far less, so they give only the share that the whitening leaves of it.
+            shown = _squares(logit.residuals)[0] / max(logit.n - len(logit.space), 1)
+            self.inflation /= max(float(shown), LEAST_WEIGHT)
         self.scale = np.sqrt(weights)
         whitened = whitening((np.vstack([design, response]) * self.scale).T).T
         super().__init__(rows, whitened[:-1], whitened[-1:])
@@ -290,9 +298,10 @@ class MixedFit(Fit):
         if self.logit is None or not test.df:
             return test
         # A score test is liberal where cases are few, by as much as it is in unrelated samples.
-        own = terms * self.rows
-        share = self.logit.test(own).neg_log10_p / max(self.logit.score_tail(own), LEAST_WEIGHT)
-        return replace(test, neg_log10_p=test.neg_log10_p * float(np.fmin(share, 1)))
+        own, score = terms * self.rows, self.score(terms)
+        share = self.logit.test(own).statistic / max(self.logit.score(own), LEAST_WEIGHT)
+        tail = float(chi_squared_tail(score * min(share, 1), test.df))
+        return replace(test, statistic=score * share, neg_log10_p=tail)
 
     def estimate(self, terms: Floats) -> Test:
         if self.logit is None:
@@ -303,7 +312,9 @@ class MixedFit(Fit):
         return replace(test, aic=math.nan)
 
     def score_tail(self, terms: Floats) -> float:
-        return super().score_tail(terms) if self.logit is None else super().test(terms).neg_log10_p
+        if self.logit is None:
+            return super().score_tail(terms)
+        return float(chi_squared_tail(self.score(terms), independent(self.adjusted(terms)).sum()))
 
 
 def no_test(terms: int, outcomes: int) -> Test:

@@ -135,6 +135,16 @@ def test_under_a_mixed_model_the_test_is_generalised_least_squares():
     assert 10**-found.neg_log10_p == pytest.approx(large.compare_f_test(small)[1], rel=1e-4)
 
 
+def test_a_binary_mixed_model_is_not_liberal_where_many_risks_are_extreme():
+    rng, kinship = np.random.default_rng(6), Blocks.zeros(np.arange(N) // 2)
+    risk = rng.normal(size=N) + 4 * (np.arange(N) % 3 - 1)
+    plain = regression_of((risk + rng.normal(size=N) > 0) * 1.0, 2, risk)
+    mixed = replace(plain, whitening=fit_mixed(kinship, plain.phenotype, plain.basis))
+    for calls in linked(rng, 10, N, keep=0, frequency=0.5).reshape(5, 2, N):
+        found, unrelated = (interactions.with_snp(it, calls) for it in (mixed, plain))
+        assert found.robust_neg_log10_p == pytest.approx(unrelated.robust_neg_log10_p, rel=1e-3)
+
+
 def test_the_table_has_signals_and_listed_snps_in_map_order_with_holms_correction():
     rng = np.random.default_rng(5)
     calls, smoke = linked(rng, 4, N, keep=0), rng.integers(2, size=N) * 1.0
