@@ -225,3 +225,11 @@ def test_a_run_with_no_hit_or_one_is_complete_and_says_so(small, browser, tmp_pa
         found = page.locator("#section-1").inner_text()
     assert ("One SNP at one locus was selected" if hits else "No SNP was selected") in found
     assert "no pair to search" in found
+
+
+def test_listed_snps_that_are_no_hits_are_not_counted_into_loci(small, tmp_path):
+    small.copy(tmp_path)
+    snps = pd.read_parquet(small.outdir / "association.parquet").sort_values("neg_log10_p")["snp"]
+    (tmp_path / "listed.txt").write_text(f"{snps.iloc[0]}\n{snps.iloc[-1]}\n")
+    run = run_study(tmp_path, small.config({"selection.snps": "listed.txt", "panel.snps": []}))
+    assert "Two SNPs were selected" in run.text

@@ -93,7 +93,9 @@ def _headline(results: Results, loci: Loci) -> Iterator[str]:
             "no effect on anything."
         )
     count = len(loci.all)
-    where = f" at {counted(count, 'locus', 'loci')}" if count and results.mapped else ""
+    # Listed SNPs are selected whatever their p-values, and only the hits among them have loci.
+    in_loci = count and results.mapped and loci.all["hits"].sum() >= chosen
+    where = f" at {counted(count, 'locus', 'loci')}" if in_loci else ""
     text = counted(chosen, "SNP")
     yield (
         f"{text[0].upper()}{text[1:]}{where} {'were' if chosen > 1 else 'was'} selected, of "
