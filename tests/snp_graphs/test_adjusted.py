@@ -8,7 +8,12 @@ from scipy.stats import chi2
 from lmlpipe.snp_graphs.adjusted import pairs as adjusted_pairs
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
 from lmlpipe.snp_graphs.adjusted.phenotype import PhenotypeFit
-from lmlpipe.snp_graphs.adjusted.relatives import Places, Reference, inflation_from_kinship
+from lmlpipe.snp_graphs.adjusted.relatives import (
+    Places,
+    Reference,
+    clear_factor,
+    inflation_from_kinship,
+)
 from lmlpipe.snp_graphs.adjusted.residuals import fit_genotypes
 from lmlpipe.snp_graphs.pairs.groups import mantel_haenszel
 from lmlpipe.snp_graphs.pairs.verdicts import Verdict
@@ -178,3 +183,10 @@ def test_a_snp_with_the_phenotype(levels):
     assert adjusted.neg_log10_p[0] > 10 and not adjusted.missing[0, 1]
     assert (adjusted.neg_log10_p[1:] > -np.log10(0.05)).mean() < 0.15
     assert adjusted.missing[1:].all(axis=1).mean() > 0.8
+
+
+def test_linked_pairs_among_the_unlinked_are_not_taken_for_relatives():
+    squares = np.random.default_rng(0).chisquare(1, 40_000)
+    squares[:2000] += 50
+    assert clear_factor(squares, len(squares)) == 1
+    assert clear_factor(3 * squares, len(squares)) == pytest.approx(3, rel=0.03)

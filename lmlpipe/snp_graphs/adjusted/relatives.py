@@ -21,10 +21,10 @@ FEWEST_PAIRS, FEWEST_SNPS = 1000, 100
 SUBSTANTIAL = 1.5
 # A factor is used only past this, and past four standard errors.
 NEGLIGIBLE = 1.02
-# Squares are capped at this many times their mean, so that a few linked pairs count for little.
-CAP = 6.0
+# Squares over this many times their mean are left out: a map's errors let linked pairs in.
+CUTOFF = 6.0
 # What that leaves of the mean of a chi-squared variable on one df.
-CAPPED_MEAN = 0.9742
+TRIMMED_MEAN = 0.9013
 # The count of M, and the heterozygote, from the vertices D and R.
 DIRECTIONS = np.array([[-1.0, 1.0], [-1.0, -1.0]])
 PRODUCTS = np.kron(DIRECTIONS, DIRECTIONS)
@@ -139,8 +139,8 @@ def clear_factor(squares: Floats, tests: int) -> float:
 
 def _scales(squares: Floats) -> Floats:
     """Of each row of squared standard scores, leaving out NaN."""
-    counts, squares = np.maximum(np.isfinite(squares).sum(axis=1), 1), np.nan_to_num(squares)
-    scales = np.ones(len(squares))
+    kept, known = np.isfinite(squares), np.nan_to_num(squares)
     for _ in range(15):
-        scales = np.minimum(squares, CAP * scales[:, None]).sum(axis=1) / counts / CAPPED_MEAN
-    return scales
+        scales = (known * kept).sum(axis=1) / np.maximum(kept.sum(axis=1), 1) / TRIMMED_MEAN
+        kept = squares <= CUTOFF * scales[:, None]
+    return np.asarray(scales)
