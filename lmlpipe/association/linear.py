@@ -21,6 +21,8 @@ from lmlpipe.stats.tails import chi_squared_tail, f_tail
 MODEL_OF_EFFECT = [0, 0, 1, 2, 3, 4]
 # Dominance is tested against what the codominant model leaves.
 LARGER_MODEL = [0, 1, 2, 3, 4, 0]
+# A residual this many SDs beyond the largest normal score is an outlier that the ranks only shrank.
+BEYOND_SCORES = 0.5
 
 
 class LinearTest:
@@ -60,6 +62,10 @@ def needs_saddlepoint(null: NullModel) -> bool:
     tied = null.ranked and not looks_normal(null.phenotype)
     free = np.maximum(1 - np.square(null.basis).sum(axis=0) / len(null.phenotype), 1e-6)
     studentised = residuals(null.phenotype, null.basis) / np.sqrt(free)
+    if null.ranked and null.calibrated:
+        reach = np.abs(null.phenotype).max() + BEYOND_SCORES
+        if np.abs(studentised).max() > reach * studentised.std():
+            return True
     return tied or (null.calibrated and not looks_normal(studentised))
 
 

@@ -43,6 +43,14 @@ def test_a_rare_genotype_in_a_trait_of_zeros_gets_its_permutation_p_value():
     assert (scan(copies, y, transform="none")["neg_log10_p_recessive"] > 1 - np.log10(found))[0]
 
 
+def test_an_outlier_that_ranks_only_shrink_is_no_more_than_one_sample():
+    random = np.random.default_rng(4)
+    age, copies = np.r_[0, random.normal(size=999)], random.binomial(1, 0.1, (1000, 1))
+    y = age + random.normal(size=1000)
+    y[0], copies[0] = 8, 2
+    assert scan(copies, y, age)["neg_log10_p_recessive"][0] < 3.5
+
+
 def test_a_lone_homozygous_case_is_no_more_than_one_case(monkeypatch):
     monkeypatch.setattr("lmlpipe.association.thresholds.ALWAYS_EXACT", 0)
     random = np.random.default_rng(2)
