@@ -30,10 +30,13 @@ def closing_text(folder: Folder, traits: Iterable[str], current: Collection[str]
             stages = [
                 read(f"{prefix}/{name}.json") for name in ("association", "selection", "pairs")
             ]
-            notes += [note for stage in stages[:2] if stage for note in stage["notes"]]
+            whose = f"{trait}: " if trait else ""
+            notes += [whose + note for stage in stages[:2] if stage for note in stage["notes"]]
             parts.append(_listed(trait or "So far", _so_far(*stages)))
-    # With several traits, a note is a warning with its trait's name before it.
-    warnings = [it for it in folder.warnings() if not any(note.endswith(it) for note in notes)]
+    # With several traits, a note and its warning may differ by the trait's name before one.
+    warnings = [
+        it for it in folder.warnings() if not any(n.endswith(it) or it.endswith(n) for n in notes)
+    ]
     return "\n\n".join(filter(None, [notes_text([*warnings, *notes]), *parts, last]))
 
 

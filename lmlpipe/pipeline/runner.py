@@ -48,7 +48,8 @@ def run_job(text: str, token: str, log_name: str) -> int:
     keep_freed_memory()
     given, log_file = json.loads(text), Path(log_name)
     folder, name = Folder(Path(given["outdir"])), given["name"].replace("/", ".")
-    _start_log(log_file, folder.path / WARNINGS / name if RUN_VARIABLE in os.environ else None)
+    warnings = folder.path / WARNINGS / name if RUN_VARIABLE in os.environ else None
+    _start_log(log_file, warnings, given["wildcards"].get("trait"))
     failure, scratch = (
         folder.path / FAILURES / name,
         folder.path / SCRATCH / f"{name}.{os.getpid()}",
@@ -133,7 +134,7 @@ def _report(reason: str, path: Path) -> None:
     print(f"Error: {reason}", file=sys.stderr)
 
 
-def _start_log(path: Path, warnings: Path | None) -> None:
+def _start_log(path: Path, warnings: Path | None, trait: str | None) -> None:
     """Warnings also go to a file that the run prints at its end, or else to the terminal."""
     to_file = logging.FileHandler(path, "w", "utf-8")
     to_terminal: logging.StreamHandler[Any] = logging.StreamHandler()
@@ -141,6 +142,8 @@ def _start_log(path: Path, warnings: Path | None) -> None:
         warnings.parent.mkdir(parents=True, exist_ok=True)
         to_terminal = logging.FileHandler(warnings, "w", "utf-8", delay=True)
         to_terminal.terminator = "\0"
+    whose = {"whose": f"{trait}: " if trait else ""}
+    to_terminal.setFormatter(logging.Formatter("%(whose)s%(message)s", defaults=whose))
     to_terminal.setLevel(logging.WARNING)
     logging.basicConfig(format="%(message)s", handlers=[to_file, to_terminal])
     logging.captureWarnings(True)

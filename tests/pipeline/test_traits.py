@@ -33,6 +33,15 @@ def test_each_trait_equals_its_own_run_and_a_new_one_reruns_nothing_else(small, 
 
 
 @pytest.mark.slow
+def test_a_warning_names_its_trait(small, tmp_path):
+    sheet = pd.read_csv(small.folder / "data/samples.tsv", sep="\t", usecols=["IID", "c1", COMMAND])
+    sheet.rename(columns={COMMAND: "status"}).to_csv(tmp_path / "sheet.tsv", sep="\t", index=False)
+    phenotype = {"path": tmp_path / "sheet.tsv", "column": ["c1", "status"]}
+    run = run_study(tmp_path, small.config({"phenotype": phenotype}), "status/selected.tsv")
+    assert run.text.count("- status: phenotype.control is not set") == 1, run.text
+
+
+@pytest.mark.slow
 def test_a_further_column_of_a_genotype_table_reruns_nothing_else(tmp_path):
     config = {"genotypes": {"path": shared("data/asthma/asthma.tsv")}}
     config["phenotype"] = {"column": ["casecontrol"], "control": 0}

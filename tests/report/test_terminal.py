@@ -57,6 +57,7 @@ def test_a_terminal_gets_one_line_that_is_redrawn(tmp_path, monkeypatch, capsys)
 def test_notes_come_once_and_first_and_names_stay_text(tmp_path):
     (tmp_path / WARNINGS).mkdir(parents=True)
     (tmp_path / WARNINGS / "samples").write_text("Two lines\nof warning.\0A note.\0")
+    (tmp_path / WARNINGS / "analysis").write_text("height: A note.\0")
     summary = {"headline": "Hit: \x1b[2Jrs1.", "points": {"Loci": ["One."]}, "notes": ["A note."]}
     (tmp_path / "work" / "summary.json").write_text(json.dumps(summary))
     assert closing_text(Folder(tmp_path), [""], {"work/summary.json"}).split("\n\n") == [
