@@ -2,7 +2,8 @@
 
     python -m benchmarks.whole_run --data DIR [CASE ...]
 
-Simulated studies are kept in DIR and used again: 3 GB, and 30 GB more for the case `scale`.
+Simulated studies are kept in DIR and used again: 3 GB, and 36 GB more for the case `scale`,
+which takes an hour and a half.
 """
 
 import argparse
@@ -21,6 +22,13 @@ from benchmarks.timing import LMLPIPE, Timing, simulated, time_process
 from lmlpipe.bundle import EXAMPLE_CONFIG
 
 ONE_POPULATION = ("--groups", 1)
+SCALES = [
+    (10_000, 1_000_000),
+    (100_000, 100_000),
+    (100_000, 1_000_000),
+    (500_000, 20_000),
+    (1000, 10_000_000),
+]
 
 
 def run(folder: Path, study: Path | dict, *targets: str, fresh: bool = True) -> Timing:
@@ -57,6 +65,11 @@ def show_stages(outdir: Path) -> None:
         print(f"  {step}: {seconds[step]:.1f} s, {peaks[step]:,} MB", flush=True)
 
 
+def plink(study: Path, scratch: Path) -> Timing:
+    tests = ["--model", "--hardy", "--missing", "--threads", 1]
+    return time_process(["plink1.9", "--bfile", study / "genotypes", *tests], scratch)
+
+
 def bundled(data: Path, scratch: Path) -> None:
     run(scratch, EXAMPLE_CONFIG)
     whole = run(scratch, EXAMPLE_CONFIG)
@@ -75,17 +88,17 @@ def first(data: Path, scratch: Path) -> None:
 def million(data: Path, scratch: Path) -> None:
     run(scratch, config(simulated(data, 2000, 20_000, *ONE_POPULATION)))
     study = simulated(data, 10_000, 1_000_000, *ONE_POPULATION)
-    tests = ["--model", "--hardy", "--missing", "--threads", 1]
-    peer = time_process(["plink1.9", "--bfile", study / "genotypes", *tests], scratch)
-    compare("10,000 x 1,000,000", run(scratch, config(study)), "plink1.9", peer, 2.5)
+    compare(
+        "10,000 x 1,000,000", run(scratch, config(study)), "plink1.9", plink(study, scratch), 2.5
+    )
     show_stages(scratch / "results")
 
 
 def many_hits(data: Path, scratch: Path) -> None:
-    study = config(simulated(data, 10_000, 1_000_000, *ONE_POPULATION))
-    timing = run(scratch, study | {"selection": {"threshold": 0.055}})
+    study = simulated(data, 10_000, 1_000_000, *ONE_POPULATION)
+    timing = run(scratch, config(study) | {"selection": {"threshold": 0.055}})
     hits = len(pd.read_csv(scratch / "results/selected.tsv", sep="\t", usecols=["snp"]))
-    print(f"{hits:,} SNPs selected of a million: {timing.cpu_seconds:.0f} s (aim: 90)")
+    compare(f"{hits:,} SNPs selected of a million", timing, "plink1.9", plink(study, scratch), 6)
     show_stages(scratch / "results")
 
 
@@ -121,7 +134,7 @@ def centres(data: Path, scratch: Path) -> None:
 
 def scale(data: Path, scratch: Path) -> None:
     families = ("--groups", 3, "--sibship", 4, "--sibling-share", 0.4, "--levels", 1)
-    for samples, snps in ((10_000, 1_000_000), (100_000, 100_000), (100_000, 1_000_000)):
+    for samples, snps in SCALES:
         study = config(simulated(data, samples, snps, *families), control=None)
         timing = run(scratch, study)
         print(f"{samples:,} x {snps:,} with families: {timing.cpu_seconds:.0f} s")
