@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from benchmarks.timing import LMLPIPE, Timing, simulated, time_process
+from benchmarks.timing import LMLPIPE, Timing, plink_scan, simulated, time_process
 
 COVARIATES = ["c1", "c2", "c3", "c4", "c5"]
 SCAN = "association.parquet"
@@ -83,8 +83,7 @@ class Benchmark:
         return time_process([*LMLPIPE, "run", "study.yaml", target, "--cores", 1], self.scratch)
 
     def _plink(self, shape: tuple[int, int]) -> Timing:
-        files = ["--bfile", self.study(shape) / "genotypes", "--out", self.scratch / "plink"]
-        return time_process(["plink1.9", *files, "--model", "--hardy", "--missing", "--threads", 1])
+        return plink_scan(self.study(shape), self.scratch)
 
 
 def size(shape: tuple[int, int]) -> str:

@@ -3,8 +3,6 @@
 python -m benchmarks.signals
 """
 
-import resource
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -14,6 +12,7 @@ import pandas as pd
 from bed_reader import to_bed
 from scipy.special import expit
 
+from benchmarks.timing import time_process
 from lmlpipe.association.null_model import NullModel
 from lmlpipe.settings.signals import Signals
 from lmlpipe.signals.find import find_signals
@@ -34,24 +33,12 @@ def locus(rng):
     return calls
 
 
-def plink(folder, *options):
+def plink(folder):
     """The CPU seconds of a scan, and its -log10 p."""
-    start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    command = [
-        "plink2",
-        "--bfile",
-        "g",
-        "--pheno",
-        "p.tsv",
-        "--pheno-name",
-        "y",
-        "--covar",
-        "p.tsv",
-    ]
-    command += ["--covar-name", f"c0-c{COVARIATES - 1}", "--threads", "1", "--memory", "2000"]
-    command += ["--out", "scan", "--glm", "hide-covar", "log10", *options]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start
+    files = ["--bfile", "g", "--pheno", "p.tsv", "--covar", "p.tsv", "--out", "scan"]
+    columns = ["--pheno-name", "y", "--covar-name", f"c0-c{COVARIATES - 1}"]
+    options = ["--threads", 1, "--memory", 2000, "--glm", "hide-covar", "log10"]
+    seconds = time_process(["plink2", *files, *columns, *options], folder).cpu_seconds
     (result,) = folder.glob("scan.y.glm.*")
     tails = pd.read_table(result).filter(like="LOG10_P").iloc[:, 0].to_numpy()
     result.unlink()

@@ -44,6 +44,11 @@ def time_process(command: Sequence[object], cwd: os.PathLike[str] | None = None)
     return Timing(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
+def plink_scan(study: Path, scratch: Path) -> Timing:
+    tests = ["--model", "--hardy", "--missing", "--threads", 1]
+    return time_process(["plink1.9", "--bfile", study / "genotypes", *tests], scratch)
+
+
 def simulated(data: Path, samples: int, snps: int, *options: object) -> Path:
     """A study of `lmlpipe simulate` that is kept under `data`, brought into the page cache."""
     folder = data / "".join(map(str, (samples, "x", snps, *options)))

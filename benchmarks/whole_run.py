@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from benchmarks.timing import LMLPIPE, Timing, simulated, time_process
+from benchmarks.timing import LMLPIPE, Timing, plink_scan, simulated, time_process
 from lmlpipe.bundle import EXAMPLE_CONFIG
 
 ONE_POPULATION = ("--groups", 1)
@@ -65,11 +65,6 @@ def show_stages(outdir: Path) -> None:
         print(f"  {step}: {seconds[step]:.1f} s, {peaks[step]:,} MB", flush=True)
 
 
-def plink(study: Path, scratch: Path) -> Timing:
-    tests = ["--model", "--hardy", "--missing", "--threads", 1]
-    return time_process(["plink1.9", "--bfile", study / "genotypes", *tests], scratch)
-
-
 def bundled(data: Path, scratch: Path) -> None:
     run(scratch, EXAMPLE_CONFIG)
     whole = run(scratch, EXAMPLE_CONFIG)
@@ -89,7 +84,11 @@ def million(data: Path, scratch: Path) -> None:
     run(scratch, config(simulated(data, 2000, 20_000, *ONE_POPULATION)))
     study = simulated(data, 10_000, 1_000_000, *ONE_POPULATION)
     compare(
-        "10,000 x 1,000,000", run(scratch, config(study)), "plink1.9", plink(study, scratch), 2.5
+        "10,000 x 1,000,000",
+        run(scratch, config(study)),
+        "plink1.9",
+        plink_scan(study, scratch),
+        2.5,
     )
     show_stages(scratch / "results")
 
@@ -98,7 +97,9 @@ def many_hits(data: Path, scratch: Path) -> None:
     study = simulated(data, 10_000, 1_000_000, *ONE_POPULATION)
     timing = run(scratch, config(study) | {"selection": {"threshold": 0.055}})
     hits = len(pd.read_csv(scratch / "results/selected.tsv", sep="\t", usecols=["snp"]))
-    compare(f"{hits:,} SNPs selected of a million", timing, "plink1.9", plink(study, scratch), 6)
+    compare(
+        f"{hits:,} SNPs selected of a million", timing, "plink1.9", plink_scan(study, scratch), 6
+    )
     show_stages(scratch / "results")
 
 
