@@ -13,15 +13,13 @@ from lmlpipe.association.null_model import NullModel
 from lmlpipe.association.records import Exclusion, locations_of, record_type
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
-from lmlpipe.genotypes.counting import count_genotypes
+from lmlpipe.genotypes.counting import count_genotypes, count_snps
 from lmlpipe.io.arrow import one_array, to_numpy
 from lmlpipe.qc.hardy_weinberg import HardyWeinbergRule
 from lmlpipe.qc.missingness import MissingnessRule
-from lmlpipe.qc.probes import count_snps
 from lmlpipe.samples.analysis import Analysis
 from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Counts, Floats, Integers, Records
-from lmlpipe.structure.survey import BYTES_A_READ
 
 MOST_SNPS_A_CHUNK = 8192
 SPARSE = 5
@@ -128,7 +126,7 @@ class Scanner:
     def _count_both_sexes(self, calls: Calls) -> Counts:
         """(k, levels, 3) by copies of allele 2."""
         counts = np.empty((len(calls), len(self.levels), 3), dtype=np.int32)
-        for part in shard_chunks(len(calls), max(1, BYTES_A_READ // (8 * self.genotypes.words))):
+        for part in self.genotypes.reads(len(calls)):
             packed = calls.take(np.arange(part.start, part.stop)).joined_by_males().packed
             counts[part] = count_genotypes(packed, self.levels)
         return counts

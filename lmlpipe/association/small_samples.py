@@ -1,7 +1,6 @@
 """Where chi-squared is too light a tail for a test of a categorical phenotype."""
 
 import contextlib
-import copy
 from dataclasses import replace
 
 import numpy as np
@@ -52,9 +51,8 @@ def _curvature(model: Logit, null: Point) -> float:
     """The likelihood ratio of random SNPs over their score statistic; it grows near separation."""
     random, totals = np.random.default_rng(0), np.full(2, 1e-9)
     start = replace(null, coefficients=np.pad(null.coefficients, [(0, 0), (0, 1)]))
-    larger = copy.copy(model)
     for snp in random.binomial(2, 0.5, (RANDOM_SNPS, model.design.shape[1])):
-        larger.design = np.vstack([model.design, snp])
+        larger = model.extended(snp[None])
         step = larger.equations(start)
         sweep(step, 0, start.coefficients.size, COLLINEAR * len(snp))
         with contextlib.suppress(NotConvergedError):

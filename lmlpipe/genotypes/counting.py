@@ -7,7 +7,8 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
-from lmlpipe.stats.arrays import Flags, Integers, Words
+from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.stats.arrays import Counts, Flags, Integers, Words
 
 U = np.uint64
 LOW_BITS = U(0x5555555555555555)
@@ -28,6 +29,14 @@ def count_genotypes(packed: Words, masks: Words) -> NDArray[np.int32]:
     sizes = np.bitwise_count(folded).sum(axis=1, dtype=np.int64)
     counts = np.empty((len(packed), len(masks), 3), dtype=np.int32)
     _count(packed, folded, sizes, counts)
+    return counts
+
+
+def count_snps(genotypes: Genotypes, snps: Any, masks: Words) -> Counts:
+    """`count_genotypes` of any number of SNPs."""
+    counts = np.empty((len(snps), len(masks), 3), dtype=np.int32)
+    for block in genotypes.reads(len(snps)):
+        counts[block] = count_genotypes(genotypes.packed(snps[block]), masks)
     return counts
 
 

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
+from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.packing import MISSING_CALL, pack, read_records, row_bytes, unpack
 from lmlpipe.io.arrow import text, to_arrow, to_numpy
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 # Genotype codes of the models: the axis order of every SNP in a count table.
 GENOTYPES = ("WM", "WW", "MM")
+# Genotypes are counted while they are still in the processor's cache.
+BYTES_A_READ = 1 << 21
 COPIES_OF_ALLELE1 = np.array([2, -1, 1, 0], dtype=np.int8)
 
 
@@ -205,6 +208,10 @@ class Genotypes:
             others = self.mask(~self.females)
             rows[on_x] = rows[on_x] & ~(others << np.uint64(1)) | others
         return rows
+
+    def reads(self, snps: int) -> list[slice]:
+        """So many SNPs, in runs that are each small enough for one call of `packed`."""
+        return shard_chunks(snps, max(1, BYTES_A_READ // (8 * self.words)))
 
     def calls(self, snps: Any, any_sex: bool = False) -> NDArray[np.uint8]:
         """(k, samples) PLINK codes, in the order of `ids`."""

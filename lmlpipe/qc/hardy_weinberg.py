@@ -13,9 +13,9 @@ import numpy as np
 
 from lmlpipe.association.exact import hardy_weinberg_p
 from lmlpipe.errors import examples
-from lmlpipe.genotypes.counting import count_genotypes
+from lmlpipe.genotypes.counting import count_genotypes, count_snps
 from lmlpipe.genotypes.matrix import Genotypes
-from lmlpipe.qc.probes import count_snps, probe_snps
+from lmlpipe.qc.probes import probe_snps
 from lmlpipe.samples.variables import Variable
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Words
 from lmlpipe.structure.clusters import ancestry_clusters

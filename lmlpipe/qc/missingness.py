@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from lmlpipe.genotypes.counting import count_snps
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import to_numpy
-from lmlpipe.qc.probes import count_snps, probe_snps
+from lmlpipe.qc.probes import probe_snps
 from lmlpipe.stats.arrays import Counts, Flags, Floats
 from lmlpipe.stats.tails import chi_squared_p
 

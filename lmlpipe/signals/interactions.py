@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from lmlpipe.association.skew import looks_normal
+from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.samples.variables import Variable
 from lmlpipe.signals import bayes
 from lmlpipe.signals.coding import Calls, coded, exposure_terms
 from lmlpipe.signals.conditional import mode_probabilities
 from lmlpipe.signals.regression import Fit, Regression
-from lmlpipe.signals.tables import EDGES, effect_name
+from lmlpipe.signals.tables import effect_name
 from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.stats.tails import chi_squared_tail
 

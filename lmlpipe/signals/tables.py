@@ -5,10 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from lmlpipe.lml.three_by_three.search import EDGES
+
 Columns = Mapping[str, str]
 
 TEXT, WHOLE, REAL, FLAG = "str", "int64", "float64", "bool"
-EDGES = ("DD", "DR", "RD", "RR")
 
 LOCI = {
     "locus": WHOLE,

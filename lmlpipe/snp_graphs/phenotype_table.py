@@ -6,8 +6,7 @@ from enum import StrEnum
 import numpy as np
 import pyarrow as pa
 
-from lmlpipe.compute.parallel import shard_chunks
-from lmlpipe.genotypes.counting import count_genotypes
+from lmlpipe.genotypes.counting import count_snps
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.pair_counting import read_codes
 from lmlpipe.io.arrow import text_array, to_arrow, to_numpy
@@ -20,7 +19,6 @@ from lmlpipe.stats.arrays import Flags, Floats
 
 COPIED = ["snp", "chromosome", "position", "wild", "mutant"]
 SECONDS_FOR_SEARCHES = 300  # as `seconds_per_snp` estimates them
-GENOTYPE_BYTES_AT_ONCE = 2**25
 
 
 class PhenotypeVerdict(StrEnum):
@@ -128,9 +126,7 @@ def _tables(genotypes: Genotypes, trait: Trait, snps: pa.Table) -> Floats:
     """(k, levels, 3) with the genotypes in the order WM, WW, MM."""
     levels = [trait.phenotype.values == code for code in range(len(trait.levels))]
     masks = np.array([genotypes.mask(chosen) for chosen in levels] or [genotypes.mask()])
-    counts = np.zeros((len(snps), len(masks), 3))
-    for rows in shard_chunks(len(snps), max(GENOTYPE_BYTES_AT_ONCE // (8 * genotypes.words), 1)):
-        counts[rows] = count_genotypes(genotypes.packed(snps[rows]), masks)
+    counts = count_snps(genotypes, snps, masks).astype(np.float64)
     wild_first = to_numpy(snps["wild_is_allele1"])[:, None, None]
     return np.where(wild_first, counts[..., [1, 0, 2]], counts[..., [1, 2, 0]])
 

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from lmlpipe.compute.compiled import kernel
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.genotypes.counting import popcount
-from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.genotypes.matrix import BYTES_A_READ, Genotypes
 from lmlpipe.genotypes.packing import HET, HOM_ALLELE2, MISSING_CALL
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles, Words
 from lmlpipe.structure.products import Quads, sum_by_code, sum_by_sample
-from lmlpipe.structure.survey import BYTES_A_READ, locate
+from lmlpipe.structure.survey import locate
 
 # By PLINK code.
 COPIES = np.array([0.0, 0.0, 1.0, 2.0])

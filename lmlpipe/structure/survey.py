@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmlpipe.compute.compiled import kernel
-from lmlpipe.compute.parallel import shard_chunks, threaded_map
+from lmlpipe.compute.parallel import threaded_map
 from lmlpipe.compute.progress import progress
 from lmlpipe.genotypes.counting import count_genotypes
 from lmlpipe.genotypes.matrix import Genotypes
@@ -29,8 +29,6 @@ MOST_MARKERS, FEWEST_OF_MOST, MOST_CALLS = 32_768, 8192, 2**31
 COMMON = 0.05
 # A marker is called in half the samples, and in nearly as many as the typical SNP.
 LEAST_CALL_RATE, CALL_RATE_SLACK = 0.5, 0.1
-# Genotypes are counted while they are still in the processor's cache.
-BYTES_A_READ = 1 << 21
 # A shorter keep list says which SNPs to test, and not which can be trusted.
 SHORT_LIST = 10_000
 
@@ -156,7 +154,7 @@ def _piece(genotypes: Genotypes, piece: Integers, quota: int) -> Survey:
 
 def _count(genotypes: Genotypes, rows: Integers, missing: Integers | None) -> Counts:
     snps, mask, counts = locate(genotypes, rows), genotypes.mask()[None], []
-    for block in shard_chunks(len(rows), max(1, BYTES_A_READ // (8 * genotypes.words))):
+    for block in genotypes.reads(len(rows)):
         packed = genotypes.packed(snps[block])
         counts.append(count_genotypes(packed, mask)[:, 0])
         if missing is not None:

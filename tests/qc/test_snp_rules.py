@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from lmlpipe.genotypes.counting import count_snps
 from lmlpipe.qc.hardy_weinberg import HardyWeinbergRule
 from lmlpipe.qc.missingness import MissingnessRule
-from lmlpipe.qc.probes import count_snps
 from lmlpipe.qc.samples import check_samples
 from lmlpipe.samples.variables import Variable
 from tests.structure.cohorts import child, cohort, draw, frequencies, genotypes_of, with_missing
