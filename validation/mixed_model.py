@@ -21,8 +21,8 @@ from scipy import special, stats
 
 import lmlpipe
 from lmlpipe.association.adjusting import fit_null_model
+from lmlpipe.qc.analysis import Analysis
 from lmlpipe.qc.samples import check_samples
-from lmlpipe.samples.analysis import Analysis
 from lmlpipe.samples.from_values import trait_of
 from lmlpipe.simulation.design import Design
 from lmlpipe.simulation.study import write_study

@@ -16,7 +16,7 @@ from lmlpipe.association.adjusting import fit_null_model
 from lmlpipe.association.choose import calls_of, choose_test
 from lmlpipe.association.records import LOCATION
 from lmlpipe.genotypes.matrix import Genotypes, PackedRows
-from lmlpipe.samples.analysis import Analysis
+from lmlpipe.qc.analysis import Analysis
 from lmlpipe.samples.from_values import trait_of
 from validation.marks import Result, run_checks
 

@@ -12,7 +12,7 @@ from lmlpipe.association.records import locations_of
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import to_arrow
-from lmlpipe.samples.analysis import Analysis
+from lmlpipe.qc.analysis import Analysis
 from lmlpipe.samples.trait import Trait
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.basis import INDEPENDENT, extend_basis, intercept, residuals

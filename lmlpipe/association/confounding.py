@@ -13,7 +13,7 @@ from lmlpipe.association.records import locations_of
 from lmlpipe.association.screen import ScreenedTest
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.io.arrow import one_array, to_arrow
-from lmlpipe.samples.analysis import Analysis
+from lmlpipe.qc.analysis import Analysis
 from lmlpipe.stats.arrays import Floats
 
 MOST_SNPS = 5000

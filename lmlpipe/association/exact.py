@@ -1,28 +1,16 @@
-"""The exact tests of Hardy-Weinberg equilibrium and of Fisher.
-
-Both add up the probabilities of all outcomes that are no more likely than the one observed.
-"""
+"""Fisher's exact test: the sum over all tables that are no more likely than the one observed."""
 
 import math
-from functools import cache
 
 import numpy as np
 
 from lmlpipe.compute.compiled import kernel
 from lmlpipe.stats.arrays import Counts, Floats, Integers
+from lmlpipe.stats.factorials import log_factorials
 
 # Probabilities this close count as equal, as in R.
 TIE = 1e-7
 NEGLIGIBLE = 1e-14
-LOG_2 = math.log(2)
-
-
-def hardy_weinberg_p(counts: Counts) -> Floats:
-    """(k,) two-sided p-values for (k, 3) genotype counts, heterozygotes in the middle."""
-    counts = np.ascontiguousarray(counts, dtype=np.int64)
-    p = np.empty(len(counts))
-    _hardy_weinberg(counts, _log_factorials((6 * int(counts.max(initial=0))).bit_length()), p)
-    return p
 
 
 def fisher_tail(tables: Counts) -> Floats:
@@ -30,62 +18,8 @@ def fisher_tail(tables: Counts) -> Floats:
     order = np.argsort(tables.sum(axis=1), axis=1, kind="stable")
     tables = np.take_along_axis(tables, order[:, None, :], axis=2).astype(np.int64, order="C")
     log_p = np.empty(len(tables))
-    _fisher(tables, _log_factorials((6 * int(tables.max(initial=0))).bit_length()), log_p)
+    _fisher(tables, log_factorials((6 * int(tables.max(initial=0))).bit_length()), log_p)
     return np.where(log_p < -1e-9, log_p / -math.log(10), 0.0)
-
-
-@cache
-def _log_factorials(bits: int) -> Floats:
-    table = np.empty(1 << bits)
-    _fill_log_factorials(table)
-    return table
-
-
-@kernel
-def _fill_log_factorials(table: Floats) -> None:
-    for number in range(len(table)):
-        table[number] = math.lgamma(number + 1.0)
-
-
-@kernel
-def _hardy_weinberg(counts: Integers, log_factorial: Floats, p: Floats) -> None:
-    for snp in range(len(p)):
-        hets = counts[snp, 1]
-        rare, common = min(counts[snp, 0], counts[snp, 2]), max(counts[snp, 0], counts[snp, 2])
-        n = rare + hets + common
-        observed = math.exp(
-            log_factorial[n]
-            + log_factorial[2 * rare + hets]
-            + log_factorial[2 * common + hets]
-            - log_factorial[2 * n]
-            - log_factorial[rare]
-            - log_factorial[hets]
-            - log_factorial[common]
-            + hets * LOG_2
-        )
-        if observed < 1e-300:
-            p[snp] = 0.0
-            continue
-        # A step turns two heterozygotes into two homozygotes, or back. Go uphill first.
-        uphill = 1 if hets * (hets - 1) > 4 * (rare + 1) * (common + 1) else -1
-        likelier = rest = 0.0
-        for direction in (uphill, -uphill):
-            a, h, b, relative = float(rare), float(hets), float(common), 1.0
-            while True:
-                if direction > 0:
-                    relative *= h * (h - 1) / (4 * (a + 1) * (b + 1))
-                else:
-                    relative *= 4 * a * b / ((h + 1) * (h + 2))
-                a, h, b = a + direction, h - 2 * direction, b + direction
-                if relative > 1 + TIE:
-                    likelier += relative
-                elif relative < NEGLIGIBLE or likelier * observed < 0.95:
-                    # A large p-value is the complement of the few likelier outcomes.
-                    break
-                else:
-                    rest += relative
-        likelier *= observed
-        p[snp] = 1 - likelier if likelier < 0.95 else (1 + rest) * observed
 
 
 @kernel

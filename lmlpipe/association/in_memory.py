@@ -18,8 +18,8 @@ from lmlpipe.association.selected import withheld_hits
 from lmlpipe.association.tally import Tally
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.qc.analysis import Analysis
 from lmlpipe.qc.samples import check_samples
-from lmlpipe.samples.analysis import Analysis
 from lmlpipe.samples.from_values import trait_of
 from lmlpipe.settings.config import Config, from_plain
 from lmlpipe.settings.values import read_section

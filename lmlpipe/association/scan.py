@@ -15,9 +15,9 @@ from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
 from lmlpipe.genotypes.counting import count_genotypes, count_snps
 from lmlpipe.io.arrow import one_array, to_numpy
+from lmlpipe.qc.analysis import Analysis
 from lmlpipe.qc.hardy_weinberg import HardyWeinbergRule
 from lmlpipe.qc.missingness import MissingnessRule
-from lmlpipe.samples.analysis import Analysis
 from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Counts, Floats, Integers, Records
 

@@ -16,7 +16,7 @@ from lmlpipe.association.selection import genomic_control
 from lmlpipe.association.thresholds import GENOME_WIDE
 from lmlpipe.genotypes.sense import check_scan
 from lmlpipe.io.arrow import text, text_array, to_arrow
-from lmlpipe.samples.analysis import Analysis
+from lmlpipe.qc.analysis import Analysis
 from lmlpipe.samples.joining import NO_GENOTYPES
 from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Records

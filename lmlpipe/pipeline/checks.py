@@ -14,9 +14,9 @@ from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import text_array
 from lmlpipe.io.sheets import name_key
 from lmlpipe.pipeline.steps.job import Job
-from lmlpipe.samples.exposures import read_exposures
 from lmlpipe.settings.selection import Selection
 from lmlpipe.settings.traits import BAYESNET_CLAUSES
+from lmlpipe.signals.exposures import read_exposures
 from lmlpipe.tables import MAX_LEVELS
 
 CLAUSE_SEPARATOR = re.compile(r"->|[~|,]")

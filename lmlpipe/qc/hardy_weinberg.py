@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from lmlpipe.association.exact import hardy_weinberg_p
 from lmlpipe.errors import examples
 from lmlpipe.genotypes.counting import count_genotypes, count_snps
 from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.qc.exact import hardy_weinberg_p
 from lmlpipe.qc.probes import probe_snps
 from lmlpipe.samples.variables import Variable
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Words

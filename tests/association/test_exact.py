@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lmlpipe.association.exact import fisher_tail, hardy_weinberg_p
+from lmlpipe.association.exact import fisher_tail
+from lmlpipe.qc.exact import hardy_weinberg_p
 
 
 def tail_of(weights, observed):

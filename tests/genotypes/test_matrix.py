@@ -6,7 +6,7 @@ import pytest
 from bed_reader import to_bed
 
 from lmlpipe import Genotypes, InputError
-from lmlpipe.samples.analysis import Analysis
+from lmlpipe.qc.analysis import Analysis
 from lmlpipe.samples.from_values import trait_of
 from tests.genotypes.studies import write_vcf
 

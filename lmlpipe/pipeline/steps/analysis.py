@@ -4,8 +4,8 @@ import logging
 from collections import Counter
 
 from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.qc.analysis import Analysis
 from lmlpipe.qc.sample_checks import SampleChecks
-from lmlpipe.samples.analysis import Analysis
 from lmlpipe.samples.read_trait import read_trait
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from lmlpipe.settings.config import Config
 
 if TYPE_CHECKING:
     from lmlpipe.pipeline.ledger import Content
-    from lmlpipe.samples.analysis import Analysis
+    from lmlpipe.qc.analysis import Analysis
     from lmlpipe.samples.dataset import Dataset
 
 
@@ -53,6 +53,6 @@ class Job:
     @cached_property
     def analysis(self) -> Analysis:
         """From the inputs `samples` and `analysis`."""
-        from lmlpipe.samples.analysis import Analysis
+        from lmlpipe.qc.analysis import Analysis
 
         return Analysis.load(self.input("analysis"), self.dataset.genotypes)

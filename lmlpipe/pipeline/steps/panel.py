@@ -6,8 +6,8 @@ import pandas as pd
 from lmlpipe.io.exports import write_json, write_tsv
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.pipeline.steps.scanned import listed_rows, scanned_of
-from lmlpipe.samples.exposures import read_panel_covariates
 from lmlpipe.signals.direct import direct_ties
+from lmlpipe.signals.exposures import read_panel_covariates
 from lmlpipe.signals.panel import Confounders, build_panel, default_snps, named_snps
 from lmlpipe.signals.panel_pairs import panel_pairs
 

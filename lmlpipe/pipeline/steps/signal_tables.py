@@ -7,8 +7,8 @@ from lmlpipe.io.exports import read_json, write_json, write_tsv
 from lmlpipe.io.parquet_rows import read_rows
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.pipeline.steps.scanned import listed_rows, scanned_of
-from lmlpipe.samples.exposures import read_exposures
 from lmlpipe.signals import follow_up
+from lmlpipe.signals.exposures import read_exposures
 from lmlpipe.signals.genes import no_genes
 from lmlpipe.signals.genetic_models import genetic_models
 

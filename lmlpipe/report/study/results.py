@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from lmlpipe.association.null_model import Reason
 from lmlpipe.io.exports import read_json
 from lmlpipe.io.parquet_rows import read_rows
-from lmlpipe.samples.analysis import Analysis
+from lmlpipe.qc.analysis import Analysis
 from lmlpipe.samples.dataset import Dataset
 from lmlpipe.samples.trait import Trait
 from lmlpipe.stats.arrays import Integers

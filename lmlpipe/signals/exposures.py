@@ -6,7 +6,7 @@ import numpy as np
 
 from lmlpipe.errors import InputError
 from lmlpipe.io.sheets import name_key
-from lmlpipe.samples.analysis import Analysis
+from lmlpipe.qc.analysis import Analysis
 from lmlpipe.samples.dataset import Dataset
 from lmlpipe.samples.missing_codes import settle_covariate
 from lmlpipe.samples.read_trait import with_ranges
