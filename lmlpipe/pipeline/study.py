@@ -111,9 +111,11 @@ class Study:
         named = filter(None, map(self.config.get, FILE_SETTINGS))
         return list(dict.fromkeys([*(it for own in self.genotype_files for it in own), *named]))
 
-    def environment(self, wildcards: Any) -> str | None:
-        """For `conda:`. Jobs run in the environment that Snakemake itself runs in."""
-        return sys.prefix if Path(sys.prefix, "conda-meta").is_dir() else None
+    def environment(self, wildcards: Any) -> None:
+        """For `conda:`, which Snakemake's lint asks of every rule: no environment of its own.
+
+        Jobs run in Snakemake's. Given its name, Snakemake would call `conda` to record each job.
+        """
 
     def step(
         self,
