@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from lmlpipe import __version__
+from lmlpipe.association.wald import is_fisher, wald_test
 from lmlpipe.errors import InputError
 from lmlpipe.samples.trait import Trait
-from lmlpipe.stats.tails import chi_squared_tail
 
 MISSING = "#NA"
 LAST_CHROMOSOME = 25
@@ -35,35 +35,30 @@ COLUMNS = (
 )
 
 
-def ssf_rows(rows: pd.DataFrame, numbers: Mapping[str, int]) -> tuple[pa.Table, Counter[str]]:
+def ssf_rows(batch: pa.RecordBatch, numbers: Mapping[str, int]) -> tuple[pa.Table, Counter[str]]:
     """From rows of `association.parquet`, and how many the standard cannot hold, by reason.
 
     `numbers` has the number of each chromosome that has one.
     """
-    beta = rows["beta_additive"] if "beta_additive" in rows else np.log(rows["odds_ratio_additive"])
+    rows, test = batch.to_pandas(), wald_test(batch, "additive")
     if (rows["wild"] + rows["mutant"]).isin(["AB", "BA"]).any():
         raise InputError(
             "selection.gwas_ssf: the format needs real alleles, not A and B. "
             "Give the columns ref and alt in genotypes.map."
         )
-    # Fisher's test of the whole 2x3 table is no test of beta.
-    fisher = rows["test_additive"] == "Fisher"
-    wald = chi_squared_tail(
-        np.square(beta / rows["se_additive"]).to_numpy(float), np.ones(len(rows), np.int64)
-    )
     columns = (
         rows["chromosome"].astype(str).map(numbers).fillna(0).astype(int),
         rows["position"],
         rows["mutant"],
         rows["wild"],
-        beta,
-        rows["se_additive"],
+        test.beta.astype(np.float32),
+        test.se.astype(np.float32),
         rows["maf"],
-        rows["neg_log10_p_additive"].mask(fisher, wald).clip(lower=P_OF_ONE),
+        test.neg_log10_p.clip(min=P_OF_ONE),
         rows["snp"].where(rows["snp"].str.fullmatch("rs[0-9]+"), MISSING),
         rows["n_additive"],
         rows["snp"],
-        rows["test_additive"].mask(fisher, "Wald"),
+        rows["test_additive"].astype(str).mask(is_fisher(batch, "additive"), "Wald"),
     )
     table = pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
     alleles = [table[name].str.fullmatch(SEQUENCE) for name in ("effect_allele", "other_allele")]

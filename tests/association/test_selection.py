@@ -154,11 +154,10 @@ def test_gwas_ssf_export(tmp_path):
     )
     named = table[["chromosome", "effect_allele", "rsid"]].values.tolist()
     assert named == [[5, "T", "rs12"], [23, "C", "#NA"]]
-    upper = np.exp(table["beta"] + stats.norm.ppf(0.975) * table["standard_error"])
-    np.testing.assert_allclose(upper, tested["ci_upper_additive"], rtol=1e-5)
+    np.testing.assert_allclose(np.exp(table["beta"]), tested["odds_ratio_additive"], rtol=1e-5)
     assert (tested["test_additive"].iloc[0], table["test"][0]) == ("Fisher", "Wald")
-    wald = 2 * stats.norm.sf(abs(table["beta"][0] / table["standard_error"][0]))
-    assert 10 ** -table["neg_log_10_p_value"][0] == pytest.approx(wald, rel=1e-4)
+    wald = 2 * stats.norm.sf(abs(table["beta"] / table["standard_error"]))
+    assert 10 ** -table["neg_log_10_p_value"].to_numpy() == pytest.approx(wald, rel=1e-4)
     metadata = yaml.safe_load(outputs["metadata"].read_text())
     assert not metadata["is_sorted"]
     assert metadata["data_file_md5sum"] == hashlib.md5(outputs["data"].read_bytes()).hexdigest()

@@ -61,6 +61,7 @@ rule scan_figures:
 rule summary_statistics:
     input:
         association=own("association.parquet"),
+        locations=own("work/tested.npy"),
     output:
         table=own("summary_statistics.tsv.gz"),
     log:

@@ -26,7 +26,7 @@ def run(job: Job) -> None:
 
     def batches() -> Iterator[pa.RecordBatch]:
         for batch in file.iter_batches():
-            table, reasons = ssf_rows(batch.to_pandas(), numbers)
+            table, reasons = ssf_rows(batch, numbers)
             left_out.update(reasons)
             yield from table.to_batches()
 
