@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from lmlpipe.genotypes.counting import count_snps
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.qc.hardy_weinberg import HardyWeinbergRule
-from lmlpipe.qc.probes import count_snps
 from lmlpipe.qc.samples import check_samples
 from lmlpipe.qc.tables import relatives_table
 from lmlpipe.simulation.design import Design

@@ -42,10 +42,10 @@ class Scanner:
         values = trait.phenotype.values
         controls = values == 0 if trait.levels else None
         self.equilibrium = HardyWeinbergRule(
-            genotypes, controls, trait.groups, structure, qc.min_hwe_p
+            genotypes, controls, trait.groups, structure, qc.min_hwe_p, values
         )
         self.missingness = MissingnessRule(
-            genotypes, values, self.categorical, qc.min_missingness_p
+            genotypes, values, self.categorical, qc.min_missingness_p, structure
         )
         self.levels = level_masks(genotypes, values, len(trait.levels))
         # The rules' sets of samples are mostly the levels, and are then counted once.
@@ -108,8 +108,8 @@ class Scanner:
         one_level = self.categorical & (np.count_nonzero(sizes[left], axis=1) == 1)
         uneven = self.missingness(by_trait[left], snps[left])[1]
         exclusion[left] = np.select(
-            [off_balance, one_level, uneven],
-            [Exclusion.HARDY_WEINBERG, Exclusion.ONE_LEVEL, Exclusion.MISSINGNESS],
+            [one_level, uneven, off_balance],
+            [Exclusion.ONE_LEVEL, Exclusion.MISSINGNESS, Exclusion.HARDY_WEINBERG],
         )
 
         # What the two rules remove is tested too, so that a hit among them can be named.

@@ -12,7 +12,8 @@ import numpy as np
 from lmlpipe.stats.arrays import Flags, Integers, Records
 from lmlpipe.structure.result import Structure
 
-# `copy_of` is the first sample with the same genotypes: for most samples, itself.
+# `identical_to` is the first sample with the same genome: for most samples, itself. `copy_of` is
+# the same, unless duplicates are to be kept.
 MEASURES = np.dtype(
     [
         ("call_rate", float),
@@ -22,6 +23,7 @@ MEASURES = np.dtype(
         ("inferred_female", bool),
         ("inferred_male", bool),
         ("failure", np.uint8),
+        ("identical_to", np.int64),
         ("copy_of", np.int64),
     ]
 )
@@ -34,7 +36,6 @@ LIMITS = np.dtype(
         ("inbreeding_low", float),
         ("inbreeding_high", float),
         ("kinship", float),
-        ("duplicate", float),
     ]
 )
 

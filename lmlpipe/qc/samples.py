@@ -7,15 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.qc.duplicates import same_genome
 from lmlpipe.qc.heterozygosity import given_ancestry, heterozygosity
 from lmlpipe.qc.inferred_sex import InferredSex, infer_sex
-from lmlpipe.qc.outliers import Range, inbreeding_range, lowest_call_rate
+from lmlpipe.qc.outliers import Range, call_rate_outliers, inbreeding_range, too_homozygous
 from lmlpipe.qc.sample_checks import LIMITS, MEASURES, Failure, SampleChecks
 from lmlpipe.settings.qc import Qc
 from lmlpipe.settings.structure import StructureSettings
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 from lmlpipe.structure.components import principal_components
-from lmlpipe.structure.kinship import Kinship, duplicate_limit, kinship_limit
+from lmlpipe.structure.kinship import Kinship, kinship_limit
 from lmlpipe.structure.marker_matrix import MarkerMatrix
 from lmlpipe.structure.pedigree import pedigree_pairs
 from lmlpipe.structure.relatives import Relatives
@@ -74,9 +75,10 @@ class SampleChecker:
         measures, limits = np.zeros(samples, MEASURES), np.zeros((), LIMITS)
         for name in ("inbreeding", "inbreeding_given_ancestry", "x_inbreeding"):
             measures[name] = np.nan
-        measures["call_rate"], measures["copy_of"] = self.call_rate, np.arange(samples)
+        measures["call_rate"] = self.call_rate
+        measures["identical_to"] = measures["copy_of"] = np.arange(samples)
         measures["failure"] = np.where(self.few_calls, Failure.FEW_CALLS, Failure.NONE)
-        limits[()] = (self.qc.min_sample_call_rate, 0, *Range(), math.inf, math.inf)
+        limits[()] = (self.qc.min_sample_call_rate, 0, *Range(), math.inf)
         recorded = Relatives.none() if parents is None else pedigree_pairs(parents)
         if not self.coverage.checked:
             structure = replace(Structure.unchecked(samples, self.coverage), relatives=recorded)
@@ -86,17 +88,26 @@ class SampleChecker:
             measured = self.kinship.between(recorded.a, recorded.b)
             told = np.isfinite(measured) & self.usable[recorded.a] & self.usable[recorded.b]
             recorded = replace(recorded, kinship=np.where(told, measured, recorded.pedigree))
+        if self.judged:
+            copies = found.take(same_genome(self.kinship.planes, found))
+            measures["identical_to"] = copies.first_of_family(samples)
+        if self.qc.drop_duplicates:
+            measures["copy_of"] = measures["identical_to"]
         # Its planes are as large as the matrix.
         vars(self).pop("kinship", None)
         relatives = Relatives.joined([recorded, found])
 
         outliers = self.judged and self.qc.drop_outliers
-        limits["call_rate"] = lowest_call_rate(self.call_rate[self.usable]) if outliers else 0
-        ill_called = self.call_rate < limits["call_rate"]
         pooled = heterozygosity(self.matrix)
-        sound = self.usable & ~ill_called
-        fitted = self._to_fit(sound, relatives)
+        fitted = self._to_fit(self.usable, relatives)
         components = principal_components(self.matrix, self.survey.pruned, fitted, relatives, pcs)
+        ill_called = np.zeros(samples, dtype=bool)
+        places = (components.scores * np.sqrt(components.eigenvalues))[:, : components.ancestry]
+        if outliers:
+            ill_called[self.usable], limits["call_rate"] = call_rate_outliers(
+                self.call_rate[self.usable], places[self.usable]
+            )
+        sound = self.usable & ~ill_called
         # Components that are families would make a family that has none seem too homozygous, and
         # half-sibs, whose other parents are not of the family, too heterozygous.
         of_families = not self.inbred and (
@@ -108,12 +119,14 @@ class SampleChecker:
         low, high = inbreeding_range(_known(own.inbreeding[sound])) if outliers else Range()
         limits["inbreeding_low"], limits["inbreeding_high"] = low, high
         contaminated = own.inbreeding + own.allowance < low
+        homozygous, known = np.zeros(samples, dtype=bool), sound & ~np.isnan(own.inbreeding)
+        homozygous[known] = too_homozygous(own.inbreeding[known], high, places[known])
         sex = infer_sex(self.genotypes) if self.judged else InferredSex.unknown(samples)
         failures = {
             Failure.FEW_CALLS: self.few_calls,
             Failure.CALL_RATE: ill_called,
             Failure.TOO_HETEROZYGOUS: contaminated,
-            Failure.TOO_HOMOZYGOUS: own.inbreeding > high,
+            Failure.TOO_HOMOZYGOUS: homozygous,
             Failure.NOT_FEMALE: self.qc.drop_wrong_sex & self.genotypes.females & sex.males,
             Failure.NOT_MALE: self.qc.drop_wrong_sex & self.genotypes.males & sex.females,
         }
@@ -126,11 +139,6 @@ class SampleChecker:
         relatives = relatives.take(~contaminated[relatives.a] & ~contaminated[relatives.b])
         pruned = int(self.survey.pruned.sum())
         limits["kinship"] = kinship_limit(int(self.usable.sum()), pruned)
-        if self.judged:
-            limits["duplicate"] = duplicate_limit(pruned)
-        if self.qc.drop_duplicates:
-            copies = relatives.take(relatives.kinship >= limits["duplicate"])
-            measures["copy_of"] = copies.first_of_family(samples)
         markers = self.survey.markers(self.genotypes)
         structure = Structure(self.coverage, *components, relatives, self.inbred, markers)
         return SampleChecks(structure, measures, limits)

@@ -58,14 +58,15 @@ def sample_table(
 def relatives_table(checks: SampleChecks, genotypes: Genotypes) -> pa.Table:
     """`relatives.tsv`."""
     pairs, ids = checks.structure.relatives, text_array(genotypes.ids)
-    limits = [SECOND_DEGREE, FIRST_DEGREE, float(checks.limits["duplicate"])]
+    first, degrees = checks.measures["identical_to"], [SECOND_DEGREE, FIRST_DEGREE]
+    relations = np.where(first[pairs.a] == first[pairs.b], 3, np.digitize(pairs.kinship, degrees))
     return pa.table(
         {
             "id_a": ids.take(to_arrow(pairs.a)),
             "id_b": ids.take(to_arrow(pairs.b)),
             "kinship": _rounded(pairs.kinship),
             "pedigree_kinship": to_arrow(pairs.pedigree),
-            "relation": text_array(RELATIONS).take(to_arrow(np.digitize(pairs.kinship, limits))),
+            "relation": text_array(RELATIONS).take(to_arrow(relations)),
         }
     )
 

@@ -27,7 +27,6 @@ SCREEN_MARKERS, SCREEN_Z, SCREEN_VARIANCE = 3072, 3.5, 0.6
 FEWEST_SCREEN_MARKERS = 1024
 # The standard deviation of the kinship of unrelated samples at one common marker.
 SPREAD = 0.9
-DUPLICATE, NEARLY_IDENTICAL = 0.43, 0.49
 
 
 def kinship_error(pruned: int) -> float:
@@ -40,26 +39,24 @@ def kinship_limit(samples: int, pruned: int) -> float:
     return min(max(SECOND_DEGREE, reached), FIRST_DEGREE)
 
 
-def duplicate_limit(pruned: int) -> float:
-    """Above KING's 0.354, which the closest of many siblings reach, more so in a cross."""
-    return min(max(DUPLICATE, 0.25 + 5 * kinship_error(pruned)), NEARLY_IDENTICAL)
-
-
 class Kinship:
-    """Kinship on all markers of `matrix`, of which the `pruned` ones are nearly independent."""
+    """Kinship on all markers of `matrix`, of which the `pruned` ones are nearly independent.
+
+    `planes` is (samples, 2, words): the low and the high bits of 64 neighbouring markers' codes.
+    """
 
     def __init__(self, matrix: MarkerMatrix, pruned: Flags, inbred: bool) -> None:
         self._matrix, self._pruned = matrix, np.flatnonzero(pruned)
         self._distance = _expected_distance(matrix) if inbred else 0.0
-        self._planes = np.empty((matrix.samples, 2, _words(matrix.quads)), dtype=np.uint64)
-        for words in shard_chunks(self._planes.shape[2], 8):
+        self.planes = np.empty((matrix.samples, 2, _words(matrix.quads)), dtype=np.uint64)
+        for words in shard_chunks(self.planes.shape[2], 8):
             quads = matrix.quads[QUADS_A_WORD * words.start : QUADS_A_WORD * words.stop]
-            self._planes[..., words] = _planes(quads).T
+            self.planes[..., words] = _planes(quads).T
 
     def between(self, a: Integers, b: Integers) -> Floats:
         """(pairs,) NaN or minus infinity where the two share no heterozygous call."""
         kinship = np.empty(len(a))
-        _between(self._planes, self._distance, a, b, kinship)
+        _between(self.planes, self._distance, a, b, kinship)
         return kinship
 
     def search(self, among: Flags, shard: int = 0, shards: int = 1) -> Relatives:
@@ -79,7 +76,7 @@ class Kinship:
         def block(rows: slice) -> Relatives:
             others = np.zeros((rows.stop - rows.start, MOST_RELATIVES), dtype=np.int64)
             kinship = np.full(others.shape, -np.inf)
-            _search(self._planes, samples, screen, hets, rates, rule, rows.start, others, kinship)
+            _search(self.planes, samples, screen, hets, rates, rule, rows.start, others, kinship)
             found = kinship > -np.inf
             a = samples[rows][found.nonzero()[0]]
             return Relatives(a, others[found], kinship[found], np.full(len(a), np.nan))

@@ -27,6 +27,7 @@ def test_each_snp_left_out_has_its_reason(tmp_path, random):
         "v3": "all heterozygous",
         "v5": "minor allele frequency below 0.01",
         "v6": HARDY_WEINBERG,
+        "v7": HARDY_WEINBERG,
     }
     summary = results.summary("association")
     assert summary["tested"] + sum(summary["excluded_snps"].values()) == summary["snps_read"] == 20
@@ -75,9 +76,7 @@ def test_hardy_weinberg_is_tested_within_groups(tmp_path, random, quantitative):
     genotypes[2, (group == "south") & (case == 1)] = 2 * random.integers(2, size=200)
     y = random.normal(size=900).round(3) if quantitative else case
     results = analyse(tmp_path, bed_study(tmp_path, genotypes, y, {"pop": group}, groups="pop"))
-    assert results.reasons == dict.fromkeys(
-        ["v1", "v2"] if quantitative else ["v1"], HARDY_WEINBERG
-    )
+    assert results.reasons == dict.fromkeys(["v1", "v2"], HARDY_WEINBERG)
 
 
 def test_tiny_groups_are_never_pooled(tmp_path, random):

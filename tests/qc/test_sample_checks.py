@@ -123,3 +123,38 @@ def test_an_autosome_numbered_23_makes_nobody_female():
     calls = cohort(np.random.default_rng(5), [80], 2200)
     checks = check_samples(genotypes_of(calls, 200, ["M", "F"] * 40))
     assert failures(checks) == {} and not checks.measures["inferred_female"].any()
+
+
+def test_hybrids_of_one_tester_are_distinct_and_a_copy_with_errors_is_not():
+    random = np.random.default_rng(7)
+    first, second, tester = (random.random((3, 4000)) < 0.4).astype(np.int8)
+    from_first = random.random((120, 40)) < 0.5
+    from_first[1] = from_first[0] ^ (np.arange(40) == 3)
+    calls = np.where(from_first.repeat(100, axis=1), first, second) + tester
+    calls = np.vstack([calls, cohort(random, [80], 4000), calls[[5, 6]]])
+    wrong = random.random(4000) < 0.04
+    calls[-1, wrong] = np.where(calls[-1, wrong] == 1, 0, 1)
+    checks = check_samples(genotypes_of(calls))
+    assert (calls[0] != calls[1]).mean() < 0.02
+    copies = checks.measures["copy_of"]
+    assert {at: it for at, it in enumerate(copies) if at != it} == {200: 5, 201: 6}
+
+
+def test_call_rates_are_judged_within_ancestry():
+    random = np.random.default_rng(8)
+    rates = np.r_[np.full(460, 0.005), np.full(40, 0.08)]
+    rates[:25], rates[-1] = 0.2, 0.4
+    calls = with_missing(random, cohort(random, [460, 40], fst=0.1), rates[:, None])
+    assert failures(check_samples(genotypes_of(calls))) == dict.fromkeys(
+        [*range(25), 499], Failure.CALL_RATE
+    )
+
+
+def test_a_minority_that_lacks_heterozygotes_stays():
+    random = np.random.default_rng(9)
+    calls = cohort(random, [460, 40], fst=0.1)
+    shares = np.r_[0.4, np.zeros(459), np.full(39, 0.25), 0.7][:, None]
+    lost = (calls == 1) & (random.random(calls.shape) < shares)
+    calls[lost] = 2 * random.integers(2, size=lost.sum())
+    checks = check_samples(genotypes_of(calls))
+    assert failures(checks) == dict.fromkeys([0, 499], Failure.TOO_HOMOZYGOUS)

@@ -96,3 +96,56 @@ def test_on_x_males_are_not_missing_calls():
     male = random.random(600) < np.where(cases, 0.9, 0.1)
     genotypes = genotypes_of(cohort(random, [600], 20), 5, np.where(male, "M", "F"))
     assert apply(MissingnessRule(genotypes, cases * 1.0, True, 1e-6), genotypes) == (0, [])
+
+
+def test_call_rates_that_differ_by_ancestry_remove_no_snp():
+    random = np.random.default_rng(8)
+    minority = np.arange(2000) >= 1500
+    cases = random.random(2000) < np.where(minority, 0.8, 0.3)
+    rates = np.full((2000, 1500), 0.002)
+    rates[minority, :100], rates[cases, 200] = 0.3, 0.1
+    genotypes = genotypes_of(with_missing(random, cohort(random, [1500, 500], 1500), rates))
+    rule = MissingnessRule(genotypes, cases * 1.0, True, 1e-6, check_samples(genotypes).structure)
+    suspects, failed = apply(rule, genotypes)
+    assert suspects > 90 and failed == [200]
+
+
+@pytest.mark.parametrize(("samples", "markers"), [(160, 40), (250, 76), (2000, 76), (400, 1200)])
+def test_a_backcross_keeps_its_map(samples, markers):
+    calls = np.random.default_rng(9).integers(2, size=(samples, markers), dtype=np.int8)
+    suspects, failed = hardy_weinberg(calls)
+    assert suspects > markers / 10 and failed == []
+
+
+@pytest.mark.parametrize("on_x", [1, 4, 20])
+def test_an_f2_keeps_its_x_and_loses_a_failed_assay(on_x):
+    random = np.random.default_rng(10)
+    calls = draw(random, np.full((600, 76 + on_x), 0.5))
+    female = np.arange(600) < 300
+    calls[:, 76:] = random.integers(2, size=(600, on_x)) * np.where(female, 1, 2)[:, None]
+    lose_heterozygotes(random, calls[:, 7], 0.5)
+    genotypes = genotypes_of(calls, on_x, np.where(female, "F", "M"))
+    rule = HardyWeinbergRule(genotypes, None, None, None, 1e-6)
+    assert apply(rule, genotypes) == (1 + on_x, [7])
+
+
+@pytest.mark.parametrize("own_groups", [False, True])
+def test_heterozygotes_lost_in_the_cases_are_told_from_true_effects(own_groups):
+    random = np.random.default_rng(11)
+    calls = draw(random, np.tile(np.linspace(0.4, 0.15, 200), (40_000, 1)))
+    predictor = 1.5 * (calls[:, 0] == 2) + 1.5 * (calls[:, 1] == 0) + 0.7 * calls[:, 2] - 5
+    ill = predictor + random.logistic(size=len(calls)) > 0
+    calls = np.vstack([calls[ill][:1500], calls[~ill][:1500]])
+    controls, faulty = np.arange(len(calls)) >= len(calls) - 1500, list(range(10, 200, 10))
+    for snp in faulty:
+        lose_heterozygotes(random, calls[:-1500, snp], 0.3)
+    groups = Variable("status", 1.0 * ~controls, ["control", "case"]) if own_groups else None
+    assert hardy_weinberg(calls, controls, groups)[1] == faulty
+
+
+def test_inbred_cases_and_controls_keep_their_snps():
+    random = np.random.default_rng(12)
+    calls = cohort(random, [1500], 1000)
+    for snp in range(1000):
+        lose_heterozygotes(random, calls[:, snp], 0.4)
+    assert hardy_weinberg(calls, np.arange(1500) < 750)[1] == []

@@ -84,7 +84,7 @@ def _draw_samples(job: Job) -> dict[str, dict[str, Any]]:
             drawn[name] = named.to_dict("list") | plot.places()
     kinship = pd.read_parquet(job.input("relatives"), columns=["kinship"])["kinship"].dropna()
     if len(kinship):
-        figure = kinship_figure(kinship.to_numpy(), structure["limits"]["duplicate"] or 0.5)
+        figure = kinship_figure(kinship.to_numpy())
         save_figure(figure, folder / "kinship")
         drawn["kinship"] = {}
     return drawn

@@ -66,15 +66,15 @@ def quality_figure(samples: pd.DataFrame, limits: Mapping[str, float | None]) ->
 
 
 @styled
-def kinship_figure(kinship: Floats, duplicate: float) -> Figure:
-    """Of at least one pair; `duplicate` is the kinship from which two samples count as one."""
+def kinship_figure(kinship: Floats) -> Figure:
+    """Of at least one pair."""
     figure = new_figure(*SIZE)
     axes = figure.add_subplot(xlabel="Kinship", ylabel="Related pairs")
     bins = np.linspace(min(kinship.min(), 0.05), 0.505, 60).tolist()
     axes.hist(np.minimum(kinship, 0.5), bins, color=BLUE)
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     axes.margins(y=0.18)
-    degrees = {SECOND_DEGREE: "2nd\ndegree", FIRST_DEGREE: "1st\ndegree", duplicate: "duplicate"}
+    degrees = {SECOND_DEGREE: "2nd\ndegree", FIRST_DEGREE: "1st\ndegree"}
     for bound, degree in degrees.items():
         axes.axvline(bound, color=GREY, ls="--", lw=0.8)
         axes.text(bound + 0.005, 0.99, degree, va="top", transform=axes.get_xaxis_transform())
