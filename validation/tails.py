@@ -15,7 +15,8 @@ from lmlpipe.association import models
 from lmlpipe.association.adjusting import fit_null_model
 from lmlpipe.association.choose import calls_of, choose_test
 from lmlpipe.association.records import LOCATION
-from lmlpipe.genotypes.matrix import Genotypes, PackedRows
+from lmlpipe.genotypes.file_rows import FileRows
+from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.qc.analysis import Analysis
 from lmlpipe.samples.from_values import trait_of
 from validation.marks import Result, run_checks
@@ -49,7 +50,7 @@ def tester(y, covariates=None, transform="auto") -> Callable[[np.ndarray], np.nd
     def tails(rows: np.ndarray) -> np.ndarray:
         snps = np.zeros(len(rows), LOCATION)
         snps["record"], snps["wild_is_allele1"] = np.arange(len(rows)), True
-        genotypes = replace(blank, parts=[PackedRows(rows, len(y))])
+        genotypes = replace(blank, parts=[FileRows(rows, len(y))])
         calls = calls_of(genotypes, null, snps, pa.repeat("1", len(rows)))
         results = test(calls.take(np.flatnonzero(calls.tables[:, :, 1:].any(axis=(1, 2)))))
         return np.column_stack([results["neg_log10_p"], results["dominance"]])
@@ -111,7 +112,7 @@ def power() -> Iterator[Result]:
     for _ in range(40):
         rows = null_rows(random, 2000, random.choice([5, 13, 64]))[:20]
         snps = Genotypes.from_array(np.zeros((2000, 20))).variants
-        copies = replace(Genotypes.from_array(np.zeros((2000, 1))), parts=[PackedRows(rows, 2000)])
+        copies = replace(Genotypes.from_array(np.zeros((2000, 1))), parts=[FileRows(rows, 2000)])
         y = stats.zscore(copies.to_array(snps)) @ np.full(20, 0.15) + random.normal(size=2000)
         for transform in hits:
             tails = tester(y, transform=transform)(rows)

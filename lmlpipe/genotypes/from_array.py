@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.errors import InputError, examples
-from lmlpipe.genotypes.matrix import Genotypes, PackedRows
+from lmlpipe.genotypes.dosages import INDEX, Dosages, Singles, StoredDosages
+from lmlpipe.genotypes.file_rows import FileRows
+from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.packing import calls_of_copies, pack, row_bytes
 from lmlpipe.genotypes.variants import Variants
 from lmlpipe.io.arrow import text_array
@@ -18,6 +20,8 @@ from lmlpipe.samples.variables import FEMALE, MALE
 from lmlpipe.settings.genotypes import GenotypeFiles
 
 CALLS_AT_ONCE = 1 << 22
+# Dosages that were summed from rounded probabilities can pass 2 by this much.
+ROUNDING = 0.002
 
 
 def genotypes_of_array(
@@ -27,7 +31,7 @@ def genotypes_of_array(
         snps = calls.columns if snps is None else snps
         ids = list(calls.index) if ids is None else ids
     copies = _numbers(calls)
-    samples, count = copies.shape
+    samples = len(copies)
     names = [str(name) for name in (range(samples) if ids is None else ids)]
     sexes = [
         str(it).casefold().removesuffix(".0") for it in ([""] * samples if sex is None else sex)
@@ -40,10 +44,11 @@ def genotypes_of_array(
     if "0" in sexes and "2" not in sexes:
         raise InputError("sex must be F and M, or 2 (female) and 1 (male); 0 and 1 is unclear.")
     autosomes = GenotypeFiles().autosomes
+    rows, r2 = _rows(copies)
     return Genotypes(
         names,
-        Variants(_variant_table(snps, count), autosomes).table(),
-        [PackedRows(_packed(copies), samples)],
+        Variants(_variant_table(snps, r2), autosomes).table(),
+        [rows],
         np.arange(samples),
         np.isin(sexes, FEMALE),
         np.isin(sexes, MALE),
@@ -62,7 +67,7 @@ def _numbers(calls: Any) -> NDArray[Any]:
             copies = copies.astype(np.float32)
     except (TypeError, ValueError):
         raise InputError(
-            "The calls must be numbers: 0, 1 or 2, and -1 or NaN for missing. For a table of "
+            "The calls must be numbers from 0 to 2, and -1 or NaN for missing. For a table of "
             "letters, use Genotypes.open."
         ) from None
     if copies.ndim != 2 or not copies.size:
@@ -70,23 +75,37 @@ def _numbers(calls: Any) -> NDArray[Any]:
     return copies
 
 
-def _packed(copies: NDArray[Any]) -> NDArray[np.uint8]:
+def _rows(copies: NDArray[Any]) -> tuple[FileRows, Singles]:
+    """The calls and dosages, and each SNP's r²."""
     samples, count = copies.shape
     rows = np.empty((count, row_bytes(samples)), dtype=np.uint8)
+    index, r2 = np.zeros(count, INDEX), np.ones(count, dtype=np.float32)
+    index["place"] = np.arange(count)
+    # Untouched pages take no memory, so calls alone cost nothing here.
+    stored = np.zeros((count, 4 * samples) if copies.dtype.kind == "f" else 0, dtype=np.uint8)
     for chunk in shard_chunks(count, max(1, CALLS_AT_ONCE // samples)):
         block = copies[:, chunk].T
         missing = np.isnan(block) | (block == -1)
-        if (odd := ~(missing | (block == 0) | (block == 1) | (block == 2))).any():
+        if (odd := ~(missing | (np.abs(block - 1.0) <= 1 + ROUNDING))).any():
             snp, sample = np.argwhere(odd)[0]
             raise InputError(
                 f"The call in row {sample} and column {chunk.start + snp} is {block[snp, sample]}. "
-                "Calls are 0, 1 or 2, and -1 or NaN for missing; round dosages first."
+                "Calls and dosages run from 0 to 2, and -1 or NaN is missing."
             )
-        rows[chunk] = pack(calls_of_copies(np.where(missing, 0, block).astype(np.uint8), missing))
-    return rows
+        present = np.where(missing, 0, block).clip(0, 2)
+        if (present == (whole := present.astype(np.uint8))).all():
+            rows[chunk] = pack(calls_of_copies(whole, missing))
+            continue
+        from lmlpipe.genotypes.probabilities import likeliest
+
+        dosages = Dosages.of_copies(np.where(missing, np.nan, present))
+        calls, index["form"][chunk], r2[chunk], _ = likeliest(dosages, None)
+        rows[chunk], stored[chunk] = pack(calls), dosages.encoded()
+    return FileRows(rows, samples, StoredDosages(stored.__getitem__), index), r2
 
 
-def _variant_table(snps: Any, count: int) -> pa.Table:
+def _variant_table(snps: Any, r2: Singles) -> pa.Table:
+    count = len(r2)
     if not isinstance(snps, pd.DataFrame):
         names = [f"snp{at + 1}" for at in range(count)] if snps is None else list(snps)
         snps = pd.DataFrame({"snp": names, "chromosome": "1", "position": range(1, len(names) + 1)})
@@ -111,6 +130,9 @@ def _variant_table(snps: Any, count: int) -> pa.Table:
             "allele1": texts("alt", "B"),
             "allele2": texts("ref", "A"),
             "excluded": pa.nulls(count, pa.string()),
+            "quality": np.full(count, np.nan, dtype=np.float32),
+            "further": np.zeros(count, dtype=bool),
+            "r2": r2,
             "part": np.zeros(count, dtype=np.int32),
             "record": np.arange(count),
         }

@@ -35,19 +35,20 @@ def ingest(
 
 def _open(path: Path, settings: GenotypeFiles, context: Context | None, scratch: Path) -> Source:
     """A job imports only the reader that it needs."""
+    certainty = settings.certainty
     match format_of(path):
         case "vcf":
             from lmlpipe.genotypes.formats.vcf import read_vcf
 
-            return read_vcf(path, settings.hard_call_certainty, scratch)
+            return read_vcf(path, certainty, scratch)
         case "pgen":
             from lmlpipe.genotypes.formats.pgen import read_pgen
 
-            return read_pgen(path, settings.hard_call_certainty)
+            return read_pgen(path, certainty)
         case "bgen":
             from lmlpipe.genotypes.formats.bgen import read_bgen
 
-            return read_bgen(path, settings.hard_call_certainty)
+            return read_bgen(path, certainty)
         case "ped" | "tped" as kind:
             from lmlpipe.genotypes.formats.plink_text import read_ped, read_tped
 

@@ -1,10 +1,11 @@
-"""Samples by SNPs at two bits each, in memory or in any number of packed files."""
+"""Samples by SNPs, as calls of two bits and as probabilities, in memory or in any files."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.errors import InputError, examples
-from lmlpipe.genotypes.packing import MISSING_CALL, pack, read_records, row_bytes, unpack
+from lmlpipe.genotypes.file_rows import Correction, FileRows
+from lmlpipe.genotypes.packing import HET, pack, unpack
 from lmlpipe.io.arrow import text, to_arrow, to_numpy
 from lmlpipe.stats.arrays import Flags, Integers, Words
 
@@ -28,42 +30,24 @@ GENOTYPES = ("WM", "WW", "MM")
 # Genotypes are counted while they are still in the processor's cache.
 BYTES_A_READ = 1 << 21
 COPIES_OF_ALLELE1 = np.array([2, -1, 1, 0], dtype=np.int8)
+# For each two-bit code.
+HETEROZYGOUS, WITHOUT_ALLELE1 = np.array([[0, np.nan, 1, 0], [0, np.nan, 0, 1]], dtype=np.float32)
+# A male who is this sure to be heterozygous on X has a wrong call, and not an uncertain one.
+SURELY = 0.99
 
 
-@dataclass(frozen=True, eq=False)
-class PackedRows:
-    """The records of one genotype file: a `.bed`, or (records, bytes) in memory.
+class _StoredFile(msgspec.Struct):
+    """`store` starts at the folder's parent, so that it can be moved."""
 
-    `origins` says where each sample of the first file is in this one, if the orders differ.
-    """
-
-    source: Path | NDArray[np.uint8]
+    store: str
+    format: str
     samples: int
-    origins: Integers | None = None
-    # A temporary folder that must last as long as its `.bed` is in use.
-    owner: object = None
-
-    def read(self, records: Integers) -> NDArray[np.uint8]:
-        """(k, bytes) packed rows in the first file's order of samples."""
-        if isinstance(self.source, Path):
-            stored = np.empty((len(records), row_bytes(self.samples)), dtype=np.uint8)
-            with self.source.open("rb") as bed:
-                read_records(bed, records, stored)
-        else:
-            stored = self.source[records]
-        if self.origins is None:
-            return stored
-        calls = np.take(unpack(stored), self.origins, axis=1)
-        calls[:, self.origins < 0] = MISSING_CALL
-        return pack(calls)
+    order: int | None
+    corrections: list[tuple[bool, bytes, bytes]]
 
 
 class _Stored(msgspec.Struct):
-    """`beds` start at the folder's parent, so that it can be moved; None is a user's own file."""
-
-    beds: list[str | None]
-    samples: list[int]
-    origins: list[int | None]
+    files: list[_StoredFile]
     orders: list[bytes]
     ids: list[str]
     columns: bytes
@@ -75,7 +59,9 @@ class _Stored(msgspec.Struct):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Genotypes:
-    """Hard calls of some samples at some SNPs. Make one with `from_array` or `open`.
+    """The genotypes of some samples at some SNPs. Make one with `from_array` or `open`.
+
+    Every SNP has calls. Where it has dosages too, its calls are the likeliest genotypes.
 
     Packed rows keep the sample order of the first genotype file, so that a `.bed` is read in place
     with no reordering. They also hold samples that are not among `ids`: count through `mask`.
@@ -87,7 +73,8 @@ class Genotypes:
         ids: the samples' names.
         variants: every record in map order: `snp`, `chromosome`, `position`, `allele1` (ALT),
             `allele2` (REF), `part` and `record` (its file, and its place there), `females_only`
-            (males are haploid), `excluded` (why it is not used, or null) and `repeated_id`.
+            (males are haploid), `excluded` (why it is not used, or null), `repeated_id` and
+            `quality` (the r² of its imputation in all of its file's samples; 1 if it was typed).
         columns: each sample's place in a packed row.
         females, males: the samples known to be so.
         mapped: whether positions are base pairs, and not only an order.
@@ -95,7 +82,7 @@ class Genotypes:
 
     ids: list[str]
     variants: pa.Table
-    parts: Sequence[PackedRows]
+    parts: Sequence[FileRows]
     columns: Integers
     females: Flags
     males: Flags
@@ -109,7 +96,7 @@ class Genotypes:
         ids: Sequence[str] | None = None,
         sex: Sequence[object] | None = None,
     ) -> Genotypes:
-        """From samples by SNPs: 0, 1 or 2 copies of an allele, and -1 or NaN for missing.
+        """From samples by SNPs: copies of an allele or dosages, and -1 or NaN for missing.
 
         `snps` is the names, or a frame with the columns snp, chromosome and position, and perhaps
         ref and alt; alt is the allele counted. A data frame of calls brings its own names and IDs.
@@ -217,6 +204,63 @@ class Genotypes:
         """(k, samples) PLINK codes, in the order of `ids`."""
         return np.take(unpack(self.packed(snps, any_sex).view(np.uint8)), self.columns, axis=1)
 
+    def has_dosages(self, snps: Any) -> Flags:
+        """(k,) whether a SNP has more to give than its calls."""
+        found = np.zeros(len(snps), dtype=bool)
+        for part, rows, records in self._by_part(snps):
+            found[rows] = part.has_dosages(records)
+        return found
+
+    def probabilities(self, snps: Any, with_males: bool = False) -> NDArray[np.float32]:
+        """(k, 2, samples) P(heterozygous) and P(homozygous for `allele2`), or NaN for missing.
+
+        On X all but known females are missing. `with_males` adds known males, as homozygotes.
+        """
+        out = np.empty((len(snps), 2, len(self)), dtype=np.float32)
+        for part, rows, records in self._by_part(snps):
+            dosed = part.has_dosages(records)
+            borders = np.flatnonzero((np.diff(rows) != 1) | (dosed[1:] != dosed[:-1])) + 1
+            for start, stop in pairwise([0, *borders.tolist(), len(rows)]):
+                run = out[rows[start] : rows[start] + stop - start]
+                if dosed[start]:
+                    part.fill_probabilities(records[start:stop], self.columns, run)
+                else:
+                    calls = np.take(unpack(part.read(records[start:stop])), self.columns, axis=1)
+                    run[:, 0], run[:, 1] = HETEROZYGOUS.take(calls), WITHOUT_ALLELE1.take(calls)
+        for row in np.flatnonzero(to_numpy(snps["females_only"])):
+            het, without = out[row]
+            haploid = self.males & with_males & (het < SURELY)
+            # Where a male's dosage runs from 0 to 2, what lies between is doubt about his one copy.
+            without[haploid] += het[haploid] / 2
+            het[haploid] = 0
+            out[row][:, ~(self.females | haploid)] = np.nan
+        return out
+
+    def dosages(self, snps: Any = None) -> NDArray[np.float32]:
+        """(samples, k) expected copies of `allele1`, or NaN; by default at every SNP.
+
+        On X a male has 0 to 2, and a sample of unknown sex is missing.
+        """
+        found = self.probabilities(self.variants if snps is None else snps, with_males=True)
+        return (2 - found[:, 0] - 2 * found[:, 1]).T
+
+    def phases(self, snps: Any) -> NDArray[np.int8]:
+        """(k, samples) 1 or -1 for a heterozygote with `allele1` on its first or second haplotype.
+
+        All else is 0. Phases compare only between SNPs of one file and chromosome.
+        """
+        found = np.zeros((len(snps), len(self)), dtype=np.int8)
+        for part, rows, records in self._by_part(snps):
+            found[rows] = part.phases(records, self.columns)
+        return found * (self.calls(snps) == HET)
+
+    def _by_part(self, snps: Any) -> Iterator[tuple[FileRows, Integers, Integers]]:
+        """Each file that holds some of the SNPs, their rows among these, and their records."""
+        parts, records = to_numpy(snps["part"]), to_numpy(snps["record"])
+        for part in np.bincount(parts).nonzero()[0].tolist() if len(parts) else []:
+            rows = np.flatnonzero(parts == part)
+            yield self.parts[part], rows, records[rows]
+
     def genotypes(self, snps: Any) -> NDArray[np.int8]:
         """(k, samples) indices into `GENOTYPES`, or -1; `snps` needs `wild_is_allele1` too."""
         calls = self.calls(snps)
@@ -231,20 +275,26 @@ class Genotypes:
         at = self.variants.schema.get_field_index("excluded")
         return replace(self, variants=self.variants.set_column(at, "excluded", new))
 
-    def save(self, folder: Path, beds: Sequence[str | None]) -> None:
-        """Write all but the calls, which stay in the `beds`; see `_Stored`."""
+    def save(self, folder: Path, stores: Sequence[tuple[str, str]]) -> None:
+        """Write all but the genotypes, given each file's store and format; see `_StoredFile`."""
         # Thousands of files seldom have more than a few orders of samples.
         orders: dict[bytes, int] = {}
-        origins = [
-            None
-            if part.origins is None
-            else orders.setdefault(part.origins.astype(np.int64).tobytes(), len(orders))
-            for part in self.parts
+        files = [
+            _StoredFile(
+                *store,
+                part.samples,
+                None
+                if part.origins is None
+                else orders.setdefault(part.origins.astype(np.int64).tobytes(), len(orders)),
+                [
+                    (it.doubled, it.records.tobytes(), it.samples.tobytes())
+                    for it in part.corrections
+                ],
+            )
+            for store, part in zip(stores, self.parts, strict=True)
         ]
         stored = _Stored(
-            list(beds),
-            [part.samples for part in self.parts],
-            origins,
+            files,
             list(orders),
             self.ids,
             self.columns.astype(np.int64).tobytes(),
@@ -263,12 +313,15 @@ class Genotypes:
         stored = msgspec.msgpack.decode((folder / "genotypes.msgpack").read_bytes(), type=_Stored)
         orders = [np.frombuffer(order, np.int64) for order in stored.orders]
         parts = [
-            PackedRows(
-                folder.parent / bed if bed else files[index],
-                stored.samples[index],
-                None if (order := stored.origins[index]) is None else orders[order],
+            replace(
+                FileRows.of_store(folder.parent / it.store, it.format, path, it.samples),
+                origins=None if it.order is None else orders[it.order],
+                corrections=tuple(
+                    Correction(doubled, np.frombuffer(own, np.int64), np.frombuffer(samples, bool))
+                    for doubled, own, samples in it.corrections
+                ),
             )
-            for index, bed in enumerate(stored.beds)
+            for it, path in zip(stored.files, files, strict=True)
         ]
         # Mapped, so that a job pays only for the variants that it looks at.
         variants = pa.ipc.open_file(pa.memory_map(str(folder / "variants.arrow"))).read_all()

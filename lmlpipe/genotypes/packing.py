@@ -1,9 +1,7 @@
 """Genotypes at two bits each, in the layout of PLINK's .bed."""
 
-from collections.abc import Iterator
 from io import BufferedReader
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +12,12 @@ BED_MAGIC = b"\x6c\x1b\x01"
 BED_HEADER_BYTES = len(BED_MAGIC)
 # PLINK's two-bit codes; the first sample of a byte is in its lowest bits.
 HOM_ALLELE1, MISSING_CALL, HET, HOM_ALLELE2 = range(4)
+CALLS_IN_A_BLOCK = 2**18
+
+
+def block_length(samples: int) -> int:
+    """How many records to convert at once, so that the work stays in the processor's cache."""
+    return max(1, min(CALLS_IN_A_BLOCK // samples, 4096))
 
 
 def row_bytes(samples: int) -> int:
@@ -51,12 +55,3 @@ def read_records(bed: BufferedReader, records: Integers, rows: NDArray[np.uint8]
         bed.seek(BED_HEADER_BYTES + int(records[start]) * width)
         if bed.readinto(rows[start:stop].data) != (stop - start) * width:
             raise OSError(f"{bed.name} has become shorter since it was checked")
-
-
-def read_calls(bed: Path, samples: int, records: Integers) -> Iterator[NDArray[np.uint8]]:
-    """The (samples,) two-bit codes of each of a few records of a .bed."""
-    row = np.empty((1, row_bytes(samples)), dtype=np.uint8)
-    with bed.open("rb") as file:
-        for record in records[:, None]:
-            read_records(file, record, row)
-            yield unpack(row)[0, :samples]

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.errors import examples
+from lmlpipe.genotypes.file_rows import FileRows
 from lmlpipe.genotypes.packing import HET, HOM_ALLELE1, HOM_ALLELE2, MISSING_CALL
-from lmlpipe.genotypes.store import Part, packed_blocks
+from lmlpipe.genotypes.store import Part
 from lmlpipe.genotypes.variants import Variants
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 
@@ -28,6 +28,7 @@ class Sexes:
     """The known females and males; `columns` is each sample's position in each part, or -1."""
 
     parts: Sequence[Part]
+    rows: list[FileRows]
     columns: Sequence[Integers]
     female: Flags
     male: Flags
@@ -144,9 +145,9 @@ def _calls(
     parts = variants.parts[rows]
     for run in np.split(rows, np.flatnonzero(np.diff(parts)) + 1):
         at = variants.parts[run[0]]
-        part, columns = sexes.parts[at], sexes.columns[at][samples]
+        columns = sexes.columns[at][samples]
         shifts = (2 * (columns % 4)).astype(np.uint8)
-        for _, packed in packed_blocks(Path(part.bed), part.samples, variants.records[run]):
+        for _, packed in sexes.rows[at].blocks(variants.records[run]):
             yield np.where(
                 columns < 0, np.uint8(MISSING_CALL), packed[:, columns // 4] >> shifts & 3
             )

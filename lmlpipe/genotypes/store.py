@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,16 +17,20 @@ from numpy.typing import NDArray
 
 from lmlpipe.compute.progress import progress
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.packing import BED_MAGIC, pack, read_records, row_bytes
+from lmlpipe.genotypes.dosages import INDEX, Dosages, Form
+from lmlpipe.genotypes.file_rows import CALLS_CODEC
+from lmlpipe.genotypes.packing import pack
+from lmlpipe.genotypes.row_file import RowWriter
 from lmlpipe.io.arrow import text_array, to_arrow
 from lmlpipe.io.sheets import Sheet
 from lmlpipe.stats.arrays import Flags, Integers
 
+if TYPE_CHECKING:
+    from lmlpipe.genotypes.probabilities import Likeliest
+
 MAX_SAMPLES = 1_000_000
 MAX_VARIANTS = 100_000_000
-CALLS_IN_A_BLOCK = 2**18
 ROW_GROUP = 65_536
-HAPLOID_MARKS = "haploid.bits"
 UNKNOWN_ALLELE = "."
 MULTI_ALLELIC = "multi-allelic: a third allele"
 VARIANT_SCHEMA = pa.schema(
@@ -38,6 +43,8 @@ VARIANT_SCHEMA = pa.schema(
         ("excluded", pa.string()),
         ("failed", pa.bool_()),
         ("quality", pa.float32()),
+        ("further", pa.bool_()),
+        ("r2", pa.float32()),
     ]
 )
 
@@ -45,7 +52,8 @@ VARIANT_SCHEMA = pa.schema(
 class Variant(NamedTuple):
     """One record as its file has it. As in PLINK, allele1 is ALT and allele2 is REF.
 
-    `failed` is whether its FILTER says so, and `quality` is that of its imputation.
+    `failed` is whether its FILTER says so, and `quality` is what it says of its imputation.
+    `further` marks the second and later ALT of one line.
     """
 
     snp: str
@@ -56,6 +64,7 @@ class Variant(NamedTuple):
     excluded: str | None = None
     failed: bool = False
     quality: float = math.nan
+    further: bool = False
 
     @classmethod
     def of_site(
@@ -66,25 +75,35 @@ class Variant(NamedTuple):
         alleles: Sequence[str],
         failed: bool = False,
         quality: float = math.nan,
-    ) -> Variant:
-        """From alleles that start with REF."""
-        others = ",".join(alleles[1:]).upper() or UNKNOWN_ALLELE
-        excluded = MULTI_ALLELIC if len(alleles) > 2 else None
-        return cls(snp, chromosome, position, others, alleles[0].upper(), excluded, failed, quality)
+    ) -> list[Variant]:
+        """One for each ALT, which stands against all other alleles. `alleles` start with REF."""
+        ref = alleles[0].upper()
+        return [
+            cls(snp, chromosome, position, alt.upper(), ref, None, failed, quality, at > 0)
+            for at, alt in enumerate(alleles[1:] or [UNKNOWN_ALLELE])
+        ]
 
 
 class Block(NamedTuple):
     """Consecutive records, their (k, samples) two-bit codes, and the calls made missing.
 
-    `haploid` marks the calls of one allele, whose code is that of its homozygote.
+    Attributes:
+        haploid: marks the calls of one allele, whose code is that of its homozygote.
+        imputed: what the records' dosages came to.
+        dosages: these, if they are to be stored.
+        places: else each record's place and allele in the user's file.
+        phases: (k, 2, samples) the phased heterozygotes that have allele1 first, and second.
     """
 
     variants: list[Variant]
     calls: NDArray[np.uint8]
     not_diploid: int = 0
-    uncertain: int = 0
     haploid: Flags | None = None
     no_reads: int = 0
+    imputed: Likeliest | None = None
+    dosages: Dosages | None = None
+    places: list[tuple[int, int]] | None = None
+    phases: Flags | None = None
 
 
 @dataclass
@@ -92,9 +111,9 @@ class Part:
     """One ingested file. A reader may add to it until its last block is read.
 
     Attributes:
-        bed: the user's own file, or a name in the part's folder.
         not_diploid, uncertain, no_reads: how many calls were made missing as such.
         haploid: whether any call is marked so.
+        with_dosages: how many records have them.
         counted: whether calls came from numbers that do not state their ploidy.
         mapped: whether positions are base pairs, and not only an order.
         autosomes: how many the file says that there are.
@@ -104,13 +123,13 @@ class Part:
 
     path: str
     format: str
-    bed: str = "genotypes.bed"
     samples: int = 0
     variants: int = 0
     not_diploid: int = 0
     uncertain: int = 0
     no_reads: int = 0
     haploid: bool = False
+    with_dosages: int = 0
     counted: bool = False
     mapped: bool = True
     autosomes: int | None = None
@@ -130,11 +149,6 @@ class Source(NamedTuple):
     part: Part
     samples: Sheet
     blocks: Iterable[Block]
-
-
-def block_length(samples: int) -> int:
-    """How many records to convert at once, so that the work stays in the processor's cache."""
-    return max(1, min(CALLS_IN_A_BLOCK // samples, 4096))
 
 
 def sample_sheet(path: Path, ids: Sequence[str]) -> Sheet:
@@ -159,79 +173,77 @@ def check_variant_count(path: Path, count: int) -> None:
 
 
 def write_store(folder: Path, source: Source) -> Part:
-    """Pack all of a source's records into `folder`, holding only a block at a time."""
+    """Keep all of a source's records in `folder`, holding only a block at a time."""
     part, path = source.part, Path(source.part.path)
     waiting: list[Variant] = []
-    with (folder / part.bed).open("wb") as bed, _variant_writer(folder) as writer:
-        bed.write(BED_MAGIC)
+    r2: list[NDArray[np.float32]] = []
+    with ExitStack() as stack:
+        writer = stack.enter_context(_variant_writer(folder))
+        index_file = stack.enter_context((folder / "index").open("wb"))
+        calls = stack.enter_context(closing(RowWriter(folder / "calls", CALLS_CODEC)))
+        haploid, phases, dosages = (
+            stack.enter_context(closing(RowWriter(folder / name)))
+            for name in ("haploid", "phases", "dosages")
+        )
         for block in progress(source.blocks, f"Reading {path.name}"):
-            bed.write(pack(block.calls).data)
-            if block.haploid is not None and block.haploid.any():
-                _add_marks(folder, part.variants, block.haploid)
-                part.haploid = True
-            part.variants += len(block.variants)
+            records = part.variants + np.arange(len(block.variants))
+            calls.add(records, pack(block.calls))
+            part.haploid |= _add_bits(haploid, records, block.haploid)
+            _add_bits(phases, records, block.phases)
+            index = np.zeros(len(records), INDEX)
+            index["place"], index["allele"] = (
+                np.array(block.places).T if block.places else (records, 0)
+            )
+            r2.append(block.imputed.r2 if block.imputed else np.ones(len(records), np.float32))
+            if block.imputed:
+                index["form"] = block.imputed.forms
+                uncertain = index["form"] != Form.CALLS
+                part.with_dosages += int(uncertain.sum())
+                part.uncertain += block.imputed.uncertain
+                if block.dosages:
+                    index["form"] = block.dosages.forms * uncertain
+                    dosages.add(records[uncertain], block.dosages.encoded()[uncertain])
+            index_file.write(index.data)
+            part.variants += len(records)
             part.not_diploid += block.not_diploid
-            part.uncertain += block.uncertain
             part.no_reads += block.no_reads
             waiting += block.variants
             if len(waiting) >= ROW_GROUP:
-                writer.write_table(variant_table(waiting))
-                waiting = []
+                writer.write_table(_variant_table(waiting, r2))
+                waiting, r2 = [], []
                 check_variant_count(path, part.variants)
-        writer.write_table(variant_table(waiting))
+        writer.write_table(_variant_table(waiting, r2))
     return _describe(folder, part, source.samples)
 
 
 def write_store_in_place(folder: Path, bed: Path, samples: Sheet, variants: pa.Table) -> Part:
     """Describe a user's .bed, whose genotypes need no copy."""
     count = len(variants)
-    flags = (to_arrow(np.zeros(count, dtype=bool)), to_arrow(np.full(count, np.nan, np.float32)))
+    no, unknown = np.zeros(count, dtype=bool), np.full(count, np.nan, np.float32)
     columns = [*variants.select(VARIANT_SCHEMA.names[:5]).columns, pa.nulls(count, pa.string())]
+    columns += map(to_arrow, (no, unknown, no, np.ones(count, np.float32)))
     with _variant_writer(folder) as writer:
-        writer.write_table(pa.table([*columns, *flags], schema=VARIANT_SCHEMA))
-    return _describe(folder, Part(str(bed), "bed", str(bed), variants=count), samples)
+        writer.write_table(pa.table(columns, schema=VARIANT_SCHEMA))
+    return _describe(folder, Part(str(bed), "bed", variants=count), samples)
 
 
 def read_store(folder: Path) -> tuple[Part, Sheet, pa.Table]:
-    """A part with the full path of its .bed, its samples and its variants."""
+    """A part, its samples and its variants."""
     content = json.loads((folder / "part.json").read_text("utf-8"))
     sheet = content.pop("sample_sheet")
-    part = Part(**content)
-    part.bed = str(folder / part.bed)
     samples = Sheet(**sheet | {"path": Path(sheet["path"])})
-    return part, samples, pq.ParquetFile(folder / "variants.parquet").read(use_threads=False)
+    variants = pq.ParquetFile(folder / "variants.parquet").read(use_threads=False)
+    return Part(**content), samples, variants
 
 
-def packed_blocks(
-    bed: Path, samples: int, records: Integers
-) -> Iterator[tuple[Integers, NDArray[np.uint8]]]:
-    """A block of these records at a time, and their packed rows."""
-    length = block_length(samples)
-    with bed.open("rb") as file:
-        for start in range(0, len(records), length):
-            own = records[start : start + length]
-            rows = np.empty((len(own), row_bytes(samples)), dtype=np.uint8)
-            read_records(file, own, rows)
-            yield own, rows
-
-
-def haploid_marks(folder: Path, samples: int) -> Iterator[tuple[Integers, Flags]]:
-    """A block of the records that have haploid calls at a time, and (k, samples) which they are."""
-    with (folder / HAPLOID_MARKS).open("rb") as file:
-        while len(marks := np.fromfile(file, _mark_type(samples), block_length(samples))):
-            yield marks["record"], np.unpackbits(marks["bits"], axis=1, count=samples).view(bool)
-
-
-def _mark_type(samples: int) -> np.dtype:
-    return np.dtype([("record", np.int64), ("bits", np.uint8, (-(-samples // 8),))])
-
-
-def _add_marks(folder: Path, first_record: int, haploid: Flags) -> None:
-    rows = np.flatnonzero(haploid.any(axis=1))
-    marks = np.empty(len(rows), _mark_type(haploid.shape[1]))
-    marks["record"], marks["bits"] = first_record + rows, np.packbits(haploid[rows], axis=1)
-    with (folder / HAPLOID_MARKS).open("ab") as file:
-        marks.tofile(file)
+def _add_bits(file: RowWriter, records: Integers, flags: Flags | None) -> bool:
+    """Store the rows of (k, ..., samples) flags that have any set, and say if there are such."""
+    if flags is None:
+        return False
+    bits = np.packbits(flags, axis=-1).reshape(len(records), -1)
+    marked = bits.any(axis=1)
+    file.add(records[marked], bits[marked])
+    return bool(marked.any())
 
 
 def _describe(folder: Path, part: Part, samples: Sheet) -> Part:
@@ -252,11 +264,12 @@ def _variant_writer(folder: Path) -> pq.ParquetWriter:
     )
 
 
-def variant_table(variants: Sequence[Variant]) -> pa.Table:
-    fields = zip(*variants, strict=True) if variants else [()] * len(VARIANT_SCHEMA)
-    numbers = {"position": np.int64, "failed": np.bool_, "quality": np.float32}
+def _variant_table(variants: Sequence[Variant], r2: list[NDArray[np.float32]]) -> pa.Table:
+    fields = zip(*variants, strict=True) if variants else [()] * len(Variant._fields)
+    numbers = {"position": np.int64, "failed": bool, "quality": np.float32, "further": bool}
     columns = [
         to_arrow(np.array(values, dtype=numbers[name])) if name in numbers else text_array(values)
         for name, values in zip(Variant._fields, fields, strict=True)
     ]
-    return pa.table(columns, schema=VARIANT_SCHEMA)
+    computed = np.concatenate([np.zeros(0, np.float32), *r2])
+    return pa.table([*columns, to_arrow(computed)], schema=VARIANT_SCHEMA)

@@ -21,7 +21,7 @@ from lmlpipe.genotypes.chromosomes import (
     parse_region,
 )
 from lmlpipe.genotypes.lists import read_snp_list
-from lmlpipe.genotypes.store import MULTI_ALLELIC, UNKNOWN_ALLELE
+from lmlpipe.genotypes.store import UNKNOWN_ALLELE
 from lmlpipe.io.arrow import one_array, text, text_array, to_arrow, to_numpy
 from lmlpipe.settings.genotypes import GenotypeFiles
 from lmlpipe.settings.qc import Qc
@@ -30,6 +30,7 @@ from lmlpipe.stats.arrays import Flags, Integers
 NO_NAME = (".", "")
 OUTSIDE_REGIONS, OUTSIDE_KEEP_LIST = "not in the regions", "not in the keep list"
 LOW_QUALITY = 0.3
+COMPLEMENT = str.maketrans("ACGT", "TGCA")
 NOT_DIPLOID = {
     "Y": "on Y",
     "MT": "mitochondrial",
@@ -73,14 +74,18 @@ class Variants:
         self._chromosome = text_array(self._chromosomes).take(to_arrow(ranks))
         ids = one_array(table["snp"])
         nameless = to_numpy(pc.is_in(ids, text_array(NO_NAME)))
-        repeated = _repeated(ids) & ~nameless
+        self.parts, self.records = to_numpy(table["part"]), to_numpy(table["record"])
+        self._copies = self._in_several_files()
+        # The first ALT of a line keeps its name, and so does a variant in the first of two files.
+        yields = to_numpy(table["further"]).copy()
+        for first, *others in self._copies:
+            yields[others] |= [ids[row] == ids[first] for row in others]
+        repeated = (_repeated(ids, ~yields) | yields) & ~nameless
         self._repeated_ids = pc.if_else(to_arrow(repeated), ids, pa.nulls(len(ids), ids.type))
         self._names = self._unique_names(ids, repeated | nameless)
-        self.parts, self.records = to_numpy(table["part"]), to_numpy(table["record"])
         self._excluded = table["excluded"]
         self.usable: Flags = to_numpy(pc.is_null(self._excluded)).copy()
         self.on_x = self._on("X") & (not is_roman(self._chromosomes))
-        self.exclude(self._split_sites(), MULTI_ALLELIC)
         self.exclude(positions < 0, "negative position, PLINK's mark for leaving it out")
         for name, reason in NOT_DIPLOID.items():
             self.exclude(self._on(name), reason)
@@ -116,10 +121,24 @@ class Variants:
             self.exclude(failed, "failing FILTER")
         if least := settings.min_imputation_quality:
             self.exclude(quality < np.float32(least), f"imputation quality below {least:g}")
-        if count := np.count_nonzero((quality < np.float32(LOW_QUALITY)) & self.usable):
+        # Where there are dosages, the scan judges them in the analysed samples.
+        poor = (quality < np.float32(LOW_QUALITY)) & (to_numpy(self._table["r2"]) == 1)
+        if count := np.count_nonzero(poor & self.usable):
             self.notes.append(
                 f"{count:,} records have an imputation quality below {LOW_QUALITY}, and are "
                 "analysed; genotypes.min_imputation_quality leaves them out."
+            )
+
+    def drop_copies(self) -> None:
+        """Of one variant in several files, keep the first that is usable."""
+        later = np.zeros(len(self), dtype=bool)
+        for rows in self._copies:
+            usable = [row for row in rows if self.usable[row]]
+            later[[row for row in usable if self.parts[row] != self.parts[usable[0]]]] = True
+        self.exclude(later, "the same variant is in an earlier file")
+        if later.any():
+            self.notes.append(
+                f"{later.sum():,} records repeat a variant of an earlier file, which is used."
             )
 
     def by_chromosome(self, chosen: Flags) -> dict[str, Integers]:
@@ -146,6 +165,7 @@ class Variants:
         return shared
 
     def table(self) -> pa.Table:
+        r2, stated = (to_numpy(self._table[name]) for name in ("r2", "quality"))
         return pa.table(
             {
                 "snp": self._names,
@@ -157,26 +177,32 @@ class Variants:
                 "females_only": to_arrow(self.on_x),
                 "excluded": self._excluded,
                 "repeated_id": self._repeated_ids,
+                "quality": to_arrow(np.where((r2 < 1) | np.isnan(stated), r2, stated)),
             }
         )
 
-    def _split_sites(self) -> Flags:
-        """The records that `bcftools norm -m-` makes of a site with several ALT alleles."""
+    def _in_several_files(self) -> list[list[int]]:
+        """The rows of each variant that several files hold, in the order of the files."""
+        if not self.parts.any():
+            return []
         rows = np.flatnonzero(_tied(self._places))
+        rows = rows[np.argsort(self.parts[rows], kind="stable")]
         alleles = [
             self._table[name].take(to_arrow(rows)).to_pylist() for name in ("allele2", "allele1")
         ]
-        sites: dict[tuple[int, str], dict[str, list[int]]] = {}
-        for row, place, ref, alt in zip(rows, self._places[rows].tolist(), *alleles, strict=True):
+        sites: dict[tuple[int, tuple[str, ...]], list[tuple[int, str]]] = {}
+        places = self._places[rows].tolist()
+        for row, place, ref, alt in zip(rows.tolist(), places, *alleles, strict=True):
             if UNKNOWN_ALLELE not in (ref, alt):
-                # A .bim may hold either allele first; only an indel's REF is then known.
-                for shared, other in ((ref, alt), (alt, ref))[: 1 + (len(ref + alt) == 2)]:
-                    sites.setdefault((place, shared), {}).setdefault(other, []).append(row)
-        split = np.zeros(len(self), dtype=bool)
-        for others in sites.values():
-            if len(others) > 1:
-                split[[row for own in others.values() for row in own]] = True
-        return split
+                sites.setdefault((place, _allele_key(ref, alt)), []).append((row, ref))
+        groups = []
+        for own in sites.values():
+            # A file that has both A>AT and AT>A shows that they are two variants.
+            orders = {(self.parts[row], ref) for row, ref in own}
+            are_two = len(orders) > len({part for part, _ in orders})
+            for chosen in {ref for _, ref in own} if are_two else [None]:
+                groups.append([row for row, ref in own if chosen in (None, ref)])
+        return [own for own in groups if self.parts[own[0]] != self.parts[own[-1]]]
 
     def _on(self, chromosome: str, start: int = 0, end: int = LAST_POSITION) -> Flags:
         chosen = np.zeros(len(self), dtype=bool)
@@ -245,9 +271,16 @@ class Variants:
         return pc.replace_with_mask(names, to_arrow(twins), text_array(numbered))
 
 
-def _repeated(names: pa.Array) -> Flags:
+def _allele_key(ref: str, alt: str) -> tuple[str, ...]:
+    """The same for alleles in either order and on either strand."""
+    flipped = [allele[::-1].translate(COMPLEMENT) for allele in (ref, alt)]
+    return tuple(min(sorted([ref, alt]), sorted(flipped)))
+
+
+def _repeated(names: pa.Array, counted: Flags | None = None) -> Flags:
+    """The names that occur more than once among those `counted`."""
     indices = to_numpy(names.dictionary_encode().indices)
-    return np.bincount(indices)[indices] > 1
+    return np.bincount(indices, counted)[indices] > 1
 
 
 def _tied(places: Integers) -> Flags:

@@ -9,24 +9,26 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lmlpipe.genotypes.file_rows import FileRows
 from lmlpipe.genotypes.haploid import (
     double_male_counts,
     drop_stray_haploid_calls,
     refuse_haploid_dosages,
 )
 from lmlpipe.genotypes.ingest import ingest, needs_context
-from lmlpipe.genotypes.matrix import Genotypes, PackedRows
+from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.genotypes.recorded_sex import many_are_female, refuse_swapped_sexes
 from lmlpipe.genotypes.sex_linked import Sexes, settle_sex_linkage
 from lmlpipe.genotypes.store import Part
 from lmlpipe.genotypes.variants import Variants
 from lmlpipe.io.sheets import name_key
-from lmlpipe.qc.sex import many_are_female, refuse_swapped_sexes
 from lmlpipe.samples.dataset import Dataset, Facts
 from lmlpipe.samples.genotype_files import GenotypeFile, open_files, refuse_batches
 from lmlpipe.samples.ids import ID_NAMES, PEDIGREE_NAMES
 from lmlpipe.samples.joining import Samples
 from lmlpipe.samples.variables import SEX_NAMES
 from lmlpipe.settings.config import Config
+from lmlpipe.settings.genotypes import GenotypeFiles
 from lmlpipe.stats.arrays import Flags, Integers
 
 SAMPLE_COLUMNS = (*ID_NAMES, *SEX_NAMES, *PEDIGREE_NAMES)
@@ -36,7 +38,7 @@ class Assembly(NamedTuple):
     """`table_columns` are those of the genotype tables that the dataset's sheets do not hold."""
 
     dataset: Dataset
-    parts: list[Part]
+    files: list[GenotypeFile]
     table_columns: list[str]
 
 
@@ -60,24 +62,29 @@ def assemble(
     refuse_batches(files, variants)
     variants.apply_lists(config.qc)
     variants.apply_quality(config.genotypes)
+    variants.drop_copies()
     autosomal = variants.usable & ~variants.on_x
     records = _by_part(variants, autosomal, len(parts))
 
     samples = _join_samples(files, [len(chosen) > 0 for chosen in records], config)
     female, male = samples.sex(config.phenotype.sex)
     chosen = np.array(sorted(np.flatnonzero(samples.kept), key=samples.ids.__getitem__))
-    sexes = Sexes(parts, samples.columns, female, male)
+    rows = [
+        FileRows.of_store(it.store, it.part.format, Path(it.part.path), it.part.samples)
+        for it in files
+    ]
+    sexes = Sexes(parts, rows, samples.columns, female, male)
     if _is_placeholder(variants, sexes):
         male[:] = False
         samples.notes.append(
             "Nobody is recorded as female, yet many are female on X, so the sexes count as unknown."
         )
-    notes = _settle_ploidy(files, variants, sexes, chosen, scratch)
+    notes = _settle_ploidy(variants, sexes, chosen)
 
     genotypes = Genotypes(
         [samples.ids[at] for at in chosen],
         variants.table(),
-        [_packed_rows(*each) for each in zip(parts, samples.columns, strict=True)],
+        [_in_first_order(*each) for each in zip(sexes.rows, samples.columns, strict=True)],
         chosen,
         female[chosen],
         male[chosen],
@@ -92,7 +99,7 @@ def assemble(
         notes=[*_file_notes(parts, config), *samples.notes, *variants.notes, *notes],
     )
     dataset = Dataset(genotypes, facts, samples.aligned_sheets().at(chosen))
-    return Assembly(dataset, parts, [name for file in tables for name in file.part.unheld])
+    return Assembly(dataset, files, [name for file in tables for name in file.part.unheld])
 
 
 def open_genotypes(paths: Any, settings: Mapping[str, Any]) -> Genotypes:
@@ -119,9 +126,9 @@ def _by_part(variants: Variants, chosen: Flags, count: int) -> list[Integers]:
     return [np.sort(own) for own in np.split(records[np.argsort(parts, kind="stable")], ends)]
 
 
-def _packed_rows(part: Part, origins: Integers) -> PackedRows:
-    same_order = np.array_equal(origins, np.arange(part.samples))
-    return PackedRows(Path(part.bed), part.samples, None if same_order else origins)
+def _in_first_order(rows: FileRows, origins: Integers) -> FileRows:
+    same_order = np.array_equal(origins, np.arange(rows.samples))
+    return rows if same_order else replace(rows, origins=origins)
 
 
 def _spare(table: GenotypeFile, config: Config) -> list[str]:
@@ -133,24 +140,25 @@ def _is_placeholder(variants: Variants, sexes: Sexes) -> bool:
     """Some converters write a sex of 1 for everyone."""
     on_x = _by_part(variants, variants.usable & variants.on_x, len(sexes.parts))
     return not sexes.female.any() and any(
-        many_are_female(part, on_x[at], sexes.positions(at, sexes.male))
-        for at, part in enumerate(sexes.parts)
+        many_are_female(rows, on_x[at], sexes.positions(at, sexes.male))
+        for at, rows in enumerate(sexes.rows)
     )
 
 
-def _settle_ploidy(
-    files: Sequence[GenotypeFile], variants: Variants, sexes: Sexes, chosen: Integers, scratch: Path
-) -> list[str]:
+def _settle_ploidy(variants: Variants, sexes: Sexes, chosen: Integers) -> list[str]:
     """Decide which SNPs males carry once, and keep just the haploid calls that belong there."""
-    notes = double_male_counts(variants, sexes, scratch)
-    on_x = _by_part(variants, variants.usable & variants.on_x, len(files))
+    notes = double_male_counts(variants, sexes)
+    on_x = _by_part(variants, variants.usable & variants.on_x, len(sexes.parts))
     for at, (part, own) in enumerate(zip(sexes.parts, on_x, strict=True)):
         refuse_swapped_sexes(
-            part, own, *(sexes.positions(at, it) for it in (sexes.female, sexes.male))
+            part.path,
+            sexes.rows[at],
+            own,
+            *(sexes.positions(at, it) for it in (sexes.female, sexes.male)),
         )
     notes += settle_sex_linkage(variants, sexes, chosen)
-    refuse_haploid_dosages(variants, sexes.parts)
-    return notes + drop_stray_haploid_calls(variants, sexes, [it.store for it in files], scratch)
+    refuse_haploid_dosages(variants, sexes)
+    return notes + drop_stray_haploid_calls(variants, sexes)
 
 
 def _join_samples(files: Sequence[GenotypeFile], needed: Sequence[bool], config: Config) -> Samples:
@@ -169,6 +177,14 @@ def _file_notes(parts: Sequence[Part], config: Config) -> list[str]:
     notes = list(dict.fromkeys(note for part in parts for note in part.notes))
     if config.genotypes.map and all(part.format != "table" for part in parts):
         notes.append("genotypes.map is not used: these genotype files hold their own positions.")
+    if count := sum(part.with_dosages for part in parts):
+        notes.append(
+            f"{count:,} records have dosages. Tests use these, and counts the likeliest genotypes."
+        )
+        if config.genotypes.hard_call_certainty != GenotypeFiles().hard_call_certainty:
+            notes.append(
+                "genotypes.hard_call_certainty is used only if genotypes.dosages is false."
+            )
     causes = {
         "not_diploid": "are half-missing, haploid or polyploid",
         "uncertain": "are less certain than genotypes.hard_call_certainty",

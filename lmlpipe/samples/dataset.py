@@ -44,9 +44,9 @@ class Dataset:
             return SampleSheets.from_table(pq.ParquetFile(self._sheets).read(use_threads=False))
         return self._sheets
 
-    def save(self, folder: Path, beds: Sequence[str | None]) -> None:
+    def save(self, folder: Path, stores: Sequence[tuple[str, str]]) -> None:
         folder.mkdir(exist_ok=True)
-        self.genotypes.save(folder, beds)
+        self.genotypes.save(folder, stores)
         pq.write_table(self.sheets.table(), folder / "sheets.parquet", use_dictionary=False)
         (folder / "facts.json").write_bytes(msgspec.json.encode(self.facts))
 

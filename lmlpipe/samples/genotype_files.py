@@ -47,7 +47,7 @@ def open_files(
             store = scratch / str(index)
             ingest(path, store, config.genotypes, replace(context, chromosome=str(index + 1)))
         part, own, table = read_store(store)
-        part.bed, part.path = str(path) if part.format == "bed" else part.bed, str(path)
+        part.path = str(path)
         check_variant_count(path, count := count + len(table))
         sheet = SampleSheet.of(own)
         roster = Roster.of(sheet, own.index("IID") if part.id_column is None else part.id_column)

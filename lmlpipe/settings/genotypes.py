@@ -30,9 +30,14 @@ class GenotypeFiles:
     autosomes: int = setting(
         22, "How many autosomes the species has; the next number stands for X.", least=1
     )
+    dosages: bool = setting(
+        True,
+        "Test imputed genotypes as the dosages and probabilities that they are. `false` makes hard "
+        "calls of them, under `hard_call_certainty`.",
+    )
     hard_call_certainty: float = setting(
         0.9,
-        "For imputed data: a genotype needs at least this probability, and a dosage must lie "
+        "With `dosages: false`: a genotype needs at least this probability, and a dosage must lie "
         "within one minus this of 0, 1 or 2. Other calls are missing. 0 takes the likeliest "
         "genotype.",
         least=0,
@@ -44,3 +49,8 @@ class GenotypeFiles:
     min_imputation_quality: float = setting(
         0.0, "Leave out records whose `R2`, `DR2` or `INFO` is lower.", least=0, most=1
     )
+
+    @property
+    def certainty(self) -> float | None:
+        """What a hard call needs, or None if dosages are kept."""
+        return None if self.dosages else self.hard_call_certainty

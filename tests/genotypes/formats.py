@@ -63,7 +63,7 @@ def bcf(study, folder):
 
 
 def vcf_dosages(study, folder):
-    return vcf(study, folder, field="DS", calls=("0.1", "0.95", "1.9", "0.5"))
+    return vcf(study, folder, field="DS", calls=("0.1", "0.65", "1.9", "."))
 
 
 def vcf_probabilities(study, folder):

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes import store
+from lmlpipe.genotypes import packing, store
 from lmlpipe.genotypes.formats.tables import transpose
 from tests.genotypes import formats
 from tests.genotypes.studies import Study, load
@@ -14,7 +14,7 @@ STUDY = Study.random(1)
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(store, "CALLS_IN_A_BLOCK", 500)
+    monkeypatch.setattr(packing, "CALLS_IN_A_BLOCK", 500)
     monkeypatch.setattr(store, "ROW_GROUP", 10)
     monkeypatch.setattr(transpose, "CELLS_IN_MEMORY", 600)
 
@@ -49,7 +49,7 @@ def test_a_truncated_file_is_named(tmp_path, name, share):
         load(tmp_path, section, STUDY.write_sheet(tmp_path))
 
 
-@pytest.mark.parametrize(("name", "module"), [("pgen", "pgenlib"), ("bgen", "bgen")])
+@pytest.mark.parametrize(("name", "module"), [("pgen", "pgenlib")])
 def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch, name, module):
     section = getattr(formats, name)(STUDY, tmp_path)
     monkeypatch.setitem(sys.modules, module, None)

@@ -49,7 +49,7 @@ def test_snps_go_into_map_order_and_males_are_haploid_on_x():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (([[0, 1.5]],), "column 1 is 1.5"),
+        (([[0, 2.5]],), "column 1 is 2.5"),
         (([[0, -9]],), "is -9"),
         (([0, 1, 2],), "samples by SNPs"),
         (([["AA", "AG"]],), "must be numbers"),

@@ -1,9 +1,12 @@
+import gzip
+
 import bed_reader
 import numpy as np
 import pandas as pd
 import pytest
 
 from lmlpipe.errors import InputError
+from lmlpipe.genotypes.file_rows import FileRows
 from lmlpipe.genotypes.ingest import ingest
 from lmlpipe.genotypes.packing import unpack
 from lmlpipe.settings.genotypes import GenotypeFiles
@@ -44,16 +47,22 @@ def test_asthma_needs_no_ids_and_no_map(tmp_path):
     assert (loaded.genotypes.to_numpy() == cells.map(sorted).map("".join).to_numpy()).all()
 
 
+def alt_alleles(folder):
+    texts = [gzip.decompress(path.read_bytes()).splitlines() for path in folder.glob("*.vcf.gz")]
+    return sum(
+        1 + it.split(b"\t", 5)[4].count(b",") for own in texts for it in own if it[:1] != b"#"
+    )
+
+
 def test_1000_genomes_is_read_from_its_23_files(tmp_path):
     folder = shared("data/1kg_per_chrom")
     phenotype = {"path": folder / "samples.tsv", "column": "population", "control": "CEU"}
     loaded = load(tmp_path, folder / "*.vcf.gz", phenotype)
     assert (len(loaded.samples), len(loaded.trait.group_names)) == (100, 12)
-    assert loaded.variants.snp.nunique() == 25_759
+    assert loaded.variants.snp.nunique() == alt_alleles(folder)
     assert loaded.variants.chromosome.unique().tolist() == [*map(str, range(1, 23)), "X"]
     records = loaded.variants
-    split = records.groupby(["chromosome", "position", "allele2"]).allele1.transform("nunique") > 1
-    assert records.excluded.notna().equals(split | records.allele1.str.contains(","))
+    assert records.excluded.isna().all()
     # The pseudo-autosomal regions of GRCh37, found from the calls alone.
     x = records.query("chromosome == 'X' and excluded.isna()")
     in_par = ~x.position.between(2_699_521, 154_931_043)
@@ -73,7 +82,7 @@ def test_1000_genomes_runs_to_its_report_and_accounts_for_every_record(tmp_path)
     run = run_study(tmp_path, config)
     assert run.returncode == 0, run.text
     tested, excluded = run.table("association.parquet"), run.table("excluded.tsv")
-    assert len({*tested.snp, *excluded.id}) == len(tested) + len(excluded) == 25_759
+    assert len({*tested.snp, *excluded.id}) == len(tested) + len(excluded) == alt_alleles(folder)
     assert run.table("selected.tsv").snp[0] in (run.outdir / "report.html").read_text()
     assert run.table("pairs_by_group.tsv").group.nunique() == 12
     assert "differ between ancestries" in " ".join(run.text.split())
@@ -127,9 +136,10 @@ def test_each_valid_file_of_the_vcf_specification_is_read_or_has_no_samples(tmp_
             with pytest.raises(InputError, match="has no samples"):
                 ingest(path, folder)
             continue
-        part = ingest(path, folder, GenotypeFiles(hard_call_certainty=0))
+        part = ingest(path, folder, GenotypeFiles(dosages=False, hard_call_certainty=0))
+        records = [it for it in records for _ in it.split("\t")[4].split(",")]
         assert (part.samples, part.variants) == (header.count("\t") - 8, len(records)), path
-        packed = np.fromfile(folder / part.bed, np.uint8, offset=3)
-        calls = unpack(packed.reshape(len(records), -(-part.samples // 4)))[:, : part.samples]
+        rows = FileRows.of_store(folder, "vcf", path, part.samples)
+        calls = unpack(rows.read(np.arange(part.variants)))[:, : part.samples]
         for record, row in zip(records, calls, strict=True):
             assert expected_calls(record) in (None, row.tolist()), (path, record)

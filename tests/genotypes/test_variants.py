@@ -37,11 +37,24 @@ def test_beside_a_named_x_23_is_an_autosome(tmp_path):
     assert list(loaded.genotypes) == ["on23", "on24", "on29"]
 
 
-def test_a_split_multi_allelic_site_is_excluded(tmp_path):
+def test_no_record_is_lost_for_another_at_its_position(tmp_path):
     split = ["1 1 a A G", "1 1 b A T", "1 2 c G A", "1 2 d T A", "1 3 e AT A", "1 3 f AT ATT"]
-    whole = ["1 4 g A G", "1 4 h AT A", "1 5 i A G", "1 5 j G A", "1 0 k A G", "1 0 l A T"]
-    left_out = read(tmp_path, *split, *whole).snps_left_out
-    assert left_out == dict.fromkeys("abcdef", "multi-allelic: a third allele")
+    assert list(read(tmp_path, *split).genotypes) == list("abcdef")
+
+
+def test_a_variant_in_two_files_is_that_of_the_first(tmp_path):
+    sites = {
+        "first": ["1 1 a A G", "1 2 b A G", "1 3 c A G", "1 4 d A AT", "1 4 e AT A", "1 5 f A G"],
+        "second": ["1 1 a A G", "1 2 x G A", "1 3 y T C", "1 4 z AT A", "1 5 other A T"],
+    }
+    paths = [
+        write_vcf(tmp_path / f"{name}.vcf", "p q", *(f"{site} GT 0/0 0/1" for site in own))
+        for name, own in sites.items()
+    ]
+    loaded = load(tmp_path, paths, alternating(tmp_path, "p q"))
+    assert list(loaded.genotypes) == [*"abcdef", "other"]
+    assert set(loaded.snps_left_out) == {"1:1:A:G", "x", "y", "z"}
+    assert "4 records repeat a variant of an earlier file" in loaded.notes
 
 
 def test_records_are_sorted_in_natural_order(tmp_path):

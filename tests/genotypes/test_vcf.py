@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from lmlpipe.errors import InputError
+from lmlpipe.genotypes.file_rows import FileRows
 from lmlpipe.genotypes.formats import vcf as vcf_reader
 from lmlpipe.genotypes.ingest import ingest
 from tests.genotypes import formats
@@ -35,18 +36,14 @@ def test_only_diploid_calls_are_genotypes(tmp_path):
     assert "10 calls are half-missing, haploid or polyploid" in loaded.notes
 
 
-def test_multi_allelic_sites_and_records_without_genotypes_are_excluded(tmp_path):
+def test_records_without_genotypes_are_excluded(tmp_path):
     loaded = read(
         tmp_path,
-        "1 1 three A G,T GT 1/2 0/1 0/0 2/2",
         "1 2 depth A G DP 1 2 3 4",
         "1 3 indel at a GT 0/1 0/0 1/1 0/0",
         "1 4 invariant A . GT 0/0 0/0 0/0 0/0",
     )
-    assert loaded.snps_left_out == {
-        "three": "multi-allelic: a third allele",
-        "depth": "no GT, GP or DS field",
-    }
+    assert loaded.snps_left_out == {"depth": "no GT, GP, DS or HDS field"}
     assert loaded.genotypes.indel.tolist() == ["AAT", "ATAT", "AA", "ATAT"]
     assert loaded.genotypes.invariant.tolist() == ["AA"] * 4
 
@@ -60,7 +57,7 @@ IMPUTED = (
 
 
 def test_uncertain_calls_are_missing_and_counted(tmp_path):
-    loaded = read(tmp_path, *IMPUTED)
+    loaded = read(tmp_path, *IMPUTED, dosages=False)
     assert loaded.genotypes.to_dict("list") == {
         "dosage": ["AA", "", "GG", ""],
         "probability": ["AA", "", "", ""],
@@ -71,7 +68,7 @@ def test_uncertain_calls_are_missing_and_counted(tmp_path):
 
 
 def test_a_certainty_of_zero_takes_the_likeliest_genotype_unless_two_tie(tmp_path):
-    genotypes = read(tmp_path, *IMPUTED, hard_call_certainty=0).genotypes
+    genotypes = read(tmp_path, *IMPUTED, dosages=False, hard_call_certainty=0).genotypes
     assert genotypes.loc["b"].tolist() == ["AG"] * 4
     assert genotypes.probability["c"] == ""
 
@@ -87,21 +84,11 @@ def test_dosages_that_plink_converted_give_the_same_calls(tmp_path, export, name
     declared = '##FORMAT=<ID=DS,Number=A,Type=Float,Description="">\n#CHROM'
     vcf.write_text(vcf.read_text().replace("#CHROM", declared))
     formats.run("plink2", "--vcf", vcf, "dosage=DS", *export, "--out", tmp_path / "out")
-    loaded = load(tmp_path, tmp_path / name, study.write_sheet(tmp_path))
+    loaded = load(
+        tmp_path, {"path": tmp_path / name, "dosages": False}, study.write_sheet(tmp_path)
+    )
     assert loaded.genotypes.equals(study.genotypes)
     assert loaded.made_missing("less certain") == (study.copies < 0).sum()
-
-
-@pytest.mark.parametrize(
-    ("export", "name"), [(["--make-pgen"], "out.pgen"), (["--make-pgen", "vzs"], "out.pgen")]
-)
-def test_multi_allelic_sites_of_a_pgen_are_excluded(tmp_path, export, name):
-    records = ["1 1 three A G,T GT 1/2 0/1 0/0 2/2", "1 2 two A G GT 1/1 0/1 0/0 ./."]
-    vcf = write_vcf(tmp_path / "study.vcf", SAMPLES, *records)
-    formats.run("plink2", "--vcf", vcf, *export, "--out", tmp_path / "out")
-    loaded = load(tmp_path, tmp_path / name, alternating(tmp_path, SAMPLES))
-    assert loaded.snps_left_out == {"three": "multi-allelic: a third allele"}
-    assert loaded.genotypes.two.tolist() == ["GG", "AG", "AA"]
 
 
 def test_a_call_with_no_reads_is_missing_unless_it_was_imputed(tmp_path):
@@ -126,9 +113,10 @@ def edited(folder, changes, *records):
 
 @pytest.mark.parametrize("name", ["study.vcf", "study.pgen"])
 def test_failing_and_poorly_imputed_records_are_counted(tmp_path, name):
-    marks = {"a": "PASS\tR2=0.9", "b": "LowQual\tR2=0.9", "c": ".\tAF=0.5;R2=0.1"}
+    marks = {"a": "PASS;GENOTYPED\tR2=0.9", "b": "LowQual\tR2=0.9", "c": ".\tAF=0.5;R2=0.1"}
     changes = {f"{snp}\tA\tG\t.\t.\t.": f"{snp}\tA\tG\t.\t{it}" for snp, it in marks.items()}
-    changes["#CHROM"] = '##INFO=<ID=R2,Number=1,Type=Float,Description="">\n#CHROM'
+    contigs = "".join(f"##contig=<ID=scaffold{at}{'_' * 1000}>\n" for at in range(2200))
+    changes["#CHROM"] = contigs + '##INFO=<ID=R2,Number=1,Type=Float,Description="">\n#CHROM'
     records = [f"1 {at} {snp} A G GT 0/0 0/1 1/1 0/1" for at, snp in enumerate(marks, 1)]
     path = edited(tmp_path, changes, *records)
     if name.endswith("pgen"):
@@ -203,8 +191,17 @@ def test_plain_lines_are_read_as_htslib_reads_them(tmp_path, monkeypatch, seed):
     ours = ingest(path, tmp_path / "ours")
     monkeypatch.setattr(vcf_reader, "plain_block", lambda *_: None)
     assert ours == ingest(path, tmp_path / "htslib")
-    for name in ("genotypes.bed", "haploid.bits", "variants.parquet"):
-        assert (tmp_path / "ours" / name).read_bytes() == (tmp_path / "htslib" / name).read_bytes()
+    files = [FileRows.of_store(tmp_path / name, "vcf", path, 4) for name in ("ours", "htslib")]
+    every = np.arange(ours.variants)
+    for look in (
+        FileRows.read,
+        FileRows.haploid_marks,
+        lambda it, rows: it.phases(rows, every[:4]),
+    ):
+        assert (look(files[0], every) == look(files[1], every)).all()
+    assert (
+        len({(tmp_path / it / "variants.parquet").read_bytes() for it in ("ours", "htslib")}) == 1
+    )
 
 
 @pytest.mark.parametrize("at_once", [1, 1000])

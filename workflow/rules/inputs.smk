@@ -21,6 +21,7 @@ rule ingest:
     params:
         **study.step(
             "ingest",
+            "genotypes.dosages",
             "genotypes.hard_call_certainty",
             reads=lambda it: [file for at in study.batch(it) for file in study.genotype_files[at]],
             parts=study.batch,
@@ -53,6 +54,7 @@ rule samples:
             "genotypes.map",
             "genotypes.layout",
             "genotypes.coding",
+            "genotypes.dosages",
             "genotypes.hard_call_certainty",
             "genotypes.keep_filtered",
             "genotypes.min_imputation_quality",

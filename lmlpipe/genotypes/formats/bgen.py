@@ -1,55 +1,98 @@
-"""BGEN 1.1 to 1.3, through the bgen package."""
+"""BGEN 1.1 to 1.3."""
 
+import struct
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
+import deflate
 import numpy as np
 
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.formats.files import companions, import_extra
-from lmlpipe.genotypes.formats.hard_calls import (
-    call_dosages,
-    call_probabilities,
-    haploid_as_diploid,
-)
-from lmlpipe.genotypes.packing import MISSING_CALL
+from lmlpipe.genotypes.dosages import Dosages
+from lmlpipe.genotypes.formats.bgen_blocks import Header
+from lmlpipe.genotypes.formats.files import companions
+from lmlpipe.genotypes.packing import MISSING_CALL, block_length
+from lmlpipe.genotypes.probabilities import likeliest
 from lmlpipe.genotypes.store import Block, Part, Source, Variant, check_sample_count, sample_sheet
 from lmlpipe.io.sheets import Sheet, read_rows
 
-LIBRARY_ERRORS = (ValueError, RuntimeError, IndexError, OSError, MemoryError)
-# Of a probability at the usual eight bits.
-ONE_STEP = 1.01 / 255
+SIGNS_OF_DAMAGE = (ValueError, IndexError, OSError, struct.error, deflate.DeflateError)
 
 
-def read_bgen(path: Path, certainty: float) -> Source:
+def read_bgen(path: Path, certainty: float | None) -> Source:
     """The sample IDs come from the .sample beside the file if there is one, else from the file."""
-    bgen = import_extra("bgen", "bgen", path)
-    try:
-        file = bgen.BgenReader(str(path), delay_parsing=True)
-    except LIBRARY_ERRORS as error:
-        raise _damaged(path, error) from None
-    count = file.header.nsamples
-    check_sample_count(path, count)
+    with path.open("rb") as file:
+        try:
+            header = Header.read(file)
+            file.seek(header.ids_at + 8)
+            ids = [_text(file, 2) for _ in range(header.samples if header.ids_at else 0)]
+        except SIGNS_OF_DAMAGE as error:
+            raise _damaged(path, error) from None
+    check_sample_count(path, header.samples)
     if beside := companions(path):
-        samples = _read_sample_file(beside[0], count)
-    elif file.header.has_sample_ids:
-        samples = sample_sheet(path, file.samples)
+        samples = _read_sample_file(beside[0], header.samples)
+    elif ids:
+        samples = sample_sheet(path, ids)
     else:
         raise InputError(f"{path} holds no sample IDs. Put {path.stem}.sample beside it.")
 
     def blocks() -> Iterator[Block]:
-        try:
-            with file:
-                yield from (_block(record, count, certainty) for record in file)
-        except LIBRARY_ERRORS as error:
-            raise _damaged(path, error) from None
+        with path.open("rb") as file:
+            records = _records(file, header)
+            try:
+                while batch := list(islice(records, block_length(header.samples))):
+                    yield _block(batch, header, certainty)
+            except SIGNS_OF_DAMAGE as error:
+                raise _damaged(path, error) from None
 
     return Source(Part(str(path), "bgen"), samples, blocks())
 
 
 def _damaged(path: Path, error: Exception) -> InputError:
     return InputError(f"{path} is truncated, or is not a BGEN file ({error}). Copy it again.")
+
+
+def _text(file: BinaryIO, length_bytes: int) -> str:
+    (length,) = struct.unpack("<H" if length_bytes == 2 else "<I", file.read(length_bytes))
+    return file.read(length).decode()
+
+
+def _records(file: BinaryIO, header: Header) -> Iterator[tuple[Variant, int, int, bytes]]:
+    """For each ALT: its variant, the place of its block, which allele it is, and the block."""
+    file.seek(header.first_variant)
+    for _ in range(header.variants):
+        file.read(4 * (header.layout == 1))
+        other_name, name, chromosome = _text(file, 2), _text(file, 2), _text(file, 2)
+        (position,) = struct.unpack("<I", file.read(4))
+        (count,) = (2,) if header.layout == 1 else struct.unpack("<H", file.read(2))
+        alleles = [_text(file, 4) for _ in range(count)]
+        name = other_name if name in ("", ".") else name
+        place, block = file.tell(), header.block(file)
+        for allele, variant in enumerate(Variant.of_site(name, chromosome, position, alleles), 1):
+            yield variant, place, min(allele, count - 1), block
+
+
+def _block(
+    batch: list[tuple[Variant, int, int, bytes]], header: Header, certainty: float | None
+) -> Block:
+    dosages = Dosages.empty(len(batch), header.samples)
+    haploid, polyploid = np.zeros((len(batch), header.samples), dtype=bool), 0
+    for row, (_, _, allele, block) in enumerate(batch):
+        dosages.forms[row], ploidy = header.decode(block, allele, dosages.values[row])
+        if ploidy is not None:
+            haploid[row] = ploidy == 1
+            polyploid += int(np.count_nonzero(ploidy > 2))
+    called = likeliest(dosages, certainty)
+    return Block(
+        [variant for variant, *_ in batch],
+        called.calls,
+        not_diploid=polyploid,
+        haploid=haploid & (called.calls != MISSING_CALL) if haploid.any() else None,
+        imputed=called,
+        places=[(place, allele) for _, place, allele, _ in batch],
+    )
 
 
 def _read_sample_file(path: Path, count: int) -> Sheet:
@@ -69,29 +112,3 @@ def _read_sample_file(path: Path, count: int) -> Sheet:
             )
     ids = ["FID", "IID"] if "".join(names[1:2]).upper() in ("ID_2", "ID2", "IID") else ["IID"]
     return Sheet(path, ids + names[len(ids) :], rows[2:])
-
-
-def _block(record: Any, samples: int, certainty: float) -> Block:
-    name = record.varid if record.rsid in ("", ".") else record.rsid
-    variant = Variant.of_site(name, record.chrom, record.pos, record.alleles)
-    calls = np.full((1, samples), MISSING_CALL, dtype=np.uint8)
-    if len(record.alleles) != 2:
-        return Block([variant], calls)
-    values, ploidy = record.probabilities, record.ploidy
-    haploid, diploid = ploidy == 1, ploidy == 2
-    not_diploid = int(np.count_nonzero((ploidy > 2) & ~np.isnan(values[:, 0])))
-    genotypes = np.full((samples, 3), np.nan)
-    genotypes[haploid] = haploid_as_diploid(values[haploid])
-    if record.is_phased and diploid.any():
-        ref1, alt1, ref2, alt2 = values.T[:4]
-        product = np.column_stack([ref1 * ref2, ref1 * alt2 + alt1 * ref2, alt1 * alt2])
-        np.copyto(genotypes, product, where=diploid[:, None])
-    elif diploid.any():
-        np.copyto(genotypes, values[:, :3], where=diploid[:, None])
-    calls[0], uncertain = call_probabilities(genotypes, certainty)
-    if record.is_phased and diploid.any():
-        # Among phased calls, PLINK 2 gives each haplotype half of an unphased dosage.
-        unphased = diploid & (np.abs(alt1 - alt2) <= ONE_STEP)
-        calls[0, unphased], uncertain[unphased] = call_dosages((alt1 + alt2)[unphased], certainty)
-    haploid &= calls[0] != MISSING_CALL
-    return Block([variant], calls, not_diploid, int(np.count_nonzero(uncertain)), haploid[None])

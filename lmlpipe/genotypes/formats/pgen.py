@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from io import TextIOWrapper
-from itertools import repeat
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +13,31 @@ import numpy as np
 import pyarrow as pa
 
 from lmlpipe.errors import InputError
+from lmlpipe.genotypes.dosages import INDEX, Form
 from lmlpipe.genotypes.formats.files import companions, import_extra
-from lmlpipe.genotypes.formats.hard_calls import call_dosages
+from lmlpipe.genotypes.formats.pgen_dosages import read_pgen_dosages
 from lmlpipe.genotypes.formats.plink import read_sample_file
 from lmlpipe.genotypes.formats.site_flags import (
-    HEAD_BYTES,
-    NOT_FAILED,
     declared_autosomes,
-    number_or_nan,
+    has_failed,
     quality_key,
+    quality_reader,
+    read_head,
 )
-from lmlpipe.genotypes.store import Block, Part, Source, Variant, block_length
+from lmlpipe.genotypes.packing import block_length
+from lmlpipe.genotypes.probabilities import likeliest
+from lmlpipe.genotypes.store import Block, Part, Source, Variant
+
+RECORDS_PROBED = 200
 
 
-def read_pgen(path: Path, certainty: float) -> Source:
+def read_pgen(path: Path, certainty: float | None) -> Source:
     pgenlib = import_extra("pgenlib", "pgen", path)
     pvar, psam = companions(path)
     sheet = read_sample_file(psam)
     samples = len(list(sheet.rows))
     with pa.input_stream(str(pvar)) as stream:
-        head = stream.read(HEAD_BYTES)
+        head = read_head(stream)
     part = Part(str(path), "pgen", autosomes=declared_autosomes(head))
 
     def blocks() -> Iterator[Block]:
@@ -41,15 +46,14 @@ def read_pgen(path: Path, certainty: float) -> Source:
                 pgenlib.PvarReader(os.fsencode(pvar)) as sites,
                 pgenlib.PgenReader(os.fsencode(path), samples, pvar=sites) as file,
             ):
-                count, length = sites.get_variant_ct(), block_length(samples)
-                flags = _flags(pvar, head)
-                for start in range(0, count, length):
-                    records = range(start, min(start + length, count))
-                    dosages = np.empty((len(records), samples), dtype=np.float32)
-                    file.read_dosages_range(records.start, records.stop, dosages)
-                    calls, uncertain = call_dosages(dosages, certainty)
-                    variants = [_variant(sites, record, *next(flags)) for record in records]
-                    yield Block(variants, calls, uncertain=int(np.count_nonzero(uncertain)))
+                form = _form(file, samples) if certainty is None else Form.DOSAGE
+                records = _records(sites, pvar, head)
+                while batch := list(islice(records, block_length(samples))):
+                    places = [place for _, place in batch]
+                    index = np.array([(*place, form) for place in places], INDEX)
+                    called = likeliest(read_pgen_dosages(file, index, samples), certainty)
+                    variants = [variant for variant, _ in batch]
+                    yield Block(variants, called.calls, imputed=called, places=places)
         except RuntimeError as error:
             raise InputError(
                 f"{path} is truncated, or does not agree with {pvar.name} and {psam.name}: "
@@ -59,29 +63,43 @@ def read_pgen(path: Path, certainty: float) -> Source:
     return Source(part, sheet, blocks())
 
 
+def _form(file: Any, samples: int) -> Form:
+    """Whether the file has a dosage for each haplotype, which takes far longer to read."""
+    count = file.get_variant_ct()
+    for place in range(0, count * file.hardcall_phase_present(), 1 + count // RECORDS_PROBED):
+        dosages = read_pgen_dosages(file, np.array([(place, 1, Form.HAPLOTYPES)], INDEX), samples)
+        if likeliest(dosages, None).forms[0] == Form.HAPLOTYPES:
+            return Form.HAPLOTYPES
+    return Form.DOSAGE
+
+
+def _records(sites: Any, pvar: Path, head: bytes) -> Iterator[tuple[Variant, tuple[int, int]]]:
+    """For each ALT: its variant, the number of its site, and which allele it is."""
+    flags = _flags(pvar, head)
+    for place in range(sites.get_variant_ct()):
+        count = sites.get_allele_ct(place)
+        variants = Variant.of_site(
+            sites.get_variant_id(place).decode(),
+            sites.get_variant_chrom(place).decode(),
+            sites.get_variant_pos(place),
+            [sites.get_allele_code(place, allele).decode() for allele in range(count)],
+            *next(flags, (False, math.nan)),
+        )
+        for allele, variant in enumerate(variants, 1):
+            yield variant, (place, allele)
+
+
 def _flags(pvar: Path, head: bytes) -> Iterator[tuple[bool, float]]:
-    """Whether each record failed its FILTER, and its imputation quality."""
+    """Whether each record failed its FILTER, and its imputation quality; or nothing."""
     header = re.search(rb"(?m)^#CHROM.*", head)
     names = header[0].decode().split() if header else []
     key = quality_key(head) if "INFO" in names else None
     if "FILTER" in names or key:
+        quality_in = quality_reader(key)
+        verdict, info = (names.index(it) if it in names else None for it in ("FILTER", "INFO"))
         with TextIOWrapper(pa.input_stream(str(pvar)), "utf-8", "replace") as lines:
             for line in lines:
                 if not line.startswith("#"):
-                    cells = dict(zip(names, line.split(), strict=False))
-                    found = re.search(rf"(?:^|;){key}=([^;]*)", cells.get("INFO", ""))
-                    failed = cells.get("FILTER") not in NOT_FAILED
-                    yield failed, number_or_nan(found and found[1])
-    yield from repeat((False, math.nan))
-
-
-def _variant(sites: Any, record: int, failed: bool, quality: float) -> Variant:
-    alleles = [sites.get_allele_code(record, index) for index in range(sites.get_allele_ct(record))]
-    return Variant.of_site(
-        sites.get_variant_id(record).decode(),
-        sites.get_variant_chrom(record).decode(),
-        sites.get_variant_pos(record),
-        [allele.decode() for allele in alleles],
-        failed,
-        quality,
-    )
+                    cells = line.split() + [""] * len(names)
+                    failed = verdict is not None and has_failed(cells[verdict])
+                    yield failed, math.nan if info is None else quality_in(cells[info])

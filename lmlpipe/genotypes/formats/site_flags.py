@@ -2,15 +2,32 @@
 
 import math
 import re
+from collections.abc import Callable
+from typing import BinaryIO
 
 # As Minimac, Beagle, IMPUTE and GLIMPSE name the imputation's quality.
 QUALITY_KEY = re.compile(rb"(?:##INFO=<ID=|[\t;])(R2|DR2|INFO|IMPINFO|RSQ|Rsq|AR2)[,=]")
 CHROMOSOME_SET = re.compile(rb"##chrSet=<[^>\n]*autosomePairCt=([0-9]+)")
 CONTIG = re.compile(rb"##contig=<ID=(?:[Cc]hr)?([0-9]{1,2}|X)[,>]")
-# R writes a missing FILTER as NA.
-NOT_FAILED = (None, ".", "PASS", "NA")
+# R writes a missing FILTER as NA, and Minimac3 marks its typed SNPs there.
+NOT_FAILED = frozenset(
+    ("", ".", "PASS", "NA", "GENOTYPED", "GENOTYPED_ONLY", "TYPED", "TYPED_ONLY", "IMPUTED")
+)
 HEAD_BYTES = 2**20
 HUMAN_X = 23
+
+
+def read_head(stream: BinaryIO) -> bytes:
+    """The whole header, of any length, and the first records."""
+    pieces = [stream.read(HEAD_BYTES)]
+    while b"\n##" in pieces[-1] or (len(pieces) > 1 and b"\n##" in pieces[-2]):
+        pieces.append(stream.read(HEAD_BYTES))
+    return b"".join(pieces)
+
+
+def has_failed(verdict: str | None) -> bool:
+    """From a record's FILTER."""
+    return not NOT_FAILED.issuperset((verdict or "").split(";"))
 
 
 def declared_autosomes(head: bytes) -> int | None:
@@ -26,6 +43,12 @@ def quality_key(head: bytes) -> str | None:
     found = QUALITY_KEY.findall(head)
     # Beagle 4 gives AR2 beside DR2, which is the one for dosages.
     return min(found, key=lambda key: key == b"AR2").decode() if found else None
+
+
+def quality_reader(key: str | None) -> Callable[[str], float]:
+    """Takes a record's imputation quality from the text of its INFO."""
+    search = re.compile(rf"(?:^|;){key}=([^;,]*)").search
+    return lambda info: number_or_nan(found[1]) if key and (found := search(info)) else math.nan
 
 
 def number_or_nan(value: object) -> float:

@@ -16,15 +16,15 @@ def run(job: Job) -> None:
     stores = [store for batch in batches for store in batch.iterdir() if store.name.isdigit()]
     stores.sort(key=lambda store: int(store.name))
     folder.mkdir()
-    dataset, parts, unheld = assemble(stores, job.genotype_files, job.config, used, folder)
+    dataset, files, unheld = assemble(stores, job.genotype_files, job.config, used, folder)
 
-    def from_work(bed: Path) -> str:
+    def from_work(store: Path) -> str:
         """The output is renamed into the work folder once it is whole."""
-        if bed.is_relative_to(folder):
-            return str(bed.relative_to(folder.parent))
-        return os.path.relpath(bed, batches[0].parents[1])
+        if store.is_relative_to(folder):
+            return str(store.relative_to(folder.parent))
+        return os.path.relpath(store, batches[0].parents[1])
 
-    dataset.save(folder, [None if it.bed == it.path else from_work(Path(it.bed)) for it in parts])
+    dataset.save(folder, [(from_work(file.store), file.part.format) for file in files])
     table_columns.write(folder.parent, used, unheld)
     log.info("%d samples, %d records", *dataset.genotypes.shape)
     for note in dataset.facts.notes:

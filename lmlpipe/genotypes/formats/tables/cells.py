@@ -38,8 +38,7 @@ class Kind(IntEnum):
     NUMBER = 1
     PAIR = 2
     LETTER = 3
-    UNCERTAIN = 4
-    UNREADABLE = 5
+    UNREADABLE = 4
 
 
 class Reading(NamedTuple):

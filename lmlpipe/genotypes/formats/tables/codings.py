@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from lmlpipe.errors import InputError, examples
-from lmlpipe.genotypes.formats.hard_calls import ROUNDING
 from lmlpipe.genotypes.formats.tables.cells import Kind, Reading, Tokens, Vocabulary
 
 # The labels of a SNP given as numbers: 0 is AA and 2 is BB.
@@ -89,7 +88,7 @@ class Census:
 
 
 class Coding:
-    """Turns each reading into alleles, no call, an uncertain call or an unreadable one."""
+    """Turns each reading into alleles, no call or an unreadable one."""
 
     name: str
     meaning: str
@@ -100,8 +99,12 @@ class Coding:
     def fits(self, census: Census) -> bool:
         raise NotImplementedError
 
-    def translate(self, reading: Reading, certainty: float) -> Reading:
+    def translate(self, reading: Reading) -> Reading:
         raise NotImplementedError
+
+    def dosage(self, reading: Reading) -> float:
+        """The copies of the counted allele, if the reading is a number of them."""
+        return np.nan
 
 
 class Alleles(Coding):
@@ -110,7 +113,7 @@ class Alleles(Coding):
     def fits(self, census: Census) -> bool:
         return not (census.is_numeric or AlleleIndices().fits(census) or Parents().fits(census))
 
-    def translate(self, reading: Reading, certainty: float) -> Reading:
+    def translate(self, reading: Reading) -> Reading:
         if reading.kind == Kind.NUMBER and reading.value == 0:
             # A spreadsheet turns 00 into 0, and TASSEL writes it for a heterozygous indel.
             return Reading(Kind.LETTER, ("0", "0"))
@@ -134,10 +137,10 @@ class AlleleIndices(Alleles):
         others = census.count(lambda it: bool(set(it.alleles) - set("01N.?-")))
         return census.of("01") > others or (census.of("00") > 0 < census.of("11") and not others)
 
-    def translate(self, reading: Reading, certainty: float) -> Reading:
+    def translate(self, reading: Reading) -> Reading:
         if reading.kind == Kind.NUMBER and reading.value in (0, 1):
             return Reading(Kind.LETTER, (f"{reading.value:.0f}",) * 2)
-        return super().translate(reading, certainty)
+        return super().translate(reading)
 
 
 class Parents(Alleles):
@@ -147,9 +150,9 @@ class Parents(Alleles):
         letters = census.count(lambda it: bool(set(it.alleles) - self.null_alleles))
         return census.of("HH") > STRAY * letters and census.of("AA", "HH", "BB") > 0.8 * letters
 
-    def translate(self, reading: Reading, certainty: float) -> Reading:
+    def translate(self, reading: Reading) -> Reading:
         if reading.kind != Kind.LETTER or reading.alleles[0] == "-":
-            return super().translate(reading, certainty)
+            return super().translate(reading)
         alleles = {"A": "AA", "H": "AB", "B": "BB"}.get(reading.alleles[0])
         is_plain = alleles and len(set(reading.alleles)) == 1
         return Reading(Kind.PAIR, tuple(alleles or "")) if is_plain else Reading(Kind.UNREADABLE)
@@ -167,16 +170,18 @@ class Counts(Coding):
         other = census.shows_halves or census.shows_centred or from_one or _is_polyploid(census)
         return census.is_numeric and not other and not AlleleIndices().fits(census)
 
-    def translate(self, reading: Reading, certainty: float) -> Reading:
+    def translate(self, reading: Reading) -> Reading:
         if reading.kind != Kind.NUMBER:
             is_call = reading.kind == Kind.UNREADABLE or set(reading.alleles) - set("N.?-")
             return Reading(Kind.UNREADABLE if is_call else Kind.MISSING)
-        dosage = self.scale * reading.value + self.shift
-        if not 0 <= dosage <= 2:
+        if np.isnan(dosage := self.dosage(reading)):
             return Reading(Kind.MISSING if float(reading.value).is_integer() else Kind.UNREADABLE)
-        if abs(dosage - (copies := round(dosage))) > 1 - certainty + ROUNDING:
-            return Reading(Kind.UNCERTAIN)
+        copies = round(dosage)
         return Reading(Kind.PAIR, (OTHER_ALLELE,) * (2 - copies) + (COUNTED_ALLELE,) * copies)
+
+    def dosage(self, reading: Reading) -> float:
+        dosage = self.scale * reading.value + self.shift
+        return dosage if reading.kind == Kind.NUMBER and 0 <= dosage <= 2 else np.nan
 
 
 class Halves(Counts):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmlpipe.errors import examples
+from lmlpipe.genotypes.dosages import Dosages
 from lmlpipe.genotypes.formats.tables.cells import Kind, Reading, Tokens
 from lmlpipe.genotypes.formats.tables.codings import Census, Coding
 from lmlpipe.genotypes.formats.tables.grid import Grid, Site
@@ -26,7 +27,6 @@ class Outcome(Enum):
     HAPLOID = auto()
     HALF = auto()
     MISSING = auto()
-    UNCERTAIN = auto()
     ODD = auto()
 
 
@@ -51,13 +51,15 @@ class Plan(NamedTuple):
 class Decoder:
     """Decodes a grid. Only the cells of the `study`'s samples decide anything."""
 
-    def __init__(self, coding: Coding, census: Census, study: Flags, certainty: float) -> None:
+    def __init__(
+        self, coding: Coding, census: Census, study: Flags, certainty: float | None
+    ) -> None:
         self._study = slice(None) if study.all() else study
         self._cells: dict[Reading, str] = {}
         self._no_calls: Counter[str] = Counter()
         meanings = []
         for reading, cell in census.cells.items():
-            meaning = coding.translate(reading, certainty)
+            meaning = coding.translate(reading)
             if meaning.kind == Kind.UNREADABLE:
                 meaning = meaning._replace(text=cell)
             elif meaning.kind == Kind.MISSING:
@@ -65,6 +67,8 @@ class Decoder:
                 meaning = Reading(Kind.MISSING)
             self._cells.setdefault(meaning, cell)
             meanings.append(meaning)
+        self._certainty = certainty
+        self._copies = np.array([coding.dosage(reading) for reading in census.cells], np.float32)
         self._meanings = list(self._cells)
         index = {meaning: at for at, meaning in enumerate(self._meanings)}
         self._meaning_of = np.array([index[meaning] for meaning in meanings])
@@ -82,14 +86,21 @@ class Decoder:
     def blocks(self, grid: Grid) -> Iterator[Block]:
         sites = iter(grid.sites)
         for tokens in grid.tokens():
-            tokens = self._meaning_of[tokens]
+            copies, tokens = self._copies[tokens], self._meaning_of[tokens]
             calls, haploid = np.empty(tokens.shape, np.uint8), np.zeros(tokens.shape, bool)
             totals: Counter[Outcome] = Counter()
             variants = [
                 self._decode(next(sites), *rows, totals)
                 for rows in zip(tokens, calls, haploid, strict=True)
             ]
-            yield Block(variants, calls, totals[Outcome.HALF], totals[Outcome.UNCERTAIN], haploid)
+            if not (copies % 1 > 0).any():
+                yield Block(variants, calls, totals[Outcome.HALF], haploid)
+                continue
+            from lmlpipe.genotypes.probabilities import likeliest
+
+            dosages = Dosages.of_copies(copies)
+            called = likeliest(dosages, self._certainty)
+            yield Block(variants, called.calls, imputed=called, dosages=dosages)
 
     def notes(self, name: str) -> list[str]:
         """Once all blocks are read."""
@@ -197,8 +208,7 @@ def _plan(readings: tuple[Reading, ...], declared: frozenset[str], rules: Rules)
             alleles = tuple(declared)
         known = sum(allele not in null for allele in alleles)
         if not alleles:
-            special = {Kind.UNCERTAIN: Outcome.UNCERTAIN, Kind.UNREADABLE: Outcome.ODD}
-            outcomes.append(special.get(reading.kind, Outcome.MISSING))
+            outcomes.append(Outcome.ODD if reading.kind == Kind.UNREADABLE else Outcome.MISSING)
         elif is_lone and doubled and len(set(alleles)) == 1:
             outcomes.append(Outcome.HAPLOID if alleles[0] in seen else Outcome.MISSING)
         else:

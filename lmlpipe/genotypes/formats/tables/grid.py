@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from lmlpipe.genotypes.formats.tables.cells import Tokens, Vocabulary
-from lmlpipe.genotypes.store import Variant, block_length
+from lmlpipe.genotypes.packing import block_length
+from lmlpipe.genotypes.store import Variant
 from lmlpipe.io.sheets import Row, Sheet, name_key, without_footer
 
 if TYPE_CHECKING:

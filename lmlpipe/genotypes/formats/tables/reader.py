@@ -79,7 +79,7 @@ def decode_grid(
     census = Census(grid.vocabulary, (block[:, study] for block in grid.tokens()))
     if isinstance(coding, str):
         coding = choose_coding(path, census, coding)
-    decoder = Decoder(coding, census, study, settings.hard_call_certainty)
+    decoder = Decoder(coding, census, study, settings.certainty)
     part.id_column, part.unheld = grid.id_column, grid.unheld
     part.counted = isinstance(coding, Counts)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from lmlpipe.genotypes.store import block_length
+from lmlpipe.genotypes.packing import block_length
 
 CELLS_IN_MEMORY = 2**24
 

@@ -1,13 +1,10 @@
 """Check the recorded sexes against X, since 1 is male in some sheets and female in others."""
 
-from pathlib import Path
-
 import numpy as np
 
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.packing import HET, HOM_ALLELE1, MISSING_CALL, read_calls
-from lmlpipe.genotypes.store import Part
-from lmlpipe.qc.outliers import MOST_FAILING
+from lmlpipe.genotypes.file_rows import FileRows
+from lmlpipe.genotypes.packing import HET, HOM_ALLELE1, MISSING_CALL, unpack
 from lmlpipe.stats.arrays import Integers
 
 MOST_RECORDS = 500
@@ -15,35 +12,39 @@ MOST_RECORDS = 500
 LEAST_RATIO = 2
 LEAST_Z = 4
 FEWEST_HETEROZYGOUS = 5
+MOST_MIXED_UP = 0.15
 
 
-def refuse_swapped_sexes(part: Part, records: Integers, females: Integers, males: Integers) -> None:
+def refuse_swapped_sexes(
+    path: str, file: FileRows, records: Integers, females: Integers, males: Integers
+) -> None:
     """`records` are the file's on X; `females` and `males` are positions among its samples."""
     if not (len(records) and len(females) and len(males)):
         return
     records = records[:: -(-len(records) // MOST_RECORDS)]
-    calls = read_calls(Path(part.bed), part.samples, records)
-    shares = sum(row == HET for row in calls) / np.float64(len(records))
+    shares = sum(
+        (unpack(rows) == HET).sum(axis=0) for _, rows in file.blocks(records)
+    ) / np.float64(len(records))
     female, male = np.take(shares, females), np.take(shares, males)
     spread = np.r_[female, male].std() * np.sqrt(1 / len(female) + 1 / len(male))
     excess = male.mean() - female.mean()
     if male.mean() > LEAST_RATIO * female.mean() and excess > LEAST_Z * spread:
         raise InputError(
-            f"The sexes seem to be swapped: on X in {part.path}, the recorded males are "
+            f"The sexes seem to be swapped: on X in {path}, the recorded males are "
             f"heterozygous at {male.mean():.0%} of SNPs and the females at {female.mean():.0%}. "
             "A sex of 1 is read as male and 2 as female, as in PLINK; write M and F instead."
         )
 
 
-def many_are_female(part: Part, records: Integers, males: Integers) -> bool:
+def many_are_female(file: FileRows, records: Integers, males: Integers) -> bool:
     """Whether more of these recorded males are female on X than mix-ups could explain."""
     if not (len(records) and len(males)):
         return False
     records = records[:: -(-len(records) // MOST_RECORDS)]
-    calls = np.array([row[males] for row in read_calls(Path(part.bed), part.samples, records)])
+    calls = np.vstack([unpack(rows)[:, males] for _, rows in file.blocks(records)])
     called, het = calls != MISSING_CALL, calls == HET
     copies = 2 * (calls == HOM_ALLELE1).sum(axis=1) + het.sum(axis=1)
     frequency = copies / np.maximum(2 * called.sum(axis=1), 1)
     expected = (2 * frequency * (1 - frequency) * called.T).sum(axis=1)
     female = het.sum(axis=0) >= np.maximum(expected / 2, FEWEST_HETEROZYGOUS)
-    return bool(female.mean() > MOST_FAILING)
+    return bool(female.mean() > MOST_MIXED_UP)

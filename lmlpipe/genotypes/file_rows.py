@@ -1,0 +1,158 @@
+"""One genotype file's records, wherever they are kept: calls, probabilities and phases."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmlpipe.genotypes.dosages import INDEX, DosageSource, Form, Index, Singles, StoredDosages
+from lmlpipe.genotypes.packing import (
+    HET,
+    HOM_ALLELE1,
+    MISSING_CALL,
+    block_length,
+    pack,
+    read_records,
+    row_bytes,
+    unpack,
+)
+from lmlpipe.genotypes.row_file import RowFile
+from lmlpipe.stats.arrays import Flags, Integers
+
+# Calls are read again and again, so their codec is the faster one.
+CALLS_CODEC = "lz4_raw"
+# Dosages are converted while they are in the processor's cache.
+DOSAGES_AT_ONCE = 2**16
+
+
+class Correction(NamedTuple):
+    """Of what ingest could not know, at these sorted records and these of the file's samples.
+
+    If `doubled`, one copy of allele1 is its homozygote. Otherwise haploid calls are missing.
+    """
+
+    doubled: bool
+    records: Integers
+    samples: Flags
+
+
+@dataclass(frozen=True, eq=False)
+class FileRows:
+    """Rows by record number.
+
+    Attributes:
+        source: the calls: a user's `.bed`, our own copy, or (records, bytes) in memory.
+        index: each record's `INDEX` entry in `dosages`, or the file that holds them.
+        haploid: a bit for each call that has one allele, and is stored as its homozygote.
+        origins: where each sample of the first file is in this one, if the orders differ.
+        owner: a temporary folder that must last as long as its files are in use.
+    """
+
+    source: Path | RowFile | NDArray[np.uint8]
+    samples: int
+    dosages: DosageSource | None = None
+    index: Path | Index | None = None
+    haploid: RowFile | None = None
+    corrections: tuple[Correction, ...] = ()
+    origins: Integers | None = None
+    owner: object = None
+
+    @staticmethod
+    def of_store(folder: Path, kind: str, path: Path, samples: int) -> FileRows:
+        """`path` is the user's file, of the format `kind`."""
+        if kind == "bed":
+            return FileRows(path, samples)
+        dosages: DosageSource = StoredDosages.in_store(folder, samples)
+        if kind == "bgen":
+            from lmlpipe.genotypes.formats.bgen_blocks import BgenDosages
+
+            dosages = BgenDosages(path)
+        elif kind == "pgen":
+            from lmlpipe.genotypes.formats.pgen_dosages import PgenDosages
+
+            dosages = PgenDosages(path, samples, folder / "index")
+        calls = RowFile(folder / "calls", row_bytes(samples), CALLS_CODEC)
+        haploid = RowFile(folder / "haploid", -(-samples // 8))
+        return FileRows(calls, samples, dosages, folder / "index", haploid)
+
+    def read(self, records: Integers) -> NDArray[np.uint8]:
+        """(k, bytes) packed rows in the first file's order of samples."""
+        if isinstance(self.source, Path):
+            stored = np.empty((len(records), row_bytes(self.samples)), dtype=np.uint8)
+            with self.source.open("rb") as bed:
+                read_records(bed, records, stored)
+        elif isinstance(self.source, RowFile):
+            stored = self.source.read(records)
+        else:
+            stored = self.source[records]
+        for rows, cells, doubled in self._corrected(records):
+            calls = unpack(stored[rows])[:, : self.samples]
+            if doubled:
+                calls[cells & (calls == HET)] = HOM_ALLELE1
+            else:
+                calls[cells] = MISSING_CALL
+            stored[rows] = pack(calls)
+        if self.origins is None:
+            return stored
+        calls = np.take(unpack(stored), self.origins, axis=1)
+        calls[:, self.origins < 0] = MISSING_CALL
+        return pack(calls)
+
+    def blocks(self, records: Integers) -> Iterator[tuple[Integers, NDArray[np.uint8]]]:
+        """A block of these records at a time, and their packed rows."""
+        length = block_length(self.samples)
+        for start in range(0, len(records), length):
+            yield records[start : start + length], self.read(records[start : start + length])
+
+    def haploid_marks(self, records: Integers) -> Flags:
+        """(k, samples) in this file's order."""
+        assert self.haploid
+        return np.unpackbits(self.haploid.read(records), axis=1, count=self.samples).view(bool)
+
+    def has_dosages(self, records: Integers) -> Flags:
+        if self.index is None:
+            return np.zeros(len(records), dtype=bool)
+        return self._index["form"][records] != Form.CALLS
+
+    def fill_probabilities(self, records: Integers, columns: Integers, out: Singles) -> None:
+        """Fill (k, 2, len(columns)), for records that have dosages."""
+        from lmlpipe.genotypes.probabilities import fill_probabilities
+
+        assert self.dosages
+        own = columns if self.origins is None else self.origins[columns]
+        present, step = np.maximum(own, 0).astype(np.uint32), 1 + DOSAGES_AT_ONCE // self.samples
+        index = self._index[records]
+        for start in range(0, len(records), step):
+            block = slice(start, start + step)
+            fill_probabilities(self.dosages.read(index[block]), present, out[block])
+        for rows, cells, doubled in self._corrected(records):
+            for row, chosen in zip(rows, cells[:, present], strict=True):
+                out[row][:, chosen] *= [[0], [1]] if doubled else np.nan
+        if self.origins is not None:
+            out[:, :, own < 0] = np.nan
+
+    def phases(self, records: Integers, columns: Integers) -> NDArray[np.int8]:
+        """(k, len(columns)) as `DosageSource.phases` gives them, or 0."""
+        stored = self.dosages.phases(self._index[records]) if self.dosages else None
+        if stored is None or not stored.size:
+            return np.zeros((len(records), len(columns)), dtype=np.int8)
+        return stored[:, columns if self.origins is None else self.origins[columns]]
+
+    @cached_property
+    def _index(self) -> Index:
+        assert self.index is not None
+        return np.fromfile(self.index, INDEX) if isinstance(self.index, Path) else self.index
+
+    def _corrected(self, records: Integers) -> Iterator[tuple[Integers, Flags, bool]]:
+        """For each correction, the rows that it touches and their (rows, samples) cells."""
+        for doubled, own, samples in self.corrections:
+            rows = np.flatnonzero(own[own.searchsorted(records, "right") - 1] == records)
+            if len(rows):
+                marks = True if doubled else self.haploid_marks(records[rows])
+                yield rows, np.broadcast_to(marks & samples, (len(rows), self.samples)), doubled
