@@ -29,6 +29,8 @@ MOST_MARKERS, FEWEST_OF_MOST, MOST_CALLS = 32_768, 8192, 2**31
 COMMON = 0.05
 # A marker is called in half the samples, and in nearly as many as the typical SNP.
 LEAST_CALL_RATE, CALL_RATE_SLACK = 0.5, 0.1
+# The calls of a marker have this imputation r², or are among this share of the best.
+WELL_IMPUTED, BEST_IMPUTED = 0.9, 0.25
 # A shorter keep list says which SNPs to test, and not which can be trusted.
 SHORT_LIST = 10_000
 
@@ -124,7 +126,11 @@ def informative_rows(genotypes: Genotypes, on_x: bool) -> Integers:
     if not chosen.all():
         untested = [OUTSIDE_REGIONS] + [OUTSIDE_KEEP_LIST] * int(chosen.sum() < SHORT_LIST)
         chosen = chosen | to_numpy(pc.is_in(reasons, text_array(untested)))
-    return np.flatnonzero(chosen & (to_numpy(genotypes.variants["females_only"]) == on_x))
+    rows = np.flatnonzero(chosen & (to_numpy(genotypes.variants["females_only"]) == on_x))
+    quality = to_numpy(genotypes.variants["quality"])[rows]
+    if (quality >= WELL_IMPUTED).all():
+        return rows
+    return rows[quality >= min(WELL_IMPUTED, np.quantile(quality, 1 - BEST_IMPUTED))]
 
 
 def evenly(rows: Integers, most: int) -> Integers:

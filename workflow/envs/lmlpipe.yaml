@@ -8,4 +8,4 @@ dependencies:
   - python>=3.11,<3.14
   - pip
   - pip:
-      - ../..[bgen,pgen]
+      - ../..[pgen]
