@@ -9,7 +9,7 @@ import typer
 from lmlpipe import __version__
 from lmlpipe.errors import plain_errors
 
-COMMANDS = ("init", "run", "lml", "bayesnet", "loglinear", "simulate")
+COMMANDS = ("init", "run", "combine", "lml", "bayesnet", "loglinear", "simulate")
 PASS_ON_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 app = typer.Typer(

@@ -50,7 +50,7 @@ def write_summary_statistics(
 
     no_rows = pa.RecordBatch.from_pylist([], file.schema_arrow)
     # Digits hardly compress, so a higher level than 1 only costs time.
-    with pysam.BGZFile(str(path), "wb1", None) as out:
+    with pysam.BGZFile(str(path), "wb1", None) as out:  # type: ignore[arg-type]
         out.write(tsv_header(list(_columns(no_rows, np.zeros(0, bool)))))
         for some in threaded_map(lines, batches(), threads):
             out.write(some)

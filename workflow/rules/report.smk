@@ -77,6 +77,33 @@ rule summary_statistics:
         STEP
 
 
+rule cohort:
+    input:
+        **ANALYSIS,
+        scan=own("work/association.json"),
+    output:
+        facts=own("cohort.json"),
+    log:
+        own("work/logs/cohort.log"),
+    localrule: True
+    conda:
+        study.environment
+    threads: 1
+    resources:
+        **study.resources(),
+    params:
+        **study.step(
+            "cohort",
+            "selection.model",
+            "selection.threshold",
+            "selection.correction",
+            "selection.genome_assembly",
+            "signals.distance",
+        ),
+    shell:
+        STEP
+
+
 rule report:
     input:
         **{

@@ -1,0 +1,1 @@
+"""Several finished studies as one: meta-analysis and replication, from their result tables."""

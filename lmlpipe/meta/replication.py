@@ -1,0 +1,278 @@
+"""Whether the first cohort's signals, interactions and partial associations hold in the others."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from lmlpipe.association.models import NORMAL_95
+from lmlpipe.association.wald import LOG_10
+from lmlpipe.lml.three_by_three.search import EDGES
+from lmlpipe.meta.cohort import Cohort
+from lmlpipe.meta.combined import Combined
+from lmlpipe.meta.pooling import REVERSED, pool
+from lmlpipe.stats.arrays import Floats
+
+ALPHA, ENOUGH_POWER = 0.05, 0.8
+COLUMNS = [
+    *("kind", "a", "b", "tested", "verdict", "replicates", "cohorts", "first_effect", "first_se"),
+    *("effect", "se", "neg_log10_p", "corrected_p", "power"),
+]
+Row = Mapping[Any, Any]
+Pairs = dict[tuple[str, str], Row]
+# The effects and standard errors of a finding's terms in one cohort, as (2, terms).
+Estimates = Floats
+
+
+class Kind(StrEnum):
+    SIGNAL = "signal"
+    INTERACTION = "interaction"
+    PARTIAL = "partial association"
+
+
+class Verdict(StrEnum):
+    NOT_TESTED = "not tested in the others"
+    OPPOSITE = "opposite direction"
+    OTHER_EDGES = "associated, but with other edges"
+    REPLICATES = "replicates"
+    NO_POWER = "no power to tell"
+    FAILS = "does not replicate"
+
+
+@dataclass
+class Finding:
+    """Effects that the first cohort `claimed` among `terms`, which are in its own alleles.
+
+    Attributes:
+        absent: the terms that it says are zero.
+        departures: for a partial association, the p-value of its departure from ordinary LD and
+            the number of samples, in the first cohort and then in the others.
+    """
+
+    kind: Kind
+    a: str
+    b: str
+    terms: Sequence[str]
+    claimed: Sequence[str]
+    first: Estimates
+    others: list[Estimates]
+    absent: Sequence[str] = ()
+    departures: list[tuple[float, int]] = field(default_factory=list)
+    given: Sequence[str] = ()
+    cohorts: int | None = None
+
+
+def replication(combined: Combined) -> pd.DataFrame:
+    """A row for each finding. Each kind is corrected for its number that the others tested."""
+    first = combined.cohorts[0]
+    signals, partial = first.rows("signals.tsv"), first.rows("pairs.tsv", finding=[True])
+    interactions = list(map(_interactions, combined.cohorts))
+    interacting = [row for row in interactions[0].values() if row["finding"]]
+    names = {row[end] for row in (*interacting, *partial) for end in "ab"}
+    lookup = _Lookup(combined, sorted(names | {row["snp"] for row in signals}))
+    findings = [
+        list(_signals(lookup, signals, _by_pair(first.rows("signal_haplotypes.tsv")))),
+        [_interaction(lookup, row, interactions) for row in interacting],
+        list(_partial_associations(lookup, partial)),
+    ]
+    rows = [judge(it, sum(bool(each.others) for each in own)) for own in findings for it in own]
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def judge(finding: Finding, tests: int) -> dict[str, Any]:
+    """The others test the first cohort's strongest claimed effect, one-sided in its direction."""
+    claimed = np.isin(finding.terms, finding.claimed)
+    first_z = np.nan_to_num(finding.first[0] / finding.first[1])
+    lead = int(np.where(claimed, np.abs(first_z), -1).argmax())
+    given = f", given {', '.join(finding.given)}" * bool(finding.given)
+    row: dict[str, Any] = {"kind": finding.kind.value, "a": finding.a, "b": finding.b}
+    row |= {"tested": "+".join(finding.claimed) + given, "replicates": False}
+    row |= {"cohorts": len(finding.others) if finding.cohorts is None else finding.cohorts}
+    row |= {"first_effect": finding.first[0, lead], "first_se": finding.first[1, lead]}
+    if not finding.others:
+        return row | {"verdict": Verdict.NOT_TESTED.value}
+    beta, se = _pooled(finding.others)
+    level = ALPHA / tests
+    z, critical = np.nan_to_num(beta / se) * np.where(first_z < 0, -1, 1), stats.norm.isf(level)
+    tail = -stats.norm.logsf(z[lead]) / LOG_10
+    # A finding's effect is overstated by its having been chosen, so take its interval's near end.
+    least = max(abs(first_z[lead]) - NORMAL_95, 0) * finding.first[1, lead]
+    power = np.nan_to_num(stats.norm.cdf(least / se[lead] - critical))
+    if finding.departures:
+        departure, departure_power = _departure(finding.departures, level)
+        tail, power = min(tail, departure), min(power, departure_power)
+
+    others = ~claimed & np.isfinite(beta)
+    if finding.kind == Kind.PARTIAL:
+        absent = np.isin(finding.terms, finding.absent)
+        differs = (np.abs(z[absent]) > stats.norm.isf(level / 2 / max(absent.sum(), 1))).any()
+    else:
+        # An interaction's edges are correlated, so another one counts only if it fits better.
+        differs = (z[others] ** 2 - (z[claimed] ** 2).max() > critical**2).any()
+    applies = {
+        Verdict.OPPOSITE: z[lead] < -critical,
+        Verdict.OTHER_EDGES: differs or (z[claimed] < -critical).any(),
+        Verdict.REPLICATES: tail >= -np.log10(level) and (z[claimed] >= 0).all(),
+        Verdict.NO_POWER: power < ENOUGH_POWER,
+        Verdict.FAILS: True,
+    }
+    verdict = next(verdict for verdict, holds in applies.items() if holds)
+    row |= {"verdict": verdict.value, "replicates": verdict == Verdict.REPLICATES, "power": power}
+    row |= {"effect": beta[lead], "se": se[lead], "neg_log10_p": tail}
+    return row | {"corrected_p": min(10**-tail * tests, 1)}
+
+
+def _pooled(cohorts: Sequence[Estimates]) -> Estimates:
+    beta, se = np.hstack(cohorts)
+    return np.array(pool(beta, se, np.tile(np.arange(cohorts[0].shape[1]), len(cohorts)))[:2])
+
+
+def _departure(departures: Sequence[tuple[float, int]], level: float) -> tuple[float, float]:
+    """The others' summed 2-df statistics as -log10 p, and their power."""
+    p, n = np.array(departures).T
+    first, *others = -2 * np.log(np.clip(np.nan_to_num(p, nan=1), np.finfo(float).tiny, 1))
+    df, least = 2 * len(others), max(np.sqrt(first) - NORMAL_95, 0) ** 2 * n[1:].sum() / n[0]
+    return -stats.chi2.logsf(sum(others), df) / LOG_10, stats.ncx2.sf(
+        stats.chi2.isf(level, df), df, least
+    )
+
+
+class _Lookup:
+    """The first cohort's SNPs in every cohort, with the effects of the first's minor alleles."""
+
+    def __init__(self, combined: Combined, names: Sequence[str]) -> None:
+        rows = combined.rows_of(names)
+        found = combined.in_cohorts(np.array(list(rows.values()), np.int64), as_first=True)
+        name_of = {row: name for name, row in rows.items()}
+        self.cohorts = combined.cohorts
+        self.records = {(name_of[row], at): it for (row, at), it in found.to_dict("index").items()}
+
+    def others(self, *names: str) -> Iterator[tuple[int, list[Row]]]:
+        """The later cohorts that have all these SNPs, with their records."""
+        for at in range(1, len(self.cohorts)):
+            if all((name, at) in self.records for name in names):
+                yield at, [self.records[name, at] for name in names]
+
+    def pairs(self, a: str, b: str, tables: Sequence[Pairs]) -> Iterator[tuple[Row, list[str]]]:
+        """The pair's row in each later cohort's table, and that cohort's names of `EDGES`."""
+        for at, (one, other) in self.others(a, b):
+            first, second = (
+                dict(zip("DR", "RD" if it["turned"] else "DR", strict=True)) for it in (one, other)
+            )
+            edges = [first[edge[0]] + second[edge[1]] for edge in EDGES]
+            if row := tables[at].get((one["snp"], other["snp"])):
+                yield row, edges
+            elif row := tables[at].get((other["snp"], one["snp"])):
+                yield row, [edge[::-1] for edge in edges]
+
+
+def _by_pair(rows: Sequence[Row]) -> Pairs:
+    return {(row["a"], row["b"]): row for row in rows}
+
+
+def _estimates(row: Row, terms: Sequence[str], effect: str = "effect") -> Estimates:
+    return np.array(
+        [[row.get(f"{it}_{term}", np.nan) for term in terms] for it in (effect, "se")], float
+    )
+
+
+def _signals(lookup: _Lookup, signals: Sequence[Row], linked: Pairs) -> Iterator[Finding]:
+    """Each under its likeliest mode, and given the others of its locus through their LD."""
+    correlations = {key: row["test_correlation"] for key, row in linked.items()}
+    for locus in dict.fromkeys(row["locus"] for row in signals):
+        leads = [row for row in signals if row["locus"] == locus]
+        names = [row["snp"] for row in leads]
+        modes = [row["mode"] if row["mode"] in REVERSED else "additive" for row in leads]
+        first, pooled, counts = (
+            np.full((2, len(names)), np.nan),
+            np.full((2, len(names)), np.nan),
+            [],
+        )
+        for at, (name, mode) in enumerate(zip(names, modes, strict=True)):
+            first[:, at, None] = _estimates(lookup.records.get((name, 0), {}), [mode], "beta")
+            own = [_estimates(record, [mode], "beta") for _, (record,) in lookup.others(name)]
+            counts.append(len(own))
+            if own:
+                pooled[:, at, None] = _pooled(own)
+        ld = np.array(
+            [
+                [correlations.get((a, b), correlations.get((b, a), a == b)) for b in names]
+                for a in names
+            ],
+            float,
+        )
+        known = np.isfinite(first[0] + pooled[0])
+        for each in (first, pooled):
+            beta, se = each[:, known]
+            covariance = np.linalg.pinv(np.nan_to_num(ld[np.ix_(known, known)])) * np.outer(se, se)
+            each[:, known] = covariance @ (beta / se**2), np.sqrt(np.diag(covariance))
+        for at, (name, mode) in enumerate(zip(names, modes, strict=True)):
+            given = [
+                it for it in np.array(names)[known & (ld[at] != 0)] if it != name and known[at]
+            ]
+            others = [pooled[:, [at]]] * bool(counts[at])
+            yield Finding(
+                Kind.SIGNAL,
+                name,
+                "",
+                [mode],
+                [mode],
+                first[:, [at]],
+                others,
+                given=given,
+                cohorts=counts[at],
+            )
+
+
+def _interactions(cohort: Cohort) -> Pairs:
+    rows, screened = (_by_pair(cohort.rows(it)) for it in ("interactions.tsv", "epistasis.tsv"))
+    return rows | {key: row for key, row in screened.items() if row["finding"] or key not in rows}
+
+
+def _interaction(lookup: _Lookup, row: Row, tables: Sequence[Pairs]) -> Finding:
+    a, b = row["a"], row["b"]
+    if row.get("kind") != "exposure":
+        others = [_estimates(*found) for found in lookup.pairs(a, b, tables)]
+        claimed = str(row["edges"]).split("+")
+        return Finding(Kind.INTERACTION, a, b, EDGES, claimed, _estimates(row, EDGES), others)
+    others = [
+        np.array([[-own["effect"] if record["turned"] else own["effect"]], [own["se"]]])
+        for at, (record,) in lookup.others(a)
+        if (own := tables[at].get((record["snp"], b)))
+    ]
+    first = np.array([[row["effect"]], [row["se"]]])
+    return Finding(Kind.INTERACTION, a, b, ["additive"], ["additive"], first, others)
+
+
+def _partial_associations(lookup: _Lookup, rows: Sequence[Row]) -> Iterator[Finding]:
+    tables: list[Pairs] = [{}]
+    for at, cohort in enumerate(lookup.cohorts[1:] if rows else (), 1):
+        names = [record["snp"] for (_, number), record in lookup.records.items() if number == at]
+        tables.append(_by_pair(cohort.rows("pairs.tsv", snp_a=names)))
+    for row in rows:
+        absent, unknown = (
+            str(row[f"adjusted_{it}"]).split("+") for it in ("missing_edges", "not_estimable")
+        )
+        claimed = [edge for edge in EDGES if edge not in absent + unknown]
+        found = [(row, list(EDGES)), *lookup.pairs(row["a"], row["b"], tables)]
+        first, *others = (np.array([_gamma(own, edge) for edge in edges]).T for own, edges in found)
+        departures = [(own["nonadditive_p"], own["n"]) for own, _ in found]
+        yield Finding(
+            Kind.PARTIAL, row["a"], row["b"], EDGES, claimed, first, others, absent, departures
+        )
+
+
+def _gamma(pair: Row, edge: str) -> tuple[float, float]:
+    """The adjusted log of observed over expected, and its standard error."""
+    gamma, low, high = (pair[f"adjusted_gamma_{edge}{end}"] for end in ("", "_low", "_high"))
+    if gamma != -np.inf:
+        return gamma, (high - low) / (2 * NORMAL_95)
+    # An empty cell: one scoring step from independence, where the variance is known.
+    first, second = ({"D": "WW", "R": "MM"}[vertex] for vertex in edge)
+    a = sum(pair[f"n_{first}_{it}"] for it in ("WW", "WM", "MM")) / pair["n"]
+    b = sum(pair[f"n_{it}_{second}"] for it in ("WW", "WM", "MM")) / pair["n"]
+    return -1.0, np.sqrt((1 - a) * (1 - b) / (pair["n"] * a * b))
