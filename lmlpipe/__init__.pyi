@@ -4,8 +4,8 @@ from . import loglinear as loglinear
 from .association.in_memory import scan as scan
 from .errors import InputError as InputError
 from .genotypes.matrix import Genotypes as Genotypes
-from .lml.three_by_three.search import pair_deviances as pair_deviances
-from .lml.three_by_three.search import search_pairs as search_pairs
+from .snp_graphs.pairs.tables import pair_deviances as pair_deviances
+from .snp_graphs.pairs.tables import search_pairs as search_pairs
 from .table_files import read_count_table as read_count_table
 from .tables import CountTable as CountTable
 

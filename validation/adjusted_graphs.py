@@ -16,7 +16,8 @@ from lmlpipe import Genotypes
 from lmlpipe.qc.samples import check_samples
 from lmlpipe.samples.from_values import trait_of
 from lmlpipe.snp_graphs.adjusted.study import pair_adjustment
-from tests.snp_graphs.studies import analysed, drifted, ordinary_ld, partial, unlinked
+from lmlpipe.snp_graphs.pairs.verdicts import Verdict
+from tests.snp_graphs.studies import analysed, drifted, of_cases, ordinary_ld, partial, unlinked
 from validation.marks import Result, run_checks
 
 
@@ -89,15 +90,26 @@ def true_models() -> Iterator[Result]:
         right, name = pairs.adjusted_missing_edges == model, f"{model}, two populations of 1,500"
         yield f"{name}: right edges", right.mean(), 0.85, 1
         yield f"{name}: and a finding among 400 pairs", (right & pairs.finding).mean(), least, 1
+        # The two populations as cases and controls: every pair must then be confirmed.
+        sampled = analysed(np.hstack(halves), adjustment=of_cases(group))
+        withheld = sampled.verdict.isin([Verdict.SAMPLING, Verdict.ASSAY]).mean()
+        yield f"{name}: put down to sampling or the assay", withheld, 0, 0.05
         low, high = (pairs[f"adjusted_gamma_{model[:2]}_{end}"] for end in ("low", "high"))
         yield f"{name}: coverage of a missing edge's interval", (low * high < 0).mean(), 0.91, 0.98
 
 
 def coalescent() -> Iterator[Result]:
+    yield from ascertained("odds ratios to 3.7", ([0, 0.6, 1.2], [0, 0.9, 0.9], [0, 0, 1.3]), -2.5)
+    for baseline in (-2.5, -4):
+        name = f"dominant or recessive odds ratio of 10, log odds of {baseline}"
+        yield from ascertained(name, ([0, 2.3, 2.3], [0, 0, 2.3]), baseline)
+
+
+def ascertained(name: str, effects, baseline: float) -> Iterator[Result]:
     """Cases and controls at one causal SNP, with inbreeding of 0.05 and 0.2% genotype error."""
     import msprime
 
-    rng, with_finding, searched, n = np.random.default_rng(4), 0, 0, 4000
+    rng, with_finding, unconfirmed, n = np.random.default_rng(4), 0, 0, 4000
     for seed in range(1, 101):
         trees = msprime.sim_ancestry(
             2000,
@@ -110,10 +122,13 @@ def coalescent() -> Iterator[Result]:
         haplotypes = mutated.genotype_matrix().astype(np.int8)
         haplotypes = haplotypes[np.abs(haplotypes.mean(axis=1) - 0.5) < 0.49]
         causal = rng.choice(np.flatnonzero(np.abs(haplotypes.mean(axis=1) - 0.5) < 0.35))
-        parents = rng.integers(haplotypes.shape[1], size=(2, 10 * n))
-        parents[1] = np.where(rng.random(10 * n) < 0.05, *parents)
-        effect = ([0, 0.6, 1.2], [0, 0.9, 0.9], [0, 0, 1.3])[seed % 3]
-        ill = rng.logistic(size=10 * n) < np.take(effect, haplotypes[causal, parents].sum(0)) - 2.5
+        parents = rng.integers(haplotypes.shape[1], size=(2, 40 * n))
+        parents[1] = np.where(rng.random(40 * n) < 0.05, *parents)
+        effect = effects[seed % len(effects)]
+        ill = (
+            rng.logistic(size=40 * n)
+            < np.take(effect, haplotypes[causal, parents].sum(0)) + baseline
+        )
         sample = np.r_[np.flatnonzero(ill)[: n // 2], np.flatnonzero(~ill)[: n // 2]]
         copies, case = haplotypes[:, parents[:, sample]].sum(axis=1), ill[sample]
         copies = (
@@ -126,14 +141,11 @@ def coalescent() -> Iterator[Result]:
         hits = copies[strength > 29.7]
         if len(hits) > 2:
             near = np.tri(len(hits), k=2, dtype=bool) ^ np.tri(len(hits), dtype=bool)
-            pairs = analysed(hits, [case], np.nonzero(near))
-            with_finding, searched = with_finding + pairs.finding.any(), searched + len(pairs)
-    yield (
-        f"of 100 coalescent studies ({searched:,} pairs), those with a finding",
-        with_finding,
-        0,
-        5,
-    )
+            pairs = analysed(hits, pairs=np.nonzero(near), adjustment=of_cases(case))
+            with_finding += pairs.finding.any()
+            unconfirmed += (pairs.finding | (pairs.verdict == Verdict.SAMPLING)).any()
+    yield f"{name}: of 100 studies, those with a finding", with_finding, 0, 5
+    yield f"{name}: without the controls' confirmation", unconfirmed, 0, 100
 
 
 def real_null(bed: str) -> Iterator[Result]:

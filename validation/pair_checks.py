@@ -11,6 +11,7 @@ from lmlpipe.lml.pair_details import pair_details
 from lmlpipe.lml.three_by_three.search import fitted_counts
 from lmlpipe.snp_graphs.pairs.bootstrap import bootstrap_p
 from lmlpipe.snp_graphs.pairs.groups import homogeneity, mantel_haenszel
+from lmlpipe.snp_graphs.pairs.linkage import fit_haplotypes
 from lmlpipe.snp_graphs.pairs.verdicts import is_partial
 from lmlpipe.stats.tails import chi_squared_p
 from tests.lml.slow_pair_fitter import haplotype_probabilities, hard_tables, slow_deviance
@@ -56,7 +57,7 @@ def ordinary_ld() -> Iterator[Result]:
         details = pair_details(draw(n, haplotype_probabilities(a, b, r))[:, 0])
         partial = is_partial(details.selection.model, details.selection.not_estimable)
         name = f"n {n}, frequencies {a} and {b}, r {r}: {partial.mean():.0%} partial, of which LD"
-        yield name, 1 - rejected(details.ld_model_p[partial]), 0.92, 0.985
+        yield name, 1 - rejected(fit_haplotypes(details.observed).p_value[partial]), 0.92, 0.985
 
 
 def within_groups() -> Iterator[Result]:

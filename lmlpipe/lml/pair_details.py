@@ -1,18 +1,17 @@
-"""Everything that one table says about a SNP pair: its model, its edges and its LD."""
+"""Everything that one 3x3 table says: its model and its edges."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lmlpipe.lml.three_by_three.linkage import fit_haplotypes, genotype_r2
 from lmlpipe.lml.three_by_three.search import (
     ALL_EDGES,
     DF,
     Selection,
     checked_tables,
     fitted_counts,
-    pair_deviances,
+    model_deviances,
     select_models,
 )
 from lmlpipe.lml.two_way import edge_gammas
@@ -26,12 +25,9 @@ class PairDetails:
 
     Attributes:
         observed, fitted: (k, 3, 3) counts, and those of the selected model.
-        min_expected: the smallest fitted count among the observed genotypes.
+        min_expected: the smallest fitted count among the observed levels.
         gamma, gamma_low, gamma_high: (k, 4), each edge's saturated estimate with its 95% interval.
         neg_log10_p: the likelihood-ratio test of independence.
-        r2: the squared correlation of the allele counts.
-        haplotype_r2, d_prime, ld_model_p: from the random-mating haplotype model.
-        ld_association_p: its test without the SNPs' own departure from Hardy-Weinberg.
     """
 
     selection: Selection
@@ -42,22 +38,17 @@ class PairDetails:
     gamma_low: Floats
     gamma_high: Floats
     neg_log10_p: Floats
-    r2: Floats
-    haplotype_r2: Floats
-    d_prime: Floats
-    ld_model_p: Floats
-    ld_association_p: Floats
 
     def all_models(self) -> tuple[Floats, Floats, Floats]:
         """(k, 16) deviances, p-values and BICs of `MODELS`; NaN where not estimable."""
-        deviances = pair_deviances(self.observed)
+        deviances = model_deviances(self.observed)
         p_values = chi_squared_p(deviances, np.tile(DF, (len(deviances), 1)))
         p_values[:, 0] = 1
         return deviances, p_values, deviances - DF * np.log(np.fmax(self.selection.n, 1))[:, None]
 
 
 def pair_details(counts: ArrayLike) -> PairDetails:
-    """Select, fit and check each of (k, 3, 3) tables with the axes WM, WW, MM."""
+    """Select, fit and check each of (k, 3, 3) tables with the baseline first on each axis."""
     tables = checked_tables(counts)
     selection = select_models(tables)
     no_model = selection.not_estimable == ALL_EDGES
@@ -68,8 +59,6 @@ def pair_details(counts: ArrayLike) -> PairDetails:
     smallest = np.where(observed, fitted, np.inf).min(axis=(1, 2))
     unknown = selection.not_estimable[:, None] >> np.arange(4) & 1 == 1
     gamma, low, high = (np.where(unknown, np.nan, it.reshape(-1, 4)) for it in edge_gammas(tables))
-    linkage = fit_haplotypes(tables)
-    ld_df = np.where(no_model, 0, linkage.df)
     return PairDetails(
         selection,
         tables,
@@ -80,9 +69,4 @@ def pair_details(counts: ArrayLike) -> PairDetails:
         low,
         high,
         chi_squared_tail(selection.independence, DF[ALL_EDGES ^ selection.not_estimable]),
-        genotype_r2(tables),
-        np.where(no_model, np.nan, linkage.r2),
-        np.where(no_model, np.nan, linkage.d_prime),
-        chi_squared_p(linkage.deviance, ld_df),
-        chi_squared_p(linkage.deviance - linkage.margin_deviance, ld_df - 2),
     )

@@ -9,9 +9,9 @@ from statsmodels.stats.contingency_tables import StratifiedTable, Table2x2
 
 from lmlpipe import search_pairs
 from lmlpipe.lml.pair_details import pair_details
-from lmlpipe.lml.three_by_three.linkage import fit_haplotypes
 from lmlpipe.snp_graphs.pairs.bootstrap import bootstrap_p, by_relevance, disagree, drop_shares
 from lmlpipe.snp_graphs.pairs.groups import HOMOGENEITY_TESTS, homogeneity, mantel_haenszel
+from lmlpipe.snp_graphs.pairs.linkage import fit_haplotypes, genotype_r2
 from lmlpipe.snp_graphs.pairs.verdicts import Verdict, verdicts
 from tests.lml.slow_pair_fitter import haplotype_probabilities, hard_tables
 
@@ -98,16 +98,17 @@ def test_the_haplotype_fit_is_the_global_maximum():
 
 @pytest.mark.parametrize(("r", "largest_d"), [(0.4, 0.2 * 0.7), (-0.2, 0.2 * 0.3), (0.7637, 0.14)])
 def test_ld_measures_recover_the_truth(r, largest_d):
-    details = pair_details(1000 * haplotype_probabilities(0.2, 0.3, r))
-    assert details.r2[0] == pytest.approx(r * r)
-    assert details.haplotype_r2[0] == pytest.approx(r * r)
-    assert details.d_prime[0] == pytest.approx(abs(r) * np.sqrt(0.16 * 0.21) / largest_d)
-    assert details.ld_model_p[0] == pytest.approx(1)
+    tables = 1000 * haplotype_probabilities(0.2, 0.3, r)
+    linkage = fit_haplotypes(tables)
+    assert genotype_r2(tables)[0] == pytest.approx(r * r)
+    assert linkage.r2[0] == pytest.approx(r * r)
+    assert linkage.d_prime[0] == pytest.approx(abs(r) * np.sqrt(0.16 * 0.21) / largest_d)
+    assert linkage.p_value[0] == pytest.approx(1)
 
 
 def test_the_haplotype_model_has_five_df_on_a_full_table():
     deviance = fit_haplotypes(TABLE[None]).deviance[0]
-    assert pair_details([TABLE]).ld_model_p[0] == pytest.approx(chi2.sf(deviance, 5))
+    assert fit_haplotypes(TABLE[None]).p_value[0] == pytest.approx(chi2.sf(deviance, 5))
 
 
 def test_independence_is_tested_beyond_the_smallest_float():
@@ -186,12 +187,15 @@ def test_associated_partial_models_are_served_first():
         ({"adjusted_q": 0.2, "pooled_q": 0.2}, Verdict.NOT_DETECTED),
         ({"pooled_q": 0.2}, Verdict.PARTIAL),
         ({"adjusted_not_estimable_bits": 15, "adjusted_q": np.nan}, Verdict.CONFOUNDED),
+        ({"assay": True}, Verdict.ASSAY),
+        ({"departure_p_in_controls": 0.2}, Verdict.SAMPLING),
         ({"not_estimable_bits": 15}, Verdict.NO_MODEL),
     ],
 )
 def test_verdicts(changes, expected):
     row = {"adjusted_model": 12, "not_estimable_bits": 0, "adjusted_not_estimable_bits": 0}
     row |= dict.fromkeys(("pooled_q", "adjusted_q", "nonadditive_p"), 1e-4)
+    row |= {"assay": False, "departure_p_in_controls": np.nan}
     row |= {"inbred": False, "supported": True, "nonadditive_p_without_phenotype": 1e-4} | changes
     (code,) = verdicts({name: np.array([value]) for name, value in row.items()}, 10)
     assert list(Verdict)[code] == expected

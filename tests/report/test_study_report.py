@@ -21,6 +21,7 @@ SECTIONS = [
     "Loci",
     "Union graph",
     "Final fits",
+    "Null alleles",
     "Marginal against direct",
     "Methods and provenance",
 ]
@@ -184,8 +185,9 @@ def test_pairs_can_be_sorted_filtered_and_chosen(hapmap, browser):
         table.get_by_placeholder("Filter").fill("rs10782748 RS11165510")
         (row,) = table.locator("tbody tr:visible").all()
         row.click()
-        observed, fitted, edges, checks, groups, models = page.locator("#pair table").all()
-        assert column(observed, 2) == ["12", "34", "34"]
+        observed, assays, fitted, edges, checks, groups, models = page.locator("#pair table").all()
+        assert column(observed, 2) == ["12", "34", "34", "0"]
+        assert column(assays, 2) == ["100.0%", "100.0%"]
         assert sum(float(cell) for at in (2, 3, 4) for cell in column(fitted, at)) == pytest.approx(
             120, abs=0.5
         )

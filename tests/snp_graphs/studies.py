@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from lmlpipe import Genotypes
 from lmlpipe.samples.variables import Variable
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
 from lmlpipe.snp_graphs.adjusted.design import make_design
+from lmlpipe.snp_graphs.null_alleles.search import NullAlleleSearch
 from lmlpipe.snp_graphs.pairs.columns import conclude_all, pair_columns
 
 CODES = np.array([1, 0, 2, -1], dtype=np.int8)
@@ -27,7 +29,7 @@ def analysed(copies, covariates=(), pairs=None, adjustment=None):
         tables = np.array([flags[a] @ flags[b].T for a, b in zip(first, second, strict=True)])
     adjustment = adjustment or Adjustment(design_of(codes.shape[1], covariates))
     columns = pair_columns(
-        codes.__getitem__, first, second, tables[:, None] * np.ones(1), adjustment
+        codes.__getitem__, first, second, tables[:, None] * np.ones(1), adjustment, len(first)
     )
     return pd.DataFrame({name: np.asarray(it) for name, it in conclude_all(columns).items()})
 
@@ -72,3 +74,26 @@ def families(rng, snps, count, children):
     parents = rng.random((2, 2, snps, count, 1)) < rng.uniform(0.2, 0.5, (snps, 1, 1))
     passed = np.where(rng.random((2, snps, count, children)) < 0.5, *parents)
     return passed.sum(axis=0).reshape(snps, -1)
+
+
+def with_null_allele(rng, samples, frequency, r2=0.5, inbreeding=0.0, snps=1):
+    """(1 + snps, samples): a tag, and then SNPs that share one null allele and vary otherwise."""
+    tag_frequency = frequency / (r2 * (1 - frequency) + frequency)
+    tag = rng.random((2, samples)) < tag_frequency
+    null = tag & (rng.random((2, samples)) < frequency / tag_frequency)
+    alleles = rng.random((snps, 2, samples)) < rng.uniform(0.15, 0.5, (snps, 1, 1))
+    copied = rng.random(samples) < inbreeding
+    for haplotypes in (tag, null, *alleles):
+        haplotypes[1, copied] = haplotypes[0, copied]
+    read = np.where(null, alleles[:, ::-1], alleles).sum(axis=1)
+    return np.vstack([tag.sum(axis=0), np.where(null.all(axis=0), -1, read)])
+
+
+def null_alleles_of(copies, covariates=()):
+    genotypes = Genotypes.from_array(copies.T, [f"v{snp}" for snp in range(len(copies))])
+    adjustment = Adjustment(design_of(copies.shape[1], covariates))
+    return NullAlleleSearch(genotypes, adjustment).run().to_pandas()
+
+
+def of_cases(case):
+    return Adjustment(design_of(len(case), [case]), phenotype_rows=1, levels=case.astype(int))

@@ -6,6 +6,7 @@ from lmlpipe.pipeline.steps import (
     graph_snps,
     merge_pairs,
     merge_windows,
+    null_alleles,
     pair_search,
     union_graph,
 )
@@ -16,6 +17,7 @@ FILES = {
     "association": "association.parquet",
     "locations": "work/tested.npy",
     "null_model": "work/null_model.npz",
+    "null_alleles": "work/null_alleles.parquet",
     "leads": "work/leads.parquet",
     "snps": "work/graph_snps.parquet",
     "adjustment": "work/adjustment.npz",
@@ -24,6 +26,8 @@ FILES = {
 
 def run_graph_snps(results):
     files = {key: results.outdir / name for key, name in FILES.items()}
+    found = {"table": files["null_alleles"], "null_alleles": results.outdir / "null_alleles.tsv"}
+    results.run(null_alleles, {}, found)
     results.run(graph_snps, files, files)
     return files
 

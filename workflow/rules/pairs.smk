@@ -1,3 +1,22 @@
+rule null_alleles:
+    input:
+        **ANALYSIS,
+    output:
+        null_alleles=report(own("null_alleles.tsv"), category="Results"),
+        table=own("work/null_alleles.parquet"),
+    log:
+        own("work/logs/null_alleles.log"),
+    conda:
+        study.environment
+    threads: study.threads(4)
+    resources:
+        **study.resources(mem_mb=2000, minutes=30, minutes_per_gb=1),
+    params:
+        **study.step("null_alleles"),
+    shell:
+        STEP
+
+
 rule graph_snps:
     input:
         **ANALYSIS,
@@ -5,6 +24,7 @@ rule graph_snps:
         association=own("association.parquet"),
         locations=own("work/tested.npy"),
         selected=own("work/selected.parquet"),
+        null_alleles=own("work/null_alleles.parquet"),
     output:
         snps=own("work/graph_snps.parquet"),
         adjustment=own("work/adjustment.npz"),

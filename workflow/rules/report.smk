@@ -127,6 +127,7 @@ rule report:
         graph_summary=own("work/phenotype_graphs.json"),
         sets=own("work/sets.parquet"),
         sets_tsv=own("sets.tsv"),
+        null_alleles=own("work/null_alleles.parquet"),
         graph_snps=own("work/graph_snps.parquet"),
         pairs=own("work/pairs.parquet"),
         by_group=own("work/pairs_by_group.parquet"),

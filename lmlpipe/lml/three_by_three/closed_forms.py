@@ -1,6 +1,6 @@
-"""The ten models of a SNP pair that have a closed form, and the choice among all 16.
+"""The ten models of a 3x3 table that have a closed form, and the choice among all 16.
 
-A table is nine counts, row by row, with the levels WM, WW (vertex D), MM (vertex R). A model is the
+A table is nine counts, row by row, with the baseline before the vertices D and R. A model is the
 sum of its missing edges: DD = 1, DR = 2, RD = 4, RR = 8. The missing edge between row i and column
 j says p[i, j] = p[i, +] * p[+, j].
 """
@@ -85,7 +85,7 @@ def bound_deviances(tables: Floats, deviances: Floats, unknown: Integers, sizes:
         sizes[t] = rows[0] + rows[1] + rows[2]
         edges = 0
         for levels, d_edges, r_edges in ((rows, 3, 12), (columns, 5, 10)):
-            # With two genotypes the one vertex is R if MM was observed, else D.
+            # With two levels the one vertex is R if that level was observed, else D.
             if levels[0] == 0 or levels[1] == 0:
                 edges |= d_edges
             if levels[2] == 0 or levels[0] + levels[1] == 0:

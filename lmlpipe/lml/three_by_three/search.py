@@ -1,29 +1,23 @@
-"""Search the 16 expanded-graph models of SNP pairs (Roverato 2013, section 5).
+"""Search the 16 expanded-graph models of 3x3 tables (Roverato 2013, section 5).
 
-Tables have the axes WM, WW (vertex D), MM (vertex R). A model is numbered by its place in `MODELS`,
-which is the sum of its missing edges with DD = 1, DR = 2, RD = 4 and RR = 8.
+Each axis has the baseline, and then the vertices D and R. A model is numbered by its place in
+`MODELS`, which is the sum of its missing edges with DD = 1, DR = 2, RD = 4 and RR = 8.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.errors import InputError
 from lmlpipe.lml import criterion
 from lmlpipe.lml.three_by_three import closed_forms
-from lmlpipe.lml.three_by_three.labelled import crosstab_counts
 from lmlpipe.lml.three_by_three.three_missing import fit_three_missing
 from lmlpipe.lml.three_by_three.two_missing import fit_two_missing
 from lmlpipe.stats.arrays import Floats, Integers
-
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 EDGES = ("DD", "DR", "RD", "RR")
 MODELS = tuple(
@@ -90,56 +84,23 @@ class Selection:
         return np.where(self.not_estimable == ALL_EDGES, len(MODELS), self.model)
 
 
-def search_pairs(counts: ArrayLike) -> pd.DataFrame:
-    """Select, for each table, the model of lowest BIC among those with p >= 0.05.
-
-    Args:
-        counts: (k, 3, 3), with the axes WM, WW, MM. Or the `pd.crosstab` of two SNPs, or a list
-            of those, which are read by their labels: 0, 1 and 2 copies, or text such as "AG".
-
-    Returns:
-        k rows with `missing_edges` (such as "DR+RR"; "none" is the saturated model), `deviance`,
-        `df`, `p_value`, `bic`, `n`, and `not_estimable`, the edges of genotypes that were not
-        observed. Where a SNP shows only one genotype there is no model: `missing_edges` is
-        "not estimable", and `reason` says why.
-    """
-    import pandas as pd
-
-    selection = select_models(checked_tables(counts))
-    names = pd.array([*MODELS, NO_MODEL], dtype="str")
-    reasons = pd.array(["", "a SNP has fewer than two observed genotypes"], dtype="str")
-    columns = {
-        "missing_edges": names.take(selection.label),
-        "deviance": selection.deviance,
-        "df": selection.df,
-        "p_value": selection.p_value,
-        "bic": selection.bic,
-        "n": selection.n,
-        "not_estimable": names.take(selection.not_estimable),
-        "reason": reasons.take(selection.label // len(MODELS)),
-    }
-    return pd.DataFrame(columns, copy=False)
-
-
-def pair_deviances(counts: ArrayLike) -> Floats:
-    """(k, 3, 3) counts to the (k, 16) deviances of `MODELS`.
+def model_deviances(tables: Floats) -> Floats:
+    """Checked (k, 3, 3) tables to the (k, 16) deviances of `MODELS`.
 
     A model that names an edge that is not estimable gets NaN.
     """
-    tables = checked_tables(counts).reshape(-1, 9)
-    deviances, not_estimable, _ = _bounds(tables)
+    cells = tables.reshape(-1, 9)
+    deviances, not_estimable, _ = _bounds(cells)
     complete = np.flatnonzero(not_estimable == 0)
     for model in np.flatnonzero(_ITERATIVE):
-        _refine(tables, deviances, complete, np.full(len(complete), model))
+        _refine(cells, deviances, complete, np.full(len(complete), model))
     return deviances
 
 
 def checked_tables(counts: Any) -> Floats:
-    """`counts` as a (k, 3, 3) float array, or an InputError. Frames are read by their labels."""
-    if hasattr(counts, "columns"):
-        counts = [counts]
-    if isinstance(counts, list | tuple):
-        counts = [crosstab_counts(it)[0] if hasattr(it, "columns") else it for it in counts]
+    """`counts` as a (k, 3, 3) float array, or an InputError."""
+    if any(hasattr(it, "columns") for it in (counts if isinstance(counts, list) else [counts])):
+        raise InputError("Give plain counts here. lmlpipe.pair_graph reads a table by its labels.")
     try:
         tables = np.ascontiguousarray(counts, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -156,7 +117,7 @@ def checked_tables(counts: Any) -> Floats:
 
 
 def select_models(tables: Floats) -> Selection:
-    """`search_pairs` as arrays, for checked (k, 3, 3) tables."""
+    """For each of checked (k, 3, 3) tables, the lowest BIC among the models with p >= 0.05."""
     model, not_estimable = np.empty((2, len(tables)), dtype=np.int64)
     deviance, n, independence = np.empty((3, len(tables)))
     for chunk in shard_chunks(len(tables), TABLES_AT_ONCE):

@@ -9,6 +9,7 @@ from lmlpipe.io.arrow import to_arrow, to_numpy
 from lmlpipe.io.parquet_rows import read_rows
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.snp_graphs.adjusted.study import pair_adjustment
+from lmlpipe.snp_graphs.assays import assay_columns
 from lmlpipe.snp_graphs.pairs.layout import flanking_rows
 
 COPIED = ["snp", "chromosome", "position", "wild", "mutant"]
@@ -29,8 +30,12 @@ def run(job: Job) -> None:
     columns = {name: locations[name] for name in locations.dtype.names}
     columns |= {"tested_row": rows, "selected": is_selected[rows], "lead": np.isin(rows, leads)}
     table = read_rows(job.input("association"), rows, COPIED)
+    hiding = pq.ParquetFile(job.input("null_alleles")).read(["snp"])["snp"]
+    columns["null_allele"] = to_numpy(pc.is_in(table["snp"], hiding.cast(table["snp"].type)))
     arrays = [*table.columns, *map(to_arrow, columns.values())]
     snps = pa.Table.from_arrays(arrays, [*COPIED, *columns]).combine_chunks()
+    for name, column in assay_columns(analysis.genotypes, snps).items():
+        snps = snps.append_column(name, to_arrow(column))
     pq.write_table(snps, job.outputs["snps"])
     adjustment = pair_adjustment(
         analysis.genotypes, analysis.trait, analysis.structure, snps, job.threads

@@ -10,6 +10,7 @@ from lmlpipe.report.study.fits import fits_section
 from lmlpipe.report.study.inputs import input_section
 from lmlpipe.report.study.locus_view import loci_section
 from lmlpipe.report.study.methods import methods_section
+from lmlpipe.report.study.null_alleles import null_alleles_section
 from lmlpipe.report.study.pairs import union_section
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.scan import scan_section
@@ -22,6 +23,7 @@ SECTIONS = (
     loci_section,
     union_section,
     fits_section,
+    null_alleles_section,
     direct_section,
     methods_section,
 )

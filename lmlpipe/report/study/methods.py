@@ -9,6 +9,7 @@ from lmlpipe.report.page import Bullets, Heading, Paragraph, Section, Table
 from lmlpipe.report.study.direct import panel_methods
 from lmlpipe.report.study.fits import fit_methods
 from lmlpipe.report.study.inputs import samples_left_out
+from lmlpipe.report.study.null_alleles import null_allele_methods
 from lmlpipe.report.study.pair_findings import pair_methods
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, listed, number, quoted
@@ -135,6 +136,7 @@ def _hardy_weinberg_samples(trait: Trait) -> str:
 
 
 def _graphs(results: Results) -> Iterator[str]:
+    yield null_allele_methods()
     if not results.summary("pair_summary")["pairs"]:
         return
     yield from pair_methods(results)

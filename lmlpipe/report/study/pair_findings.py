@@ -24,6 +24,8 @@ EXPLANATIONS = {
     Verdict.CHANCE: "among so many pairs, ordinary LD and chance can explain it",
     Verdict.NOT_PARTIAL: "no edge can be singled out as missing after adjustment",
     Verdict.FROM_PHENOTYPE: "ordinary LD can explain it unless the phenotype is adjusted for",
+    Verdict.SAMPLING: "the controls do not confirm it, so sampling can explain it",
+    Verdict.ASSAY: "a null allele or failing calls can explain it",
     Verdict.FEW_SAMPLES: "too few samples are behind it",
 }
 
@@ -56,6 +58,8 @@ def pair_findings(results: Results) -> list[str]:
         summary["verdicts"].get(it, 0) for it in (Verdict.ORDINARY_LD, Verdict.CHANCE)
     ):
         counts += f" Ordinary LD can explain {share(ordinary)}."
+    if assay := summary["verdicts"].get(Verdict.ASSAY):
+        counts += f" A null allele or failing calls can explain {share(assay)}."
     if summary["findings"]:
         return [counts, _findings(results, summary["findings"])]
     none = "There is no finding: no pair shows a partial association."
@@ -90,7 +94,9 @@ def pair_methods(results: Results) -> list[str]:
         "edge, and the linearity of each SNP's mean allele count in the other's, which ordinary LD "
         f"implies, was rejected at {ALPHA} after Bonferroni's correction, with and without "
         "the phenotype, on genotypes of at least "
-        f"{FEWEST_SAMPLES} samples.",
+        f"{FEWEST_SAMPLES} samples. Pairs were set aside where a null allele or uneven call rates "
+        "could explain the departure, or where the pair differed between cases and controls and "
+        "the controls did not confirm it.",
         *summary["notes"],
     ]
 
@@ -142,7 +148,8 @@ def _findings(results: Results, count: int) -> str:
     rest = " The others are in pairs.tsv." * (count > MOST_NAMED)
     return (
         f"{counted(count, 'pair').capitalize()} show{'s' * (count == 1)} a partial association, "
-        f"which neither the covariates nor ordinary LD can explain. {'. '.join(named)}.{rest}"
+        f"which the covariates, ordinary LD, the assay and the sampling do not explain. "
+        f"{'. '.join(named)}.{rest}"
     )
 
 

@@ -30,6 +30,7 @@ from lmlpipe.report.page import (
 )
 from lmlpipe.report.study.pair_findings import given_text
 from lmlpipe.report.study.results import Results
+from lmlpipe.snp_graphs.assays import SNP_COUNTS
 from lmlpipe.snp_graphs.pairs.highlights import RANKING_COLUMNS, best_first
 from lmlpipe.snp_graphs.pairs.verdicts import Verdict, edge_status
 
@@ -37,6 +38,10 @@ NEAR_A_LEAD = 6
 MEANINGS = {
     Verdict.PARTIAL: "A finding: associated after adjustment, with an edge missing, beyond "
     "ordinary LD, and on more than a handful of samples.",
+    Verdict.SAMPLING: "As a finding, but the controls do not confirm it. Near a dominant or "
+    "recessive effect, choosing cases makes such patterns out of ordinary LD.",
+    Verdict.ASSAY: "Beyond ordinary LD, but one SNP hides a null allele, or its calls fail with "
+    "the other's genotype. The pattern is the assay's.",
     Verdict.FROM_PHENOTYPE: "As a finding, but not without the phenotype. Given a trait, two "
     "independent SNPs that act on it are associated.",
     Verdict.FEW_SAMPLES: "As a finding, but the missing edge could hardly have been detected, or "
@@ -147,9 +152,11 @@ def _details(results: Results, pairs: pd.DataFrame) -> list[dict[str, Any]]:
     snps = results.rows("graph_snps", np.union1d(pairs["row_a"], pairs["row_b"]))
     genotypes = {snp.Index: genotype_labels(snp.wild, snp.mutant) for snp in snps.itertuples()}
     groups = _groups(results, pairs)
-    listing = []
+    listing, counts = [], dict(zip(snps.index, snps[SNP_COUNTS].to_numpy(), strict=True))
+    assays = {row: _assay(snp) for row, snp in snps.to_dict("index").items()}
     for i, pair in enumerate(pairs.to_dict("records")):
-        first, second = genotypes[pair["row_a"]], genotypes[pair["row_b"]]
+        rows, table = (pair["row_a"], pair["row_b"]), details.observed[i].astype(int)
+        first, second = (genotypes[row] for row in rows)
         listing.append(
             {
                 "snps": [pair["snp_a"], pair["snp_b"]],
@@ -157,6 +164,13 @@ def _details(results: Results, pairs: pd.DataFrame) -> list[dict[str, Any]]:
                 "distance": distance_text(pair["distance"]),
                 "genotypes": [[labels[at] for at in READING_ORDER] for labels in (first, second)],
                 "observed": _cells(details.observed[i], "{:.0f}"),
+                "uncalled": [
+                    (counts[row] - margin)[READING_ORDER].tolist()
+                    for row, margin in zip(
+                        rows, (table.sum(axis=1), table.sum(axis=0)), strict=True
+                    )
+                ],
+                "assays": [assays[row] for row in rows],
                 "fitted": _cells(details.fitted[i], "{:.1f}"),
                 "edges": [_edge(pair, bit, first, second) for bit in range(len(EDGES))],
                 "models": [
@@ -171,6 +185,11 @@ def _details(results: Results, pairs: pd.DataFrame) -> list[dict[str, Any]]:
             }
         )
     return listing
+
+
+def _assay(snp: Any) -> list[str]:
+    hides = "yes" if snp["null_allele"] else "none found"
+    return [snp["snp"], f"{snp['call_rate']:.1%}", _small(snp["hwe_p"]), hides]
 
 
 def _small(probability: float) -> str:
@@ -201,6 +220,7 @@ def _checks(pair: Any) -> list[str]:
         p_text(pair["neg_log10_adjusted_p"]),
         _small(pair["adjusted_q"]),
         _small(pair["nonadditive_p"]),
+        _small(pair["departure_p_in_controls"]),
         display(pair["r2"]),
         display(pair["d_prime"]),
         p_text(pair["neg_log10_pooled_p"]),

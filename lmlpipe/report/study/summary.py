@@ -10,6 +10,7 @@ from lmlpipe.association.null_model import Adjustment
 from lmlpipe.lml.criterion import ALPHA
 from lmlpipe.report.cells import p_text
 from lmlpipe.report.page import Block, Bullets, Heading, Paragraph, Section
+from lmlpipe.report.study import null_alleles
 from lmlpipe.report.study.direct import direct_findings
 from lmlpipe.report.study.fits import fit_findings
 from lmlpipe.report.study.inputs import samples_left_out
@@ -35,6 +36,7 @@ INTRODUCTIONS = {
     "together, in a way that ordinary LD cannot give, that is a partial association. All the pairs "
     "together make the union graph, which is tested in windows of a few SNPs and in blocks that "
     "missing edges link.",
+    "Null alleles": null_alleles.INTRODUCTION,
     "Direct ties": "The trait and its strongest SNPs make up the panel. A tie is direct if it "
     "remains given all the rest of the panel.",
 }
@@ -55,6 +57,7 @@ def summarise(results: Results) -> Summary:
     groups = (
         signal_findings(results),
         pair_findings(results) + fit_findings(results),
+        null_alleles.null_allele_findings(results),
         direct_findings(results),
     )
     points = {TRUST: list(_trust(results))} | dict(zip(INTRODUCTIONS, groups, strict=True))
@@ -145,6 +148,7 @@ def _trust(results: Results) -> Iterator[str]:
             f"Quality control removed {names}, which would have been selected (withheld.tsv). "
             "Look at the genotyping before you dismiss or believe that."
         )
+    yield from null_alleles.null_allele_warnings(results)
     tests = results.table("selected", ["sparse", "test"])
     if sparse := int((tests["sparse"] & (tests["test"] == "likelihood ratio")).sum()):
         yield (

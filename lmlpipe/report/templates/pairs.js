@@ -3,6 +3,7 @@ const CHECKS = [
   "p, independence after adjustment",
   "q, adjusted, over all pairs",
   "p, departure from ordinary LD",
+  "p, the same departure in the controls",
   "r² of the allele counts",
   "D′ of the haplotype model",
   "p, independence in all samples",
@@ -44,7 +45,11 @@ function pairCard(snpA, snpB) {
   const counts = (caption, cells) =>
     smallTable(caption, ["", ...second], cells.map((row, at) => [first[at], ...row]));
   const left = [
-    counts("Observed counts", pair.observed),
+    smallTable("Observed counts", ["", ...second, "no call"], [
+      ...pair.observed.map((row, at) => [first[at], ...row, pair.uncalled[0][at]]),
+      ["no call", ...pair.uncalled[1], ""],
+    ]),
+    smallTable("The two assays", ["", "call rate", "Hardy-Weinberg p", "null allele"], pair.assays),
     counts("Fitted counts, pooled", pair.fitted),
     smallTable(
       "Edges; gamma is the log of observed over independent, with its 95% interval",

@@ -8,6 +8,7 @@ import numpy as np
 from lmlpipe.snp_graphs.adjusted.design import Design
 from lmlpipe.snp_graphs.adjusted.relatives import Inflation
 from lmlpipe.stats.arrays import Floats, Integers
+from lmlpipe.stats.basis import basis_among
 
 
 @dataclass(frozen=True)
@@ -17,16 +18,24 @@ class Adjustment:
     Attributes:
         familiality: a value for each of the graph's SNPs, or none if all count as average.
         phenotype_rows: how many of the design's last rows stand for the phenotype.
+        levels: each sample's level of the phenotype, with 0 for the controls; none if it has none.
     """
 
     design: Design
     inflation: Inflation = field(default_factory=Inflation)
     familiality: Floats = field(default_factory=lambda: np.zeros(0))
     phenotype_rows: int = 0
+    levels: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
 
     def without_phenotype(self) -> "Adjustment":
         basis = self.design.basis[: len(self.design.basis) - self.phenotype_rows]
         return replace(self, design=Design(basis, ()), phenotype_rows=0)
+
+    def within(self, level: int) -> "Adjustment":
+        """For the samples of one level alone."""
+        basis = self.without_phenotype().design.basis.astype(np.float64)
+        own = basis_among(basis, self.levels == level).astype(np.float32)
+        return Adjustment(Design(own, ()), self.inflation, self.familiality)
 
     def factors(self, first: Integers, second: Integers) -> Floats:
         """(k, 4) for these pairs, as from `Inflation.of_pairs`."""
@@ -42,11 +51,12 @@ class Adjustment:
                 astuple(self.inflation),
                 self.familiality,
                 self.phenotype_rows,
+                self.levels,
             )
 
     @classmethod
     def load(cls, path: Path) -> "Adjustment":
         with np.load(path) as file:
-            basis, given, factors, familiality, phenotype_rows = file.values()
+            basis, given, factors, familiality, phenotype_rows, levels = file.values()
         design = Design(basis, tuple(given.tolist()))
-        return cls(design, Inflation(*factors.tolist()), familiality, int(phenotype_rows))
+        return cls(design, Inflation(*factors.tolist()), familiality, int(phenotype_rows), levels)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from lmlpipe.lml.three_by_three.search import select_models
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
 from lmlpipe.snp_graphs.adjusted.design import Design
 from lmlpipe.snp_graphs.adjusted.graphs import AdjustedGraphs, adjusted_graphs
@@ -32,12 +33,14 @@ class AdjustedPairs:
     Attributes:
         neg_log10_nonadditive_p: (k,) the test that each SNP's mean count of M is linear in the
             other's; NaN unless one of them has all three genotypes.
-        departures: (k, 2) its two chi-squared parts, on the second SNP's genotypes and the first's.
+        departures: (k, 2) its two standard scores, on the second SNP's genotypes and the first's.
+        correlation: (k,) that of the two scores.
     """
 
     graphs: AdjustedGraphs
     neg_log10_nonadditive_p: Floats
     departures: Floats
+    correlation: Floats
 
     @property
     def model(self) -> Integers:
@@ -62,6 +65,33 @@ def adjust_pairs(
     observed = not_estimable[:, None] & BITS == 0
     graphs = adjusted_graphs(edges, tables, observed, added_covariance(edges.null, factors))
     return AdjustedPairs(graphs, *_test_departure(departure, tables, graphs, factors[:, 1:3]))
+
+
+def adjust_within(
+    read: GenotypeReader, first: Integers, second: Integers, adjustment: Adjustment, level: int
+) -> tuple[Floats, AdjustedPairs]:
+    """The (k, 3, 3) tables and the results of some pairs in one level of the phenotype."""
+    members = np.flatnonzero(adjustment.levels == level)
+
+    def read_members(rows: Integers) -> NDArray[np.int8]:
+        return read(rows)[:, members]
+
+    tables = np.ascontiguousarray(call_tables(read_members, first, second)[:, 0, :3, :3])
+    unobserved = select_models(tables).not_estimable
+    found = adjust_pairs(read_members, first, second, tables, unobserved, adjustment.within(level))
+    return tables, found
+
+
+def call_tables(
+    read: GenotypeReader, first: Integers, second: Integers, levels: Integers | None = None
+) -> Floats:
+    """(k, levels, 4, 4) counts of a few pairs, with the axes WM, WW, MM and no call."""
+    offsets = np.zeros(1, np.int64) if levels is None else 16 * levels
+    tables = np.empty((len(first), offsets.max() + 16))
+    for table, pair in zip(tables, np.column_stack([first, second]), strict=True):
+        a, b = read(pair) % 4
+        table[:] = np.bincount(offsets + 4 * a + b, minlength=len(table))
+    return tables.reshape(len(first), tables.shape[1] // 16, 4, 4)
 
 
 def _pair_sums(read: GenotypeReader, first: Integers, second: Integers, design: Design) -> Floats:
@@ -98,7 +128,7 @@ def _pair_sums(read: GenotypeReader, first: Integers, second: Integers, design: 
 
 def _test_departure(
     sums: DepartureSums, tables: Floats, graphs: AdjustedGraphs, inflation: Floats
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, Floats]:
     """The observed variance holds under inbreeding and mixed LD. But it is far too small when a few
     MM samples happen to be alike at the other SNP, so random mating's is its floor."""
     margins = np.stack([np.einsum("kij->kj", tables), np.einsum("kij->ki", tables)], axis=1)
@@ -113,4 +143,4 @@ def _test_departure(
     correlation = tested.all(axis=1) * sums.products / np.sqrt(variances.prod(axis=1))
     correlation = np.clip(correlation, -0.999, 0.999)
     statistics = z[:, 0] ** 2 + (z[:, 1] - correlation * z[:, 0]) ** 2 / (1 - correlation**2)
-    return chi_squared_tail(statistics, tested.sum(axis=1)), z**2
+    return chi_squared_tail(statistics, tested.sum(axis=1)), z, correlation

@@ -61,7 +61,17 @@ def pair_adjustment(
 
         chunks = shard_chunks(len(snps), max(CALLS_AT_ONCE // len(genotypes), 16))
         familiality = np.concatenate([*threaded_map(measure, chunks, threads)])
-    return Adjustment(design, inflation, familiality, phenotype_rows)
+    levels = trait.phenotype.values.astype(np.int64) if trait.levels else np.zeros(0, np.int64)
+    return Adjustment(design, inflation, familiality, phenotype_rows, levels)
+
+
+def ancestry_adjustment(genotypes: Genotypes, trait: Trait, structure: Structure) -> Adjustment:
+    """For the groups, ancestry and relatives alone."""
+    design = make_design(len(genotypes), _others(replace(trait, covariates=[]), structure.ancestry))
+    inflation = _reference(genotypes, structure, design).inflation()
+    return Adjustment(
+        design, inflation or inflation_from_kinship(_kinship(structure), len(genotypes))
+    )
 
 
 def phenotype_fit(

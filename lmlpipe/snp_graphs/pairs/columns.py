@@ -14,7 +14,9 @@ from lmlpipe.lml.three_by_three.search import ALL_EDGES, EDGES, MODELS, NO_MODEL
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
 from lmlpipe.snp_graphs.adjusted.graphs import AdjustedGraphs
 from lmlpipe.snp_graphs.adjusted.pairs import GenotypeReader, adjust_pairs
+from lmlpipe.snp_graphs.pairs.explanations import explain
 from lmlpipe.snp_graphs.pairs.groups import HOMOGENEITY_TESTS, homogeneity, mantel_haenszel
+from lmlpipe.snp_graphs.pairs.linkage import Linkage, fit_haplotypes, genotype_r2
 from lmlpipe.snp_graphs.pairs.verdicts import Verdict, is_inbred, is_supported, verdicts
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.fdr import false_discovery_rates
@@ -28,13 +30,13 @@ TESTS = ("pooled", "within_group", "adjusted")
 FIRST_COLUMNS = (
     "snp_a snp_b n missing_edges deviance df p_value bic distance r2 pooled_p pooled_q "
     "within_group_p groups_informative ld_model_p verdict finding adjusted_missing_edges "
-    "adjusted_p adjusted_q nonadditive_p"
+    "adjusted_p adjusted_q nonadditive_p wild_a mutant_a wild_b mutant_b"
 )
 # What only later steps need. `index` is a row of the selected SNPs, or -1, and `row` one of the
 # graph's SNPs. Models are sums of edges, with DD = 1, DR = 2, RD = 4 and RR = 8.
 PRIVATE_COLUMNS = [
     *("index_a", "index_b", "row_a", "row_b", "model", "not_estimable_bits"),
-    *("adjusted_model", "adjusted_not_estimable_bits", "inbred", "supported"),
+    *("adjusted_model", "adjusted_not_estimable_bits", "inbred", "supported", "assay"),
 ]
 
 
@@ -44,17 +46,23 @@ def pair_columns(
     second: Integers,
     tables: Floats,
     adjustment: Adjustment,
+    searched: int,
 ) -> Columns:
-    """What each pair says by itself. `tables` is (k, 1 + groups, 3, 3), the pooled one first."""
+    """What each of some of the `searched` pairs says by itself.
+
+    `tables` is (k, 1 + groups, 3, 3), the pooled one first.
+    """
     details = pair_details(tables[:, 0])
     pooled = _pooled_columns(details, tables[:, 1:])
-    return pooled | _adjusted_columns(read, first, second, details, adjustment)
+    return pooled | _adjusted_columns(read, first, second, details, adjustment, searched)
 
 
 def group_columns(tables: Floats) -> Columns:
     """A row for each of (k, groups, 3, 3) tables."""
     details = pair_details(tables.reshape(-1, 3, 3))
-    return _model_columns(details) | {"neg_log10_independence_p": details.neg_log10_p}
+    return _model_columns(details, fit_haplotypes(details.observed)) | {
+        "neg_log10_independence_p": details.neg_log10_p
+    }
 
 
 def q_values(neg_log10_p: Floats) -> Floats:
@@ -82,13 +90,14 @@ def conclude_all(columns: Columns) -> Columns:
 def _pooled_columns(details: PairDetails, by_group: Floats) -> Columns:
     within, within_df, informative = mantel_haenszel(by_group)
     between, between_df, test = homogeneity(by_group)
-    columns = _model_columns(details) | {
+    linkage = fit_haplotypes(details.observed)
+    columns = _model_columns(details, linkage) | {
         "neg_log10_pooled_p": details.neg_log10_p,
         "neg_log10_within_group_p": chi_squared_tail(within, within_df),
         "groups_informative": informative,
         "between_groups_p": chi_squared_p(between, between_df),
         "between_groups_test": text_array(HOMOGENEITY_TESTS).take(to_arrow(test)),
-        "ld_association_p": details.ld_association_p,
+        "ld_association_p": linkage.association_p,
     }
     return columns | _gammas("gamma", details)
 
@@ -99,32 +108,26 @@ def _adjusted_columns(
     second: Integers,
     pooled: PairDetails,
     adjustment: Adjustment,
+    searched: int,
 ) -> Columns:
     tables, unobserved = pooled.observed, pooled.selection.not_estimable
     found = adjust_pairs(read, first, second, tables, unobserved, adjustment)
     model, not_estimable = found.model, found.not_estimable
-    supported, tails = is_supported(found, tables), found.neg_log10_nonadditive_p
-    # Two independent SNPs that both act on the phenotype are associated given it, and in the
-    # pattern of their effects. So what could become a finding is tested without it too.
-    rows = np.flatnonzero(supported & (tails > -np.log10(ALPHA)))
-    confirming = np.full(len(tails), np.nan)
-    confirming[rows] = tails[rows]
-    if adjustment.phenotype_rows and len(rows):
-        arguments = first[rows], second[rows], tables[rows], unobserved[rows]
-        again = adjust_pairs(read, *arguments, adjustment.without_phenotype())
-        confirming[rows] = again.neg_log10_nonadditive_p
+    tails = found.neg_log10_nonadditive_p
+    rows = np.flatnonzero(10**-tails * searched < ALPHA)
+    explanations = explain(read, first, second, pooled, found, rows, adjustment)
     return {
         "adjusted_missing_edges": _names(np.where(not_estimable == ALL_EDGES, len(MODELS), model)),
         "adjusted_not_estimable": _names(not_estimable),
         "adjusted_fit_p": found.graphs.fit_p.astype(np.float32),
         "neg_log10_adjusted_p": found.graphs.neg_log10_p,
         "nonadditive_p": 10**-tails,
-        "nonadditive_p_without_phenotype": 10**-confirming,
+        **explanations,
         **_gammas("adjusted_gamma", found.graphs),
         "adjusted_model": model.astype(np.int8),
         "adjusted_not_estimable_bits": not_estimable.astype(np.int8),
         "inbred": is_inbred(tables),
-        "supported": supported,
+        "supported": is_supported(found, tables),
     }
 
 
@@ -140,7 +143,7 @@ def _names(models: Integers) -> Any:
     return text_array([*MODELS, NO_MODEL]).take(to_arrow(models))
 
 
-def _model_columns(details: PairDetails) -> Columns:
+def _model_columns(details: PairDetails, linkage: Linkage) -> Columns:
     selection = details.selection
     counts = details.observed.reshape(-1, 9).T.astype(np.int32, order="C")
     return {
@@ -152,10 +155,10 @@ def _model_columns(details: PairDetails) -> Columns:
         "bic": selection.bic,
         "not_estimable": _names(selection.not_estimable),
         "min_expected": details.min_expected,
-        "r2": details.r2,
-        "haplotype_r2": details.haplotype_r2,
-        "d_prime": details.d_prime,
-        "ld_model_p": details.ld_model_p,
+        "r2": genotype_r2(details.observed),
+        "haplotype_r2": linkage.r2,
+        "d_prime": linkage.d_prime,
+        "ld_model_p": linkage.p_value,
         **dict(zip(COUNT_COLUMNS, counts, strict=True)),
         "model": selection.model.astype(np.int8),
         "not_estimable_bits": selection.not_estimable.astype(np.int8),

@@ -31,10 +31,12 @@ class PairSearch:
         settings: Union,
     ) -> None:
         self.adjustment, self.groups = adjustment, trait.group_names
-        self.names, self.chromosomes = (
-            one_array(snps[name].cast(pa.string())) for name in ("snp", "chromosome")
+        self.names, self.chromosomes, self.wild, self.mutant = (
+            one_array(snps[name].cast(pa.string()))
+            for name in ("snp", "chromosome", "wild", "mutant")
         )
         self.positions = to_numpy(snps["position"]) * genotypes.mapped
+        self.null_alleles = to_numpy(snps["null_allele"])
         selected = to_numpy(snps["selected"])
         self.indices = np.where(selected, np.cumsum(selected) - 1, -1).astype(np.int32)
         self.pairs = graph_pairs(
@@ -66,6 +68,9 @@ class PairSearch:
         tables = self.counter.pairs(first, second, self.masks)
         rows = {"row_a": to_arrow(first.astype("i4")), "row_b": to_arrow(second.astype("i4"))}
         names = {f"snp_{end}": self.names.take(rows[f"row_{end}"]) for end in "ab"}
+        for end in "ab":
+            names[f"wild_{end}"] = self.wild.take(rows[f"row_{end}"])
+            names[f"mutant_{end}"] = self.mutant.take(rows[f"row_{end}"])
         place = {
             "chromosome": self.chromosomes.take(rows["row_a"]),
             "distance": pc.if_else(
@@ -76,7 +81,10 @@ class PairSearch:
             "index_a": self.indices[first],
             "index_b": self.indices[second],
         }
-        found = pair_columns(self.counter.codes, first, second, tables, self.adjustment)
+        found = pair_columns(
+            self.counter.codes, first, second, tables, self.adjustment, len(self.pairs)
+        )
+        found["assay"] |= self.null_alleles[first] | self.null_alleles[second]
         pair, group = map(to_arrow, np.indices((len(first), len(self.groups))).reshape(2, -1))
         keys = {name: column.take(pair) for name, column in (names | rows).items()}
         keys["group"] = text_array(self.groups).take(group)

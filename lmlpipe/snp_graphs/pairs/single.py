@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.labels import COUNT_COLUMNS
-from lmlpipe.lml.three_by_three.labelled import AXIS, crosstab_counts, genotype_codes
 from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.samples.variables import Variable
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
 from lmlpipe.snp_graphs.adjusted.design import make_design
 from lmlpipe.snp_graphs.pairs.columns import conclude_all, pair_columns
+from lmlpipe.snp_graphs.pairs.labelled import AXIS, crosstab_counts, genotype_codes
 from lmlpipe.snp_graphs.pairs.verdicts import Verdict, edge_status
 from lmlpipe.stats.arrays import Integers
 
@@ -112,6 +112,7 @@ def pair_graph(
         np.array([1]),
         table,
         Adjustment(design),
+        searched=1,
     )
     row = {name: np.asarray(column).tolist()[0] for name, column in conclude_all(columns).items()}
     counts = np.reshape([row[name] for name in COUNT_COLUMNS], (3, 3))

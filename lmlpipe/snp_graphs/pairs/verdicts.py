@@ -31,9 +31,11 @@ class Verdict(StrEnum):
     INBRED = "associated; too few heterozygotes to tell D from R"
     ORDINARY_LD = "consistent with ordinary LD"
     CHANCE = "consistent with ordinary LD, allowing for the number of pairs"
+    ASSAY = "associated; a null allele or failing calls can explain the pattern"
     NOT_PARTIAL = "associated beyond ordinary LD; no edge can be singled out as missing"
     FEW_SAMPLES = "associated; the missing edge or the departure from LD rests on few samples"
     FROM_PHENOTYPE = "associated; adjusting for the phenotype may have made the pattern"
+    SAMPLING = "associated; sampling by the phenotype may have made the pattern"
     PARTIAL = "partial association"
 
 
@@ -68,7 +70,7 @@ def is_supported(adjusted: AdjustedPairs, tables: Floats) -> Flags:
     detectable = graphs.missing & (graphs.smallest_expected >= SMALL_EXPECTED)
     present = graphs.estimable & ~graphs.missing & (np.abs(graphs.excess) >= SMALL_EXPECTED)
     rarest = np.stack([np.einsum("kij->kj", tables), np.einsum("kij->ki", tables)], 1).min(axis=2)
-    departs = (adjusted.departures > CRITICAL) & (rarest >= FEWEST_SAMPLES)
+    departs = (adjusted.departures**2 > CRITICAL) & (rarest >= FEWEST_SAMPLES)
     return np.asarray(detectable.any(axis=1) & present.any(axis=1) & departs.any(axis=1))
 
 
@@ -88,11 +90,13 @@ def verdicts(pairs: Mapping[str, NDArray[Any]], searched: int) -> Integers:
         Verdict.INBRED: pairs["inbred"],
         Verdict.ORDINARY_LD: ~(pairs["nonadditive_p"] < ALPHA),
         Verdict.CHANCE: pairs["nonadditive_p"] * searched >= ALPHA,
+        Verdict.ASSAY: pairs["assay"],
         Verdict.NOT_PARTIAL: ~is_partial(
             pairs["adjusted_model"], pairs["adjusted_not_estimable_bits"]
         ),
         Verdict.FEW_SAMPLES: ~pairs["supported"],
         Verdict.FROM_PHENOTYPE: ~confirmed,
+        Verdict.SAMPLING: pairs["departure_p_in_controls"] >= ALPHA,
         Verdict.PARTIAL: np.ones_like(associated),
     }
     return np.select([applies[verdict] for verdict in Verdict], range(len(Verdict)))

@@ -24,6 +24,7 @@ EDGE_NUMBERS = (
     "dropped_{}",
     *(f"adjusted_gamma_{{}}{it}" for it in ("", "_low", "_high")),
 )
+SNP_ATTRIBUTES = ("snp", "chromosome", "position", "wild", "mutant", "selected")
 MODEL_COLUMNS = ("model", "not_estimable_bits", "adjusted_model", "adjusted_not_estimable_bits")
 PAIR_COLUMNS = [
     *("snp_a", "snp_b", "row_a", "row_b", "finding", "pooled_q", "adjusted_q"),
@@ -45,7 +46,7 @@ def union_graph(snps: pd.DataFrame, pairs: pd.DataFrame, kind: str = "pooled") -
     graph = nx.Graph(reading=READING.format(kind, other))
     for snp in snps.to_dict("records"):
         labels = genotype_labels(snp["wild"], snp["mutant"])[1:]
-        about = {name: snp[name] for name in ("snp", "chromosome", "position", "selected")}
+        about = {name: snp[name] for name in SNP_ATTRIBUTES}
         for vertex, genotype in zip("DR", labels, strict=True):
             graph.add_node(f"{snp['snp']}:{vertex}", vertex=vertex, genotype=genotype, **about)
     listed: dict[tuple[str, str], list[str]] = defaultdict(list)

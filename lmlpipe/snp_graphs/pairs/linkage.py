@@ -7,6 +7,7 @@ import numpy as np
 from lmlpipe.compute.compiled import kernel
 from lmlpipe.lml.three_by_three.search import deviance_of
 from lmlpipe.stats.arrays import Floats, Integers
+from lmlpipe.stats.tails import chi_squared_p
 
 # Copies of the mutant allele in WM, WW and MM.
 DOSE = np.array([1.0, 0.0, 2.0])
@@ -14,7 +15,7 @@ DOSE = np.array([1.0, 0.0, 2.0])
 
 @dataclass(frozen=True)
 class Linkage:
-    """The haplotype model of k tables. Values are NaN where an allele was not observed.
+    """The haplotype model of k tables. Values are NaN where a SNP has only one genotype.
 
     Attributes:
         fitted: (k, 3, 3) counts.
@@ -29,6 +30,15 @@ class Linkage:
     margin_deviance: Floats
     r2: Floats
     d_prime: Floats
+
+    @property
+    def p_value(self) -> Floats:
+        return chi_squared_p(self.deviance, self.df)
+
+    @property
+    def association_p(self) -> Floats:
+        """The test without the SNPs' own departure from Hardy-Weinberg."""
+        return chi_squared_p(self.deviance - self.margin_deviance, self.df - 2)
 
 
 def fit_haplotypes(tables: Floats) -> Linkage:
@@ -50,14 +60,15 @@ def fit_haplotypes(tables: Floats) -> Linkage:
         margins = np.hstack([np.einsum("kij->ki", tables), np.einsum("kij->kj", tables)])
         expected = np.hstack([np.einsum("kij->ki", fitted), np.einsum("kij->kj", fitted)])
         rows, columns = (margins > 0).reshape(-1, 2, 3).sum(axis=2).T
+        varied = np.minimum(rows, columns) > 1
         return Linkage(
             fitted,
             np.minimum(*deviances),
             # A genotype that was not observed counts as one cell, not three.
-            rows * columns + (3 - rows) + (3 - columns) - 4,
+            varied * (rows * columns + (3 - rows) + (3 - columns) - 4),
             deviance_of(margins, expected),
-            np.minimum(d * d / (a * other_a * b * other_b), 1),
-            np.minimum(np.abs(d) / largest, 1),
+            np.where(varied, np.minimum(d * d / (a * other_a * b * other_b), 1), np.nan),
+            np.where(varied, np.minimum(np.abs(d) / largest, 1), np.nan),
         )
 
 

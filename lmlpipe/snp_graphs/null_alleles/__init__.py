@@ -1,0 +1,1 @@
+"""Alleles that the assay cannot see: deletions, and variants under a probe."""

@@ -1,0 +1,169 @@
+"""The tests for a null allele at a SNP, from a neighbour that tags it.
+
+One copy of a null allele is read as a homozygote for the other allele, and two give no call. So the
+tag's heterozygotes lack heterozygotes at the SNP, and its homozygous carriers lack calls.
+
+The first is the test. Take het^2 / (WW * MM) at the SNP. Ordinary LD can only raise it in the
+tag's heterozygotes over its value in the non-carriers, and inbreeding can only lower the latter.
+Genotypes that are harder to call, or that raise the risk of being sampled, scale both alike.
+
+Tables are (k, 4, 3): the SNP's WM, WW, MM and no call, by the tag's heterozygotes, non-carriers and
+homozygous carriers.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmlpipe.compute.compiled import inner_kernel, kernel
+from lmlpipe.qc.exact import hardy_weinberg_p
+from lmlpipe.stats.arrays import Flags, Floats, Singles
+
+HETEROZYGOTES, NON_CARRIERS, CARRIERS = range(3)
+NO_CALL = 3
+# The main test needs at least this, and each check beside it that.
+LARGEST_P, LEVEL = 1e-3, 0.01
+NEGLIGIBLE = 1e-9
+# Keeps a fit finite where a class has no heterozygote.
+RIDGE = 1e-3
+MOST_STEPS = 50
+# More samples of a class would cost time and change no decision.
+MOST_SAMPLES = 10_000
+COPIES = np.array([1.0, 0.0, 2.0])
+
+
+def oriented(tables: Floats) -> Floats:
+    """(k, 4, 4) tables of pairs to (k, 2, 2, 4, 3): by the SNP that is the target, and by whether
+    the tag's M or its W goes with the null allele."""
+    by_target = np.stack([tables[:, :, :3], tables.mT[:, :, :3]], axis=1)
+    return np.stack([by_target, by_target[..., [0, 2, 1]]], axis=2)
+
+
+def exact_tests(tables: Floats) -> tuple[Floats, Floats]:
+    """(k,) -log10 one-sided mid-p-values for the lack of heterozygotes, and for that of calls.
+
+    The first is NaN where the margins allow only the observed table, and 0 where it is plainly
+    over 0.1.
+    """
+    tails = np.empty((2, len(tables)))
+    _exact_tests(np.ascontiguousarray(tables), tails)
+    return tails[0], tails[1]
+
+
+def expected_heterozygotes(tables: Floats) -> Floats:
+    """(k, 3) Hardy-Weinberg's number in each class of the tag."""
+    wm, ww, mm = tables[:, 0], tables[:, 1], tables[:, 2]
+    return (2 * ww + wm) * (2 * mm + wm) / np.maximum(2 * (wm + ww + mm), 1)
+
+
+def hidden_share(tables: Floats) -> Floats:
+    """(k,) the share of those that the tag's heterozygotes lack, or 0 unless it is significant."""
+    expected = np.maximum(expected_heterozygotes(tables)[:, HETEROZYGOTES], NEGLIGIBLE)
+    lacking = hardy_weinberg_p(tables[:, [1, 0, 2], HETEROZYGOTES].astype(np.int64)) < LEVEL
+    return np.asarray(lacking * (1 - tables[:, 0, HETEROZYGOTES] / expected).clip(0))
+
+
+def looks_null(tables: Floats, no_call_tail: Floats) -> Flags:
+    """(k,) whether the tag's heterozygotes lack heterozygotes outright, and its carriers either
+    lack calls or are too few to show that."""
+    from scipy.special import bdtr
+
+    hidden, sizes, uncalled = hidden_share(tables), tables.sum(axis=1), tables[:, NO_CALL]
+    call_rate = 1 - uncalled[:, NON_CARRIERS] / np.maximum(sizes[:, NON_CARRIERS], 1)
+    carriers = sizes[:, CARRIERS].astype(np.int64)
+    so_few = bdtr(uncalled[:, CARRIERS], carriers, 1 - call_rate * (1 - hidden**2))
+    return np.asarray((hidden > 0) & ((no_call_tail > -np.log10(LEVEL)) | (so_few >= LEVEL)))
+
+
+def adjusted_z(codes: NDArray[np.int8], classes: NDArray[np.int8], basis: Singles) -> float:
+    """The root of the likelihood ratio for the lack of heterozygotes, with the allele frequency of
+    each class free to vary with the (d, n) `basis`. Mixed ancestry can hide heterozygotes too."""
+    members = [np.flatnonzero((classes == it) & (codes >= 0)) for it in range(2)]
+    members = [rows[:: len(rows) // MOST_SAMPLES + 1] for rows in members]
+    rows = np.concatenate(members)
+    tagged = classes[rows] == HETEROZYGOTES
+    slopes = np.vstack([basis[:, rows] * tagged, basis[:, rows] * ~tagged]).T
+    offsets = np.column_stack([np.ones(len(rows)), tagged])
+    terms = np.concatenate(
+        [slopes[:, None] * COPIES[:, None], offsets[:, None] * (COPIES == 1)[:, None]], axis=2
+    )
+    null, _ = _maximise(terms[..., :-1], codes[rows])
+    full, coefficients = _maximise(terms, codes[rows])
+    return -math.copysign(math.sqrt(max(2 * (full - null), 0)), coefficients[-1])
+
+
+def _maximise(terms: Floats, codes: NDArray[np.int8]) -> tuple[float, Floats]:
+    """A log-linear model of each sample's genotype, with (n, 3, p) terms, by Newton's method."""
+    observed, size = terms[np.arange(len(codes)), codes].sum(axis=0), terms.shape[2]
+    point, step, best = np.zeros(size), np.zeros(size), -np.inf
+    for _ in range(MOST_STEPS):
+        trial = point + step
+        logs = terms @ trial
+        totals = np.logaddexp.reduce(logs, axis=1)
+        value = observed @ trial - totals.sum() - RIDGE * trial @ trial / 2
+        if value < best:
+            step /= 2
+            continue
+        point, best = trial, value
+        weighted = terms * np.exp(logs - totals[:, None])[:, :, None]
+        means = weighted.sum(axis=1)
+        information = weighted.reshape(-1, size).T @ terms.reshape(-1, size) - means.T @ means
+        score = observed - means.sum(axis=0) - RIDGE * point
+        step = np.linalg.solve(information + RIDGE * np.eye(size), score)
+        if score @ step < 1e-3:
+            break
+    return best, point
+
+
+@kernel
+def _exact_tests(tables: Floats, tails: Floats) -> None:
+    cells = np.empty(6)
+    # With the margins fixed, a table can only move in whole steps of these.
+    hets_step, calls_step = np.array([-2.0, 1, 1, 2, -1, -1]), np.array([1.0, -1, -1, 1])
+    for t in range(len(tables)):
+        n = tables[t]
+        for row in range(3):
+            cells[row], cells[3 + row] = n[row, HETEROZYGOTES], n[row, NON_CARRIERS]
+        wm, ww, mm, other_wm, other_ww, other_mm = cells
+        if min(ww, mm, other_wm // 2) == 0 and min(wm // 2, other_ww, other_mm) == 0:
+            tails[0, t] = np.nan
+        else:
+            ratio = (ww + 0.5) * (mm + 0.5) * (other_wm + 0.5) ** 2
+            ratio /= (other_ww + 0.5) * (other_mm + 0.5) * (wm + 0.5) ** 2
+            variance = 3 / (wm + 0.5) + 3 / (other_wm + 0.5)
+            for count in cells:
+                variance += 1 / (count + 0.5)
+            telling = ratio > 1 and math.log(ratio) ** 2 > variance / 2
+            tails[0, t] = _upper_tail(cells, hets_step) if telling else 0.0
+        # One copy often fails too, so the heterozygotes stand once on each side.
+        called, uncalled, best = n[0, 0] + n[1, 0] + n[2, 0], n[NO_CALL, HETEROZYGOTES], 0.0
+        for carrying in range(2):
+            cells[0] = n[NO_CALL, CARRIERS] + carrying * uncalled
+            cells[1] = n[0, CARRIERS] + n[1, CARRIERS] + n[2, CARRIERS] + carrying * called
+            cells[2] = n[NO_CALL, NON_CARRIERS] + (1 - carrying) * uncalled
+            cells[3] = other_wm + other_ww + other_mm + (1 - carrying) * called
+            if cells[0] * cells[3] > cells[1] * cells[2]:
+                best = max(best, _upper_tail(cells, calls_step) - math.log10(2))
+        tails[1, t] = best
+
+
+@inner_kernel
+def _upper_tail(cells: Floats, step: Floats) -> float:
+    """-log10 mid-p among the tables `cells + t * step`, whose chances go as 1 / prod(counts!)."""
+    above, below, log_scale = 0.5, 0.5, 0.0
+    for sign in (1.0, -1.0):
+        term, t = 1.0, 0.0
+        while term > NEGLIGIBLE * (above if sign > 0 else below):
+            for cell in range(len(step)):
+                count, change = cells[cell] + t * step[cell], sign * step[cell]
+                for unit in range(int(abs(change))):
+                    term *= 1 / (count + unit + 1) if change > 0 else max(count - unit, 0.0)
+            t += sign
+            if sign > 0:
+                above += term
+            else:
+                below += term
+            if below > 1e200:
+                term, below, log_scale = term / 1e200, below / 1e200, log_scale + 200
+    return log_scale + math.log10(1 + below / above)

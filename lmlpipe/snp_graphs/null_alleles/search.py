@@ -1,0 +1,191 @@
+"""Search every SNP for a null allele, with each of its neighbours as the tag."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lmlpipe.compute.parallel import shard_chunks, threaded_map
+from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.genotypes.pair_counting import SNP_COLUMNS, JointCounter
+from lmlpipe.io.arrow import one_array, to_arrow, to_numpy
+from lmlpipe.lml.fisher import fisher_p
+from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
+from lmlpipe.snp_graphs.assays import assay_columns, genotype_counts
+from lmlpipe.snp_graphs.null_alleles import evidence
+from lmlpipe.snp_graphs.null_alleles.evidence import (
+    CARRIERS,
+    HETEROZYGOTES,
+    LARGEST_P,
+    LEVEL,
+    NO_CALL,
+)
+from lmlpipe.snp_graphs.null_alleles.frequency import fit_null_allele
+from lmlpipe.stats.arrays import Flags, Floats, Integers
+from lmlpipe.stats.tails import chi_squared_tail
+
+NEIGHBOURS = 10
+SNPS_AT_ONCE = 1024
+# The false names that a study may expect: where the tag's carriers do not lack calls, and where
+# they do. The second kind are few and likelier to be true, so they get a correction of their own.
+FALSE_NAMES = np.array([0.05, 0.2])
+TAGS_TRIED = 3
+SHARED_NO_CALLS_P = 1e-4
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    """With `by_wild`, the tag's W goes with the null allele. `tables` are as in `evidence`."""
+
+    snp: Integers
+    tag: Integers
+    by_wild: Flags
+    tables: Floats
+    tail: Floats
+    no_call_tail: Floats
+
+    def __getitem__(self, rows: Integers | Flags) -> "_Candidates":
+        return _Candidates(*(it[rows] for it in vars(self).values()))
+
+    @property
+    def family(self) -> Integers:
+        return (self.no_call_tail > -np.log10(LEVEL)).astype(np.int64)
+
+
+class NullAlleleSearch:
+    """Of all SNPs that can be read, whether or not they pass quality control. W is allele 2."""
+
+    def __init__(self, genotypes: Genotypes, adjustment: Adjustment) -> None:
+        self.genotypes, self.adjustment = genotypes, adjustment
+        usable = genotypes.variants.filter(genotypes.variants["excluded"].is_null())
+        self.variants = usable.append_column(
+            "wild_is_allele1", to_arrow(np.zeros(len(usable), bool))
+        )
+        snps = {name: to_numpy(self.variants[name]) for name in SNP_COLUMNS}
+        self.counter = JointCounter(genotypes, snps)
+        names = one_array(self.variants["chromosome"].cast(pa.string())).dictionary_encode()
+        # Males are called outside `females_only` stretches and not within, so each stands apart.
+        self.stretches = 2 * to_numpy(names.indices) + snps["females_only"]
+        self.positions = to_numpy(self.variants["position"]) * genotypes.mapped
+
+    def __len__(self) -> int:
+        return int(self.variants.num_rows)
+
+    def run(self, threads: int = 1) -> pa.Table:
+        """The rows of null_alleles.tsv."""
+        tests, parts = np.zeros(2), []
+        chunks = shard_chunks(max(len(self), 1), SNPS_AT_ONCE)
+        for counted, part in threaded_map(self._screen, chunks, threads):
+            tests += counted
+            parts.append(part[part.tail > _least_tails(tests)[part.family]])
+        found = _Candidates(
+            *map(np.concatenate, zip(*(vars(it).values() for it in parts), strict=True))
+        )
+        least = _least_tails(tests)
+        found = found[
+            (found.tail > least[found.family])
+            & evidence.looks_null(found.tables, found.no_call_tail)
+        ]
+        found = found[np.lexsort((-found.tail - found.no_call_tail, found.snp))]
+        named = dict(self._confirm(found, least))
+        return self._describe(found[np.array([*named], np.int64)], np.array([*named.values()]))
+
+    def _screen(self, chunk: slice) -> tuple[Integers, _Candidates]:
+        """The number of tests in each family, and those that may come to pass."""
+        first = np.repeat(np.arange(*chunk.indices(len(self))), NEIGHBOURS)
+        second = first + 1 + np.arange(len(first)) % NEIGHBOURS
+        first, second = first[second < len(self)], second[second < len(self)]
+        # Two records of one site may be the alleles of one variant.
+        apart = (self.positions[first] != self.positions[second]) | (self.positions[first] == 0)
+        kept = apart & (self.stretches[first] == self.stretches[second])
+        first, second = first[kept], second[kept]
+        counts = genotype_counts(
+            self.genotypes, self.variants[chunk.start : chunk.stop + NEIGHBOURS]
+        )
+        tables = np.zeros((len(first), 4, 4))
+        tables[:, :3, :3] = called = self.counter.pairs(first, second, self.counter.everyone)[:, 0]
+        tables[:, :3, 3] = counts[first - chunk.start] - np.einsum("kij->ki", called)
+        tables[:, 3, :3] = counts[second - chunk.start] - np.einsum("kij->kj", called)
+        tables = evidence.oriented(tables).reshape(-1, 4, 3)
+        tail, no_call_tail = evidence.exact_tests(tables)
+        tests = np.bincount(no_call_tail[~np.isnan(tail)] > -np.log10(LEVEL), minlength=2)
+        rows = np.flatnonzero(tail > -np.log10(LARGEST_P))
+        ends = np.stack([first, second])
+        side, pair = rows // 2 % 2, rows // 4
+        found = ends[side, pair], ends[1 - side, pair], rows % 2 == 1
+        return tests, _Candidates(*found, tables[rows], tail[rows], no_call_tail[rows])
+
+    def _confirm(self, found: _Candidates, least: Floats) -> Iterator[tuple[int, float]]:
+        """For each SNP, its first tag that passes given ancestry and relatives, with that tail."""
+        basis, inflation = self.adjustment.design.basis, self.adjustment.inflation.mixed
+        ranks, last = np.arange(len(found.snp)) - np.searchsorted(found.snp, found.snp), -1
+        needed = least[found.family]
+        for row in np.flatnonzero(ranks < TAGS_TRIED).tolist():
+            if found.snp[row] == last:
+                continue
+            tail = found.tail[row]
+            z = -NormalDist().inv_cdf(10**-tail) if tail < 300 else (4.6 * tail) ** 0.5
+            if len(basis) > 1:
+                codes, tag = self.counter.codes(np.array([found.snp[row], found.tag[row]]))
+                classes = np.array([0, 2, 1, -1], np.int8)[tag] if found.by_wild[row] else tag
+                z = min(z, max(evidence.adjusted_z(codes, classes, basis), 0))
+            tail = min(tail, float(chi_squared_tail(z * z / inflation, 1)) + np.log10(2))
+            if tail > needed[row]:
+                last = found.snp[row]
+                yield row, tail
+
+    def _deletions(self, found: _Candidates) -> Integers:
+        """Neighbours share a number if they share their tag, or the samples that have no call."""
+        joined = np.zeros(len(found.snp), dtype=bool)
+        a, b = found.snp[:-1], found.snp[1:]
+        near = (b - a <= NEIGHBOURS) & (self.stretches[a] == self.stretches[b])
+        for row in np.flatnonzero(near).tolist():
+            uncalled = self.counter.codes(found.snp[row : row + 2]) < 0
+            if self.counter.snps["females_only"][a[row]]:
+                uncalled = uncalled[:, self.genotypes.females]
+            both, each, n = uncalled.all(axis=0).sum(), uncalled.sum(axis=1), uncalled.shape[1]
+            shared = (
+                both * n > each.prod() and fisher_p(both, each[0], each[1], n) < SHARED_NO_CALLS_P
+            )
+            tags = {(found.tag[at], found.by_wild[at]) for at in (row, row + 1)}
+            joined[row + 1] = shared or len(tags) == 1
+        return np.cumsum(~joined)
+
+    def _describe(self, found: _Candidates, tails: Floats) -> pa.Table:
+        snps, tags = (self.variants.take(to_arrow(it)) for it in (found.snp, found.tag))
+        frequency, r2 = fit_null_allele(found.tables)
+        assays, sizes = assay_columns(self.genotypes, snps), found.tables.sum(axis=1)
+        heterozygotes = found.tables[:, 0, HETEROZYGOTES]
+        deletion = self._deletions(found)
+        numbers = {
+            "frequency": frequency.round(4),
+            "neg_log10_p": tails,
+            "tag_r2": r2.round(3),
+            "deletion": deletion,
+            "deletion_snps": np.bincount(deletion)[deletion],
+            "tag_heterozygotes": (sizes - found.tables[:, NO_CALL])[:, HETEROZYGOTES].astype(
+                np.int64
+            ),
+            "heterozygotes": heterozygotes.astype(np.int64),
+            "heterozygotes_expected": evidence.expected_heterozygotes(found.tables)[
+                :, HETEROZYGOTES
+            ].round(1),
+            "tag_homozygotes": sizes[:, CARRIERS].astype(np.int64),
+            "uncalled": found.tables[:, NO_CALL, CARRIERS].astype(np.int64),
+            "neg_log10_uncalled_p": found.no_call_tail,
+            **{name: assays[name] for name in ("call_rate", "hwe_p")},
+        }
+        columns = {name: snps[name] for name in ("snp", "chromosome", "position")}
+        columns["tag"] = tags["snp"]
+        columns["tag_allele"] = pc.if_else(
+            to_arrow(found.by_wild), tags["allele2"], tags["allele1"]
+        )
+        columns |= {name: to_arrow(it) for name, it in numbers.items()}
+        return pa.Table.from_arrays([*columns.values()], [*columns])
+
+
+def _least_tails(tests: Floats) -> Floats:
+    return -np.log10(np.minimum(FALSE_NAMES / np.maximum(tests, 1), LARGEST_P))
