@@ -1,0 +1,1 @@
+"""The search of pairs of SNPs for interactions, by edges."""

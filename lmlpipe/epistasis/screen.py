@@ -1,0 +1,128 @@
+"""Pass over pairs of SNPs with a null model's residuals, and keep those that may interact."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from lmlpipe.compute.parallel import shard_chunks, threaded_map
+from lmlpipe.compute.progress import progress
+from lmlpipe.epistasis import kernels
+from lmlpipe.epistasis.kernels import LANES, Bits, Rule
+from lmlpipe.epistasis.layout import lay_out
+from lmlpipe.epistasis.plan import MOST_SURVIVORS, Plan, Tile, too_many_survivors
+from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.stats.arrays import Floats, Integers, Records, Singles
+
+SURVIVOR = np.dtype([("a", np.int64), ("b", np.int64), ("strength", np.float64)])
+# The shares of a finding's statistic that a pair must reach in the bound, and then in its score.
+# The rest allows for the rounding, and for what covariates and relatives do to one pair's variance.
+BOUND_SHARE, SCORE_SHARE = 0.6, 0.7
+PROBES, PAIRS_AT_ONCE = 500, 512
+
+
+class _Block(NamedTuple):
+    planes: Bits
+    margins: Singles
+
+
+class Screen:
+    """`locations` says where the rows of the `plan` are among the genotypes.
+
+    `weights` need only be in proportion to the variances of the `residuals`.
+    """
+
+    def __init__(
+        self,
+        genotypes: Genotypes,
+        locations: Records,
+        plan: Plan,
+        residuals: Floats,
+        weights: Floats,
+    ) -> None:
+        self._genotypes, self._locations, self._plan = genotypes, locations, plan
+        used = weights > 0
+        weights = weights / weights[used].mean()
+        residuals = used * residuals / (np.sqrt(np.mean(residuals[used] ** 2)) or 1)
+        self._layout = layout = lay_out(residuals, weights)
+        self._columns = np.where(layout.samples >= 0, genotypes.columns[layout.samples], -1)
+        self._totals = layout.exact.sum(axis=0).astype(np.float32)
+        skew = float(np.mean(residuals[used] ** 3))
+        kurtosis = float(np.mean(residuals[used] ** 4 - 3 * weights[used] ** 2))
+        self._rule = Rule(skew, max((kurtosis - skew**2) / 2, -1.0), 1.0, 1.0, 1.0)
+        # A mixed model's residuals vary less along genotypes than they do at random.
+        _, statistics, df = self._scores(plan.probes(PROBES)).sum(axis=0)
+        scale = min(max(statistics / max(df, 1), 0.1), 1.0)
+        edge, whole = scale * np.array(plan.statistics())
+        self._rule = self._rule._replace(
+            bound=BOUND_SHARE * edge, edge=SCORE_SHARE * edge, whole=SCORE_SHARE * whole
+        )
+
+    def run(self, shard: int = 0, shards: int = 1, threads: int = 1) -> Records:
+        """The `SURVIVOR`s of one shard, by their rows in map order."""
+        tiles = self._plan.tiles(shard, shards)
+        done = threaded_map(self._screen, self._with_blocks(tiles), threads)
+        found, count = [np.zeros(0, SURVIVOR)], 0
+        for survivors in progress(done, f"Pairs {shard}", len(tiles)):
+            found.append(survivors)
+            if (count := count + len(survivors)) > MOST_SURVIVORS:
+                raise too_many_survivors()
+        return np.concatenate(found)
+
+    def strengths(self, pairs: Integers) -> Floats:
+        """(k,) for (k, 2) rows. A pair passes from 1."""
+        return self._scores(pairs)[:, 0]
+
+    def _scores(self, pairs: Integers) -> Floats:
+        scores = np.empty((len(pairs), 3))
+        for chunk in shard_chunks(len(pairs), PAIRS_AT_ONCE):
+            rows, places = np.unique(pairs[chunk], return_inverse=True)
+            kernels.score_pairs(self._planes(rows), places, self._layout, self._rule, scores[chunk])
+        return scores
+
+    def _with_blocks(self, tiles: list[Tile]) -> Iterator[tuple[Tile, _Block]]:
+        for first, own in groupby(tiles, lambda tile: tile.first):
+            block = self._block(self._plan.order[first])
+            yield from ((tile, block) for tile in own)
+
+    def _screen(self, work: tuple[Tile, _Block]) -> Records:
+        tile, first = work
+        rows = self._plan.order[tile.first], self._plan.order[tile.second]
+        second, found = self._block(rows[1]), np.empty((MOST_SURVIVORS + 1, 3))
+        count = kernels.screen_tile(
+            (first.planes, second.planes),
+            (first.margins, second.margins),
+            (len(rows[0]), len(rows[1])),
+            tile.second.start - tile.first.start,
+            self._layout,
+            self._totals,
+            self._rule,
+            found,
+        )
+        found = found[:count]
+        a, b = (own[found[:, side].astype(np.int64)] for side, own in enumerate(rows))
+        survivors = np.empty(len(found), SURVIVOR)
+        survivors["a"], survivors["b"] = np.minimum(a, b), np.maximum(a, b)
+        survivors["strength"] = found[:, 2]
+        return survivors
+
+    def _block(self, rows: Integers) -> _Block:
+        planes, layout = self._planes(rows), self._layout
+        margins = np.empty((len(planes), 6, LANES), np.float32)
+        kernels.fill_margins(
+            planes, layout.borders, layout.rounded, self._totals, self._rule.skew, margins
+        )
+        return _Block(planes, margins)
+
+    def _planes(self, rows: Integers) -> Bits:
+        shape = (-(-len(rows) // LANES), 3, len(self._columns) // kernels.BITS, LANES)
+        # A vector that straddles two cache lines takes twice as long to load.
+        room = np.zeros(int(np.prod(shape)) + LANES, np.uint32)
+        planes = room[-room.ctypes.data // 4 % LANES :][: len(room) - LANES].reshape(shape)
+        for chunk in shard_chunks(len(rows), 16 * LANES):
+            snps = self._locations[rows[chunk]]
+            packed = self._genotypes.packed(snps, any_sex=True).view(np.uint32)
+            wild_first = np.ascontiguousarray(snps["wild_is_allele1"])
+            kernels.fill_planes(packed, wild_first, self._columns, planes[chunk.start // LANES :])
+        return planes
