@@ -52,6 +52,12 @@ def command(
     skew: Annotated[
         float, Option(min=0, max=2, help="Make the trait log-normal, with this SD of its log.")
     ] = 0,
+    epistasis: Annotated[
+        int, Option(min=0, help="Pairs of SNPs that act only together, by the edges RR, DR, DD.")
+    ] = 0,
+    epistasis_size: Annotated[
+        float, Option(min=-10, max=10, help="Log odds, or trait units, of such a pair's edge.")
+    ] = 1.5,
 ) -> None:
     """Simulate a study: PLINK files, a sample sheet, the truth and a study.yaml that runs."""
     from lmlpipe.simulation.design import Design
@@ -78,6 +84,8 @@ def command(
         sibling_share=sibling_share,
         heritability=heritability,
         skew=skew,
+        epistasis=epistasis,
+        epistasis_size=epistasis_size,
     )
     with staged_folder(out) as folder:
         write_study(design, folder)

@@ -125,10 +125,10 @@ def _cell(total: Any, weight: Any, skew: Any) -> Any:
 def _define_products(
     _typing: Any, first: Any, lane: Any, second: Any, borders: Any, rounded: Any, sums: Any
 ) -> Any:
-    """Fill `sums` (8, LANES) with the residuals and weights of four products, for two groups' planes.
+    """Fill `sums` (8, LANES) with the residuals and weights of the four products of two SNPs.
 
-    They are those of one `lane` of `first` with each of `second`. The vectors are spelt out in LLVM's portable form, which becomes
-    AVX-512, AVX2 or NEON, because a compiler would not keep all twelve sums in registers.
+    These are one `lane` of the group `first`, and each of `second`. The vectors are spelt out in
+    LLVM's portable form, which becomes AVX-512, AVX2 or NEON, so that all sums stay in registers.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -200,7 +200,7 @@ _products: Any = intrinsic(_define_products)
 def _bound(
     sums: Singles, own: Singles, at: int, other: Singles, totals: Singles, skew: Any, out: Singles
 ) -> None:
-    """The nine cells' statistic less the larger of the two SNPs' own, which bounds an interaction."""
+    """The nine cells' statistic less the larger of the two SNPs' own bounds an interaction."""
     r1, w1, r2, w2 = own[0, at], own[1, at], own[2, at], own[3, at]
     r0, w0, alone, kept = totals[0] - r1 - r2, totals[1] - w1 - w2, own[4, at], own[5, at]
     for lane in range(len(out)):
@@ -306,7 +306,7 @@ def _table(
 
 @inner_kernel
 def _score(table: Floats, rule: Rule) -> tuple[float, float, float]:
-    """The strength, which is 1 at the rule's limit for four edges or one; the statistic; its df."""
+    """The strength, which is 1 at the limit for four edges or one; the score statistic; its df."""
     # Over the nine cells: the constant, the main effects, the four edges, and the mean residual.
     terms, weights = np.zeros((10, 9)), np.zeros(9)
     for cell in range(9):
@@ -336,10 +336,13 @@ def _score(table: Floats, rule: Rule) -> tuple[float, float, float]:
         count = table[cell // 3, cell % 3, 2]
         if count:
             rank -= 1
-            deviance += _deviance(terms[9, cell] * weights[cell], weights[cell], count, rule)
+            left = terms[9, cell] * weights[cell]
+            fitted = table[cell // 3, cell % 3, 0] - left
+            variance = max(weights[cell] + rule.skew * fitted, 0.5 * weights[cell])
+            deviance += _deviance(left, variance, count, rule)
     edge_share = best / pearson if pearson > 1e-9 else 0.0
     strength = deviance * max(1 / rule.whole, edge_share / rule.edge)
-    return (strength if math.isfinite(strength) else 0.0), deviance, float(-rank)
+    return (strength if math.isfinite(strength) else 0.0), pearson, float(-rank)
 
 
 @inner_kernel

@@ -9,14 +9,20 @@ import numpy as np
 
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.errors import InputError
-from lmlpipe.stats.arrays import Integers
+from lmlpipe.stats.arrays import Floats, Integers
 
 ALPHA = 0.05
 # Of a pair's share of ALPHA, half goes to the test of all four edges and an eighth to each edge.
 WHOLE_SHARE, EDGE_SHARE = 1 / 2, 1 / 8
-MOST_SURVIVORS = 1_000_000
+MOST_SNPS, MOST_SURVIVORS = 2_000_000, 1_000_000
+# What a pair costs with AVX2, for itself and for each sample; `auto` searches all that are cheap.
+SECONDS_A_PAIR, SECONDS_A_SAMPLE, CHEAP_SECONDS = 4e-9, 1e-11, 10
 # A block of SNPs stays in memory, at three bits a call, while the later SNPs stream past it.
 CALLS_A_BLOCK, MOST_SNPS_A_BLOCK, SNPS_A_TILE = 5e8, 16_384, 512
+
+
+class TooManySurvivorsError(InputError):
+    pass
 
 
 class Tile(NamedTuple):
@@ -38,6 +44,20 @@ class Plan:
     def pairs(self) -> int:
         return self.leading * (2 * len(self.order) - self.leading - 1) // 2
 
+    @property
+    def is_exhaustive(self) -> bool:
+        return self.leading == len(self.order)
+
+    @property
+    def seconds(self) -> float:
+        """An estimate of the screen's CPU time."""
+        return self.pairs * (SECONDS_A_PAIR + SECONDS_A_SAMPLE * self.samples)
+
+    def corrected_p(self, whole: float, edges: Floats) -> float:
+        """From the -log10 p of a pair's test and of its four edges', for all pairs and tests."""
+        tails = np.r_[whole + math.log10(WHOLE_SHARE), edges + math.log10(EDGE_SHARE)]
+        return float(self.pairs * 10 ** -np.fmax.reduce(tails, initial=0))
+
     def statistics(self) -> tuple[float, float]:
         """The chi-squared that makes a finding: of one edge, and of all four."""
         level = ALPHA / max(self.pairs, 1)
@@ -54,7 +74,7 @@ class Plan:
             for first in shard_chunks(self.leading, min(size, MOST_SNPS_A_BLOCK))
             for second in shard_chunks(len(self.order), SNPS_A_TILE)[first.start // SNPS_A_TILE :]
         ]
-        work = np.array([min(first.stop, second.stop) - first.start for first, second in tiles])
+        work = np.array([min(one.stop, other.stop) - one.start for one, other in tiles], np.int64)
         owners = (np.cumsum(work) - work) * shards // max(work.sum(), 1)
         return [tiles[at] for at in np.flatnonzero(owners == shard)]
 
@@ -65,5 +85,28 @@ class Plan:
         return self.order[places]
 
 
-def too_many_survivors() -> InputError:
-    return InputError("too many")
+def plan_search(pairs: str, snps: int, samples: int, leads: Integers) -> Plan:
+    """For the setting `interactions.pairs`. `leads` are rows of the `snps` that were tested."""
+    everything = Plan(np.arange(snps), snps, samples)
+    if pairs == "all":
+        refuse_too_many(snps)
+    if pairs == "all" or (pairs == "auto" and everything.seconds <= CHEAP_SECONDS):
+        return everything
+    leads = np.sort(leads[: 0 if pairs == "none" else len(leads)])
+    return Plan(np.r_[leads, np.delete(everything.order, leads)], len(leads), samples)
+
+
+def refuse_too_many(snps: int) -> None:
+    if snps > MOST_SNPS:
+        raise InputError(
+            f"interactions.pairs: all pairs are searched among at most {MOST_SNPS:,} SNPs, and "
+            f"there are {snps:,}. Keep a pruned set with qc.keep_snps, or use `signals`."
+        )
+
+
+def too_many_survivors(limit: int = MOST_SURVIVORS) -> TooManySurvivorsError:
+    return TooManySurvivorsError(
+        f"Over {limit:,} pairs of SNPs seem to interact, which true interactions do not give. The "
+        "usual causes are relatives, ancestry or batches that the model does not allow for, and a "
+        "skewed trait that is not transformed. Mend that, or set interactions.pairs: none."
+    )

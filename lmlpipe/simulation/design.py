@@ -12,6 +12,8 @@ FEWEST_SNPS_A_CHROMOSOME = 500
 EFFECT_MODELS = ("additive", "dominant", "recessive", "overdominant")
 # The missing edges of the planted pairs.
 GRAPHS = ("DR+RR", "RD+RR", "DR+RD", "DD+RR", "DR+RD+RR", "RR")
+# The edges that carry the planted interactions.
+INTERACTING_EDGES = ("RR", "DR", "DD")
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,19 @@ class Design:
     sibling_share: float = 1.0
     heritability: float = 0.0
     skew: float = 0.0
+    epistasis: int = 0
+    epistasis_size: float = 1.5
 
     def __post_init__(self) -> None:
         if self.snps < 3 * (self.effects + self.graphs):
             raise InputError(
                 f"{self.snps} SNPs are too few for {self.effects} effects and {self.graphs} "
                 "graphs, which need three each. Lower --effects or --graphs."
+            )
+        if self.snps < 3 * (self.effects + self.graphs + 2 * self.epistasis):
+            raise InputError(
+                f"{self.snps} SNPs leave no room for {self.epistasis} interacting pairs, which "
+                "need six each. Lower --epistasis."
             )
         if min(self.level_sizes) < 1:
             raise InputError(
@@ -87,12 +96,17 @@ class Design:
 
 @dataclass(frozen=True)
 class Signal:
-    """A SNP with an effect; with `missing_edges`, that SNP and the next, which form that graph."""
+    """A SNP with an effect; with `missing_edges`, that SNP and the next, which form that graph.
+
+    With `edge`, it has no effect of its own, and interacts with the signal at the index `partner`.
+    """
 
     number: int
     snp: int
     model: str
     missing_edges: str = ""
+    edge: str = ""
+    partner: int = 0
 
     @property
     def snps(self) -> range:
@@ -101,12 +115,19 @@ class Signal:
 
 def plant(design: Design) -> list[Signal]:
     """Signals at even steps through the map."""
-    count = design.effects + design.graphs
+    pairs = design.epistasis
+    count = design.effects + design.graphs + 2 * pairs
     models, graphs = cycle(EFFECT_MODELS), cycle(GRAPHS)
     signals = []
     for index in range(count):
         snp = design.snps * index // count + design.snps // count // 2
-        if index < design.effects:
+        # The two SNPs of an interacting pair lie towards opposite ends of the map.
+        if index < pairs:
+            edge = INTERACTING_EDGES[index % len(INTERACTING_EDGES)]
+            signals.append(Signal(index, snp, "epistasis", edge=edge, partner=index - pairs))
+        elif index >= count - pairs:
+            signals.append(Signal(index, snp, "epistasis"))
+        elif index < pairs + design.effects:
             signals.append(Signal(index, snp, next(models)))
         else:
             ends_chromosome = (snp + 1) % design.chromosome_size == 0

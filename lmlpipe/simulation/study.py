@@ -24,7 +24,7 @@ ALLELE_PAIRS = ("A\tG", "G\tA", "C\tT", "T\tC", "A\tC", "T\tG")
 COVARIATE_EFFECT = 0.3
 POLYGENES = 1000
 SKEWED_MEDIAN = 100
-TRUTH_COLUMNS = ["snp", "model", "effect", "partner", "missing_edges"]
+TRUTH_COLUMNS = ["snp", "model", "effect", "partner", "missing_edges", "edges"]
 
 
 def write_study(design: Design, folder: Path) -> None:
@@ -83,13 +83,22 @@ def _effects(design: Design, signals: list[Signal]) -> tuple[Floats, list[Any]]:
         if signal.missing_edges:
             predictor += design.effect_size * _pair_effect(genotypes, signal.missing_edges)
             partner = _name(signal.snp + 1)
-            truth.append((name, signal.model, None, partner, signal.missing_edges))
-            truth.append((partner, signal.model, None, "", ""))
+            truth.append((name, signal.model, None, partner, signal.missing_edges, ""))
+            truth.append((partner, signal.model, None, "", "", ""))
+        elif signal.edge:
+            other = signals[signal.partner]
+            ends = zip((genotypes[0], planted(design, other)[0][0]), signal.edge, strict=True)
+            vertices = [copies == "D.R".index(vertex) for copies, vertex in ends]
+            predictor += design.epistasis_size * np.prod([it - it.mean() for it in vertices], 0)
+            partner = _name(other.snp)
+            truth.append((name, signal.model, design.epistasis_size, partner, "", signal.edge))
+        elif signal.model == "epistasis":
+            truth.append((name, signal.model, None, "", "", ""))
         else:
             coded = models.CODING[:, models.EFFECTS.index(signal.model)][genotypes[0]]
             effect = round(design.effect_size / (coded.std() or 1), 4)
             predictor += effect * coded
-            truth.append((name, signal.model, effect, "", ""))
+            truth.append((name, signal.model, effect, "", "", ""))
     return predictor, truth
 
 

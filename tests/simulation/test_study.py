@@ -111,3 +111,17 @@ def test_the_study_runs_and_selects_the_planted_snps(tmp_path, options):
 def test_impossible_designs_are_refused(options):
     with pytest.raises(InputError):
         Design(**options)
+
+
+def test_planted_interactions_have_their_edges_and_no_effects_of_their_own(tmp_path):
+    simulate(tmp_path, snps=60, levels=1, effects=0, graphs=0, epistasis=3, missing=0)
+    truth = pd.read_csv(tmp_path / "truth.tsv", sep="\t").dropna(subset="edges")
+    trait = pd.read_csv(tmp_path / "samples.tsv", sep="\t")["trait"]
+    bed = open_bed(tmp_path / "genotypes.bed")
+    calls = pd.DataFrame(bed.read(), columns=bed.sid)
+    assert truth["edges"].tolist() == ["RR", "DR", "DD"]
+    for row in truth.itertuples():
+        a, b = calls[row.snp] == "D.R".index(row.edges[0]), calls[row.partner]
+        means = trait.groupby([a, b == "D.R".index(row.edges[1])]).mean().to_numpy()
+        assert means @ [1, -1, -1, 1] == pytest.approx(1.5, abs=0.35)
+        assert abs(trait.corr(b)) < 0.05
