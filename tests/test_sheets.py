@@ -62,6 +62,31 @@ def test_encodings(tmp_path, encoding, word):
     assert table(tmp_path / "sheet.csv")[0][0] == word
 
 
+@pytest.mark.parametrize("word", ["≥65", "B6\u00d7D2", "\u22121", "½", "µ", "é", "→", "Ã©"])
+def test_valid_utf_8_is_always_utf_8(tmp_path, word):
+    (tmp_path / "sheet.csv").write_bytes(CLEAN.replace("007", word).encode())
+    assert table(tmp_path / "sheet.csv")[0][0] == word
+
+
+def test_merged_cells_and_a_chart_sheet_give_what_the_user_sees(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["A study"], ["id", "Measured"], [None, "status", "age", "bmi"]):
+        book.active.append(row)
+    for row in (["a", "case", 41, 20], ["b", None, "NA"], ["c", "control", 52, 22]):
+        book.active.append(row)
+    for cells in ("A1:D1", "A2:A3", "B2:D2", "B4:B5", "C5:D5"):
+        book.active.merge_cells(cells)
+    book.create_sheet("sums")["C4"] = "=1+1"
+    chart = openpyxl.chart.BarChart()
+    chart.add_data(openpyxl.chart.Reference(book.active, 3, 4, 3, 6))
+    book.create_chartsheet("chart", 0).add_chart(chart)
+    book.save(tmp_path / "sheet.xlsx")
+    assert read_sheet(tmp_path / "sheet.xlsx").names == ["id", "status", "age", "bmi"]
+    assert [cells for _, cells in read_sheet(tmp_path / "sheet.xlsx").rows] == [
+        *(["a", "case", "41", "20"], ["b", "case", "NA", "NA"], ["c", "control", "52", "22"])
+    ]
+
+
 def test_a_quoted_cell_may_hold_a_line_break(tmp_path):
     (tmp_path / "sheet.csv").write_text(CLEAN.replace("52", '"fifty,\ntwo"'))
     assert [row[2] for row in table(tmp_path / "sheet.csv")] == ["41", "fifty,\ntwo", "63", "41"]
@@ -70,11 +95,18 @@ def test_a_quoted_cell_may_hold_a_line_break(tmp_path):
 def test_an_opendocument_workbook(tmp_path):
     cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
     rows = [f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>" for row in ROWS]
+    first = cell.format(ROWS[1][1])
+    rows[1] = rows[1].replace(first, first.replace(" ", ' table:number-rows-spanned="2" ', 1))
+    rows[2] = rows[2].replace(cell.format(ROWS[2][1]), "<table:covered-table-cell/>")
     with zipfile.ZipFile(tmp_path / "sheet.ods", "w") as book:
         book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         book.writestr("content.xml", f'<table:table table:name="a">{"".join(rows)}</table:table>')
-    assert table(tmp_path / "sheet.ods") == ROWS[1:]
+    assert table(tmp_path / "sheet.ods") == [
+        ROWS[1],
+        [ROWS[2][0], ROWS[1][1], ROWS[2][2]],
+        *ROWS[3:],
+    ]
 
 
 def test_a_formula_with_no_stored_value_is_named_where_it_is_used(tmp_path):

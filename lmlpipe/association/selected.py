@@ -14,10 +14,10 @@ from lmlpipe.association import thresholds
 from lmlpipe.association.selection import BEST, cutoff
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.chromosomes import normalise_chromosome
-from lmlpipe.genotypes.lists import read_snp_list
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import one_array, text_array, to_arrow, to_numpy
 from lmlpipe.io.parquet_rows import row_batches
+from lmlpipe.samples.lists import read_snp_list
 from lmlpipe.settings.selection import Selection
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Records
 

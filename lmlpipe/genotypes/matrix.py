@@ -112,7 +112,7 @@ class Genotypes:
 
         Samples keep the order of the first file. A `.bed` is read in place, when it is needed.
         """
-        from lmlpipe.samples.assemble import open_genotypes
+        from lmlpipe.genotypes.assemble import open_genotypes
 
         return open_genotypes(path, settings)
 

@@ -28,7 +28,6 @@ from lmlpipe.stats.arrays import Flags, Integers
 if TYPE_CHECKING:
     from lmlpipe.genotypes.probabilities import Likeliest
 
-MAX_SAMPLES = 1_000_000
 MAX_VARIANTS = 100_000_000
 ROW_GROUP = 65_536
 UNKNOWN_ALLELE = "."
@@ -153,15 +152,6 @@ class Source(NamedTuple):
 
 def sample_sheet(path: Path, ids: Sequence[str]) -> Sheet:
     return Sheet(path, ["IID"], [(number, [name]) for number, name in enumerate(ids, 1)])
-
-
-def check_sample_count(path: Path, count: int) -> None:
-    if count == 0:
-        raise InputError(f"{path} has no samples, so there are no genotypes to analyse.")
-    if count > MAX_SAMPLES:
-        raise InputError(
-            f"{path} has more than {MAX_SAMPLES:,} samples, which is the limit. Split the study."
-        )
 
 
 def check_variant_count(path: Path, count: int) -> None:

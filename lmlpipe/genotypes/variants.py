@@ -20,9 +20,9 @@ from lmlpipe.genotypes.chromosomes import (
     normalise_chromosome,
     parse_region,
 )
-from lmlpipe.genotypes.lists import read_snp_list
 from lmlpipe.genotypes.store import UNKNOWN_ALLELE
 from lmlpipe.io.arrow import one_array, text, text_array, to_arrow, to_numpy
+from lmlpipe.samples.lists import read_snp_list
 from lmlpipe.settings.genotypes import GenotypeFiles
 from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Flags, Integers

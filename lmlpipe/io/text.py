@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from lmlpipe.errors import InputError
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# What may be found, and the codec that reads it past any byte-order mark.
+CODECS = {"utf-8": "utf-8-sig", "cp1252": "cp1252", "utf-16le": "utf-16", "utf-16be": "utf-16"}
 # A genotype table may be too large to hold, so its start names the encoding.
 BYTES_EXAMINED = 2**24
 
@@ -24,12 +25,11 @@ def open_text(path: Path) -> Iterator[TextIO]:
     opener: Any = gzip.open if path.suffix.lower() in (".gz", ".bgz") else open
     try:
         with opener(path, "rb") as file:
-            found = from_bytes(
-                file.read(BYTES_EXAMINED), cp_isolation=ENCODINGS, threshold=1
-            ).best()
-        if found is None:
+            start = file.read(BYTES_EXAMINED) + file.readline(BYTES_EXAMINED)
+        found = UnicodeDammit(start, user_encodings=["utf-8", "cp1252"]).original_encoding
+        if start and (found not in CODECS or (b"\0" in start and "16" not in found)):
             raise UnicodeError
-        with opener(path, "rt", encoding=found.encoding.replace("utf_8", "utf_8_sig")) as text:
+        with opener(path, "rt", encoding=CODECS.get(found or "", "utf-8")) as text:
             yield text
     except UnicodeError:
         raise InputError(

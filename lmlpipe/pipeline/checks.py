@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.chromosomes import normalise_chromosome
-from lmlpipe.genotypes.lists import read_snp_list
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import text_array
 from lmlpipe.io.sheets import name_key
 from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.samples.lists import read_snp_list
 from lmlpipe.settings.selection import Selection
 from lmlpipe.settings.traits import BAYESNET_CLAUSES
 from lmlpipe.signals.exposures import read_exposures

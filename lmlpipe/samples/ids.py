@@ -15,6 +15,7 @@ from lmlpipe.errors import InputError, examples
 from lmlpipe.samples.sheet import SampleSheet
 from lmlpipe.stats.arrays import Integers
 
+MAX_SAMPLES = 1_000_000
 ID_NAMES = (
     *("IID", "id", "sample", "sample_id", "sampleid", "sample_name", "subject", "subject_id"),
     *("individual", "individual_id", "taxa", "ID_2"),
@@ -60,6 +61,15 @@ class Roster:
                 "Rename or remove them."
             )
         return ids
+
+
+def check_sample_count(path: Path, count: int) -> None:
+    if count == 0:
+        raise InputError(f"{path} has no samples, so there are no genotypes to analyse.")
+    if count > MAX_SAMPLES:
+        raise InputError(
+            f"{path} has more than {MAX_SAMPLES:,} samples, which is the limit. Split the study."
+        )
 
 
 def is_study_sample(name: str, known: Collection[str], family: str = "") -> bool:

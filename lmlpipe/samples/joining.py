@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from lmlpipe.errors import InputError, examples
-from lmlpipe.genotypes.lists import listed_samples
 from lmlpipe.io.cells import Column
 from lmlpipe.io.sheets import Sheet, name_key
 from lmlpipe.samples.ids import PEDIGREE_NAMES, Roster, match_samples
+from lmlpipe.samples.lists import listed_samples
 from lmlpipe.samples.sheet import SampleSheet, SampleSheets
 from lmlpipe.samples.sheet_files import open_sheet
 from lmlpipe.samples.variables import SEX_NAMES, read_sex

@@ -10,6 +10,7 @@ import numpy as np
 from lmlpipe.errors import InputError, examples
 from lmlpipe.io.cells import MISSING, PLAIN_NUMBER, Column
 
+DASHES = {"-", "--", "\u2013", "\u2014"}
 BLANK = re.compile("")
 PLINK_CODE = -9.0
 NINES = re.compile(r"-?9+(\.9+)?")
@@ -23,8 +24,11 @@ def settle_missing(column: Column, codes: Sequence[str | float] | None) -> tuple
     """The column, knowing just which cells are missing, and notes. `codes` is phenotype.missing."""
     cells = Counter(filter(None, column.cells))
     words = set(column.words())
-    numbers = _numbers(column, [cell for cell in cells if cell not in words])
-    usual = {cell for cell in cells if MISSING.fullmatch(cell) and cell not in numbers}
+    # R/qtl writes a dash for a missing number, and so do many people.
+    dashes = words if words <= DASHES and len(column.seen) > 2 else set()
+    words = words - dashes
+    numbers = _numbers(column, [cell for cell in cells if cell not in words | dashes])
+    usual = {cell for cell in cells if MISSING.fullmatch(cell) and cell not in numbers} | dashes
     counts: Counter[float] = Counter()
     for cell, value in numbers.items():
         counts[value] += cells[cell]

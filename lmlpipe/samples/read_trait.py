@@ -1,16 +1,16 @@
 """Read a trait from the columns that the `phenotype` settings name."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from lmlpipe.errors import InputError, examples
 from lmlpipe.io.cells import Column
 from lmlpipe.io.sheets import name_key
-from lmlpipe.samples.dataset import Dataset
 from lmlpipe.samples.joining import phenotype_name
 from lmlpipe.samples.missing_codes import settle_covariate, settle_missing
 from lmlpipe.samples.sheet import SampleSheets
+from lmlpipe.samples.sheet_files import covariate_columns
 from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import (
     FEW_WHOLE_NUMBERS,
@@ -26,10 +26,12 @@ MOST_IN_A_RANGE = 1000
 
 
 def read_trait(
-    dataset: Dataset, chosen: Phenotype, one_of_several: bool
+    sheets: SampleSheets,
+    spare_columns: Mapping[str, list[str]],
+    chosen: Phenotype,
+    one_of_several: bool,
 ) -> tuple[Trait, list[str]]:
     """The trait of every sample of the dataset, and notes on what was assumed."""
-    sheets = dataset.sheets
     name = phenotype_name(chosen, sheets.sheets[0 if chosen.path else -1].header)
     column = sheets.column(name, main_only=bool(chosen.path))
     column, assumed = settle_missing(column, chosen.missing)
@@ -45,6 +47,15 @@ def read_trait(
         ) from None
     notes += assumed
 
+    if (path := chosen.covariates_path) and not chosen.covariates:
+        taken = {name_key(it) for it in (column.name, chosen.groups, chosen.sex) if it}
+        listed = covariate_columns(sheets.sheets[-2], chosen.id)
+        chosen = replace(chosen, covariates=[it for it in listed if name_key(it) not in taken])
+        if chosen.covariates:
+            notes.append(
+                f"phenotype.covariates is not set, so the covariates are those of "
+                f"{path.name}: {examples(chosen.covariates, 12)}."
+            )
     names = {name_key(name): name for name in with_ranges(chosen.covariates, sheets)}
     coded = with_ranges(chosen.categorical, sheets)
     # Among several traits, a range of covariates may run over one of them.
@@ -65,7 +76,7 @@ def read_trait(
         own, _ = settle_covariate(sheets.column(chosen.groups), chosen.missing, True)
         groups = read_levels(own, MAX_GROUPS, "groups")
     used = {name_key(each.name) for each in (phenotype, *covariates, groups) if each}
-    for file, columns in dataset.facts.spare_columns.items():
+    for file, columns in spare_columns.items():
         if spare := [name for name in columns if name_key(name) not in used]:
             notes.append(f"Not read as SNPs in {file}: {examples(spare, 10)}.")
     return Trait(phenotype, covariates, groups), notes

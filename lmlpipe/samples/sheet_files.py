@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from lmlpipe.genotypes.formats.plink import SAMPLE_FILES, read_sample_file
 from lmlpipe.io.cells import MISSING, PLAIN_NUMBER
 from lmlpipe.io.sheets import (
     Sheet,
@@ -16,7 +15,8 @@ from lmlpipe.io.sheets import (
     stream_sheet,
     without_footer,
 )
-from lmlpipe.samples.ids import ID_NAMES, Roster
+from lmlpipe.samples.ids import ID_NAMES, PEDIGREE_NAMES, Roster
+from lmlpipe.samples.plink_files import SAMPLE_FILES, read_sample_file
 from lmlpipe.samples.sheet import SampleSheet
 
 HEADINGS = set(map(name_key, ["", "FID", *ID_NAMES]))
@@ -30,10 +30,14 @@ def open_sheet(
 ) -> tuple[SampleSheet, Roster]:
     """The `main` sheet holds the phenotype. `known` are the IDs of the genotyped samples."""
     sheet = SampleSheet.of(_stream(path, id_name, "PHENO" if main else "COVAR", known))
-    if id_name and (main or sheet.header.find(id_name) is not None):
-        return sheet, Roster.of(sheet, sheet.header.index(id_name))
-    found = sheet.header.find(*ID_NAMES)
-    return sheet, Roster.of(sheet, _first_column(sheet) if found is None else found)
+    return sheet, Roster.of(sheet, _id_column(sheet, id_name, main))
+
+
+def covariate_columns(sheet: SampleSheet, id_name: str | None) -> list[str]:
+    """All the columns of a covariate file but those that name the samples or their parents."""
+    names, ids = sheet.header.names, _id_column(sheet, id_name, False)
+    others = {"", *PEDIGREE_NAMES, *map(name_key, ID_NAMES)} - {"sex"}
+    return [name for at, name in enumerate(names) if at != ids and name_key(name) not in others]
 
 
 def possible_ids(path: Path, id_name: str | None) -> frozenset[str]:
@@ -86,8 +90,12 @@ def _bare_id_columns(
     return names if values and is_sample else []
 
 
-def _first_column(sheet: SampleSheet) -> int:
-    """The first that is not empty, and not R's or pandas' unnamed numbering of the rows."""
+def _id_column(sheet: SampleSheet, id_name: str | None, main: bool) -> int:
+    """By name, or else the first that is not R's or pandas' unnamed numbering of the rows."""
+    if id_name and (main or sheet.header.find(id_name) is not None):
+        return sheet.header.index(id_name)
+    if (found := sheet.header.find(*ID_NAMES)) is not None:
+        return found
     for position, name in enumerate(sheet.header.names):
         if name or sheet.column(position).words():
             return position

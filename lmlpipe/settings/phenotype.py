@@ -48,7 +48,9 @@ class Phenotype:
     )
     covariates: list[str] = setting([], "Columns to adjust for. `PC1-PC10` is a range.")
     covariates_path: Path | None = setting(
-        None, "A second sample sheet, for covariates, groups or sex that are not in the first."
+        None,
+        "A second sample sheet, for covariates, groups or sex that are not in the first. Without "
+        "`covariates`, all its other columns are covariates.",
     )
     categorical: list[str] = setting([], "Those covariates whose numbers are codes, not amounts.")
     groups: str | None = setting(

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from lmlpipe.errors import InputError
+from lmlpipe.genotypes.dataset import Dataset
 from lmlpipe.io.sheets import name_key
 from lmlpipe.qc.analysis import Analysis
-from lmlpipe.samples.dataset import Dataset
 from lmlpipe.samples.missing_codes import settle_covariate
 from lmlpipe.samples.read_trait import with_ranges
 from lmlpipe.samples.variables import FEW_WHOLE_NUMBERS, Variable, read_covariate, read_levels

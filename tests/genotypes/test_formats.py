@@ -6,6 +6,7 @@ import pytest
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes import packing, store
 from lmlpipe.genotypes.formats.tables import transpose
+from lmlpipe.samples import ids
 from tests.genotypes import formats
 from tests.genotypes.studies import Study, load
 
@@ -72,6 +73,6 @@ def test_too_many_records_are_refused(tmp_path, monkeypatch, name):
 
 @pytest.mark.parametrize("name", ["bed", "vcf", "table", "hapmap", "bgen"])
 def test_too_many_samples_are_refused(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(store, "MAX_SAMPLES", 50)
+    monkeypatch.setattr(ids, "MAX_SAMPLES", 50)
     with pytest.raises(InputError, match="more than 50 samples"):
         load(tmp_path, getattr(formats, name)(STUDY, tmp_path), STUDY.write_sheet(tmp_path))

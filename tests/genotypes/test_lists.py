@@ -1,8 +1,8 @@
 import pytest
 
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.lists import listed_samples, read_snp_list
 from lmlpipe.samples.ids import Roster
+from lmlpipe.samples.lists import listed_samples, read_snp_list
 
 SNPS = {"rs1", "rs2", "rs3", "rs4", "APOE", "1:5:A:G#2"}
 

@@ -3,7 +3,7 @@ import logging
 import pytest
 
 from lmlpipe.errors import InputError
-from tests.genotypes.studies import load, write
+from tests.genotypes.studies import alternating, load, write, write_vcf
 
 
 def read(folder, values, other=None, **settings):
@@ -125,3 +125,14 @@ def test_named_codes_for_missing_spare_a_flag_of_0_and_1(tmp_path):
     loaded = read(tmp_path, "1 2 0 1", "0 1 1 -9999", covariates=["other"], missing=[0, -9999])
     assert loaded.phenotype == {"s000": "1", "s001": "2"}
     assert loaded.samples.covariate_0.tolist() == [0, 1]
+
+
+def test_a_covariate_file_with_no_list_gives_all_its_columns(tmp_path):
+    vcf = write_vcf(tmp_path / "a.vcf", "a b c d e", "1 1 rs1 A G GT 0/0 0/1 1/1 0/1 0/0")
+    rows = ["f a 1.5 x 1", "f b 2.5 y 2", "f c 0.5 x 1", "f d 3.5 y 1", "f e - y 2"]
+    path = write(tmp_path / "covariates.tsv", "FID IID bmi centre sex", *rows)
+    sheet = alternating(tmp_path, "a b c d e") | {"covariates_path": path, "groups": "centre"}
+    loaded = load(tmp_path, vcf, sheet)
+    assert [it.name for it in loaded.trait.covariates] == ["bmi", "sex"]
+    assert loaded.trait.covariates[0].values.tolist() == [1.5, 2.5, 0.5, 3.5]
+    assert len(load(tmp_path, vcf, sheet | {"covariates": ["bmi"]}).trait.covariates) == 1

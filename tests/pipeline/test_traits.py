@@ -110,7 +110,7 @@ def test_one_control_and_one_range_serve_traits_of_every_kind(tmp_path):
 
     def read(column, control):
         chosen = Phenotype(column=column, control=control, covariates=["age-bmi"])
-        return read_trait(dataset, chosen, one_of_several=True)[0]
+        return read_trait(dataset.sheets, {}, chosen, one_of_several=True)[0]
 
     assert [it.name for it in read("bmi", "1").covariates] == ["age"]
     assert [read(it, "1").levels[0] for it in ("code", "state")] == ["1", "healthy"]

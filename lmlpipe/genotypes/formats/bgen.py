@@ -15,8 +15,9 @@ from lmlpipe.genotypes.formats.bgen_blocks import Header
 from lmlpipe.genotypes.formats.files import companions
 from lmlpipe.genotypes.packing import MISSING_CALL, block_length
 from lmlpipe.genotypes.probabilities import likeliest
-from lmlpipe.genotypes.store import Block, Part, Source, Variant, check_sample_count, sample_sheet
+from lmlpipe.genotypes.store import Block, Part, Source, Variant, sample_sheet
 from lmlpipe.io.sheets import Sheet, read_rows
+from lmlpipe.samples.ids import check_sample_count
 
 SIGNS_OF_DAMAGE = (ValueError, IndexError, OSError, struct.error, deflate.DeflateError)
 

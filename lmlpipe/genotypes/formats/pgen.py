@@ -16,7 +16,6 @@ from lmlpipe.errors import InputError
 from lmlpipe.genotypes.dosages import INDEX, Form
 from lmlpipe.genotypes.formats.files import companions, import_extra
 from lmlpipe.genotypes.formats.pgen_dosages import read_pgen_dosages
-from lmlpipe.genotypes.formats.plink import read_sample_file
 from lmlpipe.genotypes.formats.site_flags import (
     declared_autosomes,
     has_failed,
@@ -27,6 +26,7 @@ from lmlpipe.genotypes.formats.site_flags import (
 from lmlpipe.genotypes.packing import block_length
 from lmlpipe.genotypes.probabilities import likeliest
 from lmlpipe.genotypes.store import Block, Part, Source, Variant
+from lmlpipe.samples.plink_files import read_sample_file
 
 RECORDS_PROBED = 200
 

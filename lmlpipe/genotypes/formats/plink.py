@@ -1,4 +1,4 @@
-"""PLINK 1's bed/bim/fam, and the sample file of PLINK 2."""
+"""PLINK 1's bed and bim."""
 
 import re
 from collections.abc import Iterator
@@ -20,18 +20,13 @@ from lmlpipe.genotypes.packing import (
     row_bytes,
     unpack,
 )
-from lmlpipe.genotypes.store import (
-    UNKNOWN_ALLELE,
-    check_sample_count,
-    check_variant_count,
-)
+from lmlpipe.genotypes.store import UNKNOWN_ALLELE, check_variant_count
 from lmlpipe.io.arrow import text, text_array, to_arrow, to_numpy
 from lmlpipe.io.sheets import Row, Sheet
 from lmlpipe.io.text import open_text
+from lmlpipe.samples.plink_files import read_sample_file, split_lines
 
-FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 BIM_COLUMNS = ["chromosome", "snp", "centimorgans", "position", "allele1", "allele2"]
-SAMPLE_FILES = (".fam", ".psam", ".tfam")
 RECORDS_PROBED = 200
 
 
@@ -68,31 +63,6 @@ def read_bed(path: Path) -> tuple[Sheet, pa.Table]:
     return samples, variants
 
 
-def read_sample_file(path: Path) -> Sheet:
-    """A .fam, or a .psam with or without its header."""
-    names = FAM_COLUMNS
-    rows: list[Row] = []
-    for line, fields in _fields(path):
-        if fields[0].upper() in ("#FID", "#IID") or (not rows and fields[:2] == ["FID", "IID"]):
-            names = [fields[0].lstrip("#").upper(), *fields[1:]]
-        elif rows or not fields[0].startswith("#"):
-            rows.append((line, fields))
-    if names is FAM_COLUMNS and rows:
-        # GEMMA and others keep more phenotypes after the sixth column.
-        width = max(len(rows[0][1]), 5)
-        names = [*names, *(f"PHENO{number}" for number in range(2, width - 4))][:width]
-    first_trait = 2 if names[0] == "FID" else 1
-    for line, fields in rows:
-        if len(fields) != len(names):
-            raise InputError(
-                f"{path}, line {line}, has {len(fields)} cells where {len(names)} are expected: "
-                f"{' '.join(names[:8])}. The file is truncated, or an ID holds a space."
-            )
-        # PLINK 2 writes a missing category as NONE.
-        fields[first_trait:] = ["" if cell == "NONE" else cell for cell in fields[first_trait:]]
-    return plink_sheet(path, names, rows)
-
-
 def _last_byte_fault(bed: Path, samples: int, variants: int) -> str | None:
     """A .fam that is up to three lines out fits the size of the .bed, but not its padding."""
     records = np.arange(0, variants, max(1, variants // RECORDS_PROBED))
@@ -111,24 +81,8 @@ def _last_byte_fault(bed: Path, samples: int, variants: int) -> str | None:
     return None
 
 
-def plink_sheet(path: Path, names: list[str], rows: list[Row]) -> Sheet:
-    check_sample_count(path, len(rows))
-    sheet = Sheet(path, names, rows, plink_coding=True)
-    if (sex := sheet.find("SEX")) is not None:
-        for _, cells in rows:
-            cells[sex] = "" if cells[sex] == "0" else cells[sex]
-    return sheet
-
-
-def _fields(path: Path) -> Iterator[Row]:
-    with open_text(path) as lines:
-        for line, content in enumerate(lines, 1):
-            if fields := content.split():
-                yield line, fields
-
-
 def after_comments(path: Path) -> Iterator[Row]:
-    return dropwhile(lambda row: row[1][0].startswith("#"), _fields(path))
+    return dropwhile(lambda row: row[1][0].startswith("#"), split_lines(path))
 
 
 def read_variant_file(path: Path, names: list[str]) -> pa.Table:

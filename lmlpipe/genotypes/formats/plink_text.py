@@ -5,13 +5,7 @@ from pathlib import Path
 
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.formats.files import companions
-from lmlpipe.genotypes.formats.plink import (
-    FAM_COLUMNS,
-    after_comments,
-    plink_sheet,
-    read_sample_file,
-    read_variant_file,
-)
+from lmlpipe.genotypes.formats.plink import after_comments, read_variant_file
 from lmlpipe.genotypes.formats.tables.cells import JOINER, Vocabulary, read_plink_cell
 from lmlpipe.genotypes.formats.tables.codings import PlinkAlleles
 from lmlpipe.genotypes.formats.tables.grid import Context, Grid, Site, stored_rows
@@ -20,6 +14,7 @@ from lmlpipe.genotypes.formats.tables.snp_rows import read_position
 from lmlpipe.genotypes.formats.tables.transpose import Transposer
 from lmlpipe.genotypes.store import Part, Source, Variant
 from lmlpipe.io.sheets import Row
+from lmlpipe.samples.plink_files import FAM_COLUMNS, plink_sheet, read_sample_file
 from lmlpipe.settings.genotypes import GenotypeFiles
 
 TPED_COLUMNS = 4

@@ -20,8 +20,9 @@ from lmlpipe.genotypes.formats.site_flags import (
     read_head,
 )
 from lmlpipe.genotypes.formats.vcf_records import record_blocks
-from lmlpipe.genotypes.store import Block, Part, Source, check_sample_count, sample_sheet
+from lmlpipe.genotypes.store import Block, Part, Source, sample_sheet
 from lmlpipe.io.text import open_text
+from lmlpipe.samples.ids import check_sample_count
 
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 BYTES_AT_ONCE = 2**20

@@ -13,7 +13,9 @@ log = logging.getLogger(__name__)
 
 def run(job: Job) -> None:
     dataset, facts = job.dataset, job.dataset.facts
-    trait, notes = read_trait(dataset, job.config.phenotype, job.values["one_of_several"])
+    trait, notes = read_trait(
+        dataset.sheets, facts.spare_columns, job.config.phenotype, job.values["one_of_several"]
+    )
     checks = SampleChecks.load(job.input("checks"))
     analysis = Analysis.of(dataset.genotypes, trait, checks, facts.excluded, notes)
     analysis.save(job.outputs["analysis"])

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from lmlpipe.settings.config import Config
 
 if TYPE_CHECKING:
+    from lmlpipe.genotypes.dataset import Dataset
     from lmlpipe.pipeline.ledger import Content
     from lmlpipe.qc.analysis import Analysis
-    from lmlpipe.samples.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Job:
     @cached_property
     def dataset(self) -> Dataset:
         """From the input `samples`."""
-        from lmlpipe.samples.dataset import Dataset
+        from lmlpipe.genotypes.dataset import Dataset
 
         return Dataset.load(self.input("samples"), self.genotype_files)
 

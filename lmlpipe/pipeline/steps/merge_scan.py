@@ -12,9 +12,9 @@ from lmlpipe.association.null_model import NullModel
 from lmlpipe.association.records import read_records
 from lmlpipe.association.selection import genomic_control
 from lmlpipe.association.tally import EXCLUDED_COLUMNS, Tally
-from lmlpipe.genotypes.lists import read_snp_list
 from lmlpipe.io.exports import read_json, write_json, write_tsv_batches
 from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.samples.lists import read_snp_list
 
 log = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import logging
 import os
 from pathlib import Path
 
+from lmlpipe.genotypes.assemble import assemble
 from lmlpipe.pipeline import table_columns
 from lmlpipe.pipeline.steps.job import Job
-from lmlpipe.samples.assemble import assemble
 
 log = logging.getLogger(__name__)
 

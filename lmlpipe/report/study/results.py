@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from lmlpipe.association.null_model import Reason
+from lmlpipe.genotypes.dataset import Dataset
 from lmlpipe.io.exports import read_json
 from lmlpipe.io.parquet_rows import read_rows
 from lmlpipe.qc.analysis import Analysis
-from lmlpipe.samples.dataset import Dataset
 from lmlpipe.samples.trait import Trait
 from lmlpipe.stats.arrays import Integers
 

@@ -12,9 +12,9 @@ from lmlpipe.genotypes.formats.tables.allele_pairs import Field
 from lmlpipe.genotypes.formats.tables.cells import Vocabulary
 from lmlpipe.genotypes.formats.tables.grid import Grid, Layout, Site, Table, stored_rows
 from lmlpipe.genotypes.formats.tables.snp_rows import has_places, site_reader
-from lmlpipe.genotypes.lists import SNP_NAMES
-from lmlpipe.genotypes.store import check_sample_count, sample_sheet
-from lmlpipe.samples.ids import ID_NAMES, is_study_sample
+from lmlpipe.genotypes.store import sample_sheet
+from lmlpipe.samples.ids import ID_NAMES, check_sample_count, is_study_sample
+from lmlpipe.samples.lists import SNP_NAMES
 
 ASSAY_NAMES = ("snp_name", *SNP_NAMES[:-2], "assay_name", "assay_id", "assay", "locus", "name")
 CALL_NAMES = ("genotype", "call", "gtype", "gt", "geno", "genotype_call", "result", "dosage")

@@ -10,18 +10,17 @@ from pathlib import Path
 import numpy as np
 
 from lmlpipe.errors import InputError, examples
-from lmlpipe.genotypes.formats.plink import FAM_COLUMNS
 from lmlpipe.genotypes.formats.tables.allele_pairs import Field, named_pairs, pairs_in_order
 from lmlpipe.genotypes.formats.tables.cells import Kind, Tokens, Vocabulary, read_cell
 from lmlpipe.genotypes.formats.tables.grid import Grid, Layout, Site, Table
 from lmlpipe.genotypes.formats.tables.snp_columns import snp_columns
 from lmlpipe.genotypes.formats.tables.transpose import Transposer
-from lmlpipe.genotypes.store import MAX_SAMPLES, check_sample_count
 from lmlpipe.io.arrow import to_numpy
 from lmlpipe.io.cells import Column
 from lmlpipe.io.parquet_sheets import is_parquet, parquet_columns, parquet_rows
 from lmlpipe.io.sheets import Sheet, name_key, stream_sheet, without_footer
-from lmlpipe.samples.ids import ID_NAMES, PEDIGREE_NAMES
+from lmlpipe.samples.ids import ID_NAMES, MAX_SAMPLES, PEDIGREE_NAMES, check_sample_count
+from lmlpipe.samples.plink_files import FAM_COLUMNS
 from lmlpipe.samples.variables import SEX_NAMES
 
 MOST_OTHER_COLUMNS = 200

@@ -9,9 +9,9 @@ import numpy as np
 
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.formats.tables.grid import Context, Grid, Site
-from lmlpipe.genotypes.lists import SNP_NAMES
 from lmlpipe.io.cells import MISSING, Column
 from lmlpipe.io.sheets import Sheet, read_rows, read_sheet
+from lmlpipe.samples.lists import SNP_NAMES
 
 CHROMOSOME_NAMES = ("chromosome", "chr", "chrom", "chr_id", "chromosome_name")
 POSITION_NAMES = (

@@ -10,10 +10,10 @@ from lmlpipe.genotypes.formats.tables.allele_pairs import Field, named_pairs
 from lmlpipe.genotypes.formats.tables.cells import Vocabulary
 from lmlpipe.genotypes.formats.tables.grid import Grid, Layout, Site, Table, stored_rows
 from lmlpipe.genotypes.formats.tables.snp_map import CHROMOSOME_NAMES, NO_PLACE, POSITION_NAMES
-from lmlpipe.genotypes.lists import SNP_NAMES
-from lmlpipe.genotypes.store import Variant, check_sample_count, sample_sheet
+from lmlpipe.genotypes.store import Variant, sample_sheet
 from lmlpipe.io.cells import GROUPED, PLAIN_NUMBER, SPACED_THOUSANDS
-from lmlpipe.samples.ids import ID_NAMES
+from lmlpipe.samples.ids import ID_NAMES, check_sample_count
+from lmlpipe.samples.lists import SNP_NAMES
 
 HAPMAP_COLUMNS = 11
 # The names of REF and ALT, or of the other allele and the counted one.

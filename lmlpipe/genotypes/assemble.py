@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lmlpipe.genotypes.dataset import Dataset, Facts
 from lmlpipe.genotypes.file_rows import FileRows
+from lmlpipe.genotypes.genotype_files import GenotypeFile, open_files, refuse_batches
 from lmlpipe.genotypes.haploid import (
     double_male_counts,
     drop_stray_haploid_calls,
@@ -22,8 +24,6 @@ from lmlpipe.genotypes.sex_linked import Sexes, settle_sex_linkage
 from lmlpipe.genotypes.store import Part
 from lmlpipe.genotypes.variants import Variants
 from lmlpipe.io.sheets import name_key
-from lmlpipe.samples.dataset import Dataset, Facts
-from lmlpipe.samples.genotype_files import GenotypeFile, open_files, refuse_batches
 from lmlpipe.samples.ids import ID_NAMES, PEDIGREE_NAMES
 from lmlpipe.samples.joining import Samples
 from lmlpipe.samples.variables import SEX_NAMES
