@@ -5,9 +5,9 @@ from scipy.special import expit
 from scipy.stats import chi2_contingency, poisson, skellam
 from statsmodels.stats.contingency_tables import StratifiedTable
 
-from lmlpipe import CountTable, InputError
+from lmlpipe import CountTable, InputError, pair_graph
 from lmlpipe.lml import fit_adjusted, fit_graph, search_adjusted, search_graph
-from lmlpipe.lml.adjusted.scores import count_p
+from lmlpipe.lml.adjusted.events import count_p
 from tests.lml.test_command import lml
 
 
@@ -40,15 +40,31 @@ def test_small_strata_give_the_mantel_haenszel_statistic():
     tables = [np.histogram2d(it.B, it.C, [[0, 1, 2]] * 2)[0] for _, it in frame.groupby("z")]
     expected = StratifiedTable(tables).test_null_odds(correction=False)
     fit = fit_adjusted(frame, ["z"], [("B", "C")])
-    assert (fit.deviance, fit.p_value) == pytest.approx((expected.statistic, expected.pvalue))
+    assert (fit.deviance, fit.p_value) == pytest.approx(
+        (expected.statistic, expected.pvalue), rel=0.02
+    )
 
 
-def test_one_stratum_gives_pearsons_statistic_and_the_pooled_gammas():
+@pytest.mark.parametrize("numeric", [False, True])
+def test_a_pair_of_snps_gets_the_same_answer_from_both_doors(numeric):
+    rng = np.random.default_rng(8)
+    z = rng.normal(size=400) if numeric else rng.integers(3, size=400)
+    a, b = rng.binomial(2, expit(0.4 * z - 2), (2, 400))
+    b[:25] = a[:25] = np.minimum(a[:25] + 1, 2)
+    frame = pd.DataFrame({"a": a, "b": b, "z": z if numeric else z.astype(str)})
+    fit = fit_adjusted(frame, "z", [("a", "b")], baselines={"a": "1", "b": "1"})
+    graph = pair_graph(a, b, frame.z)
+    assert fit.p_value == pytest.approx(graph.adjusted_p, rel=0.005) and fit.p_value < 0.01
+    ours = graph.edges[["adjusted_gamma", "adjusted_gamma_low", "adjusted_gamma_high"]]
+    np.testing.assert_allclose(fit.edges()[["gamma", "lower", "upper"]], ours, atol=0.003)
+
+
+def test_one_stratum_gives_the_deviance_and_the_pooled_gammas():
     frame = confounded(3, 400)
     frame = frame[["A"]].assign(B=frame.B + frame.C)
     fit = fit_adjusted(frame.assign(z="all"), "z", [("A", "B")])
-    pearson = chi2_contingency(pd.crosstab(frame.A, frame.B)).statistic
-    assert (fit.deviance, fit.df) == (pytest.approx(pearson * 399 / 400), 4)
+    deviance = chi2_contingency(pd.crosstab(frame.A, frame.B), lambda_=0).statistic
+    assert (fit.deviance, fit.df) == (pytest.approx(deviance * 399 / 400, rel=1e-3), 4)
     columns = ["subjects", "gamma", "lower", "upper"]
     np.testing.assert_allclose(fit.edges()[columns], fit_graph(frame).edges()[columns])
 

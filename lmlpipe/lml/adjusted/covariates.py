@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lmlpipe.errors import InputError
+from lmlpipe.lml.adjusted.sums import variance_factors
 from lmlpipe.stats.arrays import Floats, Integers
-from lmlpipe.stats.logit import Logit, NotConvergedError
+from lmlpipe.stats.basis import extend_basis, intercept
 from lmlpipe.tables import MAX_LEVELS
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ SUBJECTS_A_VALUE = 5
 SUBJECTS_FOR_OWN_TEST = 20
 MAX_TERMS = 200
 MAX_REGRESSION_SUBJECTS = 2_000_000
+# Gives a maximum where the covariates separate a level, and moves no other fit by a sample.
+RIDGE = 1e-5
 
 
 class Covariates:
@@ -51,7 +54,10 @@ class Covariates:
         self.variance_factors = self.skew_factors = weights
         if self._strata is None:
             self._subjects = self._subject_rows()
-            self._design = self._terms()[:, self._subjects]
+            self._first_subjects = np.searchsorted(self._subjects, range(len(weights)))
+            terms = (it[self._subjects] for it in self._terms())
+            self._design = extend_basis(intercept(len(self._subjects)), terms)
+            self.variance_factors = weights * variance_factors(self._design)[self._first_subjects]
         else:
             self._sizes = np.bincount(self._strata, weights)
             n = self._sizes[self._strata]
@@ -74,16 +80,8 @@ class Covariates:
             cells = codes * len(self._sizes) + self._strata
             counts = np.bincount(cells, self.weights, levels * len(self._sizes))
             return np.asarray((counts.reshape(levels, -1) / self._sizes)[:, self._strata])
-        model = Logit(self._design, codes[self._subjects], levels - 1)
-        try:
-            fit = model.fit(model.at(np.zeros((levels - 1, len(self._design)))))
-        except NotConvergedError:
-            raise InputError(
-                "The regression on the given columns did not converge. Give fewer of them, or cut "
-                "the numeric ones into levels."
-            ) from None
-        others = fit.point.probabilities[:, np.searchsorted(self._subjects, range(len(codes)))]
-        return np.vstack([np.maximum(1 - others.sum(axis=0), 0), others])
+        fitted = level_chances(codes[self._subjects], levels, self._design)
+        return fitted[:, self._first_subjects]
 
     def subgroups(self) -> Iterator[Integers]:
         """The rows at each sizeable level of a column, and in each half of a numeric one."""
@@ -104,20 +102,18 @@ class Covariates:
         few_terms = terms < min(MAX_TERMS, self.weights.sum() / SUBJECTS_FOR_OWN_TEST)
         return None if tiny and few_terms else strata.ravel()
 
-    def _terms(self) -> Floats:
-        """(terms, rows) an orthogonal basis of the intercept and the main effects."""
+    def _terms(self) -> list[Floats]:
+        """The main effects."""
         count = 1 + len(self._numbers) + sum(int(codes.max()) for codes in self._codes.values())
         if count > (most := min(MAX_TERMS, int(self.weights.sum() / SUBJECTS_A_VALUE))):
             raise InputError(
                 f"The given columns need {count:,} terms in a regression; the limit for these "
                 f"subjects is {most:,}. Give fewer, or cut the numeric ones into levels."
             )
-        terms = [np.ones(len(self.weights))]
-        terms += [(it - it.mean()) / it.std() for it in self._numbers.values()]
+        terms = list(self._numbers.values())
         for codes in self._codes.values():
             terms += [(codes == level).astype(float) for level in range(1, codes.max() + 1)]
-        _, sizes, basis = np.linalg.svd(np.array(terms), full_matrices=False)
-        return np.asarray(basis[sizes > 1e-8 * sizes[0]] * np.sqrt(len(self.weights)))
+        return terms
 
     def _subject_rows(self) -> Integers:
         if (self.weights % 1).any() or self.weights.sum() > MAX_REGRESSION_SUBJECTS:
@@ -126,3 +122,26 @@ class Covariates:
                 f"{MAX_REGRESSION_SUBJECTS:,} subjects. Cut the numeric ones into levels."
             )
         return np.repeat(np.arange(len(self.weights)), self.weights.astype(np.int64))
+
+
+def level_chances(codes: Integers, levels: int, basis: Floats) -> Floats:
+    """The (levels, n) probabilities of a multinomial logit."""
+    from scipy.optimize import minimize
+
+    observed = codes == np.arange(1, levels)[:, None]
+
+    def at(coefficients: Floats) -> tuple[Floats, Floats, Floats]:
+        predictors = coefficients.reshape(len(observed), -1) @ basis
+        log_totals = np.logaddexp.reduce(predictors, axis=0, initial=0)
+        return predictors, log_totals, np.exp(predictors - log_totals)
+
+    def loss(coefficients: Floats) -> tuple[float, Floats]:
+        predictors, log_totals, fitted = at(coefficients)
+        value = (
+            log_totals.sum() - predictors[observed].sum() + RIDGE * coefficients @ coefficients / 2
+        )
+        return value, ((fitted - observed) @ basis.T).ravel() + RIDGE * coefficients
+
+    start, limits = np.zeros(len(observed) * len(basis)), {"ftol": 1e-13, "maxiter": 1000}
+    _, log_totals, fitted = at(minimize(loss, start, jac=True, method="L-BFGS-B", options=limits).x)
+    return np.vstack([np.exp(-log_totals), fitted])

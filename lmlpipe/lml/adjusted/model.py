@@ -145,7 +145,7 @@ class _Family:
             graph=ExpandedGraph(graph.shape, missing),
             deviance=statistic,
             df=df,
-            p_value=float(criterion.p_value(statistic, df)),
+            p_value=self.scores.p_value(missing, statistic),
             bic=float(criterion.bic(statistic, df, self.table.n)),
             min_expected=min(map(self.scores.variance, missing), default=np.nan),
             not_estimable=tuple(tuple(vertex_name(self.table, v) for v in it) for it in untested),

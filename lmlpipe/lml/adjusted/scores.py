@@ -5,18 +5,20 @@ An edge's score is the sum over subjects of the product of its two vertices' res
 
 from collections.abc import Collection
 from functools import cached_property
+from itertools import combinations
+from typing import Any
 
 import numpy as np
-from scipy.special import chndtr, ndtr
 
+from lmlpipe.lml import criterion
 from lmlpipe.lml.adjusted.covariates import Covariates
+from lmlpipe.lml.adjusted.events import count_p
+from lmlpipe.lml.adjusted.graphs import AdjustedGraphs, adjusted_graphs
+from lmlpipe.lml.adjusted.sums import edge_sums
 from lmlpipe.lml.constraint_test import ConstraintTest
 from lmlpipe.lml.graphs import Edge, Vertex, all_edges
-from lmlpipe.lml.two_way import Z_95
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 
-NO_VARIANCE = 1e-6
-NORMAL_VARIANCE = 1e4
 COLLINEAR = 1e-9
 # The expected count at which an edge's observed correlations get half of the weight.
 HALF_WEIGHT = 5
@@ -40,7 +42,8 @@ class Scores:
         self._chances = np.vstack([covariates.chances(column, size) for column, size in columns])
         self._residuals = self._has - self._chances
         self._scores, self._variances, self._skews = self._cumulants(self._has, self._chances)
-        self.estimable = [it for it in all_edges(shape) if self.variance(it) > NO_VARIANCE]
+        self._pairs = {axes: self._pair(*axes) for axes in combinations(range(len(shape)), 2)}
+        self.estimable = [it for it in all_edges(shape) if self._of(it, "estimable")]
         self._rows = {edge: row for row, edge in enumerate(self.estimable)}
         self._joint_p: dict[int, Floats] = {}
 
@@ -49,22 +52,28 @@ class Scores:
         if not missing:
             return 0.0
         edges = sorted(missing)
-        first, second = np.array([self._at(edge) for edge in edges]).T
-        z = self._scores[first, second] / np.sqrt(self._variances[first, second])
-        firsts, seconds = {a for a, _ in edges}, {b for _, b in edges}
-        two_variables = len({axis for axis, _ in firsts | seconds}) == 2
-        rows = np.array([self._rows[edge] for edge in edges])
-        correlation = self._null_correlation[np.ix_(rows, rows)]
-        if not (two_variables and len(edges) == len(firsts) * len(seconds)):
-            # The edges that are present enter here, so the data must tell, as far as they can.
-            variances = self._variances[first, second]
-            trust = variances / np.hypot(variances, HALF_WEIGHT)
-            observed = self._observed_correlation[np.ix_(rows, rows)]
-            doubt = np.sqrt(1 - trust**2)
-            correlation = observed * np.outer(trust, trust) + correlation * np.outer(doubt, doubt)
+        axes, places = zip(*map(self._place, edges), strict=True)
+        if len(set(axes)) == 1:
+            pair = self._pairs[axes[0]]
+            return pair.statistic(0, np.isin(np.arange(pair.missing.size), places))
+        variances = np.array([self.variance(edge) for edge in edges])
+        z = np.array([self._of(edge, "shrunk") for edge in edges]) / np.sqrt(variances)
+        # The edges that are present enter here, so the data must tell, as far as they can.
+        rows = np.ix_(*[np.array([self._rows[edge] for edge in edges])] * 2)
+        trust = variances / np.hypot(variances, HALF_WEIGHT)
+        doubt = np.sqrt(1 - trust**2)
+        correlation = self._observed_correlation[rows] * np.outer(trust, trust)
+        correlation += self._null_correlation[rows] * np.outer(doubt, doubt)
         sizes, directions = np.linalg.eigh(correlation)
         kept = sizes > COLLINEAR
         return float(((z @ directions[:, kept]) ** 2 / sizes[kept]).sum())
+
+    def p_value(self, missing: Collection[Edge], statistic: float) -> float:
+        """Where the edges are all those of two variables, a nearly empty cell adds under one df."""
+        axes = {self._place(edge)[0] for edge in missing}
+        if len(axes) == 1 and (pair := self._pairs[axes.pop()]).estimable.sum() == len(missing):
+            return float(10 ** -pair.neg_log10_p[0])
+        return float(criterion.p_value(statistic, len(missing)))
 
     def variance(self, edge: Edge) -> float:
         """Of its score; for a rare pair of levels, that is their expected count."""
@@ -73,18 +82,12 @@ class Scores:
     def edge(self, edge: Edge) -> dict[str, float]:
         """Its subjects, its gamma with the 95% interval, and its own test."""
         a, b = self._at(edge)
-        weights, has, chances = self.covariates.weights, self._has, self._chances
-        both, apart = has[a] & has[b], chances[a] * chances[b]
-        observed, expected = weights @ both, weights @ apart
-        gamma = margin = p_value = np.nan
-        if edge in self._rows:
-            gamma, p_value = -np.inf, self.constraint_test.level_p[a, b]
-        if edge in self._rows and observed:
-            moved = has[a] * chances[b] + chances[a] * has[b] - apart
-            gamma = np.log(observed / expected)
-            margin = Z_95 * np.sqrt(weights @ (both / observed - moved / expected) ** 2)
-        interval = {"lower": gamma - margin, "upper": gamma + margin}
-        return {"subjects": observed, "gamma": gamma, **interval, "p_value": p_value}
+        names = {"gamma": "gamma", "lower": "gamma_low", "upper": "gamma_high"}
+        return {
+            "subjects": self.covariates.weights @ (self._has[a] & self._has[b]),
+            **{name: float(self._of(edge, field)) for name, field in names.items()},
+            "p_value": self.constraint_test.level_p[a, b] if edge in self._rows else np.nan,
+        }
 
     @cached_property
     def constraint_test(self) -> ConstraintTest:
@@ -128,23 +131,12 @@ class Scores:
     @cached_property
     def _null_correlation(self) -> Floats:
         """Of the scores if all variables are independent, as in the Mantel-Haenszel test."""
-        first, second = np.array([self._at(edge) for edge in self.estimable]).T
-        pairs = np.array([a * len(self.shape) + b for (a, _), (b, _) in self.estimable])
-        correlation = np.zeros((len(pairs),) * 2)
-        for rows in (np.flatnonzero(pairs == pair) for pair in np.unique(pairs)):
-            correlation[np.ix_(rows, rows)] = self._pair_correlation(first[rows], second[rows])
-        return correlation
-
-    def _pair_correlation(self, first: Integers, second: Integers) -> Floats:
-        chances, factors = self._chances, self.covariates.variance_factors
-        products = chances[first] * chances[second]
-        same_first, same_second = first[:, None] == first, second[:, None] == second
-        covariance = (
-            products * factors @ products.T
-            - same_first * (products * factors @ chances[second].T)
-            - same_second * (products * factors @ chances[first].T)
-            + np.diag(products @ factors)
-        )
+        covariance = np.zeros((len(self.estimable),) * 2)
+        places = [self._place(edge) for edge in self.estimable]
+        for axes, pair in self._pairs.items():
+            rows = [row for row, place in enumerate(places) if place[0] == axes]
+            own = [places[row][1] for row in rows]
+            covariance[np.ix_(rows, rows)] = pair.null[0][np.ix_(own, own)]
         return _correlation(covariance)
 
     @cached_property
@@ -157,6 +149,23 @@ class Scores:
             covariance += products * self.covariates.weights[rows] @ products.T
         return _correlation(covariance)
 
+    def _pair(self, *axes: int) -> AdjustedGraphs:
+        a, b = (slice(self._starts[axis], self._starts[axis + 1]) for axis in axes)
+        given, has, chances = self.covariates, self._has, self._chances
+        vertices = (has[a][1:], has[b][1:]), (chances[a][1:], chances[b][1:])
+        sums = edge_sums(*vertices, given.weights, given.variance_factors)
+        table = has[a] * given.weights @ has[b].T
+        return adjusted_graphs(sums, table[None], np.ones(sums.scores.shape, dtype=bool))
+
+    def _place(self, edge: Edge) -> tuple[tuple[int, int], int]:
+        """Its two variables, and its number among their edges."""
+        (a, i), (b, j) = edge
+        return (a, b), (i - 1) * (self.shape[b] - 1) + j - 1
+
+    def _of(self, edge: Edge, field: str) -> Any:
+        axes, place = self._place(edge)
+        return getattr(self._pairs[axes], field)[0, place]
+
     def _at(self, edge: tuple[Vertex, Vertex]) -> tuple[int, int]:
         (a, i), (b, j) = edge
         return self._starts[a] + i, self._starts[b] + j
@@ -164,25 +173,6 @@ class Scores:
     def _levels(self, cell: int) -> list[int]:
         levels = enumerate(np.unravel_index(cell, self.shape))
         return [self._starts[axis] + level for axis, level in levels if level]
-
-
-def count_p(excess: Floats, variance: Floats, skew: Floats) -> Floats:
-    """Two-sided p-values of counts, from their excess over the mean and their next two cumulants.
-
-    The reference is the difference of two Poisson counts with those cumulants. It is the Poisson
-    test for a rare event and the normal one for a common one, and errs on the safe side between.
-    """
-    p = np.ones(excess.shape)
-    large = variance > NORMAL_VARIANCE
-    p[large] = 2 * ndtr(-np.abs(excess[large]) / np.sqrt(variance[large]))
-    rest = ~large & (variance > NO_VARIANCE)
-    spread = variance[rest]
-    mean = np.clip(np.where(excess < 0, -skew, skew)[rest], -spread, spread)
-    count, up, down = mean + np.abs(excess[rest]), spread + mean, spread - mean
-    above = chndtr(up, 2 * np.maximum(count, NO_VARIANCE), down)
-    below = chndtr(down, 2 * np.maximum(1 - count, 1), up)
-    p[rest] = np.minimum(2 * np.where(count > NO_VARIANCE, above, 1 - below), 1)
-    return p
 
 
 def _correlation(covariance: Floats) -> Floats:

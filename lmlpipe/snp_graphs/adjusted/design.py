@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from lmlpipe.lml.adjusted.sums import variance_factors
 from lmlpipe.stats.arrays import Floats, Singles
 from lmlpipe.stats.basis import extend_basis, intercept
 
@@ -31,11 +32,7 @@ class Design:
 
     @cached_property
     def weights(self) -> Singles:
-        """Each sample's share of a score's variance: n / (n - 1) in a group of n, as in the
-        Cochran-Mantel-Haenszel test. A sample that is fitted exactly adds nothing."""
-        samples = self.basis.shape[1]
-        free = 1 - np.einsum("dn,dn->n", self.basis, self.basis, dtype=np.float64) / samples
-        return np.where(free > 1e-5, 1 / np.maximum(free, 0.25), 0).astype(np.float32)
+        return variance_factors(self.basis.astype(np.float64)).astype(np.float32)
 
 
 def make_design(samples: int, predictors: Sequence[Predictor] = ()) -> Design:

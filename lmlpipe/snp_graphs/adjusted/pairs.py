@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from lmlpipe.lml.adjusted.graphs import AdjustedGraphs, adjusted_graphs
 from lmlpipe.lml.three_by_three.search import select_models
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
 from lmlpipe.snp_graphs.adjusted.design import Design
-from lmlpipe.snp_graphs.adjusted.graphs import AdjustedGraphs, adjusted_graphs
 from lmlpipe.snp_graphs.adjusted.relatives import added_covariance
 from lmlpipe.snp_graphs.adjusted.residuals import ROWS, fit_into
 from lmlpipe.snp_graphs.adjusted.sums import SUMS, DepartureSums, add_pairs, unpack_sums

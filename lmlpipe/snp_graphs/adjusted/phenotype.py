@@ -7,8 +7,10 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from lmlpipe.lml.adjusted.covariates import level_chances
+from lmlpipe.lml.adjusted.graphs import AdjustedGraphs, adjusted_graphs
+from lmlpipe.lml.adjusted.sums import EdgeSums
 from lmlpipe.snp_graphs.adjusted.design import Design
-from lmlpipe.snp_graphs.adjusted.graphs import AdjustedGraphs, adjusted_graphs
 from lmlpipe.snp_graphs.adjusted.relatives import (
     DIRECTIONS,
     Reference,
@@ -16,12 +18,10 @@ from lmlpipe.snp_graphs.adjusted.relatives import (
     clear_factor,
 )
 from lmlpipe.snp_graphs.adjusted.residuals import P1, R1, ROWS, fit_into
-from lmlpipe.snp_graphs.adjusted.sums import SUMS, EdgeSums, add_pairs, unpack_sums
+from lmlpipe.snp_graphs.adjusted.sums import SUMS, add_pairs, unpack_sums
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 
 CALLS_AT_ONCE = 2**20
-# Gives a maximum where the covariates separate a level, and moves no other fit by a sample.
-RIDGE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class PhenotypeFit:
     ) -> "PhenotypeFit":
         """Give `reference` where there are relatives."""
         observed = codes == np.arange(1, levels)[:, None]
-        fitted = _fit_levels(observed, design.basis.astype(np.float64))
+        fitted = level_chances(codes, levels, design.basis.astype(np.float64))[1:]
         residuals, factors = observed - fitted, [1.0, 1.0]
         if reference:
             factors = [
@@ -96,23 +96,3 @@ class PhenotypeFit:
                     getattr(sums, name)[:, own] = part[:, : len(own)]
                 else:
                     getattr(sums, name)[:, own[:, None], own] = part[:, : len(own), : len(own)]
-
-
-def _fit_levels(observed: Flags, basis: Floats) -> Floats:
-    """The (levels - 1, n) probabilities of a multinomial logit."""
-    from scipy.optimize import minimize
-
-    def at(coefficients: Floats) -> tuple[Floats, Floats, Floats]:
-        predictors = coefficients.reshape(len(observed), -1) @ basis
-        log_totals = np.logaddexp.reduce(predictors, axis=0, initial=0)
-        return predictors, log_totals, np.exp(predictors - log_totals)
-
-    def loss(coefficients: Floats) -> tuple[float, Floats]:
-        predictors, log_totals, fitted = at(coefficients)
-        value = (
-            log_totals.sum() - predictors[observed].sum() + RIDGE * coefficients @ coefficients / 2
-        )
-        return value, ((fitted - observed) @ basis.T).ravel() + RIDGE * coefficients
-
-    start, limits = np.zeros(len(observed) * len(basis)), {"ftol": 1e-13, "maxiter": 1000}
-    return at(minimize(loss, start, jac=True, method="L-BFGS-B", options=limits).x)[2]

@@ -5,33 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmlpipe.compute.compiled import inner_kernel, kernel, vectorised
+from lmlpipe.lml.adjusted.sums import EdgeSums
 from lmlpipe.stats.arrays import Floats, Integers, Singles
 
 # The rows of `Residuals.values`; a kernel may not read them from another module.
 P1, P2, R1, R2, MEAN, ADDITIVE, DOMINANCE = range(7)
 ZERO, HALF, ONE, TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
 SUMS = 37
-
-
-@dataclass(frozen=True)
-class EdgeSums:
-    """For the e edges of k pairs of variables, with residuals r and fitted probabilities p.
-
-    Attributes:
-        scores: (k, e) the sums of r_a r_b.
-        null: (k, e, e) their covariance under independence.
-        free: (k, e, e) the same, but observed for two edges that share no vertex, since that
-            covariance depends on the other edges.
-        expected: (k, e) the sums of p_a p_b.
-        squares, inside: (k, e) the sums of (r_a r_b)^2, and of r_a r_b in the edge's own cell.
-    """
-
-    scores: Floats
-    null: Floats
-    free: Floats
-    expected: Floats
-    squares: Floats
-    inside: Floats
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ import numpy as np
 
 from lmlpipe.genotypes.labels import COUNT_COLUMNS
 from lmlpipe.io.arrow import text_array, to_arrow
+from lmlpipe.lml.adjusted.graphs import AdjustedGraphs
 from lmlpipe.lml.criterion import ALPHA
 from lmlpipe.lml.pair_details import PairDetails, pair_details
 from lmlpipe.lml.three_by_three.search import ALL_EDGES, EDGES, MODELS, NO_MODEL
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
-from lmlpipe.snp_graphs.adjusted.graphs import AdjustedGraphs
 from lmlpipe.snp_graphs.adjusted.pairs import GenotypeReader, adjust_pairs
 from lmlpipe.snp_graphs.pairs.explanations import explain
 from lmlpipe.snp_graphs.pairs.groups import HOMOGENEITY_TESTS, homogeneity, mantel_haenszel

@@ -29,21 +29,24 @@ def select_graphs(
     critical: Floats,
     missing: Flags,
     statistics: Floats,
+    shrunk_scores: Floats,
 ) -> None:
-    """Fill `missing`, and (k, 2) with the statistics of that model and of independence.
+    """Fill `missing`; (k, 2) with the statistics of that model and of independence; and (k, e) with
+    each edge's score, shrunk by the ratio of its own 2x2 table.
 
     `residuals` and `expected` are (k, rows, columns), the baselines first; `null` and `free` are
     (k, e, e) as in `EdgeSums`; `estimable` and `missing` are (k, e); `critical` goes by df.
     Past `EXHAUSTIVE_EDGES`, edges are removed one at a time, the weakest first.
     """
     edges, columns = estimable.shape[1], residuals.shape[2] - 1
-    scores, shrunk, alone = np.empty(edges), np.empty(edges), np.empty(edges)
+    scores, alone = np.empty(edges), np.empty(edges)
     trial, system = np.zeros(edges, np.bool_), np.empty((edges + 1, edges + 1))
     cells = np.empty((2, residuals.shape[1], residuals.shape[2]))
     places = np.empty(edges + residuals.shape[1] + residuals.shape[2], np.int64)
     bounds = np.zeros(1 << min(edges, EXHAUSTIVE_EDGES))
     for t in range(len(residuals)):
         table, fitted, variance, usable = residuals[t], expected[t], null[t], estimable[t]
+        shrunk = shrunk_scores[t]
         for edge in range(edges):
             missing[t, edge] = trial[edge] = False
         for edge in range(edges):
@@ -74,11 +77,9 @@ def select_graphs(
                 bound, alone[weakest] = max(alone[weakest], statistics[t, 0]), np.inf
             limit = min(critical[df], lowest + df * log_n[t])
             if df > 1 and bound <= limit:
-                if _find_classes(trial, columns, len(table), places) == df:
-                    ratio = _deviance_ratio(table, fitted, cells, places)
-                    found = _statistic(scores, variance, trial, ratio, system, places)
-                else:
-                    found = _statistic(shrunk, free[t], trial, 1.0, system, places)
+                found = _model_statistic(
+                    table, fitted, scores, shrunk, variance, free[t], trial, cells, system, places
+                )
                 bound = max(bound, found)
             if exhaustive:
                 bounds[model] = bound
@@ -86,6 +87,46 @@ def select_graphs(
                 statistics[t, 0], lowest = bound, bound - df * log_n[t]
                 for edge in range(edges):
                     missing[t, edge] = trial[edge]
+
+
+@kernel
+def model_statistic(
+    residuals: Floats, expected: Floats, shrunk: Floats, null: Floats, free: Floats, missing: Flags
+) -> float:
+    """Of one model of one pair; the arguments are rows of those of `select_graphs`."""
+    (rows, columns), edges = residuals.shape, len(missing)
+    scores = np.empty(edges)
+    for edge in range(edges):
+        scores[edge] = residuals[1 + edge // (columns - 1), 1 + edge % (columns - 1)]
+    cells, system = np.empty((2, rows, columns)), np.empty((edges + 1, edges + 1))
+    places = np.empty(edges + rows + columns, np.int64)
+    return _model_statistic(
+        residuals, expected, scores, shrunk, null, free, missing, cells, system, places
+    )
+
+
+@inner_kernel
+def _model_statistic(
+    residuals: Floats,
+    expected: Floats,
+    scores: Floats,
+    shrunk: Floats,
+    null: Floats,
+    free: Floats,
+    missing: Flags,
+    cells: Floats,
+    system: Floats,
+    places: Integers,
+) -> float:
+    """Missing edges that fill a collapsed table say that it is independent. Otherwise the edges
+    that are present enter the covariance."""
+    df = 0
+    for lacking in missing:
+        df += lacking
+    if _find_classes(missing, residuals.shape[1] - 1, len(residuals), places) == df:
+        ratio = _deviance_ratio(residuals, expected, cells, places)
+        return _statistic(scores, null, missing, ratio, system, places)
+    return _statistic(shrunk, free, missing, 1.0, system, places)
 
 
 @kernel

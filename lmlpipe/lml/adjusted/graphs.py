@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 
+from lmlpipe.lml.adjusted.selection import model_statistic, pivots, select_graphs
+from lmlpipe.lml.adjusted.sums import EdgeSums
 from lmlpipe.lml.criterion import ALPHA, p_value
 from lmlpipe.lml.two_way import Z_95
-from lmlpipe.snp_graphs.adjusted.selection import pivots, select_graphs
-from lmlpipe.snp_graphs.adjusted.sums import EdgeSums
 from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.stats.tails import chi_squared_tail
 
@@ -28,6 +28,9 @@ class AdjustedGraphs:
         gamma, gamma_low, gamma_high: (k, e) log(observed / expected), with its 95% interval.
         excess: (k, e) the samples by which each edge's cell is off independence.
         smallest_expected: (k, e) the smallest expected count in each edge's 2x2 table.
+        shrunk: (k, e) each edge's score, made smaller as far as its table is sparse.
+        residuals, expected: (k, rows, columns) each cell's residual, and its effective count.
+        null, free: as in `EdgeSums`, with what relatives add.
     """
 
     estimable: Flags
@@ -39,10 +42,21 @@ class AdjustedGraphs:
     gamma_high: Floats
     excess: Floats
     smallest_expected: Floats
+    shrunk: Floats
+    residuals: Floats
+    expected: Floats
+    null: Floats
+    free: Floats
 
     @property
     def fit_p(self) -> Floats:
         return p_value(self.deviance, self.missing.sum(axis=1))
+
+    def statistic(self, pair: int, missing: Flags) -> float:
+        """Of any model of one pair, given as (e,) flags."""
+        own = (self.residuals, self.expected, self.shrunk, self.null, self.free)
+        residuals, expected, shrunk, null, free = (it[pair] for it in own)
+        return model_statistic(residuals, expected, shrunk, null, free, missing)
 
 
 def adjusted_graphs(
@@ -73,16 +87,23 @@ def adjusted_graphs(
     expected = scale * np.einsum("kce,ce->kc", to_cells @ null, to_cells)
 
     missing, statistics = np.empty((count, edges), dtype=bool), np.empty((count, 2))
-    select_graphs(
-        residuals.reshape(tables.shape),
-        expected.reshape(tables.shape),
+    residuals, expected = residuals.reshape(tables.shape), expected.reshape(tables.shape)
+    null, free, shrunk = (
         np.ascontiguousarray(null),
         np.ascontiguousarray(free),
+        np.empty(missing.shape),
+    )
+    select_graphs(
+        residuals,
+        expected,
+        null,
+        free,
         np.ascontiguousarray(estimable),
         np.log(n),
         _critical_values(edges),
         missing,
         statistics,
+        shrunk,
     )
     statistics[~estimable.any(axis=1)] = np.nan
 
@@ -114,6 +135,11 @@ def adjusted_graphs(
         gamma + margin,
         sums.scores,
         variance / larger,
+        shrunk,
+        residuals,
+        expected,
+        null,
+        free,
     )
 
 
