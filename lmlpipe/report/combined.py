@@ -1,19 +1,18 @@
 """The report of several cohorts together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from lmlpipe.association.models import NORMAL_95
 from lmlpipe.association.selection import genomic_control
 from lmlpipe.association.wald import EFFECT_KINDS
-from lmlpipe.io.parquet_rows import read_rows
 from lmlpipe.meta.combined import Combined
 from lmlpipe.meta.replication import ALPHA
 from lmlpipe.report.cells import (
@@ -128,39 +127,19 @@ def _scan(
 ) -> list[Block]:
     names, chromosomes, positions, tails = combined.points
     rows = np.flatnonzero(np.isfinite(tails))
-
-    def named(points: Sequence[int]) -> pd.DataFrame:
-        wanted = np.unique(rows[points])
-        found = read_rows(
-            combined.association, wanted, ["snp", "chromosome", "position", "neg_log10_p"]
-        )
-        return found.to_pandas().set_axis(wanted).loc[rows[points]]
-
-    tested = tails[rows]
+    snps = pq.ParquetFile(combined.association).read(["snp"], use_threads=False)["snp"]
+    tested, chromosomes, positions = tails[rows], chromosomes[rows], positions[rows]
     points = ScanPoints(
-        names,
-        chromosomes[rows],
-        positions[rows],
-        tested,
-        tested >= least,
-        cache(lambda row: named([row])["snp"].iloc[0]),
+        names, chromosomes, positions, tested, tested >= least, lambda at: snps[rows[at]].as_py()
     )
     plot = manhattan(points, least, combined.mapped)
     save_figure(plot.figure, folder / "manhattan")
     save_figure(qq_plot([Quantiles(f"{model} test", tested, inflation)]), folder / "qq")
     spots = []
-    for spot in named(plot.rows.tolist()).assign(**plot.places()).itertuples():
-        place = f" at {place_text(spot.chromosome, spot.position)}" * combined.mapped
-        text = f"{spot.snp}{place}\np = {p_text(spot.neg_log10_p)}"
-        spots.append(
-            [
-                spot.x,
-                spot.y,
-                text,
-                int(spot.stop),
-                anchors.get(spot.snp, 0),
-            ]
-        )
+    for at, x, y, stop in zip(plot.rows, *plot.places().values(), strict=True):
+        snp, place = points.name(at), place_text(names[chromosomes[at]], positions[at])
+        text = f"{snp}{f' at {place}' * combined.mapped}\np = {p_text(tested[at])}"
+        spots.append([x, y, text, int(stop), anchors.get(snp, 0)])
     return [
         Picture(
             folder / "manhattan.svg", f"Each SNP's combined p-value in the {model} test.", spots

@@ -1,0 +1,1 @@
+"""Haplotypes of a few SNPs: their frequencies, and their tests under the null model."""
