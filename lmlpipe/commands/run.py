@@ -38,7 +38,7 @@ def command(
         options = [*options, "--cores", cores or "all"]
     snakemake = [sys.executable, "-P", "-c", SNAKEMAKE, f"--snakefile={WORKFLOW / 'Snakefile'}"]
     # The default scheduler starts a solver for each decision, which takes longer than most jobs.
-    defaults = ["--configfile", str(study.absolute()), "--rerun-incomplete", "--scheduler=greedy"]
+    defaults = ["--configfile", str(study.absolute()), "--scheduler=greedy", "--logger=lmlpipe"]
     # Replacing this process lets signals reach Snakemake, which then stops its jobs.
     os.execv(sys.executable, [*snakemake, *defaults, *options])
 

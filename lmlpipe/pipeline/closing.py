@@ -7,19 +7,29 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from lmlpipe.pipeline.folder import SUMMARY, Folder
+from lmlpipe.pipeline.order import Order
 
 MOST_NOTES = 12
 WIDEST = 120
+INTERRUPTED = "The run was interrupted. Run the study again to go on from there."
 
 
-def closing_text(folder: Folder, traits: Iterable[str], current: Collection[str]) -> str:
-    """`current` names the files that are up to date, and `traits` each trait's folder."""
+def closing_text(
+    folder: Folder, traits: Iterable[str], current: Collection[str], due: str | None = None
+) -> str:
+    """`current` names the files that are up to date, and `traits` each trait's folder.
+
+    `due` says why others that were asked for are not.
+    """
 
     def read(name: str) -> Any:
         return json.loads((folder.path / name).read_bytes()) if name in current else None
 
     where = folder.path.absolute()
-    if summary := read(SUMMARY):
+    if due:
+        notes, parts = [], [_wrapped(f"Some results in {where} are not up to date: {due}.")]
+        last = "Run the study again to bring them up to date."
+    elif summary := read(SUMMARY):
         parts = [_wrapped(summary["headline"])]
         parts += [_listed(title, points) for title, points in summary["points"].items()]
         notes, last = summary["notes"], f"Report: {where / 'report.html'}"
@@ -38,6 +48,29 @@ def closing_text(folder: Folder, traits: Iterable[str], current: Collection[str]
         it for it in folder.warnings() if not any(n.endswith(it) or it.endswith(n) for n in notes)
     ]
     return "\n\n".join(filter(None, [notes_text([*warnings, *notes]), *parts, last]))
+
+
+def failure_text(
+    folder: Folder, traits: Collection[str], current: Collection[str], failed: Iterable[Order]
+) -> str:
+    """The reason for each job that `failed`, after the traits that were finished all the same."""
+    reports = [f"{trait}/report.html" for trait in traits if trait]
+    finished = [str(folder.path.absolute() / name) for name in reports if name in current]
+    reasons = dict.fromkeys(_reason(folder, it) for it in sorted(failed, key=lambda it: it.name))
+    errors = "\n".join(f"Error: {reason}" for reason in reasons)
+    parts = [notes_text(folder.warnings()), _listed("Finished", finished), errors or INTERRUPTED]
+    return "\n\n".join(filter(None, parts))
+
+
+def _reason(folder: Folder, order: Order) -> str:
+    if not folder.failure(order).exists():
+        return (
+            f"{order.whose}a job ({order.step}) was stopped from outside, perhaps cancelled or out "
+            "of memory or time. Run the study again to go on from there."
+        )
+    return folder.failure(order).read_text("utf-8", "replace") or (
+        f"{order.whose}{order.step} failed, and could not write why. Is the disk full?"
+    )
 
 
 def notes_text(notes: Iterable[str]) -> str:

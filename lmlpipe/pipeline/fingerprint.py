@@ -3,6 +3,7 @@
 import hashlib
 import platform
 import re
+from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -19,6 +20,18 @@ OWN_MODULE = re.compile(r"\blmlpipe(?:\.\w+)+")
 FROM_IMPORT = re.compile(r"\bfrom (lmlpipe[\w.]*) import (\([^)]*\)|.*)")
 STUB_IMPORT = re.compile(r"\bfrom (\.[\w.]+) import (\([^)]*\)|.*)")
 LIBRARY = re.compile(rf"""(?:\b(?:import|from) |["'])({"|".join(LIBRARIES)})\b""")
+# Matches each string whole, as a string may hold what looks like a comment.
+REMARK_OR_STRING = re.compile(
+    r"""
+      (?: \A | (?<=:) ) (?: [ ]* (?:\#.*)? \n )+ [ ]* r?"{3} (?s:.*?) "{3}
+    | \n [ ]* (?:\#.*)? $
+    | [ ]*+ \#.*
+    | (?P<string> (?P<quote>"{3}|'{3}|"|') (?s: \\. | . )*? (?P=quote) )
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+# Every step imports this, and through it each section, but it can read only its own sections.
+ALL_SETTINGS = PACKAGE / "settings" / "config.py"
 
 
 def versions() -> dict[str, str | None]:
@@ -27,26 +40,26 @@ def versions() -> dict[str, str | None]:
 
 
 @cache
-def code_fingerprint(module: str) -> str:
-    """A digest of all that the module can import: our files, and the libraries' versions."""
+def code_fingerprint(*modules: str) -> str:
+    """A digest of all that the modules can import: our code, and the libraries' versions."""
     digest = hashlib.sha256()
     libraries: set[str] = set()
-    for path in sorted(source_files(module)):
-        libraries.update(LIBRARY.findall(_text(path)))
+    for path in sorted(source_files(modules)):
+        libraries.update(_libraries(path))
         digest.update(f"{path.relative_to(PACKAGE)}\0{_text(path)}\0".encode())
     digest.update(repr([(name, version(name)) for name in sorted(libraries)]).encode())
     return digest.hexdigest()[:16]
 
 
-def source_files(module: str) -> set[Path]:
-    """The files of the module, of the modules it names at any depth, and their templates."""
+def source_files(modules: Iterable[str]) -> set[Path]:
+    """The files of the modules, of those that they name at any depth, and their templates."""
     found: set[Path] = set()
-    waiting = list(_files_of(module))
+    waiting = [path for it in modules if OWN_MODULE.match(it) for path in _files_of(it)]
     while waiting:
         path = waiting.pop()
         if path not in found:
             found.add(path)
-            waiting.extend(_named_in(path))
+            waiting.extend(_named_in(path) if path != ALL_SETTINGS else ())
     return found
 
 
@@ -61,7 +74,14 @@ def version(library: str) -> str | None:
 
 @cache
 def _text(path: Path) -> str:
-    return path.read_text("utf-8")
+    """A module's code, without its comments, docstrings and blank lines; any other file whole."""
+    text = path.read_text("utf-8")
+    return REMARK_OR_STRING.sub(r"\g<string>", f"\n{text}") if path.suffix == ".py" else text
+
+
+@cache
+def _libraries(path: Path) -> list[str]:
+    return LIBRARY.findall(_text(path))
 
 
 @cache

@@ -13,10 +13,11 @@ from typing import Any
 from lmlpipe.errors import InputError
 from lmlpipe.io.staging import remove
 from lmlpipe.pipeline import format1
-from lmlpipe.pipeline.ledger import WORK, Ledger, is_work
+from lmlpipe.pipeline.ledger import LEDGER, WORK, Ledger, in_the_way
+from lmlpipe.pipeline.order import Order
 
 # Of the files in the output folder. Raise it when a reader of the old ones would go wrong.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RUN_RECORD = ".lmlpipe.json"
 RUN_VARIABLE = "LMLPIPE_RUN"
 LOCK = ".lmlpipe.lock"
@@ -41,8 +42,10 @@ class Folder:
 
     def last_run(self) -> dict[str, Any]:
         """The format, id, study file and settings of the latest run; empty in a new folder."""
-        record = self.path / RUN_RECORD
-        return dict(json.loads(record.read_bytes())) if record.exists() else {}
+        try:
+            return dict(json.loads((self.path / RUN_RECORD).read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return {}
 
     def check_owner(self, study_file: Path) -> None:
         """For a study that names no outdir: refuse the default folder if another study has it."""
@@ -55,18 +58,18 @@ class Folder:
 
     def claim(self, outputs: Collection[str], input_files: Iterable[Path], dry: bool) -> None:
         """Refuse to run where an output would replace one of the user's files."""
-        record = self.last_run()
+        record, ledger = self.last_run(), self.ledger
         if record.get("format", 1) > FORMAT_VERSION:
             raise InputError(f"A newer lmlpipe wrote {self.path.absolute()}. Upgrade this one.")
+        if not record and not ledger.folder.exists() and any((self.path / WORK).glob("*")):
+            raise in_the_way(self.path, [WORK])
         taken_over = {}
         if record and "format" not in record:
             taken_over = format1.entries(self.path, record, not (self.path / UNFINISHED).exists())
-        entries = [*taken_over.values(), *(entry for _, entry in self.ledger.entries())]
-        written: dict[str, list[Any]] = {}
-        for name, content in (item for entry in entries for item in entry.files.items()):
-            written.setdefault(name, []).append(content)
+        entries = [*(entry for _, entry in ledger.entries()), *taken_over.values()]
 
-        places = {(self.path / name).resolve() for name in (*outputs, *written)}
+        names = {*outputs, *(name for entry in entries for name in entry.files)}
+        places = {(self.path / name).resolve() for name in names}
         for file in input_files:
             resolved = file.resolve()
             if not places.isdisjoint([resolved, *resolved.parents]):
@@ -74,20 +77,12 @@ class Folder:
                     f"{file} is an input, but the run would write over it. "
                     "Copy it elsewhere, or choose another outdir."
                 )
-        foreign = [
-            name
-            for name in outputs
-            if not is_work(name)
-            and (self.path / name).exists()
-            and not any(self.ledger.is_ours(name, content) for content in written.get(name, ()))
-        ]
-        if not record and not self.ledger.folder.exists() and (self.path / WORK).exists():
-            foreign.append(WORK)
-        self.ledger.refuse_foreign(foreign)
+        ledger.adopt(entries, dry)
+        ledger.refuse_foreign(outputs)
         if not dry:
-            self.ledger.folder.mkdir(parents=True, exist_ok=True)
+            ledger.folder.mkdir(parents=True, exist_ok=True)
             for job, entry in taken_over.items():
-                self.ledger.record(job, entry)
+                ledger.record(job, entry)
             if taken_over:
                 self._write_record({"study": record["study"]})
 
@@ -112,44 +107,46 @@ class Folder:
             )
         os.ftruncate(descriptor, 0)
         os.pwrite(descriptor, host, 0)
-        if (self.path / UNFINISHED).exists():
-            # Killed after its last job, a run would leave nothing to do, and so the note for ever.
-            (self.path / SUMMARY).unlink(missing_ok=True)
 
     def begin_run(self, study_file: Path, traits: Any, outputs: Collection[str]) -> None:
-        """Record the run, which disowns any job of an earlier one, and drop stale results."""
-        (self.path / UNFINISHED).write_text(UNFINISHED_TEXT)
+        """Record the run, which disowns any earlier job, and drop the results that it lacks."""
+        self.mark(finished=False)
         os.environ[RUN_VARIABLE] = run_id = uuid.uuid4().hex
         self._write_record({"id": run_id, "study": str(study_file), "traits": traits})
         shutil.rmtree(self.path / SCRATCH, ignore_errors=True)
         for job, entry in list(self.ledger.entries()):
             is_gone = not any(name in outputs for name in entry.outputs)
-            self.ledger.discard(
-                [
-                    name
-                    for name, content in entry.files.items()
-                    if name not in outputs
-                    and (is_gone or name in entry.outputs)
-                    and self.ledger.is_ours(name, content)
-                ]
-            )
+            dropped = self.ledger.files_of(job) if is_gone else entry.outputs
+            self.ledger.discard(name for name in dropped if name not in outputs)
             if is_gone:
                 self.ledger.forget(job)
 
-    def end_run(self, whole: bool) -> None:
-        """After a run in which no job failed; it is `whole` if it had no earlier target."""
+    def end_run(self) -> None:
         shutil.rmtree(self.path / SCRATCH, ignore_errors=True)
-        if whole:
-            (self.path / UNFINISHED).unlink(missing_ok=True)
 
-    def failures(self) -> list[str]:
-        """Why the run stopped, as its jobs told it."""
-        files = sorted((self.path / FAILURES).glob("*"))
-        return list(dict.fromkeys(path.read_text("utf-8") for path in files))
+    def mark(self, finished: bool) -> None:
+        """Say whether every result in the folder is current."""
+        if finished:
+            (self.path / UNFINISHED).unlink(missing_ok=True)
+        else:
+            (self.path / UNFINISHED).write_text(UNFINISHED_TEXT)
+
+    def clear(self) -> None:
+        """Remove all that runs have left here."""
+        for job, _ in list(self.ledger.entries()):
+            self.ledger.discard(self.ledger.files_of(job))
+        # One level is kept, as `work` may be a link to another disk.
+        self.ledger.discard([f"{WORK}/{path.name}" for path in (self.path / WORK).glob("*")])
+        for name in (LEDGER, RUN_RECORD, UNFINISHED, LOCK):
+            remove(self.path / name)
+
+    def failure(self, order: Order) -> Path:
+        """Where a job says why it failed."""
+        return self.path / FAILURES / order.file_name
 
     def warnings(self) -> list[str]:
         """What this run's jobs warned of, earliest job first."""
-        files = sorted((self.path / WARNINGS).glob("*"), key=lambda it: it.stat().st_mtime_ns)
+        files = sorted((self.path / WARNINGS).glob("[!.]*"), key=lambda it: it.stat().st_mtime_ns)
         texts = (path.read_text("utf-8", "replace") for path in files)
         return [warning for text in texts for warning in text.split("\0") if warning]
 

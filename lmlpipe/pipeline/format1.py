@@ -36,7 +36,7 @@ def entries(outdir: Path, record: Mapping[str, Any], finished: bool) -> dict[str
         if name == WORK:
             old = [*path.glob("cohort"), *path.glob("genotypes/*"), *path.glob("checksums.json")]
             names = [str(each.relative_to(outdir)) for each in old]
-            found[f"{OLD}: {name}"] = Entry(OLD, OLD, {}, [], names, dict.fromkeys(names))
+            found[f"{OLD}: {name}"] = Entry(OLD, {}, names, dict.fromkeys(names))
         elif not (path.exists() and (finished or metadata.exists())):
             continue
         elif name in FOLDERS:
@@ -51,4 +51,4 @@ def entries(outdir: Path, record: Mapping[str, Any], finished: bool) -> dict[str
 
 def _entry(declared: str, files: Mapping[str, Path]) -> Entry:
     contents: dict[str, Content | None] = {name: content_of(it) for name, it in files.items()}
-    return Entry(OLD, OLD, {}, [], [declared], contents)
+    return Entry(OLD, {}, [declared], contents)

@@ -1,109 +1,163 @@
-"""Open the study that Snakemake was started on, and begin and end its run."""
+"""Open the study that Snakemake was started on, plan its run, and begin and end that."""
 
+import atexit
 import logging
+import os
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from lmlpipe.bundle import EXAMPLE_CONFIG
-from lmlpipe.errors import plain_errors
+from lmlpipe.compute.progress import FOLDER_VARIABLE
+from lmlpipe.errors import InputError, plain_errors
 from lmlpipe.pipeline import warm
-from lmlpipe.pipeline.closing import closing_text
-from lmlpipe.pipeline.folder import Folder
+from lmlpipe.pipeline.closing import closing_text, failure_text
+from lmlpipe.pipeline.engine import Engine, Planned
+from lmlpipe.pipeline.folder import PROGRESS, Folder
+from lmlpipe.pipeline.order import Order
 from lmlpipe.pipeline.study import Study
-from lmlpipe.pipeline.terminal import Terminal
 from lmlpipe.settings.config import from_plain, plain
 from lmlpipe.settings.loading import load_traits, module_traits, parse_yaml
 
 
 @plain_errors()
-def open_study(workflow: Any, given: Mapping[str, Any]) -> Study:
+def open_study(engine: Engine, given: Mapping[str, Any]) -> Study:
     """Check the config and, unless this is a module of another workflow, move into `outdir`.
 
-    Snakemake keeps its records in its working directory. With that set to `outdir`, they stay with
-    the results they describe, whichever folder or command a run is started from.
+    A target is then named as in the output folder, whichever folder a run is started from.
     """
-    if not workflow.modifier.is_main_snakefile():
-        return Study(workflow, module_traits(given), None)
-    traits = load_traits(workflow.configfiles, workflow.config_settings.config)
-    outdir = next(iter(traits.values())).outdir
-    if workflow.remote_exec and (begun := Folder(outdir).last_run().get("traits")):
+    if engine.is_module:
+        return Study(engine, module_traits(given), None)
+    traits = load_traits(engine.configfiles, engine.overrides)
+    start, outdir = Path.cwd(), next(iter(traits.values())).outdir
+    if engine.is_cluster_job and (begun := Folder(outdir).last_run().get("traits")):
         # A queued job keeps to the settings its run began with, even if the file was edited since.
         traits = {name: from_plain(content) for name, content in begun.items()}
-    file = Path(next(iter(workflow.configfiles), EXAMPLE_CONFIG)).absolute()
-    _place_snakemake_report(workflow, Path.cwd(), outdir)
+    file = Path(next(iter(engine.configfiles), EXAMPLE_CONFIG)).absolute()
+    engine.on_report(lambda path: _beside_our_report(start / path, outdir))
     # Snakemake would make it too, and say so.
     outdir.mkdir(parents=True, exist_ok=True)
-    # --directory would otherwise turn `workdir` off.
-    workflow.overwrite_workdir = None
-    workflow.workdir(str(outdir))
-    return Study(workflow, traits, file)
+    engine.work_in(outdir)
+    return Study(engine, traits, file)
 
 
-@plain_errors()
-def claim_folder(study: Study) -> None:
-    """Before any job starts, see that the output folder is free and safe to write in."""
-    workflow, dry = study.workflow, study.workflow.output_settings.dryrun
-    if not workflow.is_main_process:
-        return
-    if study.file:
-        layers = [*map(parse_yaml, workflow.configfiles), workflow.config_settings.config]
-        if workflow.configfiles and not any(layer.get("outdir") for layer in layers):
-            study.folder.check_owner(study.file)
-        if not dry:
-            study.folder.lock(shlex.quote(str(study.file)), unlocking="--unlock" in sys.argv)
-    study.folder.claim(_names(study), study.input_files(), dry)
-
-
-def open_terminal(study: Study, logger: logging.Logger) -> Terminal:
-    """A module of another workflow, and a job on a cluster, leave Snakemake's log alone."""
-    terminal = Terminal(study.folder, lambda: _closing(study))
-    if study.file and study.workflow.is_main_process:
-        terminal.take_over(logger, study.workflow.output_settings)
-    return terminal
-
-
-def begin_run(study: Study, terminal: Terminal, logs: list[str]) -> None:
-    assert study.file
-    study.folder.begin_run(study.file, plain(study.traits), _names(study))
-    terminal.begin(logs)
-    # On a cluster, a job must stay within what the scheduler has given it.
-    if study.workflow.local_exec:
-        warm.start(_current(study).issuperset(study.outputs()))
-
-
-def end_run(study: Study, terminal: Terminal) -> None:
-    terminal.succeed()
-    study.folder.end_run(_current(study).issuperset(study.outputs()))
-
-
-def _current(study: Study) -> set[str]:
-    return {str(file) for job in study.workflow.dag.jobs for file in job.output}
-
-
-def _closing(study: Study) -> str:
-    return closing_text(study.folder, study.traits, _current(study))
-
-
-def _names(study: Study) -> set[str]:
-    """The outputs, as the folder names them."""
-    own = (Path(file) for file in study.outputs() if file != study.records)
-    return {str(file.relative_to(study.folder.path)) for file in own}
-
-
-def _place_snakemake_report(workflow: Any, start: Path, outdir: Path) -> None:
-    """`--report` writes where the command was given, and never over a page of the results."""
-    create = workflow.create_report
+class Run:
+    """What one Snakemake process does with a study whose rules it has read."""
 
     @plain_errors()
-    def create_report(report_settings: Any, **others: Any) -> None:
-        if path := getattr(report_settings, "path", None):
-            path = start / path
-            if path.name == "report.html" and path.resolve().is_relative_to(outdir.resolve()):
-                path = path.with_name("snakemake-report.html")
-            report_settings.path = path
-        create(report_settings=report_settings, **others)
+    def __init__(self, study: Study) -> None:
+        self.study, self.engine, self.folder = study, study.engine, study.folder
+        self.outputs = set(map(study.name_of, study.outputs()))
+        self._jobs: list[Planned] = []
+        # The results that were up to date at the latest review.
+        self._current: set[str] = set()
+        if not self.engine.is_cluster_job:
+            self._claim_folder()
+        # A trait that cannot be analysed must not stop the others.
+        self.engine.plan(study.step_of, self._judge, self._planned, keep_going=study.several)
+        self.engine.on_deletion(self._delete_the_rest)
 
-    workflow.create_report = create_report
+    @plain_errors()
+    def begin(self, logger: logging.Logger, logs: Sequence[str]) -> None:
+        assert self.study.file
+        ledger = self.folder.ledger
+        to_run = self._orders(self.engine.jobs_to_run())
+        ledger.refuse_foreign(name for order in to_run for name in ledger.files_of(order.name))
+        self.folder.begin_run(self.study.file, plain(self.study.traits), self.outputs)
+        where = self.folder.path.absolute()
+        os.environ[FOLDER_VARIABLE] = str(where / PROGRESS)
+        (where / PROGRESS).mkdir(parents=True, exist_ok=True)
+        # For our logger plugin.
+        logger.info(f"Running in {where}", extra={"progress": where / PROGRESS, "logs": logs})
+        # On a cluster, a job must stay within what the scheduler has given it.
+        if self.engine.runs_locally:
+            warm.start(whole_run=any(order.step == "report" for order in to_run))
+
+    @plain_errors()
+    def succeed(self) -> None:
+        due = [f"{it.whose}{it.step} is due, as {why}" for it, why in self._review() if why]
+        self.folder.mark(finished=self._current >= self.outputs)
+        _say_last(closing_text(self.folder, self.study.traits, self._current, *due[:1]))
+        self.folder.end_run()
+
+    def fail(self) -> None:
+        failed = self._orders(self.engine.failed_jobs())
+        self._review()
+        _say_last(failure_text(self.folder, self.study.traits, self._current, failed))
+
+    def _claim_folder(self) -> None:
+        """Before any job starts, see that the output folder is free and safe to write in."""
+        study, engine = self.study, self.engine
+        if study.file:
+            layers = [*map(parse_yaml, engine.configfiles), engine.overrides]
+            if engine.configfiles and not any(layer.get("outdir") for layer in layers):
+                self.folder.check_owner(study.file)
+            if not engine.is_dry:
+                self.folder.lock(shlex.quote(str(study.file)), unlocking="--unlock" in sys.argv)
+        self.folder.claim(self.outputs, study.input_files(), engine.is_dry)
+
+    @plain_errors()
+    def _judge(self, jobs: list[Planned]) -> list[str | None]:
+        if self.engine.runs_jobs and not self._jobs:
+            given = (path for path in self.study.input_files() if not self.study.is_made(path))
+            self.folder.ledger.pin(given)
+        self._jobs += jobs
+        reasons = [why for _, why in self._review()][len(self._jobs) - len(jobs) :]
+        reported = (why for job, why in zip(jobs, reasons, strict=True) if job.is_in_report)
+        if self.engine.is_reporting and any(reported):
+            raise InputError("The results are not up to date. Run the study before --report.")
+        return reasons
+
+    @plain_errors()
+    def _planned(self) -> None:
+        to_run = self._orders(self.engine.jobs_to_run())
+        sound = self._current.union(*(order.outputs.values() for order in to_run))
+        for order in to_run:
+            if doubtful := [name for name in order.input_names if name not in sound]:
+                raise InputError(
+                    f"{order.step} needs {doubtful[0]}, which may be out of date and would not be "
+                    "made again. Leave out --allowed-rules and --consider-ancient, and see that "
+                    "all input files are there."
+                )
+        # Snakemake calls no handler if there is nothing to do.
+        if self.study.file and self.engine.runs_jobs and not self.engine.jobs_to_run():
+            self.succeed()
+
+    def _review(self) -> list[tuple[Order, str | None]]:
+        """Each job, after those whose results it reads, with the reason if it is due."""
+        verdicts, self._current = [], set()
+        for order in self._orders(self._jobs):
+            why: str | None = "a job before it is due"
+            if self._current.issuperset(order.input_names):
+                why = self.folder.ledger.why_due(order)
+            verdicts.append((order, why))
+            self._current.update(() if why else order.outputs.values())
+        return verdicts
+
+    def _orders(self, jobs: Sequence[Planned]) -> list[Order]:
+        steps = ((self.study.step_of(job.params), job) for job in jobs)
+        return [step.order(job.wildcards, job.input, job.output) for step, job in steps if step]
+
+    @plain_errors()
+    def _delete_the_rest(self, jobs: list[Planned]) -> None:
+        """Snakemake knows nothing of the files that a step writes beside its outputs."""
+        ledger, orders = self.folder.ledger, self._orders(jobs)
+        logs = (log for job in jobs if self.study.step_of(job.params) for log in job.log)
+        ledger.discard(map(self.study.name_of, logs))
+        for order in orders:
+            ledger.discard(ledger.files_of(order.name))
+        if {name for order in orders for name in order.outputs.values()} >= self.outputs:
+            self.folder.clear()
+
+
+def _beside_our_report(path: Path, outdir: Path) -> Path:
+    """`--report` writes where the command was given, and never over a page of the results."""
+    is_ours = path.name == "report.html" and path.resolve().is_relative_to(outdir.resolve())
+    return path.with_name("snakemake-report.html") if is_ours else path
+
+
+def _say_last(text: str) -> None:
+    """After Snakemake's own closing lines, if it shows any."""
+    atexit.register(print, f"\n{text}", file=sys.stderr, flush=True)

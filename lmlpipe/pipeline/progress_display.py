@@ -1,7 +1,6 @@
 """One display for a whole run: the jobs done, and how far the running ones are."""
 
 import contextlib
-import os
 import shutil
 import sys
 import threading
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from lmlpipe.compute.progress import FOLDER_VARIABLE, SECONDS_BETWEEN_UPDATES, loops_under_way
+from lmlpipe.compute.progress import SECONDS_BETWEEN_UPDATES, loops_under_way
 
 # A log file cannot be redrawn. It gets a line now and then, ever more rarely.
 FIRST_PAUSE, PAUSE_GROWTH, LONGEST_PAUSE = 5, 1.3, 600
@@ -19,17 +18,15 @@ BAR = "{percentage:3.0f}%|{bar:20}| {elapsed} {desc}"
 
 
 class ProgressDisplay:
-    def __init__(self) -> None:
-        self.total, self.done = 0, 0
+    def __init__(self, total: int) -> None:
+        self.total, self.done = total, 0
         self.running: dict[int, str] = {}
         self._reached = 0.0
         self._ended = threading.Event()
         self._thread: threading.Thread | None = None
 
     def start(self, folder: Path) -> None:
-        """Jobs that start from now on say in `folder` how far they are."""
-        folder.mkdir(parents=True, exist_ok=True)
-        os.environ[FOLDER_VARIABLE] = str(folder.absolute())
+        """Jobs say in `folder` how far they are."""
         if self.total:
             show = self._redraw if sys.stderr.isatty() else self._write_lines
             self._thread = threading.Thread(target=show, args=[folder], daemon=True)

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import errno
 import gc
 import json
 import logging
@@ -17,10 +18,13 @@ from pathlib import Path
 from typing import Any
 
 from lmlpipe.errors import InputError
-from lmlpipe.pipeline.folder import FAILURES, RUN_VARIABLE, SCRATCH, WARNINGS, Folder
+from lmlpipe.pipeline.folder import RUN_VARIABLE, SCRATCH, WARNINGS, Folder
 from lmlpipe.pipeline.ledger import Entry
+from lmlpipe.pipeline.order import Order
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.settings.config import from_plain
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 log = logging.getLogger("lmlpipe")
 
@@ -42,72 +46,62 @@ def keep_freed_memory() -> None:
     bytes(30_000_000)
 
 
-def run_job(text: str, token: str, log_name: str) -> int:
-    """`text` is the job as `Study.step` describes it. Returns the exit status."""
+def run_job(text: str, log_name: str) -> int:
+    """`text` is an `Order`, as JSON. Returns the exit status."""
     use_one_blas_thread()
     keep_freed_memory()
-    given, log_file = json.loads(text), Path(log_name)
-    folder, name = Folder(Path(given["outdir"])), given["name"].replace("/", ".")
-    warnings = folder.path / WARNINGS / name if RUN_VARIABLE in os.environ else None
-    _start_log(log_file, warnings, given["wildcards"].get("trait"))
-    failure, scratch = (
-        folder.path / FAILURES / name,
-        folder.path / SCRATCH / f"{name}.{os.getpid()}",
-    )
-    failure.unlink(missing_ok=True)
+    order, log_file = Order(**json.loads(text)), Path(log_name)
+    folder = Folder(Path(order.outdir))
+    scratch = folder.path / SCRATCH / f"{order.file_name}.{os.getpid()}"
     try:
-        _run(given, token, folder, scratch)
+        folder.failure(order).unlink(missing_ok=True)
+        in_run = RUN_VARIABLE in os.environ
+        _start_log(log_file, folder.path / WARNINGS / order.file_name if in_run else None, order)
+        _run(order, folder, scratch)
     except _Disowned:
         return 1
     except Exception as error:
-        if isinstance(error, InputError):
-            reason = str(error)
-        else:
-            cause = str(error) or type(error).__name__
-            reason = f"{given['step']} failed: {cause}. See {log_file.absolute()}."
+        reason = _reason(error, order, log_file)
         log.info("Error: %s", reason, exc_info=not isinstance(error, InputError))
-        _report(reason, failure)
+        # On a full disk, this makes room for the reason.
+        shutil.rmtree(scratch, ignore_errors=True)
+        _report(order.whose + reason, folder.failure(order))
         return 1
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
     return 0
 
 
-def _run(given: dict[str, Any], token: str, folder: Folder, scratch: Path) -> None:
+def _run(order: Order, folder: Folder, scratch: Path) -> None:
     started, ledger = time.perf_counter(), folder.ledger
     run_id = os.environ.get(RUN_VARIABLE) or folder.last_run().get("id")
-    outputs = {key: os.path.relpath(path, folder.path) for key, path in given["outputs"].items()}
-    for name in outputs.values():
+    outputs, config = list(order.outputs.values()), from_plain(order.config)
+    ledger.refuse_foreign([*outputs, *ledger.files_of(order.name)])
+    for name in outputs:
         (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-    inputs = {key: list(map(Path, paths)) for key, paths in given["inputs"].items()}
-    names = [os.path.relpath(path, folder.path) for paths in inputs.values() for path in paths]
-    reads = {Path(path): ledger.content(Path(path)) for _, path in given["reads"]}
-    entry = Entry(
-        token,
-        uuid.uuid4().hex,
-        {name: ledger.revision(name) for name in names},
-        [(recorded, reads[Path(path)]) for recorded, path in given["reads"]],
-        list(outputs.values()),
-        {},
-    )
-    config = from_plain(given["config"])
-    job = Job(
-        inputs,
-        {key: scratch / name for key, name in outputs.items()},
-        config.only(given["keys"]),
-        given["values"],
-        given["wildcards"],
-        given["threads"],
-        config.genotypes.path,
-        reads,
-    )
-    if given["checks"]:
-        _load("lmlpipe.pipeline.checks").check_later_stages(replace(job, config=config))
-    _load(f"lmlpipe.pipeline.steps.{given['step']}").run(job)
+    revisions = {name: ledger.revision(name) for name in order.input_names}
+    reads = list(map(Path, order.reads))
+    # The dataset reads genotype files in place.
+    with ledger.unchanged([*reads, *(config.genotypes.path if "samples" in order.inputs else ())]):
+        sources = list(map(ledger.content, reads))
+        job = Job(
+            {key: [folder.path / it for it in names] for key, names in order.inputs.items()},
+            {key: scratch / name for key, name in order.outputs.items()},
+            config.only(order.keys),
+            order.values,
+            order.wildcards,
+            order.threads,
+            config.genotypes.path,
+            dict(zip(reads, sources, strict=True)),
+        )
+        if order.checks:
+            _load("lmlpipe.pipeline.checks").check_later_stages(replace(job, config=config))
+        _load(f"lmlpipe.pipeline.steps.{order.step}").run(job)
     # A job outlives a Snakemake that was killed, and must not write into the next run.
     if folder.last_run().get("id") != run_id:
         raise _Disowned
-    ledger.publish(given["name"], entry, scratch)
+    entry = Entry(uuid.uuid4().hex, revisions, outputs, recipe=order.recipe, sources=sources)
+    ledger.publish(order.name, entry, scratch)
     usage = resource.getrusage(resource.RUSAGE_SELF)
     peak = usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
     seconds = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
@@ -124,6 +118,18 @@ def _load(name: str) -> Any:
     return module
 
 
+def _reason(error: Exception, order: Order, log_file: Path) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        return (
+            f"there is no room for the results in {Path(order.outdir).absolute()} "
+            f"({os.strerror(error.errno)}). Make room, and run the study again."
+        )
+    cause = str(error) or type(error).__name__
+    return f"{order.step} failed: {cause}. See {log_file.absolute()}."
+
+
 def _report(reason: str, path: Path) -> None:
     """To the run, which prints it last; a module of another workflow has only the terminal."""
     with contextlib.suppress(OSError):
@@ -134,15 +140,17 @@ def _report(reason: str, path: Path) -> None:
     print(f"Error: {reason}", file=sys.stderr)
 
 
-def _start_log(path: Path, warnings: Path | None, trait: str | None) -> None:
+def _start_log(path: Path, warnings: Path | None, order: Order) -> None:
     """Warnings also go to a file that the run prints at its end, or else to the terminal."""
+    # On a full disk, each line would print a traceback.
+    logging.raiseExceptions = False
     to_file = logging.FileHandler(path, "w", "utf-8")
     to_terminal: logging.StreamHandler[Any] = logging.StreamHandler()
     if warnings:
         warnings.parent.mkdir(parents=True, exist_ok=True)
         to_terminal = logging.FileHandler(warnings, "w", "utf-8", delay=True)
         to_terminal.terminator = "\0"
-    whose = {"whose": f"{trait}: " if trait else ""}
+    whose = {"whose": order.whose}
     to_terminal.setFormatter(logging.Formatter("%(whose)s%(message)s", defaults=whose))
     to_terminal.setLevel(logging.WARNING)
     logging.basicConfig(format="%(message)s", handlers=[to_file, to_terminal])

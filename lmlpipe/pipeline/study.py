@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shlex
 import sys
@@ -11,12 +12,16 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from snakemake.io import ancient, sourcecache_entry
+import msgspec
+from snakemake.io import ancient
 
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.formats.files import companions
+from lmlpipe.pipeline.engine import Engine
 from lmlpipe.pipeline.fingerprint import code_fingerprint
 from lmlpipe.pipeline.folder import Folder
+from lmlpipe.pipeline.ledger import is_work
+from lmlpipe.pipeline.order import Order
 from lmlpipe.pipeline.sizing import Sizing
 from lmlpipe.settings.config import Config, is_file_setting, plain
 from lmlpipe.settings.fields import declared
@@ -26,39 +31,30 @@ from lmlpipe.settings.fields import declared
 # -P keeps a file such as numpy.py in the output folder from being imported.
 STEP = (
     'lmlpipe_job={params.job:q}; printf %s "$lmlpipe_job" | '
-    + shlex.quote(sys.executable)
-    + " -P -m lmlpipe.pipeline.steps {params.state:q} {log:q}"
+    + re.sub(r"[{}]", r"\g<0>\g<0>", shlex.quote(sys.executable))
+    + " -P -m lmlpipe.pipeline.steps {log:q}"
 )
-FILE_SETTINGS = [name for name, kind, _ in declared(Config) if is_file_setting(kind)]
+SETTINGS = {name: kind for name, kind, _ in declared(Config)}
+FILE_SETTINGS = [name for name, kind in SETTINGS.items() if is_file_setting(kind)]
+WILDCARD = re.compile(r"\{(\w+)\}")
 Key = str | Callable[[Config], Sequence[str]]
-
-
-@dataclass(frozen=True)
-class _Step:
-    keys: Sequence[Key]
-    reads: Callable[[Any], Sequence[Path]] | None
-
-    def names(self, config: Config) -> list[str]:
-        return [name for key in self.keys for name in (key(config) if callable(key) else [key])]
-
-    def files(self, config: Config, wildcards: Any) -> list[Path]:
-        names = self.names(config)
-        named = (config.get(it) for it in FILE_SETTINGS if {it, it.partition(".")[0]} & set(names))
-        return [*filter(None, named), *(self.reads(wildcards) if self.reads else ())]
 
 
 class Study:
     """`traits` holds each trait's config by its folder. A module has no study `file`."""
 
-    def __init__(self, workflow: Any, traits: Mapping[str, Config], file: Path | None) -> None:
-        self.workflow, self.traits, self.file = workflow, traits, file
+    def __init__(self, engine: Engine, traits: Mapping[str, Config], file: Path | None) -> None:
+        self.engine, self.traits, self.file = engine, traits, file
         # For the settings that all traits share.
         self.config = next(iter(traits.values()))
         self.several = "" not in traits
         self.trait_pattern = "|".join(map(re.escape, traits))
         self.folder = Folder(Path() if file else self.config.outdir)
-        outdir = hashlib.sha256(str(self.folder.path).encode()).hexdigest()[:12]
-        self.records = f".snakemake/lmlpipe-{outdir}"
+        if _has_braces(self.folder.path):
+            raise InputError(
+                f"outdir: Snakemake would take the braces in {self.folder.path} for a wildcard. "
+                "A module needs an outdir with none."
+            )
         self.genotype_files = [[path, *companions(path)] for path in self.config.genotypes.path]
         for path, *others in self.genotype_files if file else ():
             if absent := [other for other in others if not other.is_file()]:
@@ -67,7 +63,7 @@ class Study:
             self.genotype_files, bool(file), self.folder.path / "work/samples/facts.json"
         )
         self.threads, self.resources = self.sizing.threads, self.sizing.resources
-        self._steps: dict[str, _Step] = {}
+        self._steps: dict[str, Step] = {}
         self._scatter: dict[str, Sequence[Any]] = {"trait": list(traits)}
         self.batches = self.sizing.batches()
         self.scatter("batch", len(self.batches))
@@ -95,8 +91,8 @@ class Study:
         """The file of every job of a scatter, and with `traits`, of every trait too."""
         names = [it for it in self._scatter if f"{{{it}}}" in pattern and (traits or it != "trait")]
         return [
-            re.sub(r"\{(\w+)\}", lambda it: str(own.get(it[1], it[0])), pattern)  # noqa: B023
-            for own in self._combinations(names)
+            pattern.format_map({"trait": "{trait}"} | dict(zip(names, values, strict=True)))
+            for values in product(*(self._scatter[name] for name in names))
         ]
 
     def batch(self, wildcards: Any) -> list[int]:
@@ -110,6 +106,10 @@ class Study:
         """Every file of the user's that the study reads."""
         named = filter(None, map(self.config.get, FILE_SETTINGS))
         return list(dict.fromkeys([*(it for own in self.genotype_files for it in own), *named]))
+
+    def is_made(self, path: Path) -> bool:
+        """Whether one of the `input_files` is an output of the workflow that has this module."""
+        return not self.file and self.engine.makes(str(path))
 
     def environment(self, wildcards: Any) -> None:
         """For `conda:`, which Snakemake's lint asks of every rule: no environment of its own.
@@ -135,93 +135,112 @@ class Study:
         lists, or when `stale` says so; not for a change in the `unwatched` values.
         With `checks`, the settings of the later stages are checked before it starts.
         """
-        step = self._steps[name] = _Step(keys, reads)
+        step = self._steps[name] = Step(self, name, keys, reads, stale, unwatched, checks, values)
+        return {"job": step.order_text}
 
-        def evaluated(given: Mapping[str, Any], wildcards: Any) -> Any:
-            return plain({key: it(wildcards) if callable(it) else it for key, it in given.items()})
-
-        def settings(wildcards: Any) -> str:
-            config = self.config_of(wildcards)
-            sections = step.names(config)
-            chosen = {
-                key: bool(config.get(key)) if is_file_setting(kind) else config.get(key)
-                for key, kind, _ in declared(Config)
-                if {key, key.partition(".")[0]} & set(sections) and key != "genotypes.path"
-            }
-            return json.dumps(plain(chosen) | evaluated(values, wildcards))
-
-        def state(wildcards: Any) -> str:
-            files = step.files(self.config_of(wildcards), wildcards)
-            return self.folder.ledger.token(_job_name(name, wildcards), files, stale())
-
-        # Snakemake reruns nothing for a change in a parameter that takes the job's files.
-        def job(wildcards: Any, input: Any, output: Any, threads: int) -> str:
-            config, job_name = self.config_of(wildcards), _job_name(name, wildcards)
-            files = step.files(config, wildcards)
-            inputs = {key: [it] if isinstance(it, str) else list(it) for key, it in input.items()}
-            inputs.pop("files", None)
-            description = {
-                "step": name,
-                "name": job_name,
-                "outdir": self.folder.path,
-                "inputs": {key: list(map(str, paths)) for key, paths in inputs.items()},
-                "outputs": {key: str(path) for key, path in output.items()},
-                "reads": list(zip(self._recorded(job_name, files), files, strict=True)),
-                "config": config,
-                "keys": step.names(config),
-                "values": evaluated({**values, **unwatched}, wildcards),
-                "wildcards": dict(wildcards.items()),
-                "threads": threads,
-                "checks": checks,
-            }
-            return json.dumps(plain(description))
-
-        def code(wildcards: Any) -> str:
-            return code_fingerprint(f"lmlpipe.pipeline.steps.{name}")
-
-        return {"settings": settings, "code": code, "state": state, "job": job}
+    def step_of(self, params: Mapping[str, Any]) -> "Step | None":
+        """The step behind a rule's `params`, if the rule is one of this study's."""
+        step = getattr(params.get("job"), "__self__", None)
+        return (
+            step if isinstance(step, Step) and step.study.folder.path == self.folder.path else None
+        )
 
     def files_of(self, name: str) -> Callable[[Any], list[str]]:
         """The input `files` of a step's rule: the user's files that it reads."""
 
         def files(wildcards: Any) -> list[str]:
-            paths = self._steps[name].files(self.config_of(wildcards), wildcards)
-            flagged = []
-            for path, recorded in zip(
-                map(str, paths), self._recorded(_job_name(name, wildcards), paths), strict=True
-            ):
-                # Content decides, not a time or a place, unless the file is a rule's to remake.
-                file = path if self._is_made(path) else ancient(path)
-                flagged.append(file if recorded == path else sourcecache_entry(file, recorded))
-            return flagged
+            # Content decides, not a time, unless the file is a rule's to remake. Snakemake cannot
+            # be told of a path with braces, which the ledger watches all the same.
+            paths = (it for it in self._steps[name].files(wildcards) if not _has_braces(it))
+            return [str(path) if self.is_made(path) else ancient(str(path)) for path in paths]
 
         return files
 
     def outputs(self) -> list[str]:
-        """Every file that the study's rules make.
+        """Every file that the study's rules make."""
+        return [file for pattern in self._patterns() for file in self.gather(pattern, traits=True)]
 
-        The default target names them all. Snakemake would not remake a missing intermediate file,
-        and would then take the old results behind a failed job for current ones.
-        """
-        files = (
-            str(file.apply_wildcards({key: str(value) for key, value in own.items()}))
-            for rule in self.workflow.rules
-            if rule.shellcmd == STEP and Path(rule.log[0]).is_relative_to(self.folder.path)
-            for own in self._combinations(sorted(rule.wildcard_names))
-            for file in rule.output
+    def results_of_each_trait(self) -> list[str]:
+        """The names that each trait's folder has, and the output folder itself has not."""
+        patterns = self._patterns()
+        names = (it.removeprefix("{trait}/") for it in patterns if it.startswith("{trait}/"))
+        return [it for it in names if not (it in patterns or is_work(it) or WILDCARD.search(it))]
+
+    def name_of(self, path: str) -> str:
+        """A result's path, from the output folder."""
+        return os.path.relpath(path, self.folder.path)
+
+    def _patterns(self) -> list[str]:
+        ours = (outputs for params, outputs in self.engine.rules() if self.step_of(params))
+        return list(dict.fromkeys(pattern for outputs in ours for pattern in outputs))
+
+
+@dataclass(frozen=True)
+class Step:
+    """What `Study.step` was told."""
+
+    study: Study
+    name: str
+    keys: Sequence[Key]
+    reads: Callable[[Any], Sequence[Path]] | None
+    stale: Callable[[], bool]
+    unwatched: Mapping[str, Any]
+    checks: bool
+    values: Mapping[str, Any]
+
+    def files(self, wildcards: Any) -> list[Path]:
+        config = self.study.config_of(wildcards)
+        named = (config.get(it) for it in self._settings(config) if it in FILE_SETTINGS)
+        return [*filter(None, named), *(self.reads(wildcards) if self.reads else ())]
+
+    def order_text(self, wildcards: Any, input: Any, output: Any, threads: int) -> str:
+        return json.dumps(msgspec.structs.asdict(self.order(wildcards, input, output, threads)))
+
+    def order(self, wildcards: Any, input: Any, output: Any, threads: int = 1) -> Order:
+        study, config = self.study, self.study.config_of(wildcards)
+        keys, values = self._settings(config), _evaluated(self.values, wildcards)
+        # The content of a file counts, and not its place.
+        settings = {
+            key: bool(config.get(key)) if key in FILE_SETTINGS else config.get(key)
+            for key in keys
+            if key != "genotypes.path"
+        }
+        sections = {type(config.get(key.partition(".")[0])).__module__ for key in keys}
+        code = code_fingerprint(f"lmlpipe.pipeline.steps.{self.name}", *sorted(sections))
+        inputs = {key: [it] if isinstance(it, str) else it for key, it in input.items()}
+        inputs.pop("files", None)
+        return Order(
+            step=self.name,
+            name="/".join([self.name, *(value for _, value in sorted(wildcards.items()))]),
+            outdir=str(study.folder.path),
+            outputs={key: study.name_of(path) for key, path in output.items()},
+            inputs={key: list(map(study.name_of, paths)) for key, paths in inputs.items()},
+            reads=list(map(str, self.files(wildcards))),
+            recipe=_digests(plain(settings) | values | {"the code": code}),
+            config=plain(config),
+            keys=keys,
+            values=values | _evaluated(self.unwatched, wildcards),
+            wildcards=dict(wildcards.items()),
+            threads=threads,
+            checks=self.checks,
+            stale=self.stale(),
         )
-        return list(dict.fromkeys([self.records, *files]))
 
-    def _combinations(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        values = product(*(self._scatter[name] for name in names))
-        return [dict(zip(names, each, strict=True)) for each in values]
-
-    def _recorded(self, job: str, files: Sequence[Path]) -> list[str]:
-        return self.folder.ledger.recorded_paths(job, files) if files else []
-
-    def _is_made(self, path: str) -> bool:
-        return not self.file and any(rule.is_producer(path) for rule in self.workflow.rules)
+    def _settings(self, config: Config) -> list[str]:
+        named = {name for key in self.keys for name in (key(config) if callable(key) else [key])}
+        return [name for name in SETTINGS if name in named or name.partition(".")[0] in named]
 
 
-def _job_name(step: str, wildcards: Any) -> str:
-    return "/".join([step, *(value for _, value in sorted(wildcards.items()))])
+def _evaluated(given: Mapping[str, Any], wildcards: Any) -> Any:
+    return plain({key: it(wildcards) if callable(it) else it for key, it in given.items()})
+
+
+def _digests(values: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        key: hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+        for key, value in values.items()
+    }
+
+
+def _has_braces(path: Path) -> bool:
+    return bool(re.search(r"[{}]", str(path)))

@@ -56,14 +56,14 @@ def start(whole_run: bool) -> None:
     atexit.register(server.communicate)
 
 
-def hand_over(job: str, token: str, log: str) -> int | None:
+def hand_over(job: str, log: str) -> int | None:
     """The job's exit status, or None if no warm process is there to run it."""
     with socket.socket(socket.AF_UNIX) as connection:
         try:
             connection.connect(os.environ[SOCKET_VARIABLE])
         except (KeyError, OSError):
             return None
-        request = json.dumps([job, token, log, os.getcwd(), dict(os.environ)])  # noqa: PTH109
+        request = json.dumps([job, log, os.getcwd(), dict(os.environ)])  # noqa: PTH109
         with contextlib.suppress(OSError):
             socket.send_fds(connection, [b" "], [1, 2])
             connection.sendall(f"{request}\n".encode())
@@ -115,7 +115,7 @@ def _fork_job(listener: socket.socket) -> None:
         for stream in streams:
             closing.callback(os.close, stream)
         with connection.makefile("rb") as lines:
-            job, token, log, folder, environment = json.loads(lines.readline())
+            job, log, folder, environment = json.loads(lines.readline())
         _preload(f"lmlpipe.pipeline.steps.{json.loads(job)['step']}")
         if "numba" in sys.modules:
             _preload("lmlpipe.compute.started")
@@ -128,12 +128,12 @@ def _fork_job(listener: socket.socket) -> None:
                 os.dup2(stream, place)
             os.chdir(folder)
             os.environ.update(environment)
-            connection.sendall(bytes([_run_for(connection, job, token, log)]))
+            connection.sendall(bytes([_run_for(connection, job, log)]))
         finally:
             os._exit(0)
 
 
-def _run_for(connection: socket.socket, job: str, token: str, log: str) -> int:
+def _run_for(connection: socket.socket, job: str, log: str) -> int:
     import tempfile
     import threading
 
@@ -146,6 +146,6 @@ def _run_for(connection: socket.socket, job: str, token: str, log: str) -> int:
 
     tempfile.tempdir = None
     threading.Thread(target=end_with_the_caller, daemon=True).start()
-    status = run_job(job, token, log)
+    status = run_job(job, log)
     sys.stdout.flush()
     return status

@@ -65,6 +65,15 @@ class SmallStudy:
         shutil.copytree(self.outdir, folder / "results")
 
 
+def own_copy(small, folder):
+    """The finished study with its data moved into `folder`, and its config."""
+    shutil.copytree(small.folder / "data", folder / "data", copy_function=shutil.copyfile)
+    small.copy(folder)
+    return small.config(
+        {"genotypes.path": "data/genotypes.bed", "phenotype.path": "data/samples.tsv"}
+    )
+
+
 def result_files(outdir):
     """The bytes of all results but those that tell when and where the run was made."""
     return {

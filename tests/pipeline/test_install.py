@@ -47,6 +47,8 @@ def test_from_a_git_url(tmp_path, hapmap):
     if not ((ROOT / ".git").exists() and shutil.which("git")):
         unavailable("needs git and a clone")
     install(f"git+{ROOT.as_uri()}", tmp_path / "environment")
+    # As micromamba's environments, which come with no conda command.
+    (tmp_path / "environment/conda-meta").mkdir()
     run = init_and_run(tmp_path / "environment", tmp_path, "selected.tsv")
     assert run.table("selected.tsv").equals(hapmap.table("selected.tsv"))
 

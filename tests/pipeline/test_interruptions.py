@@ -12,17 +12,17 @@ import time
 import pytest
 
 from lmlpipe.pipeline import folder
-from tests.pipeline.small_study import assert_same_results, result_files, run_and_list
+from tests.pipeline.small_study import assert_same_results, own_copy, result_files, run_and_list
 from tests.support import LMLPIPE, run_command, run_study, write_study
 
 pytestmark = pytest.mark.slow
 
 
 @contextlib.contextmanager
-def started(study, until):
+def started(study, until, *targets):
     """A run in the background, once the job whose log is named `until` has begun."""
-    command = [*LMLPIPE, "run", study, "--cores", "2"]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    command = [*LMLPIPE, "run", study, *targets, "--cores", "2"]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, start_new_session=True, **quiet) as process:
         try:
             while not list(study.parent.glob(f"results/work/tmp/{until}.*")):
@@ -53,6 +53,38 @@ def test_a_run_killed_again_and_again_ends_as_an_undisturbed_one(small, tmp_path
         assert [name for name in left if left[name] != whole[name]] == []
     assert "report" in run_and_list(tmp_path, small.config())
     assert_same_results(tmp_path / "results", small.outdir)
+
+
+def test_a_bed_replaced_during_a_run_yields_no_result(small, tmp_path):
+    config, bed = own_copy(small, tmp_path), tmp_path / "data/genotypes.bed"
+    config["qc"]["min_maf"], calls = 0.05, bed.read_bytes()
+    with started(write_study(tmp_path, config), "scan", "association.parquet") as run:
+        os.killpg(run.pid, signal.SIGSTOP)
+        bed.write_bytes(calls[:3] + calls[:2:-1])
+        os.killpg(run.pid, signal.SIGCONT)
+        assert "genotypes.bed has changed since this run began" in run.communicate()[1]
+    name = "association.parquet"
+    assert run.returncode
+    assert (tmp_path / "results" / name).read_bytes() == (small.outdir / name).read_bytes()
+
+
+def test_notes_saved_into_a_result_during_a_run_are_kept(small, tmp_path):
+    small.copy(tmp_path)
+    config, selected = small.config({"qc.min_maf": 0.05}), tmp_path / "results/selected.tsv"
+    with started(write_study(tmp_path, config), "scan", "selected.tsv") as run:
+        selected.write_text("my notes")
+        assert "already holds 'selected.tsv'" in run.communicate()[1]
+    assert run.returncode and selected.read_text() == "my notes"
+    assert (tmp_path / "results/clumps.tsv").exists()
+
+
+def test_an_edited_further_file_is_refused_before_any_job(small, tmp_path):
+    small.copy(tmp_path)
+    (tmp_path / "results/bayesnet/arcs.tsv").write_text("mine")
+    before = result_files(tmp_path / "results")
+    run = run_study(tmp_path, small.config({"bayesnet.ess": 3}))
+    assert run.returncode and "arcs.tsv" in run.text and len(run.text.splitlines()) == 1
+    assert result_files(run.outdir) == before
 
 
 def test_a_failed_write_is_named_and_the_next_run_makes_it_good(small, tmp_path):
@@ -110,10 +142,9 @@ def test_two_studies_that_name_no_outdir_do_not_share_the_default(small, tmp_pat
 def test_a_job_of_an_earlier_run_publishes_nothing(tmp_path):
     (tmp_path / folder.RUN_RECORD).write_text(json.dumps({"id": "new"}))
     job = {"step": "provenance", "name": "p", "outdir": ".", "outputs": {"provenance": "out"}}
-    job |= {"inputs": {}, "reads": [], "config": {}, "keys": [], "wildcards": {}, "threads": 1}
-    job |= {"values": {"versions": {}, "config": {"seed": 1}}, "checks": False}
+    job |= {"values": {"versions": {}, "config": {"seed": 1}}}
     for run_id in ("old", "new"):
-        command = [sys.executable, "-m", "lmlpipe.pipeline.steps", "new", "log"]
+        command = [sys.executable, "-m", "lmlpipe.pipeline.steps", "log"]
         environment = os.environ | {folder.RUN_VARIABLE: run_id}
         run_command(command, tmp_path, tmp_path, env=environment, input=json.dumps(job))
         assert (tmp_path / "out").exists() == (run_id == "new")

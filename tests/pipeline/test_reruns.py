@@ -16,6 +16,7 @@ from tests.pipeline.small_study import (
     FORMULA,
     SCRIPT,
     assert_same_results,
+    own_copy,
     planned,
     run_and_list,
 )
@@ -69,15 +70,6 @@ def placed(small, changes):
 def dry_run(small, folder, changes=()):
     config = small.config(placed(small, dict(changes))) | {"outdir": small.outdir}
     return planned(run_study(folder, config, "--dry-run"))
-
-
-def own_copy(small, folder):
-    """The finished study with its data moved into `folder`, and its config."""
-    shutil.copytree(small.folder / "data", folder / "data", copy_function=shutil.copyfile)
-    small.copy(folder)
-    return small.config(
-        {"genotypes.path": "data/genotypes.bed", "phenotype.path": "data/samples.tsv"}
-    )
 
 
 def test_every_setting_reaches_a_rule():
@@ -169,30 +161,62 @@ def test_an_input_replaced_by_an_older_one_of_the_same_size_is_noticed(
     ("file", "rerun"),
     [
         ("lmlpipe/bayesnet/score.py", "bayesnet"),
+        ("lmlpipe/settings/bayesnet.py", "bayesnet"),
         ("networkx-99.dist-info/METADATA", "union_graph"),
     ],
 )
 def test_an_upgrade_reruns_what_it_affects(small, tmp_path, monkeypatch, file, rerun):
     site = tmp_path / "site"
-    for name in ("lmlpipe", "workflow"):
+    for name in ("lmlpipe", "snakemake_logger_plugin_lmlpipe", "workflow"):
         shutil.copytree(ROOT / name, site / name, ignore=shutil.ignore_patterns("*.nb?"))
     (site / file).parent.mkdir(exist_ok=True)
     with (site / file).open("a") as changed:
-        changed.write("Name: networkx\nVersion: 99\n" if "METADATA" in file else "\n")
+        changed.write("Name: networkx\nVersion: 99\n" if "METADATA" in file else "NEW = 1\n")
+    for remarked in (site / "lmlpipe").rglob("*.py"):
+        remarked.write_text(f"# A new comment.\n\n{remarked.read_text()}")
     monkeypatch.setenv("PYTHONPATH", str(site))
     rules = dry_run(small, tmp_path)
     assert {rerun, "report"} <= rules and "scan" not in rules
 
 
-def test_with_snakemakes_records_gone_everything_runs_again(small, tmp_path):
+def test_a_copy_with_new_times_and_none_of_snakemakes_records_reruns_no_analysis(small, tmp_path):
+    ignore = shutil.ignore_patterns(".snakemake")
+    shutil.copytree(small.outdir, tmp_path / "results", ignore=ignore)
+    for age, path in enumerate(sorted((tmp_path / "results").rglob("*"))):
+        os.utime(path, (2e9 - age, 2e9 - age))
+    assert planned(run_study(tmp_path, small.config(), "--dry-run")) == EVERY_RUN
+
+
+def test_no_option_presents_an_old_result_as_current(small, tmp_path):
     small.copy(tmp_path)
-    shutil.rmtree(tmp_path / "results" / ".snakemake")
-    assert planned(run_study(tmp_path, small.config(), "--dry-run")) >= {"ingest", *EVERY_RUN}
+    config = small.config({"selection.clump_r2": 0.3})
+    for options, words in (
+        ("--touch --no-hooks", "not up to date"),
+        ("--omit-from select_snps provenance", "not up to date"),
+        ("--allowed-rules all report", "out of date"),
+        ("--consider-ancient signals=selected", "out of date"),
+        ("--report", "not up to date"),
+    ):
+        run = run_study(tmp_path, config, *options.split())
+        assert words in " ".join(run.text.split()), run.text
+        assert "Report:" not in run.text and (run.outdir / "UNFINISHED.txt").exists()
+    shutil.rmtree(tmp_path / "results/.snakemake/metadata")
+    run = run_study(tmp_path, config, "--rerun-triggers", "mtime", "--dry-run")
+    assert {"select_snps", "signals"} <= planned(run) and "scan" not in planned(run)
+    assert "selection.clump_r2 has changed" in run.text
+
+
+def test_deleting_all_output_leaves_only_the_users_files(small, tmp_path):
+    small.copy(tmp_path)
+    (tmp_path / "results/bayesnet/arcs.tsv").write_text("mine")
+    run = run_study(tmp_path, small.config(), "--delete-all-output")
+    left = {str(path.relative_to(run.outdir)) for path in run.outdir.rglob("*")}
+    assert {it for it in left if ".snakemake" not in it} == {"bayesnet", "bayesnet/arcs.tsv"}
 
 
 def test_provenance_has_the_config_versions_and_checksums_of_the_inputs(small):
     record = json.loads((small.outdir / "provenance.json").read_text())
-    assert (record["format_version"], record["seed"]) == (2, 1)
+    assert (record["format_version"], record["seed"]) == (3, 1)
     assert record["config"]["panel"]["snps"] == ["snp64", SCRIPT, FORMULA]
     assert record["config"]["union"]["window"] == 3
     assert {"lmlpipe", "python", "snakemake", "numpy"} <= set(record["versions"])

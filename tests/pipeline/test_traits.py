@@ -33,12 +33,17 @@ def test_each_trait_equals_its_own_run_and_a_new_one_reruns_nothing_else(small, 
 
 
 @pytest.mark.slow
-def test_a_warning_names_its_trait(small, tmp_path):
-    sheet = pd.read_csv(small.folder / "data/samples.tsv", sep="\t", usecols=["IID", "c1", COMMAND])
-    sheet.rename(columns={COMMAND: "status"}).to_csv(tmp_path / "sheet.tsv", sep="\t", index=False)
-    phenotype = {"path": tmp_path / "sheet.tsv", "column": ["c1", "status"]}
-    run = run_study(tmp_path, small.config({"phenotype": phenotype}), "status/selected.tsv")
+def test_messages_name_their_trait_and_an_unusable_one_stops_no_other(small, tmp_path):
+    sheet = pd.read_csv(small.folder / "data/samples.tsv", sep="\t", usecols=["IID", COMMAND])
+    sheet = sheet.rename(columns={COMMAND: "status"}).assign(flat=1)
+    folder = tmp_path / "{a} folder with {braces"
+    folder.mkdir()
+    sheet.to_csv(folder / "sheet.tsv", sep="\t", index=False)
+    phenotype = {"path": "sheet.tsv", "column": ["flat", "status"]}
+    run = run_study(folder, small.config({"phenotype": phenotype}), "selected.tsv", "--cores", "1")
     assert run.text.count("- status: phenotype.control is not set") == 1, run.text
+    assert run.returncode and re.findall(r"^Error: (\w+): ", run.text, re.M) == ["flat"]
+    assert len(run.table("status/selected.tsv"))
 
 
 @pytest.mark.slow

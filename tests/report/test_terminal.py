@@ -10,10 +10,11 @@ from types import SimpleNamespace
 import pytest
 
 from lmlpipe.compute import progress
-from lmlpipe.pipeline.closing import closing_text
+from lmlpipe.pipeline.closing import closing_text, failure_text
 from lmlpipe.pipeline.folder import WARNINGS, Folder
+from lmlpipe.pipeline.order import Order
 from lmlpipe.pipeline.progress_display import ProgressDisplay
-from lmlpipe.pipeline.terminal import Terminal
+from snakemake_logger_plugin_lmlpipe import LogHandler
 
 
 @pytest.mark.slow
@@ -28,8 +29,8 @@ def test_the_bundled_study_is_brief_and_keeps_the_full_log(hapmap):
 def test_the_display_moves_within_a_job_and_never_back(tmp_path, monkeypatch):
     monkeypatch.setenv(progress.FOLDER_VARIABLE, str(tmp_path))
     monkeypatch.setattr(progress, "SECONDS_BETWEEN_UPDATES", 0)
-    display, states = ProgressDisplay(), []
-    display.total, display.done, display.running = 5, 2, {7: "merge_scan"}
+    display, states = ProgressDisplay(5), []
+    display.done, display.running = 2, {7: "merge_scan"}
     for label in ("Scan", "Exact fits"):
         for _ in progress.progress(range(4), label):
             assert list(progress.progress("ab", "Inner")) == ["a", "b"]
@@ -40,11 +41,10 @@ def test_the_display_moves_within_a_job_and_never_back(tmp_path, monkeypatch):
 
 
 def test_a_terminal_gets_one_line_that_is_redrawn(tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv(progress.FOLDER_VARIABLE, "")
     monkeypatch.setattr("lmlpipe.pipeline.progress_display.SECONDS_BETWEEN_UPDATES", 0.01)
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
-    display, shown = ProgressDisplay(), ""
-    display.total, display.done = 4, 1
+    display, shown = ProgressDisplay(4), ""
+    display.done = 1
     display.start(tmp_path)
     deadline = time.monotonic() + 10
     while "1 of 4 jobs" not in shown and time.monotonic() < deadline:
@@ -69,24 +69,39 @@ def test_notes_come_once_and_first_and_names_stay_text(tmp_path):
     assert "rs1" not in closing_text(Folder(tmp_path), [""], set())
 
 
-@pytest.mark.parametrize(
-    ("first", "words"),
-    [("Terminating processes", "was interrupted"), ("Other", "a job (scan) was stopped")],
-)
-def test_a_stopped_job_is_named_and_not_dumped(tmp_path, monkeypatch, capsys, first, words):
-    monkeypatch.setenv(progress.FOLDER_VARIABLE, "")
-    monkeypatch.setattr("atexit.register", lambda say, text: say(text))
-    logger, screen = logging.Logger("run"), logging.StreamHandler()
-    screen.name = "DefaultStreamHandler"
-    logger.addHandler(screen)
-    terminal = Terminal(Folder(tmp_path), str)
-    options = dict.fromkeys(["dryrun", "verbose", "printshellcmds", "debug_dag"])
-    terminal.take_over(logger, SimpleNamespace(**options))
-    terminal.begin([])
-    logger.info(first)
-    logger.error("RuleException:\nCalledProcessError: printf")
-    job = {"event": "job_error", "rule_name": "scan", "rule_msg": None}
-    logger.error("Error in rule scan: printf", extra=job)
-    terminal.fail()
-    shown = capsys.readouterr().err
-    assert words in shown and "printf" not in shown
+def test_every_failed_job_is_accounted_for(tmp_path):
+    folder, whose = Folder(tmp_path), {"config": {"phenotype": {"column": "b"}}}
+    killed, refused, silent = (
+        Order(step, step, "", {}, wildcards={"trait": "b"}, **whose) for step in ("x", "y", "z")
+    )
+    folder.failure(refused).parent.mkdir(parents=True)
+    folder.failure(refused).write_text("b: No cases.")
+    folder.failure(silent).touch()
+    text = failure_text(folder, ["a", "b"], {"a/report.html"}, [killed, refused, silent])
+    finished, errors = text.split("\n\n")
+    assert "a/report.html" in finished and "b/report.html" not in finished
+    for line, words in zip(
+        errors.splitlines(), ["(x) was stopped", "No cases", "disk full"], strict=True
+    ):
+        assert line.startswith("Error: b: ") and words in line
+    assert "was interrupted" in failure_text(folder, [""], set(), [])
+
+
+def test_the_plugin_shows_warnings_and_a_clusters_words_but_no_dump_of_a_job(tmp_path, capsys):
+    options = dict.fromkeys(["dryrun", "verbose", "printshellcmds", "debug_dag", "quiet"])
+    logger, handler = logging.Logger("run"), LogHandler(SimpleNamespace(**options), None)
+    logger.addHandler(handler)
+    logger.info("Building")
+    logger.info("Stats", extra={"event": "run_info", "stats": {"total": 2}})
+    logger.info("Running", extra={"progress": tmp_path, "logs": []})
+    job = {"jobid": 1, "rule_name": "scan", "rule_msg": "Job 7 timed out."}
+    logger.info("A job", extra={"event": "job_info"} | job)
+    logger.error("printf", extra={"event": "error", "exception": "RuleException"})
+    for _ in range(2):
+        logger.error("printf", extra={"event": "job_error"} | job)
+    logger.warning("A warning.")
+    logger.error("Traceback\nNo space left", extra={"event": "error", "exception": "OSError"})
+    logger.error("Exiting")
+    handler.close()
+    lines = ["Running: 2 jobs", "Job 7 timed out.", "A warning.", "Error: No space left"]
+    assert capsys.readouterr().err.splitlines() == lines

@@ -6,8 +6,6 @@ USED_COLUMNS = table_columns.used_columns(study.traits)
 
 rule ingest:
     input:
-        # Everything runs again once Snakemake's records of the settings are gone.
-        records=study.records,
         files=study.files_of("ingest"),
     output:
         stores=directory(shared("work/genotypes/{batch}")),

@@ -1,0 +1,3 @@
+# Plain `snakemake` in a clone then behaves as `lmlpipe run` does.
+logger: [lmlpipe]
+scheduler: greedy
