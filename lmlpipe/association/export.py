@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pysam
 
-from lmlpipe.association.wald import effects, numbers, wald_test
+from lmlpipe.association.wald import estimates, numbers, wald_test
 from lmlpipe.compute.parallel import threaded_map
 from lmlpipe.io.arrow import text, text_array, to_arrow, to_numpy
 from lmlpipe.io.exports import tsv_header, tsv_lines
@@ -75,8 +75,8 @@ def _columns(rows: pa.RecordBatch, turned: Flags) -> dict[str, pa.Array]:
         tails = numbers(rows, "neg_log10_p_additive")
         for effect in (it.removeprefix("se_") for it in names if it.startswith("se_additive_")):
             level = re.sub(SPACE, "_", effect.removeprefix("additive_"))
-            columns[f"BETA_{level}"] = _figures(sign * effects(rows, effect))
-            columns[f"SE_{level}"] = _figures(numbers(rows, f"se_{effect}"))
+            beta, se = estimates(rows, effect)
+            columns |= {f"BETA_{level}": _figures(sign * beta), f"SE_{level}": _figures(se)}
     # LDSC drops a SNP that has no INFO.
     info = np.nan_to_num(numbers(rows, "info"), nan=1) if "info" in names else np.ones(len(maf))
     columns |= {"P": _p_values(tails), "N": rows["n_additive"], "INFO": _figures(info)}

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.special import log_ndtr, ndtri_exp
 
-from lmlpipe.io.arrow import text, to_numpy
+from lmlpipe.io.arrow import to_numpy
 from lmlpipe.stats.arrays import Flags, Floats
 
 EFFECT_KINDS = ("beta", "odds_ratio", "hazard_ratio")
@@ -27,7 +27,7 @@ class Wald(NamedTuple):
 
 def effect_kind(names: list[str]) -> str:
     """Which of `EFFECT_KINDS` a table with these columns holds."""
-    return next(it for it in EFFECT_KINDS if any(name.startswith(f"{it}_") for name in names))
+    return next(it for it in EFFECT_KINDS if any(f"{it}_additive" in name for name in names))
 
 
 def numbers(rows: pa.RecordBatch | pa.Table, name: str) -> Floats:
@@ -36,29 +36,36 @@ def numbers(rows: pa.RecordBatch | pa.Table, name: str) -> Floats:
     return to_numpy(column.fill_null(math.nan) if column.null_count else column)
 
 
-def effects(rows: pa.RecordBatch | pa.Table, effect: str) -> Floats:
-    """A beta, or the log of a ratio."""
-    kind = effect_kind(rows.schema.names)
-    values = numbers(rows, f"{kind}_{effect}")
+def estimate_columns(names: list[str], effect: str) -> tuple[str, str]:
+    """The columns of an effect and of its standard error, on the scale that was tested."""
+    scale = "ranked_" * (f"ranked_beta_{effect}" in names)
+    return f"{scale}{effect_kind(names)}_{effect}", f"{scale}se_{effect}"
+
+
+def estimates(rows: pa.RecordBatch | pa.Table, effect: str) -> tuple[Floats, Floats]:
+    """A beta or the log of a ratio, and its standard error."""
+    values, errors = (numbers(rows, it) for it in estimate_columns(rows.schema.names, effect))
     with np.errstate(divide="ignore"):
-        return values if kind == "beta" else np.log(values)
+        return values if effect_kind(rows.schema.names) == "beta" else np.log(values), errors
 
 
-def is_fisher(rows: pa.RecordBatch | pa.Table, model: str) -> Flags:
-    """Fisher's p-value is discrete, and may be of the whole table: it implies no standard error."""
-    if f"test_{model}" not in rows.schema.names:
-        return np.zeros(rows.num_rows, bool)
-    return to_numpy(pc.equal(rows[f"test_{model}"], text("Fisher")))
+def tested_by(rows: pa.RecordBatch | pa.Table, model: str, method: str) -> Flags:
+    """Whatever words qualify the method's name."""
+    return to_numpy(pc.ends_with(rows[f"test_{model}"].cast(pa.string()), method))
 
 
 def wald_test(rows: pa.RecordBatch | pa.Table, model: str) -> Wald:
-    """Of a model with one effect. The standard error is the one that the effect and p imply."""
-    beta, se = effects(rows, model), numbers(rows, f"se_{model}")
-    tails, fisher = numbers(rows, f"neg_log10_p_{model}").copy(), is_fisher(rows, model)
+    """Of a model with one effect. The standard error is the one that the effect and p imply.
+
+    An F test is a Wald test already. Fisher's p-value is discrete and may be of the whole table,
+    so it gives way to Wald's.
+    """
+    beta, se = estimates(rows, model)
+    tails, fisher = numbers(rows, f"neg_log10_p_{model}").copy(), tested_by(rows, model, "Fisher")
     with np.errstate(divide="ignore", invalid="ignore"):
         tails[fisher] = tail_of_z(beta[fisher] / se[fisher])
         z = z_of_tail(tails)
-        se = np.where(z > LEAST_Z, np.abs(beta) / z, se)
+        se = np.where((z > LEAST_Z) & ~tested_by(rows, model, "F"), np.abs(beta) / z, se)
     usable = np.isfinite(beta + se + tails) & (se > 0)
     return Wald(*(np.where(usable, it, np.nan) for it in (beta, se, tails)))
 

@@ -78,7 +78,7 @@ class Combined:
                     self.association,
                     table.schema,
                     compression="none",
-                    use_dictionary=["chromosome", "wild", "mutant", "model", "test", "direction"],
+                    use_dictionary=[it.name for it in table.schema if it.type == pa.string()][1:],
                     write_statistics=["position", "neg_log10_p"],
                 )
                 writer.write_table(table)

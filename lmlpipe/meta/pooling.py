@@ -13,9 +13,10 @@ from lmlpipe.association.wald import (
     LEAST_Z,
     LOG_10,
     effect_kind,
-    effects,
-    is_fisher,
+    estimate_columns,
+    estimates,
     numbers,
+    tested_by,
     wald_test,
     z_of_tail,
 )
@@ -47,16 +48,15 @@ class Pooled(NamedTuple):
 
 
 def columns_to_read(cohorts: Sequence[Cohort]) -> list[str]:
-    kind = effect_kind(cohorts[0].columns)
     needed = [*NAMES, "n", "n_additive", "maf", *COUNTS[:3], "correlation_wm_mm"]
-    needed += [f"{prefix}_{effect}" for prefix in (kind, "se") for effect in EFFECTS]
-    needed += [f"neg_log10_p_{model}" for model in MODELS]
+    needed += [name for it in EFFECTS for name in estimate_columns(cohorts[0].columns, it)]
+    needed += [f"{prefix}_{model}" for prefix in ("neg_log10_p", "test") for model in MODELS]
     for cohort in cohorts:
         if absent := [name for name in needed if name not in cohort.columns]:
             raise InputError(
                 f"{cohort.association} has no column {absent[0]}. Run the study again."
             )
-    optional = ["info", *COUNTS[3:], *(f"test_{model}" for model in MODELS)]
+    optional = ["info", *COUNTS[3:]]
     return needed + [name for name in optional if all(name in it.columns for it in cohorts)]
 
 
@@ -110,11 +110,11 @@ def pooled_table(
 ) -> pa.Table:
     """Rows of the combined `association.parquet`, from records that are sorted by variant."""
     firsts = np.flatnonzero(np.diff(variants, prepend=-1))
-    estimates, correlation, dominance, codominant = _codominant(records, variants, turned)
+    effects, correlation, dominance, codominant = _codominant(records, variants, turned)
     tests, single = [codominant], oriented(records, turned)
     for name, (beta, se) in single.items():
         beta, se, test = pool(beta, se, variants)
-        estimates[name] = beta, se
+        effects[name] = beta, se
         tests.append(test)
     statistic, df, cochran_q, cochran_df = (np.column_stack(it) for it in zip(*tests, strict=True))
     tails, differences = chi_squared_tail(statistic, df), chi_squared_tail(cochran_q, cochran_df)
@@ -137,13 +137,15 @@ def pooled_table(
     columns["mutant"] = pc.if_else(is_turned, named["wild"], named["mutant"])
     columns |= {"n": counts["n"], "neg_log10_p": selecting}
     columns["model"] = text_array(MODELS).take(to_arrow(chosen))
-    columns |= {"test": pa.repeat(text("fixed effect"), len(firsts)), "maf": maf} | counts
+    method = pa.repeat(text("fixed effect"), len(firsts))
+    columns |= {"test": method, "maf": maf} | counts
     if "info" in records.column_names:
         columns["info"] = sums(variants, numbers(records, "info") * sizes) / total(sizes)
     columns |= {f"neg_log10_p_{name}": it for name, it in zip(MODELS, tails.T, strict=True)}
     columns["neg_log10_p_dominance"] = chi_squared_tail(dominance, 1)
+    columns |= {f"test_{name}": method for name in MODELS}
     kind = effect_kind(records.column_names)
-    for name, (beta, se) in estimates.items():
+    for name, (beta, se) in effects.items():
         figures = {kind: beta, "ci_lower": beta - NORMAL_95 * se, "ci_upper": beta + NORMAL_95 * se}
         for prefix, values in figures.items():
             columns[f"{prefix}_{name}"] = on_scale(values, kind).astype(np.float32)
@@ -192,7 +194,7 @@ def _codominant(
         wm, mm = (c * u - b * v) / determinant, (a * v - b * u) / determinant
         statistic = np.where(is_full, u * wm + v * mm, (u**2 + v**2) / (a + c))
         dominance = (wm - mm / 2) ** 2 * determinant / (c + b + a / 4)
-        estimates = {
+        effects = {
             name: (
                 np.where((other == 0) & (own > 0), score / own, effect),
                 np.where((other == 0) & (own > 0), 1 / own, other / determinant) ** 0.5,
@@ -202,7 +204,7 @@ def _codominant(
         correlation = np.where(is_full, -b / np.sqrt(a * c), np.nan)
     cochran_q = np.maximum(sums(variants, own_statistic) - statistic, 0)
     cochran_df = sums(variants, own_df).astype(np.int64) - df
-    return estimates, correlation, dominance, Pooled(statistic, df, cochran_q, cochran_df)
+    return effects, correlation, dominance, Pooled(statistic, df, cochran_q, cochran_df)
 
 
 def _information(records: pa.Table) -> tuple[Floats, Floats, Floats, Integers]:
@@ -210,8 +212,7 @@ def _information(records: pa.Table) -> tuple[Floats, Floats, Floats, Integers]:
 
     The information is scaled so that the two effects imply the cohort's own p-value.
     """
-    beta = np.array([effects(records, name) for name in ("wm", "mm")])
-    se = np.array([numbers(records, f"se_{name}") for name in ("wm", "mm")])
+    beta, se = np.stack([estimates(records, name) for name in ("wm", "mm")], axis=1)
     tails, correlation = (
         numbers(records, it) for it in ("neg_log10_p_codominant", "correlation_wm_mm")
     )
@@ -227,6 +228,6 @@ def _information(records: pa.Table) -> tuple[Floats, Floats, Floats, Integers]:
     # With one effect of a test that had two, the p-value says nothing of that effect.
     observed = sum(numbers(records, name) > 0 for name in COUNTS[:3])
     scaled = (df >= observed - 1) & (np.minimum(statistic, implied) > LEAST_Z**2)
-    scaled &= ~is_fisher(records, "codominant")
+    scaled &= ~tested_by(records, "codominant", "Fisher")
     scale = np.divide(implied, statistic, out=np.ones(len(df)), where=scaled)
     return score * scale, information * scale, statistic * scale, df

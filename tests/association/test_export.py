@@ -50,6 +50,12 @@ def test_effect_error_p_and_n_are_of_one_test(tmp_path):
     assert alleles[:2] == [[*"GGAA", 0.25, -0.5, 10], [*"AAGG", 0.75, 0.5, 10]]
 
 
+def test_a_ranked_trait_is_given_on_the_scale_that_was_tested(tmp_path):
+    columns = {"ranked_beta_additive": 0.2, "ranked_se_additive": 0.04, "test_additive": "mixed F"}
+    table = read(exported(tmp_path, [6.2], **columns))
+    assert table.loc[0, ["BETA", "SE"]].tolist() == [0.2, 0.04]
+
+
 def test_every_line_splits_alike_at_white_space(tmp_path):
     path = exported(tmp_path, [np.nan, 1], snp=["my snp", "rs2"], info=[np.nan, 0.5])
     lines = gzip.decompress(path.read_bytes()).decode().splitlines()

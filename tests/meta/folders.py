@@ -42,7 +42,7 @@ def scan(copies, trait, alleles=None, **columns):
         if len(seen) == 2:
             row["correlation_wm_mm"] = covariance[0, 1] / row["se_wm"] / row["se_mm"]
         rows.append(row | {"maf": own.mean() / 2, "neg_log10_p": row["neg_log10_p_codominant"]})
-    return pd.DataFrame(rows).assign(**columns)
+    return pd.DataFrame(rows).assign(**{f"test_{it}": "score" for it in MODELS}, **columns)
 
 
 def folder(path, association, tables=(), **facts):
