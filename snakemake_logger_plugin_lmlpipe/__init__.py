@@ -22,7 +22,7 @@ class LogHandler(LogHandlerBase):
         self._display: Any = None
         self._held: list[logging.LogRecord] = []
         self._total = 0
-        self._is_planning = self._has_failed = False
+        self._is_planning = self._has_failed = self._is_explained = False
 
     @property
     def writes_to_stream(self) -> bool:
@@ -31,7 +31,8 @@ class LogHandler(LogHandlerBase):
         return not (asked.dryrun or asked.verbose or asked.printshellcmds or asked.debug_dag)
 
     def emit(self, record: Any) -> None:
-        if not self.writes_to_stream:
+        self._is_explained |= hasattr(record, "explained")
+        if self._is_explained or not self.writes_to_stream:
             return
         if hasattr(record, "progress"):
             self._begin(record)
@@ -93,14 +94,13 @@ class LogHandler(LogHandlerBase):
                 self._say(record.rule_msg)
             self._has_failed = True
         elif kind == "OSError":
-            self._say(f"Error: {record.getMessage().strip().splitlines()[-1]}")
+            cause = record.getMessage().strip().splitlines()[-1].removeprefix("OSError: ")
+            self._say(f"Error: {cause}")
         elif not (self._display and self._is_about_a_job(record.levelno, kind)):
             self._say(self.format(record))
 
     def _is_about_a_job(self, level: int, kind: str | None) -> bool:
-        if kind == "RuleException":
-            return True
-        return self._has_failed and level > logging.WARNING and kind in (None, "WorkflowError")
+        return kind == "RuleException" if kind else self._has_failed and level > logging.WARNING
 
     def _say(self, text: str) -> None:
         with self._display.aside() if self._display else contextlib.nullcontext():

@@ -82,10 +82,11 @@ class Run:
         _say_last(closing_text(self.folder, self.study.traits, self._current, *due[:1]))
         self.folder.end_run()
 
-    def fail(self) -> None:
+    def fail(self, logger: logging.Logger) -> None:
         failed = self._orders(self.engine.failed_jobs())
         self._review()
         _say_last(failure_text(self.folder, self.study.traits, self._current, failed))
+        logger.info("The run has failed.", extra={"explained": True})
 
     def _claim_folder(self) -> None:
         """Before any job starts, see that the output folder is free and safe to write in."""
