@@ -4,8 +4,12 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
+from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
+from lmlpipe.snp_graphs.adjusted.relatives import inflation_from_kinship
 from tests.lml.unions import independent, judged, tie, union_of
+from tests.snp_graphs.studies import design_of, drifted, families, unlinked
 from validation.marks import Result, run_checks
 
 
@@ -39,6 +43,35 @@ def dense_windows() -> Iterator[Result]:
     yield "a true union is rejected by either test", (windows.verdict == "rejected").mean(), 0, 0.1
 
 
+def adjusted() -> Iterator[Result]:
+    """True unions of independent SNPs, as selected and with every edge missing."""
+    rng, group = np.random.default_rng(5), np.arange(1600) % 2
+    for name, children in (("two populations", 0), ("sibships of 4", 4), ("sibships of 16", 16)):
+        for model, how in ((None, "as selected"), (15, "with no edge")):
+            windows, blocks = [], []
+            for _ in range(100):
+                calls = unlinked(rng, drifted(rng, rng.uniform(0.05, 0.5, 30), 0.15)[:, group])
+                adjustment = Adjustment(design_of(1600, [group]))
+                if children:
+                    calls = families(rng, 30, 1600 // children, children)
+                    kinship = np.full(800 * (children - 1), 0.25)
+                    adjustment = Adjustment(design_of(1600), inflation_from_kinship(kinship, 1600))
+                judge = union_of(calls, model=model, adjustment=adjustment)
+                windows.append(judged(judge, 3, 0))
+                blocks.append(judged(judge, 30, 0))
+            for kind, parts in (("windows", windows), ("blocks of 30", blocks)):
+                rejections = (
+                    pd.concat(parts)[["verdict", "adjusted_verdict"]] == "rejected"
+                ).mean()
+                yield f"{name}, {how}: {kind} rejected, pooled", rejections.verdict, 0, 1
+                yield (
+                    f"{name}, {how}: {kind} rejected, adjusted",
+                    rejections.adjusted_verdict,
+                    0,
+                    0.07,
+                )
+
+
 def speed() -> Iterator[Result]:
     judge = union_of(independent(np.random.default_rng(4), 10_000, 10_000), model=15)
     start = time.process_time()
@@ -48,4 +81,4 @@ def speed() -> Iterator[Result]:
 
 
 if __name__ == "__main__":
-    run_checks(long_blocks, sparse_windows, dense_windows, speed)
+    run_checks(long_blocks, sparse_windows, dense_windows, adjusted, speed)

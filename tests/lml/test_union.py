@@ -1,12 +1,13 @@
 from itertools import combinations
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from lmlpipe import InputError
 from lmlpipe.settings.union import Union
 from lmlpipe.snp_graphs.pairs.layout import flanking_rows, graph_pairs, list_pairs, list_windows
-from lmlpipe.snp_graphs.union.edges import MissingEdges, describe_edges
+from lmlpipe.snp_graphs.union.edges import MissingEdges, SnpSets, describe_edges
 
 
 def missing_edges(snps, *pairs):
@@ -44,6 +45,11 @@ def test_flanks_join_the_windows_of_the_selected():
     assert rows[np.transpose(pairs[:])].tolist() == expected
 
 
+def only_block(missing):
+    (pairs,) = missing.inside(missing.blocks())
+    return missing.union(pairs)
+
+
 def test_too_many_pairs_are_refused():
     with pytest.raises(InputError, match=r"Lower union\.window"):
         list_pairs(np.zeros(20_000, dtype=int), np.arange(20_000) + 1, 2000)
@@ -51,24 +57,28 @@ def test_too_many_pairs_are_refused():
 
 def test_a_window_holds_only_the_missing_edges_inside_it():
     missing = missing_edges(5, (0, 1, 10), (0, 2, 0), (1, 2, 12), (1, 3, 1))
-    union = missing.in_window(0, 3)
+    inside = missing.inside(SnpSets.of_windows(np.array([[0, 3], [2, 5]])))
+    union = missing.union(inside[0])
     assert (union.snps, union.graph.df) == ([0, 1, 2], 8)
     assert describe_edges(union.graph.missing, "abc") == "a,b:DR+RR b,c:RD+RR"
-    assert missing.in_window(2, 5).snps == []
+    assert missing.describe(inside, pa.array([*"abcde"])).to_pylist() == [
+        "a,b:DR+RR b,c:RD+RR",
+        "none",
+    ]
 
 
 def test_blocks_are_linked_by_missing_edges_and_may_interleave():
     missing = missing_edges(7, (0, 2, 1), (1, 3, 8), (2, 4, 3), (3, 4, 0), (5, 6, 0))
-    assert [block.snps for block in missing.blocks()] == [[0, 2, 4], [1, 3]]
+    assert [missing.blocks()[at].tolist() for at in (0, 1)] == [[0, 2, 4], [1, 3]]
 
 
 @pytest.mark.parametrize(("snps", "df"), [(6, 716), (7, None), (10, None)])
 def test_blocks_with_over_a_thousand_constraints_have_no_graph(snps, df):
-    (block,) = missing_edges(snps, *((*pair, 15) for pair in combinations(range(snps), 2))).blocks()
+    block = only_block(missing_edges(snps, *((*pair, 15) for pair in combinations(range(snps), 2))))
     assert (block.graph and block.graph.df) == df
 
 
 @pytest.mark.parametrize("snps", [10, 11])
 def test_blocks_of_over_ten_snps_have_no_graph(snps):
-    (block,) = missing_edges(snps, *((snp, snp + 1, 8) for snp in range(snps - 1))).blocks()
+    block = only_block(missing_edges(snps, *((snp, snp + 1, 8) for snp in range(snps - 1))))
     assert (block.graph is None) == (snps > 10)

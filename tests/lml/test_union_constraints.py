@@ -5,13 +5,17 @@ import pandas as pd
 import pytest
 from scipy.stats import fisher_exact
 
-from lmlpipe.snp_graphs.union import constraints, fits
+from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
+from lmlpipe.snp_graphs.adjusted.relatives import inflation_from_kinship
+from lmlpipe.snp_graphs.union import constraints, events, fits
+from lmlpipe.snp_graphs.union.edges import SnpSets
 from tests.lml.unions import independent, judged, tie, union_of
+from tests.snp_graphs.studies import design_of, drifted, families, unlinked
 
 
 def by_the_book(calls, judge, members):
     """Each disconnected set of two or three vertices, tested by scipy, and their joint p-value."""
-    apart = judge.missing.non_neighbours().toarray()
+    apart = judge.pooled.missing.non_neighbours().toarray()
     vertices = [2 * snp + level for snp in members for level in (0, 1)]
 
     def p(lone, *others):
@@ -63,11 +67,10 @@ def test_sixty_independent_snps_are_adequate_until_three_are_tied(window, tied):
 def test_the_edges_put_back_lift_every_failing_constraint():
     rng = np.random.default_rng(3)
     judge = union_of(tie(rng, tie(rng, independent(rng, 12, 400), 2, 3, 4), 7, 8, 9))
-    snps = np.arange(12)
-    tested = constraints.TestedConstraints(judge.constraints, snps, judge._planes(snps))
-    outcome = tested.within(snps)
-    apart = judge.missing.non_neighbours().toarray()
-    back = judge.constraints.edges_to_put_back(outcome)
+    whole, graph = SnpSets.of_windows(np.array([[0, 12]])), judge.pooled
+    outcome = constraints.TestedConstraints(graph.constraints, whole, graph.test).outcome(0)
+    apart = judge.pooled.missing.non_neighbours().toarray()
+    back = graph.constraints.edges_to_put_back(outcome)
     for (a, i), (b, j) in back:
         assert apart[2 * a + i - 1, 2 * b + j - 1]
         apart[2 * a + i - 1, 2 * b + j - 1] = apart[2 * b + j - 1, 2 * a + i - 1] = False
@@ -86,11 +89,35 @@ def test_a_block_with_no_complete_sample_has_a_verdict():
 def test_batches_change_nothing(monkeypatch):
     rng = np.random.default_rng(5)
     calls = tie(rng, independent(rng, 150, 100), 70, 71, 72)
-    monkeypatch.setattr(fits, "LEAST_SECONDS", 0)
     monkeypatch.setattr(constraints, "LEAST_PARTNERS", 5)
     monkeypatch.setattr(constraints, "TRIPLES", 1)
-    expected = [judged(union_of(calls, 4), window) for window in (4, None)]
+    expected = [judged(union_of(calls, 4), window, 0) for window in (4, None)]
     monkeypatch.setattr(fits, "WORDS_HELD", 1)
-    monkeypatch.setattr(constraints, "WORDS_AT_ONCE", 1)
+    monkeypatch.setattr(events, "WORDS_AT_ONCE", 1)
+    monkeypatch.setattr(events, "CALLS_AT_ONCE", 1)
     for window, table in zip((4, None), expected, strict=True):
-        pd.testing.assert_frame_equal(judged(union_of(calls, 4), window), table)
+        pd.testing.assert_frame_equal(judged(union_of(calls, 4), window, 0), table)
+
+
+@pytest.mark.parametrize("cause", ["ancestry", "sibships"])
+def test_the_adjusted_verdict_allows_for_the_sample_and_still_sees_a_tie(cause):
+    rng, group = np.random.default_rng(6), np.arange(1200) % 2
+    calls = unlinked(rng, drifted(rng, np.full(200, 0.3), 0.15)[:, group])
+    adjustment = Adjustment(design_of(1200, [group]))
+    if cause == "sibships":
+        calls, kinship = families(rng, 200, 100, 12), np.full(100 * 66, 0.25)
+        adjustment = Adjustment(design_of(1200), inflation_from_kinship(kinship, 1200))
+    windows = judged(union_of(tie(rng, calls, 0, 1, 2), model=15, adjustment=adjustment), 3, 0)
+    assert windows.adjusted_verdict[0] == "rejected" and windows.adjusted_edges_put_back[0]
+    assert (windows.verdict[3:] == "rejected").mean() > 0.3
+    assert (windows.adjusted_verdict[3:] == "rejected").mean() < 0.07
+
+
+def test_with_nothing_to_adjust_for_the_two_tests_agree():
+    rng = np.random.default_rng(7)
+    calls = tie(rng, independent(rng, 30, 4000, 0.4), 4, 5, 6, 0.25)
+    calls[rng.random(calls.shape) < 0.1] = -1
+    windows = judged(union_of(calls, model=15), 3, 0)
+    tails = -np.log10(windows[["constraint_p", "adjusted_constraint_p"]].to_numpy().T)
+    assert tails.max() > 2
+    np.testing.assert_allclose(*tails, rtol=0.25, atol=0.25)

@@ -11,7 +11,7 @@ from lmlpipe.pipeline.steps import (
     union_graph,
 )
 
-TABLES = ("pairs.tsv", "pairs_by_group.tsv", "union.tsv", "blocks.tsv")
+TABLES = ("pairs.tsv", "pairs_by_group.tsv", "union.tsv", "blocks.tsv", "blocks_adjusted.tsv")
 FILES = {
     "selected": "work/selected.parquet",
     "association": "association.parquet",
@@ -53,7 +53,14 @@ def run_pair_steps(results, shards=2, threads=1, only_pairs=False, figures=True)
     for shard in range(shards):
         run(fit_windows, parts, shard, fits=fits[shard])
     run(merge_windows, parts | {"fits": fits}, fits="union.tsv", table="w")
-    run(fit_blocks, parts, fits="blocks.tsv", table="b")
+    run(
+        fit_blocks,
+        parts,
+        fits="blocks.tsv",
+        table="b",
+        adjusted_fits="blocks_adjusted.tsv",
+        adjusted_table="a",
+    )
     if figures:
         drawings = {kind: f"union.{kind}" for kind in ("graphml", "svg", "png")}
         run(

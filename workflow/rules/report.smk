@@ -134,7 +134,7 @@ rule report:
         pair_summary=own("work/pairs.json"),
         union=own("union.svg"),
         windows=own("work/windows.parquet"),
-        blocks=own("work/blocks.parquet"),
+        blocks=own("work/blocks_adjusted.parquet"),
         signals=own("work/signals"),
         panel=own("work/panel.json"),
         direct_ties=own("work/direct_ties.parquet"),

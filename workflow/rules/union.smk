@@ -1,7 +1,8 @@
 # The joint fits read the shards, so they do not wait for the pairs' bootstrap or rerun with it.
 JOINT_INPUTS = {
     **ANALYSIS,
-    "selected": own("work/selected.parquet"),
+    "snps": own("work/graph_snps.parquet"),
+    "adjustment": own("work/adjustment.npz"),
     "pairs": gather(own("work/pair_search/{shard}.parquet")),
 }
 FIT_MINUTES = study.config.union.max_fit_seconds // 10
@@ -42,7 +43,7 @@ rule fit_windows:
         study.environment
     threads: 1
     resources:
-        **study.resources(minutes=30 + FIT_MINUTES),
+        **study.resources(mem_mb=2000, minutes=30 + FIT_MINUTES),
     params:
         **study.step("fit_windows", "union.window", "union.max_fit_seconds", shards=study.shards),
     shell:
@@ -74,6 +75,8 @@ rule fit_blocks:
     output:
         fits=report(own("blocks.tsv"), category="Results"),
         table=own("work/blocks.parquet"),
+        adjusted_fits=report(own("blocks_adjusted.tsv"), category="Results"),
+        adjusted_table=own("work/blocks_adjusted.parquet"),
     log:
         own("work/logs/fit_blocks.log"),
     # On a first run it compiles the fitter for the others.
@@ -82,7 +85,7 @@ rule fit_blocks:
         study.environment
     threads: study.threads(2)
     resources:
-        **study.resources(mem_mb=2000, minutes=10 + FIT_MINUTES),
+        **study.resources(mem_mb=2000, minutes=30 + 2 * FIT_MINUTES),
     params:
         **study.step("fit_blocks", "union.max_fit_seconds"),
     shell:

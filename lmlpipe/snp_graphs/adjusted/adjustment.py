@@ -7,7 +7,7 @@ import numpy as np
 
 from lmlpipe.snp_graphs.adjusted.design import Design
 from lmlpipe.snp_graphs.adjusted.relatives import Inflation
-from lmlpipe.stats.arrays import Floats, Integers
+from lmlpipe.stats.arrays import Flags, Floats, Integers
 from lmlpipe.stats.basis import basis_among
 
 
@@ -36,6 +36,10 @@ class Adjustment:
         basis = self.without_phenotype().design.basis.astype(np.float64)
         own = basis_among(basis, self.levels == level).astype(np.float32)
         return Adjustment(Design(own, ()), self.inflation, self.familiality)
+
+    def among(self, snps: Flags) -> "Adjustment":
+        """For some of the graph's SNPs."""
+        return replace(self, familiality=self.familiality[snps]) if len(self.familiality) else self
 
     def factors(self, first: Integers, second: Integers) -> Floats:
         """(k, 4) for these pairs, as from `Inflation.of_pairs`."""

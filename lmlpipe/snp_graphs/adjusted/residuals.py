@@ -32,18 +32,17 @@ class Residuals:
 
     order: Integers
     values: Singles
-    called: NDArray[np.bool_]
 
-    def probabilities(self) -> Singles:
-        """(k, 3, n) for WM, WW and MM."""
-        return self._by_genotype(self.called, self.values[:, P1], self.values[:, P2])
+    def vertex_probabilities(self) -> Singles:
+        """(k, 2, n) for WW and MM; they mean nothing where there is no call."""
+        ranks = np.argsort(self.order, axis=1)[:, 1:, None]
+        commonest = (ranks == 0).astype(np.float32)
+        return commonest + ((ranks == [1, 2]) - commonest) @ self.values[:, P1 : P2 + 1]
 
     def residuals(self) -> Singles:
         """(k, 3, n) for WM, WW and MM."""
-        return self._by_genotype(ZERO, self.values[:, R1], self.values[:, R2])
-
-    def _by_genotype(self, total: NDArray[np.bool_] | np.float32, *rarer: Singles) -> Singles:
-        ranked = np.stack([total - rarer[0] - rarer[1], *rarer], axis=1)
+        second, third = self.values[:, R1], self.values[:, R2]
+        ranked = np.stack([-second - third, second, third], axis=1)
         return ranked[np.arange(len(ranked))[:, None], np.argsort(self.order, axis=1)]
 
 
@@ -52,7 +51,7 @@ def fit_genotypes(codes: NDArray[np.int8], design: Design) -> Residuals:
     order = np.empty((len(codes), 3), dtype=np.int64)
     values = np.empty((len(codes), len(ROWS), codes.shape[1]), dtype=np.float32)
     fit_into(np.require(codes, np.int8, ["C", "W"]), design.basis, order, values)
-    return Residuals(order, values, codes >= 0)
+    return Residuals(order, values)
 
 
 @kernel

@@ -15,39 +15,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
-from lmlpipe.genotypes.counting import popcount
-from lmlpipe.lml.constraint_test import corrected, joint_p
 from lmlpipe.lml.criterion import ALPHA
-from lmlpipe.lml.fisher import fisher_p
 from lmlpipe.lml.graphs import Edge
-from lmlpipe.snp_graphs.union.edges import MissingEdges
-from lmlpipe.stats.arrays import Floats, Integers, Words
+from lmlpipe.snp_graphs.union.edges import MissingEdges, SnpSets
+from lmlpipe.stats.arrays import Flags, Floats, Integers
 
 # The pairs' own constraints were selected because they fit, so the news is in the triples.
 SHARES = (0.1, 0.9)
 # Each vertex meets its nearest non-neighbours: all of them in windows of up to five SNPs, and more
 # while the whole study has under about this many triples.
 LEAST_PARTNERS, TRIPLES = 16, 2_000_000
-WORDS_AT_ONCE = 2**20
 
 # Rows of a vertex and two that it has no edge to; for a single edge, the last two are the same.
 Vertices = NDArray[np.int32]
-# For some SNPs, (k, 3, words): a bit for each sample that is called, that is WW, and that is MM.
-Planes = Callable[[Integers], Words]
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The joint test of one window or block.
+    """What fails in one window or block.
 
     Attributes:
-        tested: the number of constraints.
-        failing: those that fail, worst first.
-        edge_p: if any fails, the own p-value of each missing edge, by its two vertices.
+        failing: the constraints, worst first.
+        edge_p: the own p-value of each missing edge, by its two vertices.
     """
 
-    p: float
-    tested: int
     failing: Vertices
     edge_p: dict[tuple[int, int], float]
 
@@ -103,42 +94,52 @@ class UnionConstraints:
 
 
 class TestedConstraints:
-    """The exact test of each constraint at some SNPs, for the windows or blocks among those."""
+    """The joint test of each of some sets of SNPs; `test` gives the p-values of constraints.
 
-    def __init__(self, constraints: UnionConstraints, snps: Integers, planes: Planes) -> None:
-        rows = constraints.at(snps)
-        self._lowest, self._highest = rows.min(axis=1) // 2, rows.max(axis=1) // 2
-        inside = (self._lowest >= snps[0]) & (self._highest <= snps[-1])
-        self._lowest, self._highest = self._lowest[inside], self._highest[inside]
-        self._rows, self._snps = rows[inside], snps
+    Attributes:
+        tested, p: (k,) each set's number of constraints, and its p-value.
+    """
+
+    def __init__(
+        self, constraints: UnionConstraints, sets: SnpSets, test: Callable[[Vertices], Floats]
+    ) -> None:
+        snps, members = np.unique(sets.members, return_inverse=True)
+        self._sets, self._rows = SnpSets(sets.starts, members), constraints.at(snps)
+        places = np.full(snps[-1] - snps[0] + 3, len(snps))
+        places[snps - snps[0] + 1] = np.arange(len(snps))
+        self._others = places.take(self._rows[:, 1:] // 2 - snps[0] + 1, mode="clip")
         self._offsets = np.r_[np.searchsorted(self._rows[:, 0], 2 * snps), len(self._rows)]
-        self._p = np.empty(len(self._rows))
-        step = max(WORDS_AT_ONCE // planes(snps[:1]).shape[2], 16)
-        for start in range(0, len(snps), step):
-            part = slice(self._offsets[start], self._offsets[min(start + step, len(snps))])
-            if part.stop > part.start:
-                self._p[part] = _exact_p(self._rows[part], planes)
+        self._is_edge = self._rows[:, 1] == self._rows[:, 2]
+        self._p = np.ones(len(self._rows))
+        if (used := self._summary()[0]).any():
+            self._p[used] = test(self._rows[used])
+        _, counts, least = self._summary()
+        shares = (counts > 0) * SHARES
+        self._factors = counts * shares.sum(axis=1, keepdims=True) / SHARES
+        self.tested = counts.sum(axis=1)
+        self.p = np.where(counts > 0, least * self._factors, 1).min(axis=1, initial=1)
 
-    def within(self, members: Integers) -> Outcome:
-        """The joint test of a window, or of a block."""
-        rows = self._rows_at(np.searchsorted(self._snps, members))
-        rows = rows[(self._lowest[rows] >= members[0]) & (self._highest[rows] <= members[-1])]
-        is_edge = self._rows[rows, 1] == self._rows[rows, 2]
-        edges, triples = rows[is_edge], rows[~is_edge]
-        families = corrected([self._p[edges], self._p[triples]], SHARES)
-        p = np.concatenate(families)
-        failing = np.flatnonzero(p < ALPHA)
-        failing = failing[np.argsort(p[failing], kind="stable")]
-        listed = np.concatenate([edges, triples])[failing]
-        wanted = edges if len(failing) else edges[:0]
-        ends = zip(*self._rows[wanted, :2].T.tolist(), strict=True)
-        edge_p = dict(zip(ends, self._p[wanted].tolist(), strict=True))
-        return Outcome(joint_p(families), len(rows), self._rows[listed], edge_p)
+    def outcome(self, index: int) -> Outcome:
+        """What fails in one set."""
+        members = self._sets[index]
+        spans = np.column_stack([self._offsets[members], self._offsets[members + 1]])
+        rows = SnpSets.of_windows(spans).members
+        inside = np.zeros(len(self._offsets), dtype=bool)
+        inside[members] = True
+        rows = rows[inside[self._others[rows]].all(axis=1)]
+        is_edge = self._is_edge[rows]
+        p = self._p[rows] * np.where(is_edge, *self._factors[index])
+        failing = rows[p < ALPHA][np.argsort(p[p < ALPHA], kind="stable")]
+        ends = zip(*self._rows[rows[is_edge], :2].T.tolist(), strict=True)
+        edge_p = dict(zip(ends, self._p[rows[is_edge]].tolist(), strict=True))
+        return Outcome(self._rows[failing], edge_p)
 
-    def _rows_at(self, places: Integers) -> Integers:
-        if places[-1] - places[0] == len(places) - 1:
-            return np.arange(self._offsets[places[0]], self._offsets[places[-1] + 1])
-        return np.concatenate([np.arange(*self._offsets[at : at + 2]) for at in places])
+    def _summary(self) -> tuple[Flags, Integers, Floats]:
+        shape = len(self._sets), 2
+        found = np.zeros(len(self._rows), bool), np.zeros(shape, np.int64), np.ones(shape)
+        sets, rows = self._sets, (self._offsets, self._others, self._is_edge, self._p)
+        _summarise(sets.starts, sets.members, *rows, *found)
+        return found
 
 
 def describe_constraint(row: Sequence[int], names: Sequence[str]) -> str:
@@ -147,27 +148,28 @@ def describe_constraint(row: Sequence[int], names: Sequence[str]) -> str:
     return f"{lone} ~ {' & '.join(others)}"
 
 
-def _exact_p(rows: Vertices, planes: Planes) -> Floats:
-    snps, places = np.unique(rows // 2, return_inverse=True)
-    counts = np.empty((4, len(rows)))
-    _count(planes(snps.astype(np.int64)), (2 * places + rows % 2).astype(np.int64), counts)
-    return fisher_p(*counts)
-
-
 @kernel
-def _count(planes: Words, rows: Integers, counts: Floats) -> None:
-    """Samples with all three vertices, with the first, with the other two, and in all."""
-    for row in range(len(rows)):
-        a, b, c = rows[row, 0], rows[row, 1], rows[row, 2]
-        called_a, called_b, called_c = planes[a // 2, 0], planes[b // 2, 0], planes[c // 2, 0]
-        has_a, has_b = planes[a // 2, 1 + a % 2], planes[b // 2, 1 + b % 2]
-        has_c = planes[c // 2, 1 + c % 2]
-        both = first = second = n = np.uint64(0)
-        for word in range(len(has_a)):
-            called = called_a[word] & called_b[word] & called_c[word]
-            lone, others = has_a[word] & called, has_b[word] & has_c[word] & called
-            both += popcount(lone & others)
-            first += popcount(lone)
-            second += popcount(others)
-            n += popcount(called)
-        counts[0, row], counts[1, row], counts[2, row], counts[3, row] = both, first, second, n
+def _summarise(
+    starts: Integers,
+    members: Integers,
+    offsets: Integers,
+    others: Integers,
+    is_edge: Flags,
+    p: Floats,
+    used: Flags,
+    counts: Integers,
+    least: Floats,
+) -> None:
+    """Flag the constraints that lie in some set, and fill (k, 2) with each set's number of them and
+    least p-value, for the edges and the triples. SNPs are places among those of the sets."""
+    owner = np.full(len(offsets), -1)
+    for index in range(len(counts)):
+        own = members[starts[index] : starts[index + 1]]
+        for snp in own:
+            owner[snp] = index
+        for snp in own:
+            for row in range(offsets[snp], offsets[snp + 1]):
+                if owner[others[row, 0]] == index and owner[others[row, 1]] == index:
+                    family, used[row] = 0 if is_edge[row] else 1, True
+                    counts[index, family] += 1
+                    least[index, family] = min(least[index, family], p[row])

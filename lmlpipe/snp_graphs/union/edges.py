@@ -6,20 +6,68 @@ constraint. SNPs are numbered in map order; SNP s has the vertices 2s (D) and 2s
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
+from lmlpipe.compute.compiled import kernel
+from lmlpipe.io.arrow import text, text_array, to_arrow
 from lmlpipe.lml.graphs import Edge, ExpandedGraph
 from lmlpipe.lml.three_by_three.search import MODELS
 from lmlpipe.stats.arrays import Integers
 
 MAX_SNPS = 10
+MAX_PAIRS = math.comb(MAX_SNPS, 2)
 MAX_CONSTRAINTS = 1000
+
+
+@dataclass(frozen=True)
+class SnpSets:
+    """Windows or blocks: set i holds the SNPs `members[starts[i] : starts[i + 1]]`, in order."""
+
+    starts: Integers
+    members: Integers
+
+    @classmethod
+    def of_windows(cls, bounds: Integers) -> "SnpSets":
+        """From (k, 2) starts and stops."""
+        sizes = bounds[:, 1] - bounds[:, 0]
+        starts = np.r_[0, np.cumsum(sizes)]
+        return cls(starts, np.arange(starts[-1]) + np.repeat(bounds[:, 0] - starts[:-1], sizes))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, index: int) -> Integers:
+        return self.members[self.starts[index] : self.starts[index + 1]]
+
+    @property
+    def sizes(self) -> Integers:
+        return np.diff(self.starts)
+
+    @property
+    def owners(self) -> Integers:
+        """The set of each entry of `members`."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def batches(self, most: int) -> Iterator["SnpSets"]:
+        """Runs of sets that add about `most` SNPs. Neighbouring windows share their constraints,
+        so a run holds many, however wide they are."""
+        new = np.bincount(
+            self.owners[np.unique(self.members, return_index=True)[1]], None, len(self)
+        )
+        shared = int((self.sizes - new).max(initial=0))
+        borders = np.flatnonzero(np.diff(np.cumsum(new) // max(most, shared), prepend=-1))
+        for start, stop in pairwise([*borders, len(self)]):
+            starts = self.starts[start : stop + 1]
+            yield SnpSets(starts - starts[0], self.members[starts[0] : starts[-1]])
 
 
 @dataclass(frozen=True)
@@ -27,12 +75,10 @@ class Union:
     """The union on a window or a block.
 
     Attributes:
-        members: its SNPs.
-        snps: those of them that touch a missing edge inside it.
+        snps: those of its SNPs that touch a missing edge inside it.
         graph: with an axis for each of `snps`; None if it is past the limits of a likelihood fit.
     """
 
-    members: Integers
     snps: Sequence[int]
     graph: ExpandedGraph | None
 
@@ -42,24 +88,46 @@ class MissingEdges:
 
     def __init__(self, snps: int, first: Integers, second: Integers, models: Integers) -> None:
         lacking = (models != 0) & (first >= 0) & (second >= 0)
-        self.first, self.second, self.models = first[lacking], second[lacking], models[lacking]
+        self.first, self.second = first[lacking].astype(np.int64), second[lacking].astype(np.int64)
+        self.models = models[lacking]
         self.offsets = np.searchsorted(self.first, np.arange(snps + 1))
-        self.next, self.previous = np.full(snps, snps), np.full(snps, -1)
-        np.minimum.at(self.next, self.first, self.second)
-        np.maximum.at(self.previous, self.second, self.first)
 
-    def in_window(self, start: int, stop: int) -> Union:
-        touched = (self.next[start:stop] < stop) | (self.previous[start:stop] >= start)
-        return self._union(np.arange(start, stop), (start + np.flatnonzero(touched)).tolist())
-
-    def blocks(self) -> list[Union]:
-        """The union on each set of SNPs that missing edges link, in map order."""
-        size = len(self.next)
+    def blocks(self) -> SnpSets:
+        """Each set of SNPs that missing edges link, in map order."""
+        size = len(self.offsets) - 1
         links = coo_array((self.models, (self.first, self.second)), shape=(size, size))
-        members = defaultdict(list)
-        for snp, block in enumerate(connected_components(links, directed=False)[1].tolist()):
-            members[block].append(snp)
-        return [self._union(np.array(snps), snps) for snps in members.values() if len(snps) > 1]
+        labels = connected_components(links, directed=False)[1]
+        sizes, members = np.bincount(labels), np.argsort(labels, kind="stable")
+        return SnpSets(np.r_[0, np.cumsum(sizes[sizes > 1])], members[sizes[labels[members]] > 1])
+
+    def inside(self, sets: SnpSets) -> Integers:
+        """(k, `MAX_PAIRS` + 1) each set's first pairs that lack an edge, and then -1."""
+        pairs = np.full((len(sets), MAX_PAIRS + 1), -1)
+        _list_inside(sets.starts, sets.members, self.offsets, self.second, pairs)
+        return pairs
+
+    def union(self, pairs: Integers) -> Union:
+        """From a row of `inside`."""
+        own = pairs[pairs >= 0]
+        first, second = self.first[own].tolist(), self.second[own].tolist()
+        snps = sorted({*first, *second})
+        if len(snps) > MAX_SNPS:
+            return Union(snps, None)
+        axes = map(snps.index, first), map(snps.index, second)
+        return Union(
+            snps, _graph(len(snps), tuple(zip(*axes, self.models[own].tolist(), strict=True)))
+        )
+
+    def describe(self, pairs: Integers, names: pa.Array) -> pa.Array:
+        """The rows of `inside` as `describe_edges` gives them; null where they are cut short."""
+        own, counts = pairs[pairs >= 0], (pairs >= 0).sum(axis=1)
+        ends = (names.take(to_arrow(it[own])) for it in (self.first, self.second))
+        models = text_array(MODELS).take(to_arrow(self.models[own]))
+        each = pc.binary_join_element_wise(
+            pc.binary_join_element_wise(*ends, text(",")), models, text(":")
+        )
+        listed = pc.if_else(to_arrow(counts == 0), text("none"), joined(each, counts, " "))
+        return pc.if_else(to_arrow(counts <= MAX_PAIRS), listed, pa.nulls(len(pairs), pa.string()))
 
     def non_neighbours(self) -> csr_array:
         """(vertices, vertices) true, both ways, for each missing edge."""
@@ -68,19 +136,16 @@ class MissingEdges:
             lacks = (self.models >> bit & 1).astype(bool)
             ends.append((2 * self.first[lacks] + bit // 2, 2 * self.second[lacks] + bit % 2))
         a, b = np.concatenate(ends, axis=1, dtype=np.int32)
-        upper = csr_array((np.ones(len(a), dtype=bool), (a, b)), shape=(2 * len(self.next),) * 2)
+        upper = csr_array(
+            (np.ones(len(a), dtype=bool), (a, b)), shape=(2 * len(self.offsets) - 2,) * 2
+        )
         return upper + upper.T
 
-    def _union(self, members: Integers, snps: list[int]) -> Union:
-        if len(snps) > MAX_SNPS:
-            return Union(members, snps, None)
-        axes = {snp: axis for axis, snp in enumerate(snps)}
-        pairs = []
-        for axis, snp in enumerate(snps):
-            own = slice(self.offsets[snp], self.offsets[snp + 1])
-            partners = zip(self.second[own].tolist(), self.models[own].tolist(), strict=True)
-            pairs += [(axis, axes[other], model) for other, model in partners if other in axes]
-        return Union(members, snps, _graph(len(snps), tuple(pairs)))
+
+def joined(texts: pa.Array, counts: Integers, separator: str) -> pa.Array:
+    """Each run of so many texts as one."""
+    starts = to_arrow(np.r_[0, np.cumsum(counts)].astype(np.int32))
+    return pc.binary_join(pa.ListArray.from_arrays(starts, texts), text(separator))
 
 
 def describe_edges(edges: Iterable[Edge], names: Sequence[str]) -> str:
@@ -108,3 +173,21 @@ def _graph(size: int, pairs: tuple[tuple[int, int, int], ...]) -> ExpandedGraph 
         return None
     graph = ExpandedGraph((3,) * size, edges)
     return graph if not edges or graph.df <= MAX_CONSTRAINTS else None
+
+
+@kernel
+def _list_inside(
+    starts: Integers, members: Integers, offsets: Integers, second: Integers, pairs: Integers
+) -> None:
+    owner = np.full(len(offsets), -1)
+    for index in range(len(pairs)):
+        own, found = members[starts[index] : starts[index + 1]], 0
+        for snp in own:
+            owner[snp] = index
+        for snp in own:
+            for pair in range(offsets[snp], offsets[snp + 1]):
+                if found == pairs.shape[1]:
+                    break
+                if owner[second[pair]] == index:
+                    pairs[index, found] = pair
+                    found += 1

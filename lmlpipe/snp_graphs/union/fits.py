@@ -1,41 +1,46 @@
-"""Give each window or block of the union graph its verdict, and repair those that are rejected.
+"""Give each window or block of the union graph its verdicts, and repair those that are rejected.
 
-The test of the constraints takes a union of any size. The likelihood is fitted too where that is
-cheap. That is estimated from the model's size, so a run gives the same results on any machine.
+The pooled graph is tested in all samples together, and the adjusted graph given the adjustment.
 """
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from lmlpipe.genotypes.pair_counting import JointCounter
-from lmlpipe.lml.criterion import ALPHA, SMALL_EXPECTED, Verdict, verdict
-from lmlpipe.lml.graphs import Edge, ExpandedGraph
-from lmlpipe.lml.likelihood.fitting import estimable, fit_cost, fit_counts, fit_many
-from lmlpipe.lml.searches.stepwise import put_edges_back
+from lmlpipe.io.arrow import text_array, to_arrow
+from lmlpipe.lml.criterion import ALPHA, Verdict
+from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
 from lmlpipe.snp_graphs.union.constraints import (
     Outcome,
-    Planes,
     TestedConstraints,
     UnionConstraints,
+    Vertices,
     describe_constraint,
 )
-from lmlpipe.snp_graphs.union.edges import MissingEdges, Union, describe_edges
+from lmlpipe.snp_graphs.union.edges import MissingEdges, SnpSets, describe_edges, joined
+from lmlpipe.snp_graphs.union.events import adjusted_p, pooled_p
+from lmlpipe.snp_graphs.union.likelihood import LikelihoodFits
 from lmlpipe.stats.arrays import Floats, Integers, Words
 
 TEXT, INTEGER, NUMBER = pa.string(), pa.int64(), pa.float64()
 STATISTICS = {"deviance": NUMBER, "df": INTEGER, "p_value": NUMBER, "bic": NUMBER}
+CONSTRAINTS = {
+    "constraint_p": NUMBER,
+    "constraints": INTEGER,
+    "constraints_failed": INTEGER,
+    "failing_constraints": TEXT,
+}
 FIT_SCHEMA = pa.schema(
     {
         "snps": TEXT,
         "n": INTEGER,
         **STATISTICS,
         "verdict": TEXT,
+        "adjusted_verdict": TEXT,
         "chromosome": TEXT,
         "size": INTEGER,
         "missing_edges": TEXT,
@@ -43,160 +48,97 @@ FIT_SCHEMA = pa.schema(
         "edges_put_back": TEXT,
         **{f"best_{name}": kind for name, kind in STATISTICS.items()},
         "sparse": pa.bool_(),
-        "constraint_p": NUMBER,
-        "constraints": INTEGER,
-        "constraints_failed": INTEGER,
-        "failing_constraints": TEXT,
+        **CONSTRAINTS,
+        "adjusted_missing_edges": TEXT,
+        **{f"adjusted_{name}": kind for name, kind in CONSTRAINTS.items()},
+        "adjusted_edges_put_back": TEXT,
     }
 )
-# Enough for any model of four SNPs, however many there are.
-LEAST_SECONDS = 0.003
-SECONDS_FOR_REPAIR = 0.1
-FITS_FOR_REPAIR = (20, 500)
 MOST_CONSTRAINTS_NAMED = 10
 SNPS_AT_ONCE = 4096
-CELLS_AT_ONCE = 2**22
 WORDS_HELD = 2**21
-
-Row = dict[str, Any]
 
 
 class UnionJudge:
-    """Judges the union of the `missing` edges of SNPs with these names and chromosomes."""
+    """Judges the unions of the `pooled` and the `adjusted` graph's missing edges."""
 
     def __init__(
         self,
         counter: JointCounter,
-        missing: MissingEdges,
-        names: Sequence[str],
-        chromosomes: Sequence[str],
+        pooled: MissingEdges,
+        adjusted: MissingEdges,
+        adjustment: Adjustment,
+        names: pa.Array,
+        chromosomes: pa.Array,
     ) -> None:
-        self.counter, self.missing = counter, missing
-        self.names, self.chromosomes = names, chromosomes
-        self.constraints = UnionConstraints(missing)
+        self.counter, self.names, self.chromosomes = counter, names, chromosomes
+        self.pooled = _Graph(pooled, names, partial(pooled_p, counter))
+        self.adjusted = _Graph(adjusted, names, partial(adjusted_p, counter, adjustment))
         self.snps_held = max(WORDS_HELD // counter.everyone.shape[1], 64)
 
-    def batches(self, unions: Iterable[Union]) -> Iterator[list[Union]]:
-        """Runs of unions whose genotypes and tables fit in memory together."""
-        batch: list[Union] = []
-        snps: set[int] = set()
-        cells = 0
-        for union in unions:
-            batch.append(union)
-            snps.update(union.members.tolist())
-            cells += 3 ** len(union.snps) if union.graph else 0
-            # Neighbouring windows share their constraints, so a batch holds many, however wide.
-            most_snps = max(min(SNPS_AT_ONCE, self.snps_held // 2), 2 * len(union.members))
-            if len(snps) >= most_snps or cells >= CELLS_AT_ONCE:
-                yield batch
-                batch, snps, cells = [], set(), 0
-        if batch:
-            yield batch
+    def batches(self, sets: SnpSets) -> Iterator[SnpSets]:
+        return sets.batches(min(SNPS_AT_ONCE, self.snps_held))
 
-    def judge(self, unions: Sequence[Union], seconds: float) -> pa.Table:
+    def judge(self, sets: SnpSets, seconds: float) -> pa.Table:
         """Rows of `FIT_SCHEMA`. A likelihood is fitted if it should take at most `seconds`."""
-        snps = np.unique(np.concatenate([union.members for union in unions]))
-        planes = self._planes(snps)
-        tested = TestedConstraints(self.constraints, snps, planes)
-        seconds = max(seconds, LEAST_SECONDS)
-        rows, tables = [], {}
-        for index, union in enumerate(unions):
-            complete = self._complete(union.members, planes)
-            rows.append(self._description(union) | {"n": int(np.bitwise_count(complete).sum())})
-            if union.graph and union.snps and rows[-1]["n"] and _cost(union.graph) <= seconds:
-                own = planes(np.array(union.snps))
-                own[0, 0] &= complete
-                tables[index] = self.counter.joint(own, range(len(own)))
-        fits = _fit_all(tables, unions)
-        for index, (union, row) in enumerate(zip(unions, rows, strict=True)):
-            if not union.snps:
-                row |= {"deviance": 0.0, "df": 0, "p_value": 1.0, "bic": 0.0, "sparse": False}
-            row |= fits.get(index, {})
-            outcome = tested.within(union.members)
-            trusted_p = row["p_value"] if row.get("sparse") is False else math.nan
-            row |= self._findings(outcome) | {
-                "verdict": verdict(outcome.tested, outcome.p, trusted_p)
-            }
-            if row["verdict"] == Verdict.REJECTED:
-                row |= self._repair(
-                    union, outcome, tables.get(index), row.get("p_value", 1), seconds
-                )
-        return pa.Table.from_pylist(rows, FIT_SCHEMA)
+        complete = self._complete(sets)
+        fits = LikelihoodFits(self.counter, self.pooled.missing, sets, complete, seconds)
+        columns = {
+            "snps": joined(self.names.take(to_arrow(sets.members)), sets.sizes, ","),
+            "n": to_arrow(np.bitwise_count(complete).sum(axis=1, dtype=np.int64)),
+            "chromosome": self.chromosomes.take(to_arrow(sets.members[sets.starts[:-1]])),
+            "size": to_arrow(sets.sizes),
+        }
+        columns |= self.pooled.judge(sets, fits)
+        columns |= {f"adjusted_{name}": it for name, it in self.adjusted.judge(sets).items()}
+        for name in set(FIT_SCHEMA.names) - set(columns):
+            cells = [row.get(name) for row in fits.rows]
+            columns[name] = pa.array(cells, FIT_SCHEMA.field(name).type)
+        return pa.Table.from_arrays([columns[it] for it in FIT_SCHEMA.names], schema=FIT_SCHEMA)
 
-    def _planes(self, snps: Integers) -> Planes:
-        if len(snps) > self.snps_held:
-            return lambda rows: self.counter.planes(rows) & self.counter.everyone
-        held = self.counter.planes(snps) & self.counter.everyone
-        return lambda rows: held[np.searchsorted(snps, rows)]
-
-    def _complete(self, members: Integers, planes: Planes) -> Words:
-        """A bit for each sample that is called for all of them."""
-        complete = self.counter.everyone[0].copy()
-        for start in range(0, len(members), self.snps_held):
-            complete &= np.bitwise_and.reduce(planes(members[start : start + self.snps_held])[:, 0])
+    def _complete(self, sets: SnpSets) -> Words:
+        """(k, words) a bit for each sample that is called for all of a set."""
+        complete, owners = np.repeat(self.counter.everyone, len(sets), axis=0), sets.owners
+        for start in range(0, len(owners), self.snps_held):
+            part = slice(start, start + self.snps_held)
+            snps, places = np.unique(sets.members[part], return_inverse=True)
+            own, borders = np.unique(owners[part], return_index=True)
+            complete[own] &= np.bitwise_and.reduceat(self.counter.planes(snps)[places, 0], borders)
         return complete
 
-    def _description(self, union: Union) -> Row:
-        row = {
-            "snps": ",".join(self.names[snp] for snp in union.members.tolist()),
-            "chromosome": self.chromosomes[union.members[0]],
-            "size": len(union.members),
-        }
-        if union.graph is not None:
-            names = [self.names[snp] for snp in union.snps]
-            row["missing_edges"] = describe_edges(union.graph.missing, names) or "none"
-        return row
 
-    def _findings(self, outcome: Outcome) -> Row:
-        worst = outcome.failing[:MOST_CONSTRAINTS_NAMED].tolist()
-        named = "; ".join(describe_constraint(row, self.names) for row in worst)
+class _Graph:
+    """One of the two union graphs, with its test of constraints."""
+
+    def __init__(
+        self, missing: MissingEdges, names: pa.Array, test: Callable[[Vertices], Floats]
+    ) -> None:
+        self.missing, self.constraints, self.test = missing, UnionConstraints(missing), test
+        self.names, self.listed_names = names, names.to_pylist()
+
+    def judge(self, sets: SnpSets, fits: LikelihoodFits | None = None) -> dict[str, Any]:
+        tested = TestedConstraints(self.constraints, sets, self.test)
+        rejected = (tested.p < ALPHA) | (fits.rejected if fits else False)
+        verdicts = text_array([Verdict.SATURATED, Verdict.ADEQUATE, Verdict.REJECTED])
+        failed: Integers = np.zeros(len(sets), np.int64)
+        failing: list[str | None] = [None] * len(sets)
+        put_back = failing.copy()
+        for index in np.flatnonzero(rejected).tolist():
+            outcome = tested.outcome(index)
+            failed[index], failing[index] = len(outcome.failing), self._worst(outcome)
+            lifting = partial(self.constraints.edges_to_put_back, outcome)
+            back = fits.repair(index, lifting) if fits else lifting(())
+            put_back[index] = describe_edges(back, self.listed_names)
         return {
-            "constraint_p": outcome.p,
-            "constraints": outcome.tested,
-            "constraints_failed": len(outcome.failing),
-            "failing_constraints": named or None,
+            "verdict": verdicts.take(to_arrow((tested.tested > 0) * (1 + rejected))),
+            "missing_edges": self.missing.describe(self.missing.inside(sets), self.names),
+            "edges_put_back": text_array(put_back),
+            "constraint_p": to_arrow(tested.p),
+            "constraints": to_arrow(tested.tested),
+            "constraints_failed": to_arrow(failed),
+            "failing_constraints": text_array(failing),
         }
 
-    def _repair(
-        self, union: Union, outcome: Outcome, table: Floats | None, p_value: float, seconds: float
-    ) -> Row:
-        """The edges that satisfy chi-squared, if there is a fit, and lift each failure."""
-        if table is None or union.graph is None:
-            back = self.constraints.edges_to_put_back(outcome)
-            return {"edges_put_back": describe_edges(back, self.names)}
-        numbered = {
-            ((a, i), (b, j)): ((union.snps[a], i), (union.snps[b], j))
-            for (a, i), (b, j) in union.graph.missing
-        }
-        needed: frozenset[Edge] = frozenset()
-        if p_value < ALPHA:
-            most_fits = int(
-                np.clip(max(seconds, SECONDS_FOR_REPAIR) / _cost(union.graph), *FITS_FOR_REPAIR)
-            )
-            found = put_edges_back(table, union.graph, most_fits)
-            needed = estimable(union.graph, table).missing - found.graph.missing
-        back = self.constraints.edges_to_put_back(outcome, map(numbered.__getitem__, needed))
-        left = (edge for edge in numbered if numbered[edge] not in back)
-        best = fit_counts(table, ExpandedGraph(table.shape, left))
-        statistics = {f"best_{name}": getattr(best, name) for name in STATISTICS if best.converged}
-        return {"edges_put_back": describe_edges(back, self.names)} | statistics
-
-
-_cost = lru_cache(maxsize=8192)(fit_cost)
-
-
-def _fit_all(tables: dict[int, Floats], unions: Sequence[Union]) -> dict[int, Row]:
-    """The columns of each fit that converges; tables that share a graph are fitted together."""
-    sharing: dict[Any, list[int]] = defaultdict(list)
-    for index in tables:
-        sharing[unions[index].graph].append(index)
-    fits = {}
-    for graph, indices in sharing.items():
-        found = fit_many(np.stack([tables[index] for index in indices]), graph)
-        for row in np.flatnonzero(~np.isnan(found.deviance)):
-            least = float(found.min_expected[row].round(6))
-            fits[indices[row]] = {name: getattr(found, name)[row].item() for name in STATISTICS} | {
-                "min_expected": None if math.isnan(least) else least,
-                "sparse": least < SMALL_EXPECTED,
-            }
-    return fits
+    def _worst(self, outcome: Outcome) -> str | None:
+        worst = outcome.failing[:MOST_CONSTRAINTS_NAMED].tolist()
+        return "; ".join(describe_constraint(row, self.listed_names) for row in worst) or None
