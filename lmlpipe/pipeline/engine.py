@@ -81,7 +81,7 @@ class Engine:
         build = self._workflow._build_dag
 
         def build_dag() -> None:
-            if not self.is_module:
+            if not (self.is_module or self.is_cluster_job):
                 self._set_options(keep_going)
             dag, decide = self._workflow.dag, self._workflow.dag.update_needrun
 

@@ -115,10 +115,8 @@ class Folder:
         self._write_record({"id": run_id, "study": str(study_file), "traits": traits})
         shutil.rmtree(self.path / SCRATCH, ignore_errors=True)
         for job, entry in list(self.ledger.entries()):
-            is_gone = not any(name in outputs for name in entry.outputs)
-            dropped = self.ledger.files_of(job) if is_gone else entry.outputs
-            self.ledger.discard(name for name in dropped if name not in outputs)
-            if is_gone:
+            if not all(name in outputs for name in entry.outputs):
+                self.ledger.discard(it for it in self.ledger.files_of(job) if it not in outputs)
                 self.ledger.forget(job)
 
     def end_run(self) -> None:

@@ -34,8 +34,7 @@ def entries(outdir: Path, record: Mapping[str, Any], finished: bool) -> dict[str
         metadata = outdir / ".snakemake/metadata" / base64.urlsafe_b64encode(name.encode()).decode()
         path = outdir / name
         if name == WORK:
-            old = [*path.glob("cohort"), *path.glob("genotypes/*"), *path.glob("checksums.json")]
-            names = [str(each.relative_to(outdir)) for each in old]
+            names = [str(each.relative_to(outdir)) for each in path.glob("*")]
             found[f"{OLD}: {name}"] = Entry(OLD, {}, names, dict.fromkeys(names))
         elif not (path.exists() and (finished or metadata.exists())):
             continue

@@ -1,5 +1,6 @@
 """The workflow as a module, with Snakemake's own options, and on very many files."""
 
+import json
 import shutil
 import sys
 
@@ -88,6 +89,19 @@ def test_snakemakes_report_leaves_ours_alone(small, tmp_path):
         assert run.returncode == 0, run.text
         assert "pairs.tsv" in (start / name).read_text()
     assert (tmp_path / "results/report.html").read_bytes() == ours
+
+
+def test_a_clusters_job_runs_its_step_and_begins_no_run_of_its_own(small, tmp_path):
+    small.copy(tmp_path)
+    record, table = tmp_path / "results/.lmlpipe.json", tmp_path / "results/selected.tsv"
+    moved = json.loads(record.read_text().replace(str(small.outdir), str(record.parent)))
+    record.write_text(json.dumps(moved))
+    table.unlink()
+    options = "--mode remote --no-hooks --target-jobs select_snps: --allowed-rules select_snps"
+    run = run_study(tmp_path, small.config({"selection.threshold": 1}), *options.split())
+    assert run.returncode == 0, run.text
+    assert table.read_bytes() == (small.outdir / "selected.tsv").read_bytes()
+    assert json.loads(record.read_text()) == moved
 
 
 def test_two_thousand_files_with_long_paths_are_read_by_one_job(tmp_path):
