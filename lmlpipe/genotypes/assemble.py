@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lmlpipe.genotypes.builds import Build
+from lmlpipe.genotypes.chromosomes import AFTER_AUTOSOMES
+from lmlpipe.genotypes.crosses import settle_crosses
 from lmlpipe.genotypes.dataset import Dataset, Facts
 from lmlpipe.genotypes.file_rows import FileRows
 from lmlpipe.genotypes.genotype_files import GenotypeFile, open_files, refuse_batches
@@ -20,8 +23,9 @@ from lmlpipe.genotypes.haploid import (
 from lmlpipe.genotypes.ingest import ingest, needs_context
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.recorded_sex import many_are_female, refuse_swapped_sexes
-from lmlpipe.genotypes.sex_linked import Sexes, settle_sex_linkage
+from lmlpipe.genotypes.sex_linked import Sexes, codes_are_autosomes, settle_sex_linkage
 from lmlpipe.genotypes.store import Part
+from lmlpipe.genotypes.unrecorded_sex import fill_in_sexes
 from lmlpipe.genotypes.variants import Variants
 from lmlpipe.io.sheets import name_key
 from lmlpipe.samples.ids import ID_NAMES, PEDIGREE_NAMES
@@ -58,38 +62,47 @@ def assemble(
     parts = [file.part for file in files]
     declared = [part.autosomes for part in parts if part.autosomes]
     autosomes = max(declared, default=config.genotypes.autosomes)
-    variants = Variants(pa.concat_tables(file.variants for file in files), autosomes)
+    variants = _variants(files, autosomes, config)
     refuse_batches(files, variants)
-    variants.apply_lists(config.qc)
-    variants.apply_quality(config.genotypes)
-    variants.drop_copies()
-    autosomal = variants.usable & ~variants.on_x
-    records = _by_part(variants, autosomal, len(parts))
+    records = _by_part(variants, variants.usable & ~variants.on_x, len(parts))
 
     samples = _join_samples(files, [len(chosen) > 0 for chosen in records], config)
-    female, male = samples.sex(config.phenotype.sex)
     chosen = np.array(sorted(np.flatnonzero(samples.kept), key=samples.ids.__getitem__))
     rows = [
         FileRows.of_store(it.store, it.part.format, Path(it.part.path), it.part.samples)
         for it in files
     ]
-    sexes = Sexes(parts, rows, samples.columns, female, male)
-    if _is_placeholder(variants, sexes):
-        male[:] = False
+    is_cross = any(part.cross for part in parts)
+    sexes = Sexes(parts, rows, samples.columns, *samples.sex(config.phenotype.sex, is_cross))
+    if not declared and codes_are_autosomes(variants, sexes, chosen):
+        last = autosomes + 1 + max(map(AFTER_AUTOSOMES.index, variants.coded))
+        variants = _variants(files, last, config)
+        variants.notes.append(
+            f"Chromosomes up to {last} are diploid in everyone, and so autosomes."
+        )
+    if variants.zw:
+        sexes.take_z_for_x()
+    if not (is_cross or sexes.zw) and _is_placeholder(variants, sexes):
+        sexes.male[:] = False
         samples.notes.append(
             "Nobody is recorded as female, yet many are female on X, so the sexes count as unknown."
         )
-    notes = _settle_ploidy(variants, sexes, chosen)
+    unrecorded, sheets = ~(sexes.female | sexes.male), samples.aligned_sheets()
+    directions = sheets.column("pgm").cells if is_cross and "pgm" in sheets else [""]
+    notes = settle_crosses(variants, sexes, np.isin(directions, ["1", "1.0"]))
+    notes += _settle_ploidy(variants, sexes, chosen)
 
     genotypes = Genotypes(
         [samples.ids[at] for at in chosen],
         variants.table(),
         [_in_first_order(*each) for each in zip(sexes.rows, samples.columns, strict=True)],
         chosen,
-        female[chosen],
-        male[chosen],
+        sexes.female[chosen],
+        sexes.male[chosen],
         all(part.mapped for part in parts),
         variants.autosomes,
+        sexes.zw,
+        unrecorded[chosen],
     )
     tables = [file for file in files if file.part.format == "table"]
     facts = Facts(
@@ -97,8 +110,10 @@ def assemble(
         excluded=dict(samples.excluded()),
         spare_columns={Path(file.part.path).name: _spare(file, config) for file in tables},
         notes=[*_file_notes(parts, config), *samples.notes, *variants.notes, *notes],
+        builds=[Build(**it) for it in {repr(part.build): part.build for part in parts}.values()],
+        genetic_map=any(part.genetic_map for part in parts),
     )
-    dataset = Dataset(genotypes, facts, samples.aligned_sheets().at(chosen))
+    dataset = Dataset(genotypes, facts, sheets.at(chosen))
     return Assembly(dataset, files, [name for file in tables for name in file.part.unheld])
 
 
@@ -117,6 +132,14 @@ def open_genotypes(paths: Any, settings: Mapping[str, Any]) -> Genotypes:
     ).dataset.genotypes
     parts = [replace(part, owner=scratch) for part in genotypes.parts]
     return replace(genotypes, parts=parts).subset(np.argsort(genotypes.columns))
+
+
+def _variants(files: Sequence[GenotypeFile], autosomes: int, config: Config) -> Variants:
+    variants = Variants(pa.concat_tables(file.variants for file in files), autosomes)
+    variants.apply_lists(config.qc)
+    variants.apply_quality(config.genotypes)
+    variants.drop_copies()
+    return variants
 
 
 def _by_part(variants: Variants, chosen: Flags, count: int) -> list[Integers]:
@@ -147,15 +170,9 @@ def _is_placeholder(variants: Variants, sexes: Sexes) -> bool:
 
 def _settle_ploidy(variants: Variants, sexes: Sexes, chosen: Integers) -> list[str]:
     """Decide which SNPs males carry once, and keep just the haploid calls that belong there."""
-    notes = double_male_counts(variants, sexes)
-    on_x = _by_part(variants, variants.usable & variants.on_x, len(sexes.parts))
-    for at, (part, own) in enumerate(zip(sexes.parts, on_x, strict=True)):
-        refuse_swapped_sexes(
-            part.path,
-            sexes.rows[at],
-            own,
-            *(sexes.positions(at, it) for it in (sexes.female, sexes.male)),
-        )
+    notes = fill_in_sexes(variants, sexes, chosen) + double_male_counts(variants, sexes)
+    for at, own in enumerate(_by_part(variants, variants.usable & variants.on_x, len(sexes.parts))):
+        refuse_swapped_sexes(sexes, at, own)
     notes += settle_sex_linkage(variants, sexes, chosen)
     refuse_haploid_dosages(variants, sexes)
     return notes + drop_stray_haploid_calls(variants, sexes)

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 import pyarrow.parquet as pq
 
+from lmlpipe.genotypes.builds import Build
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.samples.sheet import SampleSheets
 
@@ -21,12 +22,16 @@ class Facts(msgspec.Struct):
         shape: the numbers of samples and of variants.
         excluded: the reason for each ID that was read and is not in the dataset.
         spare_columns: for each genotype table, the columns that were not read as SNPs.
+        builds: what the headers of the genotype files say.
+        genetic_map: whether any positions came from centimorgans.
     """
 
     shape: tuple[int, int]
     excluded: dict[str, str]
     spare_columns: dict[str, list[str]]
     notes: list[str]
+    builds: list[Build] = msgspec.field(default_factory=list)
+    genetic_map: bool = False
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,6 @@ from numpy.typing import NDArray
 
 from lmlpipe.genotypes.dosages import INDEX, DosageSource, Form, Index, Singles, StoredDosages
 from lmlpipe.genotypes.packing import (
-    HET,
-    HOM_ALLELE1,
     MISSING_CALL,
     block_length,
     pack,
@@ -34,10 +32,10 @@ DOSAGES_AT_ONCE = 2**16
 class Correction(NamedTuple):
     """Of what ingest could not know, at these sorted records and these of the file's samples.
 
-    If `doubled`, one copy of allele1 is its homozygote. Otherwise haploid calls are missing.
+    `codes` gives what each two-bit code stands for. With none, haploid calls are missing.
     """
 
-    doubled: bool
+    codes: tuple[int, ...]
     records: Integers
     samples: Flags
 
@@ -91,12 +89,9 @@ class FileRows:
             stored = self.source.read(records)
         else:
             stored = self.source[records]
-        for rows, cells, doubled in self._corrected(records):
+        for rows, cells, codes in self._corrected(records):
             calls = unpack(stored[rows])[:, : self.samples]
-            if doubled:
-                calls[cells & (calls == HET)] = HOM_ALLELE1
-            else:
-                calls[cells] = MISSING_CALL
+            calls[cells] = np.take(codes, calls[cells]) if codes else MISSING_CALL
             stored[rows] = pack(calls)
         if self.origins is None:
             return stored
@@ -131,6 +126,7 @@ class FileRows:
         for start in range(0, len(records), step):
             block = slice(start, start + step)
             fill_probabilities(self.dosages.read(index[block]), present, out[block])
+        # Among dosages, the only codes are those that make one copy its homozygote.
         for rows, cells, doubled in self._corrected(records):
             for row, chosen in zip(rows, cells[:, present], strict=True):
                 out[row][:, chosen] *= [[0], [1]] if doubled else np.nan
@@ -149,10 +145,10 @@ class FileRows:
         assert self.index is not None
         return np.fromfile(self.index, INDEX) if isinstance(self.index, Path) else self.index
 
-    def _corrected(self, records: Integers) -> Iterator[tuple[Integers, Flags, bool]]:
+    def _corrected(self, records: Integers) -> Iterator[tuple[Integers, Flags, tuple[int, ...]]]:
         """For each correction, the rows that it touches and their (rows, samples) cells."""
-        for doubled, own, samples in self.corrections:
+        for codes, own, samples in self.corrections:
             rows = np.flatnonzero(own[own.searchsorted(records, "right") - 1] == records)
             if len(rows):
-                marks = True if doubled else self.haploid_marks(records[rows])
-                yield rows, np.broadcast_to(marks & samples, (len(rows), self.samples)), doubled
+                marks = True if codes else self.haploid_marks(records[rows])
+                yield rows, np.broadcast_to(marks & samples, (len(rows), self.samples)), codes

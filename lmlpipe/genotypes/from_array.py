@@ -45,15 +45,18 @@ def genotypes_of_array(
         raise InputError("sex must be F and M, or 2 (female) and 1 (male); 0 and 1 is unclear.")
     autosomes = GenotypeFiles().autosomes
     rows, r2 = _rows(copies)
+    variants = Variants(_variant_table(snps, r2), autosomes)
+    two, one = (MALE, FEMALE) if variants.zw else (FEMALE, MALE)
     return Genotypes(
         names,
-        Variants(_variant_table(snps, r2), autosomes).table(),
+        variants.table(),
         [rows],
         np.arange(samples),
-        np.isin(sexes, FEMALE),
-        np.isin(sexes, MALE),
+        np.isin(sexes, two),
+        np.isin(sexes, one),
         isinstance(snps, pd.DataFrame),
         autosomes,
+        variants.zw,
     )
 
 

@@ -5,14 +5,20 @@ does on X, and marks it. Where a mark is out of place, the file's rows get a cor
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.file_rows import Correction, FileRows
-from lmlpipe.genotypes.packing import HET, HOM_ALLELE1, MISSING_CALL, block_length, unpack
+from lmlpipe.genotypes.file_rows import FileRows
+from lmlpipe.genotypes.packing import (
+    HET,
+    HOM_ALLELE1,
+    HOM_ALLELE2,
+    MISSING_CALL,
+    block_length,
+    unpack,
+)
 from lmlpipe.genotypes.sex_linked import Sexes
 from lmlpipe.genotypes.variants import Variants
 from lmlpipe.stats.arrays import Flags, Integers
@@ -22,6 +28,7 @@ LEAST_EXPECTED = 10
 NEARLY_ALL = 0.9
 MOST_RECORDS = 2000
 FEWEST_ON_X = 25
+DOUBLED = (HOM_ALLELE1, MISSING_CALL, HOM_ALLELE1, HOM_ALLELE2)
 
 
 def double_male_counts(variants: Variants, sexes: Sexes) -> list[str]:
@@ -32,7 +39,7 @@ def double_male_counts(variants: Variants, sexes: Sexes) -> list[str]:
         if not (part.counted and len(males)):
             continue
         own = variants.records[variants.usable & variants.on_x & (variants.parts == at)]
-        counts = _count_codes(sexes.rows[at], own, males)
+        counts = count_codes(sexes.rows[at], own, males)
         # The pseudo-autosomal ends of X, where males do have 2, are left as they are.
         with_two = np.flatnonzero(counts[:, HOM_ALLELE1])
         bounds = np.r_[-1, with_two, len(own)]
@@ -41,7 +48,7 @@ def double_male_counts(variants: Variants, sexes: Sexes) -> list[str]:
         if _expected_twos(counts[stretch]) < LEAST_EXPECTED:
             continue
         doubled = len(own[stretch])
-        _correct(sexes, at, True, own[stretch], np.isin(np.arange(part.samples), males))
+        sexes.correct(at, DOUBLED, own[stretch], males)
         notes.append(
             f"In {Path(part.path).name}, males have only 0 or 1 at {doubled:,} SNPs of X, which is "
             "read as their one copy."
@@ -55,7 +62,7 @@ def refuse_haploid_dosages(variants: Variants, sexes: Sexes) -> None:
         if part.counted and part.format == "vcf":
             own = variants.records[variants.usable & ~variants.on_x & (variants.parts == at)]
             probes = own[:: 1 + len(own) // MOST_RECORDS]
-            counts = _count_codes(sexes.rows[at], probes, slice(part.samples))
+            counts = count_codes(sexes.rows[at], probes, slice(part.samples))
             if _expected_twos(counts) > 5 * LEAST_EXPECTED and not counts[:, HOM_ALLELE1].any():
                 raise _only_haploid(part.path)
 
@@ -94,7 +101,7 @@ def drop_stray_haploid_calls(variants: Variants, sexes: Sexes) -> list[str]:
                     lost += count
                     in_females += count * (chosen is on_x)
                     marked_records += len(stray[-1])
-            _correct(sexes, at, False, np.concatenate(stray), samples)
+            sexes.correct(at, (), np.concatenate(stray), samples)
     if lost > NEARLY_ALL * (lost + others) and marked_records > NEARLY_ALL * variants.usable.sum():
         raise _only_haploid(next(part.path for part in sexes.parts if part.haploid))
     note = f"{in_females:,} calls of recorded females on X are haploid. Check their sex."
@@ -109,7 +116,7 @@ def _only_haploid(path: str) -> InputError:
     )
 
 
-def _count_codes(file: FileRows, records: Integers, samples: Integers | slice) -> Integers:
+def count_codes(file: FileRows, records: Integers, samples: Integers | slice) -> Integers:
     """(records, 4) how many of the samples have each two-bit code."""
     counts = [np.zeros((0, 4), dtype=np.int64)]
     for _, packed in file.blocks(records):
@@ -129,9 +136,3 @@ def _marks(file: FileRows, records: Integers) -> Iterator[tuple[Integers, Flags]
     for start in range(0, len(records), length):
         own = records[start : start + length]
         yield own, file.haploid_marks(own)
-
-
-def _correct(sexes: Sexes, at: int, doubled: bool, records: Integers, samples: Flags) -> None:
-    if len(records):
-        file, correction = sexes.rows[at], Correction(doubled, np.sort(records), samples)
-        sexes.rows[at] = replace(file, corrections=(*file.corrections, correction))

@@ -43,7 +43,7 @@ class _StoredFile(msgspec.Struct):
     format: str
     samples: int
     order: int | None
-    corrections: list[tuple[bool, bytes, bytes]]
+    corrections: list[tuple[tuple[int, ...], bytes, bytes]]
 
 
 class _Stored(msgspec.Struct):
@@ -55,6 +55,8 @@ class _Stored(msgspec.Struct):
     males: bytes
     mapped: bool
     autosomes: int
+    zw: bool
+    sex_inferred: bytes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,7 +78,10 @@ class Genotypes:
             (males are haploid), `excluded` (why it is not used, or null), `repeated_id` and
             `quality` (the r² of its imputation in all of its file's samples; 1 if it was typed).
         columns: each sample's place in a packed row.
-        females, males: the samples known to be so.
+        females, males: the samples known to have two X, and one.
+        zw: whether the sex chromosome is Z. It then stands for X everywhere, so that `females` are
+            the males, and `males` the females.
+        sex_inferred: the samples whose sex was not recorded.
         mapped: whether positions are base pairs, and not only an order.
     """
 
@@ -88,6 +93,8 @@ class Genotypes:
     males: Flags
     mapped: bool = True
     autosomes: int = 22
+    zw: bool = False
+    sex_inferred: Flags | None = None
 
     @staticmethod
     def from_array(
@@ -137,6 +144,11 @@ class Genotypes:
     def shape(self) -> tuple[int, int]:
         return len(self.ids), self.variants.num_rows
 
+    @property
+    def sex_words(self) -> tuple[str, str, str]:
+        """What users call X, one of the `females` and one of the `males`."""
+        return ("Z", "male", "female") if self.zw else ("X", "female", "male")
+
     @cached_property
     def words(self) -> int:
         return -(-self.parts[0].samples // 32)
@@ -164,6 +176,7 @@ class Genotypes:
             columns=self.columns[rows],
             females=self.females[rows],
             males=self.males[rows],
+            sex_inferred=None if self.sex_inferred is None else self.sex_inferred[rows],
         )
 
     def to_array(self, snps: Any = None) -> NDArray[np.int8]:
@@ -286,10 +299,7 @@ class Genotypes:
                 None
                 if part.origins is None
                 else orders.setdefault(part.origins.astype(np.int64).tobytes(), len(orders)),
-                [
-                    (it.doubled, it.records.tobytes(), it.samples.tobytes())
-                    for it in part.corrections
-                ],
+                [(it.codes, it.records.tobytes(), it.samples.tobytes()) for it in part.corrections],
             )
             for store, part in zip(stores, self.parts, strict=True)
         ]
@@ -302,6 +312,10 @@ class Genotypes:
             self.males.tobytes(),
             self.mapped,
             self.autosomes,
+            self.zw,
+            (
+                np.zeros(len(self), bool) if self.sex_inferred is None else self.sex_inferred
+            ).tobytes(),
         )
         (folder / "genotypes.msgpack").write_bytes(msgspec.msgpack.encode(stored))
         with pa.ipc.new_file(str(folder / "variants.arrow"), self.variants.schema) as writer:
@@ -317,8 +331,8 @@ class Genotypes:
                 FileRows.of_store(folder.parent / it.store, it.format, path, it.samples),
                 origins=None if it.order is None else orders[it.order],
                 corrections=tuple(
-                    Correction(doubled, np.frombuffer(own, np.int64), np.frombuffer(samples, bool))
-                    for doubled, own, samples in it.corrections
+                    Correction(codes, np.frombuffer(own, np.int64), np.frombuffer(samples, bool))
+                    for codes, own, samples in it.corrections
                 ),
             )
             for it, path in zip(stored.files, files, strict=True)
@@ -334,4 +348,6 @@ class Genotypes:
             np.frombuffer(stored.males, bool),
             stored.mapped,
             stored.autosomes,
+            stored.zw,
+            np.frombuffer(stored.sex_inferred, bool),
         )

@@ -5,6 +5,7 @@ import numpy as np
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.file_rows import FileRows
 from lmlpipe.genotypes.packing import HET, HOM_ALLELE1, MISSING_CALL, unpack
+from lmlpipe.genotypes.sex_linked import Sexes
 from lmlpipe.stats.arrays import Integers
 
 MOST_RECORDS = 500
@@ -15,10 +16,10 @@ FEWEST_HETEROZYGOUS = 5
 MOST_MIXED_UP = 0.15
 
 
-def refuse_swapped_sexes(
-    path: str, file: FileRows, records: Integers, females: Integers, males: Integers
-) -> None:
-    """`records` are the file's on X; `females` and `males` are positions among its samples."""
+def refuse_swapped_sexes(sexes: Sexes, part: int, records: Integers) -> None:
+    """`records` are the part's on X."""
+    file, path = sexes.rows[part], sexes.parts[part].path
+    females, males = (sexes.positions(part, sex) for sex in (sexes.female, sexes.male))
     if not (len(records) and len(females) and len(males)):
         return
     records = records[:: -(-len(records) // MOST_RECORDS)]
@@ -29,9 +30,10 @@ def refuse_swapped_sexes(
     spread = np.r_[female, male].std() * np.sqrt(1 / len(female) + 1 / len(male))
     excess = male.mean() - female.mean()
     if male.mean() > LEAST_RATIO * female.mean() and excess > LEAST_Z * spread:
+        name, two, one = ("Z", "males", "females") if sexes.zw else ("X", "females", "males")
         raise InputError(
-            f"The sexes seem to be swapped: on X in {path}, the recorded males are "
-            f"heterozygous at {male.mean():.0%} of SNPs and the females at {female.mean():.0%}. "
+            f"The sexes seem to be swapped: on {name} in {path}, the recorded {one} are "
+            f"heterozygous at {male.mean():.0%} of SNPs and the {two} at {female.mean():.0%}. "
             "A sex of 1 is read as male and 2 as female, as in PLINK; write M and F instead."
         )
 

@@ -1,13 +1,13 @@
 """Find from the calls themselves which SNPs males carry once."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.errors import examples
-from lmlpipe.genotypes.file_rows import FileRows
+from lmlpipe.genotypes.file_rows import Correction, FileRows
 from lmlpipe.genotypes.packing import HET, HOM_ALLELE1, HOM_ALLELE2, MISSING_CALL
 from lmlpipe.genotypes.store import Part
 from lmlpipe.genotypes.variants import Variants
@@ -21,20 +21,84 @@ LEAST_RATIO, LEAST_Z = 5, 5
 # The share of a male's haploid calls that an array calls heterozygous, generously.
 ERROR_RATE = 0.02
 LEAST_LOG_ODDS = 15
+LEAST_EXPECTED, LEAST_CALLED = 20, 0.8
+# A chromosome that lacks more of the usual heterozygotes is not diploid in everyone.
+MOST_DEFICIT = 0.3
+WELL_IMPUTED = 0.9
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sexes:
-    """The known females and males; `columns` is each sample's position in each part, or -1."""
+    """The known females and males, as in `Genotypes`.
+
+    `columns` is each sample's position in each part, or -1.
+    """
 
     parts: Sequence[Part]
     rows: list[FileRows]
     columns: Sequence[Integers]
     female: Flags
     male: Flags
+    zw: bool = False
 
     def positions(self, part: int, sex: Flags) -> Integers:
         return self.columns[part][sex & (self.columns[part] >= 0)]
+
+    def take_z_for_x(self) -> None:
+        self.female, self.male, self.zw = self.male, self.female, True
+
+    def correct(
+        self, part: int, codes: tuple[int, ...], records: Integers, samples: Integers | Flags
+    ) -> None:
+        """Give a part's rows a `Correction` at these of its own samples."""
+        if len(records):
+            file = self.rows[part]
+            chosen = np.zeros(file.samples, dtype=bool)
+            chosen[samples] = True
+            corrections = (*file.corrections, Correction(codes, np.sort(records), chosen))
+            self.rows[part] = replace(file, corrections=corrections)
+
+
+def probe_calls(
+    variants: Variants, sexes: Sexes, chosen: Flags, samples: Integers, most: int = MOST_RECORDS
+) -> Iterator[NDArray[np.uint8]]:
+    """Blocks of two-bit codes at some of the better imputed of the `chosen` records."""
+    rows, quality = np.flatnonzero(chosen), variants.quality[chosen]
+    if len(rows):
+        rows = rows[quality >= min(WELL_IMPUTED, float(np.median(quality)))]
+        yield from _calls(variants, sexes, rows[:: -(-len(rows) // most)], samples)
+
+
+def heterozygosity_ratio(
+    variants: Variants, sexes: Sexes, chosen: Flags, samples: Integers
+) -> float:
+    """Heterozygous calls over those expected, or NaN if few are expected or many calls fail."""
+    seen = expected = called = cells = 0.0
+    for calls in probe_calls(variants, sexes, chosen, samples[:MOST_OF_A_SEX]):
+        first, het, second = ((calls == it).sum(axis=1) for it in (HOM_ALLELE1, HET, HOM_ALLELE2))
+        alleles = 2 * (first + het + second)
+        expected += np.sum((2 * first + het) * (2 * second + het) / np.maximum(alleles - 1, 1))
+        seen, called, cells = seen + het.sum(), called + alleles.sum() / 2, cells + calls.size
+    is_told = expected >= LEAST_EXPECTED and called > LEAST_CALLED * cells
+    return seen / expected if is_told else np.nan
+
+
+def codes_are_autosomes(variants: Variants, sexes: Sexes, order: Integers) -> bool:
+    """Whether the numbers that PLINK keeps for X, Y and MT are diploid in everyone."""
+    if not variants.coded:
+        return False
+    usual = heterozygosity_ratio(variants, sexes, variants.usable & ~variants.on_x, order)
+
+    def is_diploid(name: str, samples: Integers) -> bool:
+        ratio = heterozygosity_ratio(variants, sexes, variants.on(name), samples)
+        return ratio > np.fmin(usual, 1) - MOST_DEFICIT
+
+    if single := [name for name in ("Y", "MT") if name in variants.coded]:
+        return any(is_diploid(name, order) for name in single)
+    # Inbred males show nothing by being homozygous.
+    return not usual < 2 * MOST_DEFICIT and all(
+        is_diploid("X", order[sex[order]]) for sex in (sexes.female, sexes.male)
+    )
 
 
 def settle_sex_linkage(variants: Variants, sexes: Sexes, order: Integers) -> list[str]:
@@ -43,7 +107,7 @@ def settle_sex_linkage(variants: Variants, sexes: Sexes, order: Integers) -> lis
     notes = []
     if len(females) and len(males):
         notes += _find_sex_chromosomes(variants, sexes, females, males)
-    if len(males):
+    if len(males := order[sexes.male[order]][:MOST_OF_A_SEX]):
         notes += _free_pseudo_autosomal_ends(variants, sexes, males)
     return notes
 
@@ -69,6 +133,9 @@ def _find_sex_chromosomes(
             like_z.append(name)
     # If one sex is homozygous on most chromosomes, it is inbred.
     like_x, like_z = ([] if 2 * len(it) > len(largest) + 1 else it for it in (like_x, like_z))
+    if like_z and not (like_x or variants.on_x.any()):
+        sexes.take_z_for_x()
+        like_x, like_z = like_z, []
     for name in like_x:
         variants.on_x[autosomes[name]] = True
     for names, reason in (
@@ -79,8 +146,12 @@ def _find_sex_chromosomes(
             chosen = np.zeros(len(variants), dtype=bool)
             chosen[autosomes[name]] = True
             variants.exclude(chosen, f"on a sex chromosome: {reason}")
+    one, kind = ("Females", "Z") if sexes.zw else ("Males", "X")
     findings = (
-        (like_x, "Males are all but never heterozygous on chromosome {}, which is analysed as X"),
+        (
+            like_x,
+            f"{one} are all but never heterozygous on chromosome {{}}, which is analysed as {kind}",
+        ),
         (like_y, "Only males have calls on chromosome {}, which is left out as Y"),
         (like_z, "Females are all but never heterozygous on chromosome {}, which is left out as Z"),
     )
@@ -90,7 +161,7 @@ def _find_sex_chromosomes(
 
 def _free_pseudo_autosomal_ends(variants: Variants, sexes: Sexes, males: Integers) -> list[str]:
     """An end of X at which males are diploid is analysed as an autosome, in any assembly."""
-    notes = []
+    notes, single = [], "Females" if sexes.zw else "Males"
     for name, rows in variants.by_chromosome(variants.usable & variants.on_x).items():
         odds = np.concatenate([_diploid_odds(it) for it in _calls(variants, sexes, rows, males)])
         ends = [np.r_[0, np.cumsum(own)] for own in (odds, odds[::-1])]
@@ -99,13 +170,13 @@ def _free_pseudo_autosomal_ends(variants: Variants, sexes: Sexes, males: Integer
             continue
         if first + last >= len(odds):
             notes.append(
-                f"Males are heterozygous all along chromosome {name}, which is analysed as X. "
+                f"{single} are heterozygous all along the sex chromosome {name}. "
                 "Check the recorded sexes and, if it is an autosome, genotypes.autosomes."
             )
             continue
         variants.on_x[rows[:first]] = variants.on_x[rows[len(rows) - last :]] = False
         notes.append(
-            f"Males are diploid at the first {first:,} and the last {last:,} SNPs of chromosome "
+            f"{single} are diploid at the first {first:,} and the last {last:,} SNPs of chromosome "
             f"{name}, which are analysed as pseudo-autosomal."
         )
     return notes

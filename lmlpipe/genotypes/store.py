@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -114,7 +114,10 @@ class Part:
         haploid: whether any call is marked so.
         with_dosages: how many records have them.
         counted: whether calls came from numbers that do not state their ploidy.
-        mapped: whether positions are base pairs, and not only an order.
+        cross: whether they came from the letters of two founders.
+        mapped: whether positions are distances, and not only an order.
+        genetic_map: whether they came from centimorgans.
+        build: the fields of its header's `Build`.
         autosomes: how many the file says that there are.
         id_column: where its sheet of samples has the IDs, if not under IID.
         unheld: a table's columns that no trait can be read from, as they were split.
@@ -130,7 +133,10 @@ class Part:
     haploid: bool = False
     with_dosages: int = 0
     counted: bool = False
+    cross: bool = False
     mapped: bool = True
+    genetic_map: bool = False
+    build: dict[str, Any] = field(default_factory=dict)
     autosomes: int | None = None
     id_column: int | None = None
     unheld: list[str] = field(default_factory=list)

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.chromosomes import (
@@ -52,12 +54,13 @@ class Variants:
                 f"Sex chromosomes are named, so numbers up to {self.autosomes} are autosomes."
             )
         normalised = [normalise_chromosome(name, self.autosomes) for name in spellings]
-        coded = sorted(
-            f"{name} as {read}"
+        # The chromosomes that are taken from PLINK's codes, with their spellings.
+        self.coded = {
+            read: name
             for name, read in zip(spellings, normalised, strict=True)
             if read in AFTER_AUTOSOMES and NUMBER.fullmatch(PREFIX.sub("", name))
-        )
-        if coded:
+        }
+        if coded := sorted(f"{name} as {read}" for read, name in self.coded.items()):
             self.notes.append(
                 f"Since genotypes.autosomes is {autosomes}, chromosome numbers are read as "
                 f"PLINK's codes: {', '.join(coded)}."
@@ -85,10 +88,12 @@ class Variants:
         self._names = self._unique_names(ids, repeated | nameless)
         self._excluded = table["excluded"]
         self.usable: Flags = to_numpy(pc.is_null(self._excluded)).copy()
-        self.on_x = self._on("X") & (not is_roman(self._chromosomes))
+        self.on_x = self.on("X") & (not is_roman(self._chromosomes))
+        self.zw = not self.on_x.any() and "Z" in self._chromosomes
+        self.on_x |= self.on("Z") & self.zw
         self.exclude(positions < 0, "negative position, PLINK's mark for leaving it out")
         for name, reason in NOT_DIPLOID.items():
-            self.exclude(self._on(name), reason)
+            self.exclude(self.on(name) & ~self.on_x, reason)
 
     def __len__(self) -> int:
         return len(self._table)
@@ -141,6 +146,12 @@ class Variants:
                 f"{later.sum():,} records repeat a variant of an earlier file, which is used."
             )
 
+    @cached_property
+    def quality(self) -> NDArray[np.float32]:
+        """The r² of each record's dosages, or else what its file says, or else 1."""
+        r2, stated = (to_numpy(self._table[name]) for name in ("r2", "quality"))
+        return np.where((r2 < 1) | np.isnan(stated), r2, stated)
+
     def by_chromosome(self, chosen: Flags) -> dict[str, Integers]:
         """The chosen rows of each chromosome that has any."""
         rows = np.flatnonzero(chosen)
@@ -165,7 +176,6 @@ class Variants:
         return shared
 
     def table(self) -> pa.Table:
-        r2, stated = (to_numpy(self._table[name]) for name in ("r2", "quality"))
         return pa.table(
             {
                 "snp": self._names,
@@ -177,7 +187,7 @@ class Variants:
                 "females_only": to_arrow(self.on_x),
                 "excluded": self._excluded,
                 "repeated_id": self._repeated_ids,
-                "quality": to_arrow(np.where((r2 < 1) | np.isnan(stated), r2, stated)),
+                "quality": to_arrow(self.quality),
             }
         )
 
@@ -204,7 +214,7 @@ class Variants:
                 groups.append([row for row, ref in own if chosen in (None, ref)])
         return [own for own in groups if self.parts[own[0]] != self.parts[own[-1]]]
 
-    def _on(self, chromosome: str, start: int = 0, end: int = LAST_POSITION) -> Flags:
+    def on(self, chromosome: str, start: int = 0, end: int = LAST_POSITION) -> Flags:
         chosen = np.zeros(len(self), dtype=bool)
         chosen[self._stretch(chromosome, start, end)] = True
         return chosen

@@ -132,11 +132,11 @@ def stream_sheet(path: Path, pad_short_rows: bool = True) -> Sheet:
     return Sheet(path, names, _fit_to_header(path, names, body, pad), delimiter)
 
 
-def read_rows(path: Path) -> list[Row]:
-    """The rows that are not blank, for a file that may have no header."""
+def read_rows(path: Path, ignored: re.Pattern[str] | None = None) -> list[Row]:
+    """The rows that are not blank or `ignored`, for a file that may have no header."""
     if is_parquet(path):
         return [(0, parquet_names(path)), *parquet_rows(path)]
-    return list(_split_rows(path)[1])
+    return list(_split_rows(path, ignored)[1])
 
 
 def first_rows(path: Path) -> list[Row]:
@@ -144,10 +144,12 @@ def first_rows(path: Path) -> list[Row]:
     return [(0, parquet_names(path))] if is_parquet(path) else _look_ahead(_split_rows(path)[1])
 
 
-def _split_rows(path: Path) -> tuple[str, Iterator[Row]]:
+def _split_rows(path: Path, ignored: re.Pattern[str] | None = None) -> tuple[str, Iterator[Row]]:
     if is_workbook(path):
         return "", workbook_rows(path)
     lines = text_lines(path)
+    if ignored:
+        lines = ("\n" if ignored.match(line) else line for line in lines)
     top: list[str] = []
     skipped = characters = 0
     for line in lines:

@@ -85,10 +85,13 @@ class Analysis:
         on_x = to_numpy(own.variants["females_only"])
         if on_x.any() and (on_x & to_numpy(own.variants["excluded"].is_null())).any():
             females, males = own.females.sum(), own.males.sum()
-            both = f"{females:,} known females, whom the {males:,} males join in the additive test"
-            which = f"{females:,} known females only" if not males else both
-            alone = "No sample is female, so X is analysed in the males, by the additive test."
-            notes.append(f"X is analysed in the {which}." if females else alone)
+            name, two, one = own.sex_words
+            both = f"{females:,} known {two}s, whom the {males:,} {one}s join in the additive test"
+            which = f"{females:,} known {two}s only" if not males else both
+            alone = (
+                f"No sample is {two}, so {name} is analysed in the {one}s, by the additive test."
+            )
+            notes.append(f"{name} is analysed in the {which}." if females else alone)
         structure = checks.structure.subset(rows) if checks else Structure.unchecked(len(rows))
         return Analysis(own, trait.among(rows), structure, rows, reasons, notes)
 

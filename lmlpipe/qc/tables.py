@@ -37,12 +37,17 @@ def sample_table(
     ids, measures, structure = genotypes.ids, checks.measures, checks.structure
     reasons, kept = checks.reasons(), checks.kept_copies(np.ones(len(ids), bool)).tolist()
     figures = ("call_rate", "inbreeding", "inbreeding_given_ancestry", "x_inbreeding")
+    recorded = True if genotypes.sex_inferred is None else ~genotypes.sex_inferred
     checked = pa.table(
         {
             "id": text_array(ids),
             **{name: _rounded(measures[name]) for name in figures},
-            "sex_recorded": _sexes(genotypes.females, genotypes.males),
-            "sex_inferred": _sexes(measures["inferred_female"], measures["inferred_male"]),
+            "sex_recorded": _sexes(
+                genotypes, genotypes.females & recorded, genotypes.males & recorded
+            ),
+            "sex_inferred": _sexes(
+                genotypes, measures["inferred_female"], measures["inferred_male"]
+            ),
             "relatives": to_arrow(structure.relatives.counts(len(ids))),
             "unrelated": to_arrow(structure.unrelated),
             "failed": text_array([reasons.get(at) for at in range(len(ids))]),
@@ -121,5 +126,5 @@ def _rounded(values: Floats) -> pa.Array:
     return to_arrow(values.round(6))
 
 
-def _sexes(females: Flags, males: Flags) -> pa.Array:
-    return text_array([None, "female", "male"]).take(to_arrow(females + 2 * males))
+def _sexes(genotypes: Genotypes, females: Flags, males: Flags) -> pa.Array:
+    return text_array([None, *genotypes.sex_words[1:]]).take(to_arrow(females + 2 * males))

@@ -102,14 +102,14 @@ class Samples:
             [sheet.at(np.where(self.kept, rows, -1)) for sheet, rows in self.sheets]
         )
 
-    def sex(self, name: str | None) -> tuple[Flags, Flags]:
+    def sex(self, name: str | None, is_cross: bool) -> tuple[Flags, Flags]:
         """Known females and males: by the named column, else by all files if none disagrees."""
         if name:
-            return read_sex(self.aligned_sheets().column(name))
+            return read_sex(self.aligned_sheets().column(name), is_cross)
         female, male = np.zeros((2, len(self.ids)), dtype=bool)
         for sheet, rows in self.sheets:
             if (position := sheet.header.find(*SEX_NAMES)) is not None:
-                females, males = read_sex(self._aligned(sheet.only(position), rows))
+                females, males = read_sex(self._aligned(sheet.only(position), rows), is_cross)
                 female, male = female | females, male | males
         if conflicts := [self.ids[at] for at in np.flatnonzero(female & male)]:
             self.notes.append(

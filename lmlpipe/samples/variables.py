@@ -141,12 +141,12 @@ def read_levels(column: Column, limit: int, role: str) -> Variable:
     return Variable(column.name, values, levels)
 
 
-def read_sex(column: Column) -> tuple[Flags, Flags]:
+def read_sex(column: Column, is_cross: bool = False) -> tuple[Flags, Flags]:
     """(samples,) known females and known males. Numbers follow PLINK: 1 male, 2 female."""
     labels = [(label or "").casefold() for label in column.labels()]
-    # Outside PLINK's own files, a column of 0 and 1 does not say which is which.
+    # Outside PLINK's files and R/qtl's crosses, a column of 0 and 1 does not say which is which.
     if set(labels) <= {"", "0", "1"} and not column.plink_coding:
-        labels = [""] * len(labels)
+        labels = [{"0": "f", "1": "m"}.get(it, "") if is_cross else "" for it in labels]
     return np.isin(labels, FEMALE), np.isin(labels, MALE)
 
 

@@ -22,7 +22,14 @@ class GenotypeFiles:
         "Without it, the SNPs are taken in column order.",
     )
     layout: Literal[
-        "auto", "sample_rows", "allele_columns", "plink_raw", "snp_rows", "hapmap", "call_rows"
+        "auto",
+        "sample_rows",
+        "allele_columns",
+        "plink_raw",
+        "snp_rows",
+        "hapmap",
+        "call_rows",
+        "rqtl",
     ] = setting("auto", "How a genotype table is arranged.")
     coding: Literal[
         "auto", "alleles", "indices", "ahb", "counts", "halves", "centred", "from_one"

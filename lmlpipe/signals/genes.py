@@ -1,13 +1,15 @@
 """Read genes from GFF3, GTF or BED, and find those at a place."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from lmlpipe.errors import InputError, examples
+from lmlpipe.genotypes.builds import Build, conflict
 from lmlpipe.genotypes.chromosomes import LAST_POSITION, normalise_chromosome
 from lmlpipe.io.sheets import read_rows
 from lmlpipe.io.text import open_text
@@ -20,7 +22,8 @@ GENE_COLUMNS = {
     "strand": "str",
     "gene": "str",
 }
-Gene = tuple[str, int, int, str, str]
+# These, and the ID that the parts of one transcript share.
+Gene = tuple[str, int, int, str, str, str]
 
 # A file is read at the first of these levels that it has. UCSC's GTF files, for one, have no genes.
 FEATURE_LEVELS = (
@@ -34,18 +37,32 @@ GFF_FIELDS = 9
 GFF3_ATTRIBUTES = re.compile(r"[^\s=;]+=")
 # R writes 100000 as 1e+05, and pandas may add ".0". A spreadsheet's 1.2E+07 has lost its digits.
 POSITION = re.compile(r"[0-9]+(\.0|(\.[0-9]+)?e\+[0-9]+)?")
-BED_PREAMBLE = re.compile(r"#|(track|browser)(\s|$)")
-# Features of one name that lie further apart than this are copies, not parts of one gene.
+BED_PREAMBLE = re.compile(r'"?(#|(track|browser)(\s|$))')
+SEQUENCE_REGION = re.compile(r"##sequence-region\s+(\S+)\s+1\s+([0-9]+)")
+# Parts of one ID that lie further apart than this are copies, not parts of one transcript.
 LONGEST_INTRON = 1_200_000
 
 
-def read_genes(path: Path, chromosomes: Collection[str], autosomes: int = 22) -> pd.DataFrame:
-    """The `GENE_COLUMNS` of the genes on these chromosomes, whose names are normalised."""
+class Annotation(NamedTuple):
+    """`aliases` are the other names that a file gives each of its sequences."""
+
+    features: list[Gene]
+    aliases: dict[str, list[str]]
+    build: Build
+
+
+def read_genes(
+    path: Path, last_snps: Mapping[str, int], autosomes: int = 22, builds: Sequence[Build] = ()
+) -> pd.DataFrame:
+    """The `GENE_COLUMNS` of the genes on the genotypes' chromosomes.
+
+    `last_snps` is the highest position on each of these, and `builds` what their headers say.
+    """
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     if suffixes & {".gff", ".gff3", ".gtf"}:
-        found = _gff_genes(path)
+        found, aliases, build = _read_gff(path)
     elif ".bed" in suffixes:
-        found = list(_bed_genes(path))
+        found, aliases, build = list(_bed_genes(path)), {}, Build()
     else:
         raise InputError(
             f"annotation.genes: the name of {path} does not say what it holds. It must end in "
@@ -53,16 +70,34 @@ def read_genes(path: Path, chromosomes: Collection[str], autosomes: int = 22) ->
         )
     if not found:
         raise InputError(f"annotation.genes: {path} holds no gene, transcript or exon.")
-    genes = pd.DataFrame(found, columns=list(GENE_COLUMNS)).astype(GENE_COLUMNS)
-    names = {name: normalise_chromosome(name, autosomes) for name in genes["chromosome"].unique()}
-    if set(names.values()).isdisjoint(chromosomes):
+    genes = pd.DataFrame(found, columns=[*GENE_COLUMNS, "whole"]).astype(GENE_COLUMNS)
+    # The pseudo-autosomal SNPs have their positions on X.
+    wanted = {*last_snps, *["X"] * ("XY" in last_snps)}
+
+    def as_in_genotypes(name: str) -> str:
+        own = [normalise_chromosome(it, autosomes) for it in (name, *aliases.get(name, ()))]
+        return next((it for it in own if it in wanted), own[0])
+
+    names = {name: as_in_genotypes(name) for name in genes["chromosome"].unique()}
+    if wanted.isdisjoint(names.values()):
         raise InputError(
             f"annotation.genes: {path} has the chromosomes {examples(names)}, and the genotypes "
-            f"have {examples(chromosomes)}. Use a file with the genotypes' names and genome build."
+            f"have {examples(last_snps)}. Use a file with the genotypes' names and genome build."
         )
+    build.lengths = {as_in_genotypes(name): length for name, length in build.lengths.items()}
+    for own in builds or [Build()]:
+        if cause := conflict(own, build, last_snps, autosomes):
+            raise InputError(
+                f"annotation.genes: {path} is of another genome build than the genotypes: {cause}. "
+                "Use a file of the genotypes' build."
+            )
     genes["chromosome"] = genes["chromosome"].map(names)
     genes["strand"] = genes["strand"].where(genes["strand"].isin(["+", "-"]), "")
-    return _joined(genes[genes["chromosome"].isin(chromosomes)])
+    genes = pd.concat([genes, genes[genes["chromosome"] == "X"].assign(chromosome="XY")])
+    genes = genes[genes["chromosome"].isin(list(last_snps))].reset_index(drop=True)
+    # Genes that only share a name stay apart, unless they overlap.
+    genes = _joined(_joined(genes, ["whole"], LONGEST_INTRON), [], 0)
+    return genes[list(GENE_COLUMNS)].sort_values(["chromosome", "start", "gene"], ignore_index=True)
 
 
 def no_genes() -> pd.DataFrame:
@@ -83,16 +118,21 @@ def genes_within(genes: pd.DataFrame, chromosome: str, start: int, end: int) -> 
     return genes[overlap & (genes["chromosome"] == chromosome)]
 
 
-def _gff_genes(path: Path) -> list[Gene]:
+def _read_gff(path: Path) -> Annotation:
     level = len(FEATURE_LEVELS)
     lines: list[tuple[int, str]] = []
     levels: dict[str, int] = {}
-    aliases: dict[str, str] = {}
+    aliases: dict[str, list[str]] = {}
+    header, lengths = [], {}
     with open_text(path) as text:
         for number, line in enumerate(text, 1):
             if line.startswith(("##FASTA", ">")):
                 break
             if BED_PREAMBLE.match(line.lstrip()) or not line.strip():
+                if region := SEQUENCE_REGION.match(line):
+                    lengths[region[1]] = int(region[2])
+                elif not levels:
+                    header.append(line)
                 continue
             fields = line.rstrip("\r\n").split("\t")
             if len(fields) < GFF_FIELDS:
@@ -108,40 +148,53 @@ def _gff_genes(path: Path) -> list[Gene]:
                 level, lines = levels[kind], []
             if levels[kind] == level:
                 lines.append((number, line))
-            elif kind == "region" and "genome=chromosome" in fields[8]:
-                # RefSeq names a sequence by its accession, and says here which chromosome it is.
-                aliases[fields[0]] = _attribute(fields, ["chromosome"]) or fields[0]
+            elif kind in ("region", "chromosome") and fields[3] == "1":
+                # RefSeq says here which chromosome an accession is, and Ensembl the reverse.
+                given = _attributes(fields)
+                is_chromosome = given.get("genome") == ["chromosome"]
+                names = [*given.get("Alias", []), *given.get("chromosome", []) * is_chromosome]
+                aliases.setdefault(fields[0], []).extend(names)
+                if (is_chromosome or kind == "chromosome") and fields[4].isdecimal():
+                    lengths.setdefault(fields[0], int(fields[4]))
     genes = []
     for number, line in lines:
         fields = [field.strip() for field in line.split("\t")]
         start, end = _span(path, number, fields[3], fields[4], 0)
-        name = _attribute(fields, PART_NAMES if level else GENE_NAMES)
-        chromosome = aliases.get(fields[0], fields[0])
-        genes.append((chromosome, start, end, fields[6], name or f"{chromosome}:{start}-{end}"))
-    return genes
+        given = _attributes(fields)
+        name = _first(given, PART_NAMES if level else GENE_NAMES) or f"{fields[0]}:{start}-{end}"
+        whole = _first(given, ("transcript_id", "Parent")) if level == 2 else f"line {number}"
+        genes.append((fields[0], start, end, fields[6], name, whole))
+        # Some programs give as a sequence only the stretch that their features cover.
+        if lengths.get(fields[0]) == end:
+            del lengths[fields[0]]
+    return Annotation(genes, aliases, Build(Build.of_header("".join(header)).name, lengths))
 
 
-def _attribute(fields: list[str], keys: Collection[str]) -> str:
-    """The value of the first of these attributes that a feature has."""
+def _attributes(fields: list[str]) -> dict[str, list[str]]:
     from gffutils import constants, feature  # Slow to import, and only this format needs it.
 
     # Left to guess, gffutils takes a "; " inside a GFF3 description for the separator.
     dialect = constants.dialect if GFF3_ATTRIBUTES.match(fields[8]) else None
     line = "\t".join(["."] * 8 + [fields[8].strip()])
     given = feature.feature_from_line(line, dialect=dialect).attributes
-    attributes = {key.strip(): values for key, values in given.items()}
+    return {key.strip(): list(values) for key, values in given.items()}
+
+
+def _first(attributes: Mapping[str, list[str]], keys: Collection[str]) -> str:
+    """The value of the first of these attributes that a feature has."""
     values = [attributes[key][0].strip() for key in keys if attributes.get(key)]
     return next(filter(None, values), "").removeprefix("gene:")
 
 
 def _bed_genes(path: Path) -> Iterator[Gene]:
-    rows = [row for row in read_rows(path) if not BED_PREAMBLE.match(row[1][0])]
+    rows = read_rows(path, BED_PREAMBLE)
     if rows and not any(character.isdigit() for character in "".join(rows[0][1][1:3])):
         rows = rows[1:]
     for number, cells in rows:
         chromosome, first, last, name, _, strand = [*cells, *[""] * 5][:6]
         start, end = _span(path, number, first, last, 1)
-        yield chromosome, start, end, strand, name.strip(".") or f"{chromosome}:{start}-{end}"
+        name = name.strip(".") or f"{chromosome}:{start}-{end}"
+        yield chromosome, start, end, strand, name, f"line {number}"
 
 
 def _span(path: Path, line: int, first: str, last: str, offset: int) -> tuple[int, int]:
@@ -155,13 +208,10 @@ def _span(path: Path, line: int, first: str, last: str, offset: int) -> tuple[in
     return int(start) + offset, max(int(end), int(start) + offset)
 
 
-def _joined(features: pd.DataFrame) -> pd.DataFrame:
-    """One row for the transcripts or exons of one gene."""
-    same = ["chromosome", "gene", "strand"]
+def _joined(features: pd.DataFrame, keys: list[str], widest_gap: int) -> pd.DataFrame:
+    """One row for each run of features that share a name, a strand and the `keys`."""
+    same = ["chromosome", "gene", "strand", *keys]
     features = features.sort_values([*same, "start"])
     reached = features.assign(end=features.groupby(same)["end"].cummax()).groupby(same)["end"]
-    copy = (~(features["start"] - reached.shift() <= LONGEST_INTRON)).cumsum()
-    genes = features.groupby(copy).agg(
-        dict.fromkeys(same, "first") | {"start": "min", "end": "max"}
-    )
-    return genes[list(GENE_COLUMNS)].sort_values(["chromosome", "start", "gene"], ignore_index=True)
+    run = (~(features["start"] - reached.shift() <= widest_gap)).cumsum().to_numpy()
+    return features.groupby(run).agg(dict.fromkeys(same, "first") | {"start": "min", "end": "max"})

@@ -123,4 +123,60 @@ def test_a_fam_of_only_ones_is_of_males_unless_x_shows_otherwise(tmp_path, truly
         bim | {"iid": IDS.split()},
     )
     loaded = load(tmp_path, tmp_path / "g.bed", alternating(tmp_path, IDS))
-    assert loaded.matrix.males.sum() == 120 * truly_male.all()
+    assert np.array_equal(loaded.matrix.males, truly_male)
+
+
+def wide(seed, single, snps=60):
+    """Copies at many SNPs, which the `single` samples carry once."""
+    draws = np.random.default_rng(seed).binomial(1, 0.4, (2, snps, 120))
+    return np.where(single, 2 * draws[0], draws.sum(axis=0))
+
+
+def without_sexes(folder, lines):
+    return load(folder, write_vcf(folder / "study.vcf", IDS, *lines), alternating(folder, IDS))
+
+
+@pytest.mark.parametrize("field", ["GT", "DS"])
+def test_where_no_sex_is_recorded_x_gives_it(tmp_path, field):
+    copies = wide(3, MALE, 150)
+    loaded = without_sexes(tmp_path, records("1", DIPLOID) + records("X", copies, MALE, field))
+    assert np.array_equal(loaded.matrix.males, MALE) and np.array_equal(
+        loaded.matrix.females, ~MALE
+    )
+    assert np.array_equal(loaded.matrix.to_array().T[8:], copies)
+    assert not loaded.snps_left_out
+
+
+def test_snps_in_strong_ld_do_not_make_males_of_homozygous_females(tmp_path):
+    copies = np.repeat(wide(4, MALE, 2), 30, axis=0)
+    loaded = without_sexes(tmp_path, records("1", DIPLOID) + records("X", copies))
+    assert not loaded.matrix.males.any()
+    assert "120 samples have no recorded sex, and X does not show it" in loaded.notes
+
+
+def test_the_x_of_inbred_lines_of_no_sex_is_an_autosome(tmp_path):
+    loaded = without_sexes(tmp_path, records("1", wide(5, True)) + records("X", wide(6, True)))
+    assert not loaded.variants.females_only.any() and not loaded.snps_left_out
+
+
+@pytest.mark.parametrize("name", ["Z", "20"])
+def test_z_is_x_with_the_sexes_swapped(tmp_path, name):
+    copies = wide(7, ~MALE, 8)
+    loaded = read(tmp_path, records("1", DIPLOID) + records(name, copies, ~MALE & (name == "Z")))
+    assert loaded.variants.females_only.tolist() == [False] * 8 + [True] * 8
+    assert np.array_equal(loaded.matrix.ploidy()[:, -1], 1 + MALE)
+    assert np.array_equal(loaded.matrix.to_array().T[8:], copies)
+    assert "Z is analysed in the 80 known males, whom the 40 females join" in loaded.notes
+
+
+@pytest.mark.parametrize("last", [23, 24, 25, 26])
+def test_a_number_that_is_diploid_in_everyone_is_an_autosome(tmp_path, last):
+    names = list(map(str, range(22, last + 1)))
+    loaded = read(tmp_path, [line for name in names for line in records(name, DIPLOID)])
+    assert loaded.variants.chromosome.unique().tolist() == names
+    assert not loaded.variants.females_only.any() and not loaded.snps_left_out
+
+
+def test_plinks_codes_stay_where_the_calls_fit_them(tmp_path):
+    lines = records("22", DIPLOID) + records("23", X) + records("26", wide(8, True, 8))
+    assert read(tmp_path, lines).variants.chromosome.unique().tolist() == ["22", "X", "MT"]

@@ -138,7 +138,7 @@ def test_the_map_places_the_snps_and_accounts_for_those_it_lacks(tmp_path):
     [
         (["rs1 1 5", "rs1 1 6"], "gives 'rs1' two different places"),
         (["rs8 1 5"], r"No SNP of .*'rs8'.* is a column of"),
-        (["rs1 1 5.5"], "line 2: '5.5' in column 'position' must be a whole number"),
+        (["rs1 1 50000.5"], "line 2: '50000.5' in column 'position' must be a whole number"),
     ],
 )
 def test_faults_of_a_map(tmp_path, rows, cause):

@@ -17,7 +17,7 @@ from lmlpipe.genotypes.dosages import INDEX, Form
 from lmlpipe.genotypes.formats.files import companions, import_extra
 from lmlpipe.genotypes.formats.pgen_dosages import read_pgen_dosages
 from lmlpipe.genotypes.formats.site_flags import (
-    declared_autosomes,
+    described_part,
     has_failed,
     quality_key,
     quality_reader,
@@ -25,7 +25,7 @@ from lmlpipe.genotypes.formats.site_flags import (
 )
 from lmlpipe.genotypes.packing import block_length
 from lmlpipe.genotypes.probabilities import likeliest
-from lmlpipe.genotypes.store import Block, Part, Source, Variant
+from lmlpipe.genotypes.store import Block, Source, Variant
 from lmlpipe.samples.plink_files import read_sample_file
 
 RECORDS_PROBED = 200
@@ -38,7 +38,7 @@ def read_pgen(path: Path, certainty: float | None) -> Source:
     samples = len(list(sheet.rows))
     with pa.input_stream(str(pvar)) as stream:
         head = read_head(stream)
-    part = Part(str(path), "pgen", autosomes=declared_autosomes(head))
+    part = described_part(path, "pgen", head)
 
     def blocks() -> Iterator[Block]:
         try:

@@ -9,10 +9,12 @@ from lmlpipe.genotypes.formats.plink import after_comments, read_variant_file
 from lmlpipe.genotypes.formats.tables.cells import JOINER, Vocabulary, read_plink_cell
 from lmlpipe.genotypes.formats.tables.codings import PlinkAlleles
 from lmlpipe.genotypes.formats.tables.grid import Context, Grid, Site, stored_rows
+from lmlpipe.genotypes.formats.tables.positions import read_positions
 from lmlpipe.genotypes.formats.tables.reader import decode_grid
-from lmlpipe.genotypes.formats.tables.snp_rows import read_position
+from lmlpipe.genotypes.formats.tables.snp_map import with_positions
 from lmlpipe.genotypes.formats.tables.transpose import Transposer
 from lmlpipe.genotypes.store import Part, Source, Variant
+from lmlpipe.io.cells import Column
 from lmlpipe.io.sheets import Row
 from lmlpipe.samples.plink_files import FAM_COLUMNS, plink_sheet, read_sample_file
 from lmlpipe.settings.genotypes import GenotypeFiles
@@ -41,12 +43,15 @@ def read_tped(path: Path, settings: GenotypeFiles, scratch: Path) -> Source:
     (tfam,) = companions(path)
     samples = read_sample_file(tfam)
     count, vocabulary, sites = len(list(samples.rows)), Vocabulary(read_plink_cell), []
+    positions, lines = [], []
     with scratch.open("wb") as file:
         for line, fields in after_comments(path):
             cells = _genotypes(path, (line, fields), TPED_COLUMNS, count, tfam)
             file.write(vocabulary.encode(cells).data)
-            position = read_position(path, line, fields[3])
-            sites.append(Site(Variant(fields[1], fields[0], position, "", "")))
+            sites.append(Site(Variant(fields[1], fields[0], 0, "", "")))
+            positions.append(fields[3])
+            lines.append(line)
+    sites = with_positions(sites, read_positions(Column(path, "position", positions, lines)))
     grid = Grid(
         samples, samples.index("IID"), sites, vocabulary, partial(stored_rows, scratch, count)
     )

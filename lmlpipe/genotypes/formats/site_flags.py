@@ -3,7 +3,13 @@
 import math
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import BinaryIO
+
+from msgspec.structs import asdict
+
+from lmlpipe.genotypes.builds import Build
+from lmlpipe.genotypes.store import Part
 
 # As Minimac, Beagle, IMPUTE and GLIMPSE name the imputation's quality.
 QUALITY_KEY = re.compile(rb"(?:##INFO=<ID=|[\t;])(R2|DR2|INFO|IMPINFO|RSQ|Rsq|AR2)[,=]")
@@ -30,7 +36,13 @@ def has_failed(verdict: str | None) -> bool:
     return not NOT_FAILED.issuperset((verdict or "").split(";"))
 
 
-def declared_autosomes(head: bytes) -> int | None:
+def described_part(path: Path, kind: str, head: bytes) -> Part:
+    """With what the header says of the genome."""
+    build = asdict(Build.of_header(head.decode(errors="replace")))
+    return Part(str(path), kind, autosomes=_declared_autosomes(head), build=build)
+
+
+def _declared_autosomes(head: bytes) -> int | None:
     """From PLINK 2's `##chrSet`, or from contigs that hold both a 23 and an X."""
     if match := CHROMOSOME_SET.search(head):
         return int(match[1])

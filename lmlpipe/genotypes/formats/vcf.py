@@ -14,13 +14,13 @@ from typing import Any
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.formats.plain_vcf import FIXED_COLUMNS, plain_block
 from lmlpipe.genotypes.formats.site_flags import (
-    declared_autosomes,
+    described_part,
     quality_key,
     quality_reader,
     read_head,
 )
 from lmlpipe.genotypes.formats.vcf_records import record_blocks
-from lmlpipe.genotypes.store import Block, Part, Source, sample_sheet
+from lmlpipe.genotypes.store import Block, Source, sample_sheet
 from lmlpipe.io.text import open_text
 from lmlpipe.samples.ids import check_sample_count
 
@@ -39,7 +39,7 @@ def read_vcf(path: Path, certainty: float | None, scratch: Path) -> Source:
     with _unzipped(path) as stream:
         # htslib drops PLINK 2's ##chrSet from the header.
         head = read_head(stream)
-    part, quality = Part(str(path), "vcf", autosomes=declared_autosomes(head)), quality_key(head)
+    part, quality = described_part(path, "vcf", head), quality_key(head)
 
     def parsed(records: Iterator[Any]) -> Iterator[Block]:
         return record_blocks(part, records, len(samples), certainty, quality)

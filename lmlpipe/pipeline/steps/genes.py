@@ -10,5 +10,9 @@ def run(job: Job) -> None:
     assert path is not None
     if not genotypes.mapped:
         raise InputError("annotation.genes needs the SNPs' positions. Give genotypes.map.")
-    chromosomes = genotypes.variants["chromosome"].unique().to_pylist()
-    read_genes(path, chromosomes, genotypes.autosomes).to_parquet(job.outputs["genes"])
+    if job.dataset.facts.genetic_map:
+        raise InputError("annotation.genes needs base pairs, and the map is in centimorgans.")
+    places = genotypes.variants.select(["chromosome", "position"]).to_pandas()
+    last_snps = places.groupby("chromosome", sort=False)["position"].max().to_dict()
+    genes = read_genes(path, last_snps, genotypes.autosomes, job.dataset.facts.builds)
+    genes.to_parquet(job.outputs["genes"])

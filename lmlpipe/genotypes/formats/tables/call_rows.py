@@ -10,8 +10,8 @@ import numpy as np
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.formats.tables.allele_pairs import Field
 from lmlpipe.genotypes.formats.tables.cells import Vocabulary
-from lmlpipe.genotypes.formats.tables.grid import Grid, Layout, Site, Table, stored_rows
-from lmlpipe.genotypes.formats.tables.snp_rows import has_places, site_reader
+from lmlpipe.genotypes.formats.tables.grid import Grid, Layout, Table, stored_rows
+from lmlpipe.genotypes.formats.tables.snp_rows import Sites
 from lmlpipe.genotypes.store import sample_sheet
 from lmlpipe.samples.ids import ID_NAMES, check_sample_count, is_study_sample
 from lmlpipe.samples.lists import SNP_NAMES
@@ -46,17 +46,16 @@ class CallRows(Layout):
                 f"{table.path} has {self.meaning}, which needs the columns Sample ID, SNP Name, "
                 f"and Genotype or Allele1 and Allele2; it has {examples(table.names, 12)}."
             )
-        vocabulary, site_of, rows = Vocabulary(), site_reader(table, snp), table.rows()
+        vocabulary, sites, rows = Vocabulary(table.read_cell), Sites(table, snp), table.rows()
         samples: dict[str, int] = {}
         snps: dict[str, int] = {}
-        sites: list[Site] = []
         listed = scratch.with_suffix(".rows")
         with listed.open("wb") as file:
             while batch := list(islice(rows, ROWS_AT_ONCE)):
                 for line, cells in batch:
                     if cells[snp] not in snps:
-                        snps[cells[snp]] = len(sites)
-                        sites.append(site_of(line, cells))
+                        snps[cells[snp]] = len(snps)
+                        sites.add(line, cells)
                 columns = (
                     [snps[cells[snp]] for _, cells in batch],
                     [samples.setdefault(cells[sample], len(samples)) for _, cells in batch],
@@ -67,7 +66,8 @@ class CallRows(Layout):
         _spread(table, listed, scratch, list(snps), list(samples))
         tokens = partial(stored_rows, scratch, len(samples))
         sheet = sample_sheet(table.path, list(samples))
-        return Grid(sheet, 0, sites, vocabulary, tokens, has_places(table))
+        placed, unit = sites.placed()
+        return Grid(sheet, 0, placed, vocabulary, tokens, unit)
 
 
 def _spread(table: Table, listed: Path, scratch: Path, snps: list[str], ids: list[str]) -> None:

@@ -120,7 +120,7 @@ class Alleles(Coding):
         if reading.kind == Kind.NUMBER:
             is_code = reading.value <= -1 or reading.value >= 9
             return Reading(Kind.MISSING if is_code else Kind.UNREADABLE)
-        return Reading(Kind.UNREADABLE) if "H" in reading.alleles else reading
+        return reading
 
 
 class PlinkAlleles(Alleles):
@@ -145,15 +145,18 @@ class AlleleIndices(Alleles):
 
 class Parents(Alleles):
     name, meaning = "ahb", "A and B for the homozygotes, H for the heterozygote"
+    labels = ("A", "B")
 
     def fits(self, census: Census) -> bool:
         letters = census.count(lambda it: bool(set(it.alleles) - self.null_alleles))
-        return census.of("HH") > STRAY * letters and census.of("AA", "HH", "BB") > 0.8 * letters
+        return census.of("HH") > 0 and census.of("AA", "HH", "BB") > 0.8 * letters
 
     def translate(self, reading: Reading) -> Reading:
         if reading.kind != Kind.LETTER or reading.alleles[0] == "-":
             return super().translate(reading)
         alleles = {"A": "AA", "H": "AB", "B": "BB"}.get(reading.alleles[0])
+        if reading.alleles in (("C", "C"), ("D", "D")):
+            return Reading(Kind.MISSING)
         is_plain = alleles and len(set(reading.alleles)) == 1
         return Reading(Kind.PAIR, tuple(alleles or "")) if is_plain else Reading(Kind.UNREADABLE)
 

@@ -153,7 +153,10 @@ class Decoder:
             return MULTI_ALLELIC
         if len(plan.alleles) > 2:
             cells = [(n, it) for n, it in zip(counts, readings, strict=True) if it.alleles]
-            rarest = min(plan.alleles, key=lambda a: sum(n for n, it in cells if a in it.alleles))
+            copies = Counter(
+                {a: sum(n for n, it in cells if a in it.alleles) for a in plan.alleles}
+            )
+            rarest = min(+copies, key=copies.__getitem__)
             cell = next(self._cells[it] for _, it in cells if rarest in it.alleles)
             self._lost.append(f"{snp} ({cell!r})")
             return MULTI_ALLELIC
@@ -186,6 +189,7 @@ def _is_homozygous(reading: Reading, coding: Coding) -> bool:
 @lru_cache(maxsize=65_536)
 def _plan(readings: tuple[Reading, ...], declared: frozenset[str], rules: Rules) -> Plan:
     seen = {allele for reading in readings for allele in reading.alleles} - rules.null_alleles
+    seen -= {"H"} if Reading(Kind.LETTER, ("H", "H")) in readings else set()
     if not declared and Reading(Kind.LETTER, ("+", "+")) in readings:
         declared = frozenset(seen if len(seen) == 2 else "+-")
     # In A:- beside A:A and no other base, the dash is a deletion and not half a call.
@@ -206,6 +210,9 @@ def _plan(readings: tuple[Reading, ...], declared: frozenset[str], rules: Rules)
         alleles, is_lone = reading.alleles, reading.kind == Kind.LETTER
         if is_lone and alleles[0] == "0" and len(declared) == 2 and declared & {"+", "-"}:
             alleles = tuple(declared)
+        if is_lone and alleles[0] == "H":
+            # Whichever two alleles the SNP has.
+            alleles = (*sorted(declared or seen), "H")[:2] if declared or seen else ()
         known = sum(allele not in null for allele in alleles)
         if not alleles:
             outcomes.append(Outcome.ODD if reading.kind == Kind.UNREADABLE else Outcome.MISSING)

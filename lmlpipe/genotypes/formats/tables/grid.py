@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from lmlpipe.genotypes.formats.tables.cells import Tokens, Vocabulary
+from lmlpipe.genotypes.formats.tables.cells import Reading, Tokens, Vocabulary, read_cell
+from lmlpipe.genotypes.formats.tables.founders import Founders, find_founders
 from lmlpipe.genotypes.packing import block_length
 from lmlpipe.genotypes.store import Variant
 from lmlpipe.io.sheets import Row, Sheet, name_key, without_footer
+from lmlpipe.samples.ids import ID_NAMES
+from lmlpipe.samples.variables import SEX_NAMES
 
 if TYPE_CHECKING:
     from lmlpipe.genotypes.formats.tables.snp_map import SnpMap
@@ -47,7 +50,19 @@ class Table:
         self.sheet, self.context = sheet, context
         self.path, self.names = sheet.path, sheet.names
         self._rows = iter(sheet.rows)
-        self._top = list(islice(self._rows, min(200, 8 + CELLS_LOOKED_AT // len(self.names))))
+        self.top_rows = list(islice(self._rows, min(200, 8 + CELLS_LOOKED_AT // len(self.names))))
+        # How many of the first rows belong to the header.
+        self.skipped = 0
+
+    @cached_property
+    def founders(self) -> Founders | None:
+        others = {*map(name_key, [*ID_NAMES, *SEX_NAMES, *self.context.used])}
+        columns = [at for at, key in enumerate(self.keys) if key not in others]
+        return find_founders(cells[at] for _, cells in self.top_rows for at in columns)
+
+    @property
+    def read_cell(self) -> Callable[[str], Reading]:
+        return self.founders.read_cell if self.founders else read_cell
 
     @cached_property
     def keys(self) -> list[str]:
@@ -59,11 +74,12 @@ class Table:
         return next((self.keys.index(key) for key in keys if key in self.keys), None)
 
     def top(self, column: int) -> list[str]:
-        return [cells[column] for _, cells in self._top]
+        return [cells[column] for _, cells in self.top_rows]
 
     def rows(self) -> Iterator[Row]:
         """All of them but closing totals and footnotes."""
-        return iter(without_footer(replace(self.sheet, rows=chain(self._top, self._rows))).rows)
+        rows = chain(self.top_rows[self.skipped :], self._rows)
+        return iter(without_footer(replace(self.sheet, rows=rows)).rows)
 
 
 class Site(NamedTuple):
@@ -89,7 +105,7 @@ class Grid:
     Attributes:
         samples: what it says of them; the IDs are in `id_column`.
         tokens: gives (some SNPs, samples) blocks in the order of `sites`, as often as asked.
-        placed: whether the table gave the sites their places.
+        unit: that of the places which the table gave the sites, or "".
         unheld: its columns that no trait can be read from, as they were split.
     """
 
@@ -98,7 +114,7 @@ class Grid:
     sites: list[Site]
     vocabulary: Vocabulary
     tokens: Callable[[], Iterator[Tokens]]
-    placed: bool = False
+    unit: str = ""
     unheld: list[str] = field(default_factory=list)
 
 

@@ -12,9 +12,10 @@ from lmlpipe.errors import InputError
 from lmlpipe.genotypes.formats.files import format_of
 from lmlpipe.genotypes.formats.tables.call_rows import CallRows
 from lmlpipe.genotypes.formats.tables.cells import Kind, read_cell
-from lmlpipe.genotypes.formats.tables.codings import Census, Coding, Counts, choose_coding
+from lmlpipe.genotypes.formats.tables.codings import Census, Coding, Counts, Parents, choose_coding
 from lmlpipe.genotypes.formats.tables.decoding import Decoder
 from lmlpipe.genotypes.formats.tables.grid import Context, Grid, Layout, Table
+from lmlpipe.genotypes.formats.tables.qtl_cross import QtlCross
 from lmlpipe.genotypes.formats.tables.sample_rows import AlleleColumns, PlinkRecode, SampleRows
 from lmlpipe.genotypes.formats.tables.snp_map import place_sites
 from lmlpipe.genotypes.formats.tables.snp_rows import HapMap, SnpRows
@@ -25,7 +26,15 @@ from lmlpipe.settings.genotypes import GenotypeFiles
 from lmlpipe.stats.arrays import Flags
 
 # The first that recognises a table reads it.
-LAYOUTS = (HapMap(), CallRows(), PlinkRecode(), SnpRows(), AlleleColumns(), SampleRows())
+LAYOUTS = (
+    QtlCross(),
+    HapMap(),
+    CallRows(),
+    PlinkRecode(),
+    SnpRows(),
+    AlleleColumns(),
+    SampleRows(),
+)
 NOT_READ = {
     "Oxford's .gen or .haps": (".gen", ".gen.gz", ".haps", ".haps.gz"),
     "PLINK's .lgen": (".lgen",),
@@ -34,6 +43,8 @@ NOT_READ = {
     "GDS": (".gds",),
     "Illumina's GTC or IDAT": (".gtc", ".idat"),
 }
+POLYPLOID = re.compile(r"[ACGTB]{3,8}|[ACGTB0-4]([/|: ][ACGTB0-4]){2,7}", re.IGNORECASE)
+MOST_COLUMNS = 200
 CONVERT = "Convert it to VCF or .bed, or to a table with a header."
 
 
@@ -44,6 +55,12 @@ def read_table(
     for name, endings in NOT_READ.items():
         if path.name.lower().endswith(endings) and settings.layout == "auto":
             raise InputError(f"{path} is named like {name}, which is not read. {CONVERT}")
+    if path.suffix.lower() in (".yaml", ".yml", ".json"):
+        raise InputError(
+            f"{path} is named like R/qtl2's control file. Give the files that it names: geno as "
+            "genotypes.path, pmap or gmap as genotypes.map, pheno as phenotype.path, and covar as "
+            "phenotype.covariates_path."
+        )
     try:
         table = Table(stream_sheet(path, pad_short_rows=False), context)
     except InputError:
@@ -54,13 +71,19 @@ def read_table(
     grid = layout.read(table, scratch)
     grid = replace(grid, sites=place_sites(grid, context))
     name = layout.coding if is_hapmap or settings.coding == "auto" else settings.coding
-    part = Part(str(path), format_of(path), mapped=grid.placed or context.snp_map is not None)
+    if table.founders and name in ("auto", "ahb"):
+        name, (ref, alt) = "ahb", table.founders
+        grid = replace(grid, sites=[site._replace(ref=ref, alt=alt) for site in grid.sites])
+    unit = context.snp_map.unit if context.snp_map else grid.unit
+    part = Part(str(path), format_of(path), mapped=bool(unit), genetic_map=unit == "centimorgans")
     source, coding = decode_grid(part, grid, context, name, settings, scratch)
     if not is_hapmap:
         part.notes.append(
             f"{path.name} is read with the layout {layout.name} ({layout.meaning}) and the "
             f"coding {coding.name} ({coding.meaning})."
         )
+    if unit in ("megabases", "centimorgans"):
+        part.notes.append(f"Positions are read as {unit}, and given as a million times as much.")
     if not part.mapped:
         part.notes.append("There is no map, so positions are only the order of the SNPs.")
     return source
@@ -81,7 +104,7 @@ def decode_grid(
         coding = choose_coding(path, census, coding)
     decoder = Decoder(coding, census, study, settings.certainty)
     part.id_column, part.unheld = grid.id_column, grid.unheld
-    part.counted = isinstance(coding, Counts)
+    part.counted, part.cross = isinstance(coding, Counts), isinstance(coding, Parents)
 
     def blocks() -> Iterator[Block]:
         yield from decoder.blocks(grid)
@@ -94,7 +117,7 @@ def decode_grid(
 def _choose_layout(table: Table, name: str) -> Layout:
     if name != "auto":
         return next(layout for layout in LAYOUTS if layout.name == name)
-    if other := _other_format(table):
+    if not QtlCross().recognises(table) and (other := _other_format(table)):
         raise InputError(f"{table.path} looks like {other}")
     for layout in LAYOUTS:
         if layout.recognises(table):
@@ -117,7 +140,7 @@ def _refuse_short_header(path: Path) -> None:
 
 def _other_format(table: Table) -> str | None:
     """The name of a layout that is not read, with what to do about it."""
-    keys, last = table.keys, table.top(len(table.names) - 1)
+    keys = table.keys
     if keys[:5] == ["chrom", "pos", "id", "ref", "alt"] and keys[8:9] == ["format"]:
         return "a VCF. End its name in .vcf or .vcf.gz."
     if keys == ["rsid", "chromosome", "position", "genotype"] or (
@@ -140,9 +163,9 @@ def _other_format(table: Table) -> str | None:
     repeats = 3 * len(set(ids)) < len(ids) and table.context.ids.issuperset(ids)
     if repeats and len(keys) < 6 and table.find("fid") is None and not CallRows().recognises(table):
         return f"{CallRows.meaning}. Head its columns Sample ID, SNP Name and Genotype."
-    is_chromosome = last and re.fullmatch(r"\d+|X", last[0]) and not ids[0] and not table.top(0)[0]
-    if is_chromosome and {"H", "AB"} & set(last):
-        return "an R/qtl cross. Move its rows of chromosomes and positions into a genotypes.map."
+    cells = [cell for _, row in table.top_rows for cell in row[-MOST_COLUMNS:]]
+    if 3 * len(polyploid := list(filter(POLYPLOID.fullmatch, cells))) > len(cells):
+        return f"a polyploid's genotypes, such as {polyploid[0]!r}. Only diploid ones are read."
     return None
 
 

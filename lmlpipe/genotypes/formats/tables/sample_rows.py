@@ -7,8 +7,6 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.formats.tables.allele_pairs import Field, named_pairs, pairs_in_order
 from lmlpipe.genotypes.formats.tables.cells import Kind, Tokens, Vocabulary, read_cell
@@ -22,6 +20,7 @@ from lmlpipe.io.sheets import Sheet, name_key, stream_sheet, without_footer
 from lmlpipe.samples.ids import ID_NAMES, MAX_SAMPLES, PEDIGREE_NAMES, check_sample_count
 from lmlpipe.samples.plink_files import FAM_COLUMNS
 from lmlpipe.samples.variables import SEX_NAMES
+from lmlpipe.stats.arrays import Flags
 
 MOST_OTHER_COLUMNS = 200
 PRINCIPAL_COMPONENT = re.compile(r"pc_?\d+")
@@ -34,11 +33,16 @@ class SampleRows(Layout):
         """The last resort, but lone letters that agree in twos may be one SNP's alleles."""
         columns = [table.top(at) for at in free_columns(table)]
         readings = [set(map(read_cell, set(cells))) for cells in columns[:2000]]
-        if table.context.snp_map or any(it.kind == Kind.PAIR for own in readings for it in own):
+        has_pairs = any(it.kind == Kind.PAIR for own in readings for it in own)
+        if table.context.snp_map or table.founders or has_pairs:
             return True
         alleles = [{it.alleles for it in own if it.kind == Kind.LETTER} for own in readings]
         alleles = [bases for own in alleles if (bases := own - {("-", "-")})]
-        if not alleles or len(alleles) % 2 or any(a != b for own in alleles for a, b in own):
+        if (
+            not alleles
+            or len(alleles) % 2
+            or any(a != b or a == "H" for own in alleles for a, b in own)
+        ):
             return True
         agree = [len(a | b) <= 2 for a, b in zip(alleles[::2], alleles[1::2], strict=True)]
         return sum(agree) < 0.9 * len(agree)
@@ -48,34 +52,10 @@ class SampleRows(Layout):
         return [Field(table.names[at], at) for at in free_columns(table) if table.names[at]]
 
     def read(self, table: Table, scratch: Path) -> Grid:
-        fields, vocabulary = self.fields(table), Vocabulary()
-        matrix = _tokenise(table, fields, vocabulary, scratch)
-        names = [field.name for field in fields]
-        chosen = snp_columns(table, names, vocabulary, matrix)
-        snps = {
-            at for field in np.compress(chosen, [*range(len(fields))]) for at in fields[field][1:]
-        }
-        samples = _other_columns(table, snps)
-        id_column = _id_column(samples, table)
-        # Whether the first column holds the IDs also rests on the names in use.
-        held = set(samples.names[1:])
-        if id_column is None:
-            rows = enumerate(samples.rows, 1)
-            numbered = [(line, [*cells, f"row {row}"]) for row, (line, cells) in rows]
-            samples, id_column = replace(samples, names=[*samples.names, ""], rows=numbered), -1
-
-        def tokens() -> Iterator[Tokens]:
-            start = 0
-            for block in matrix.blocks():
-                if len(own := block[chosen[start : start + len(block)]]):
-                    yield own
-                start += len(block)
-
-        sites = [Site.named(name) for name, is_snp in zip(names, chosen, strict=True) if is_snp]
-        unheld = [name for name in table.names if name not in held]
-        return Grid(
-            samples, id_column % len(samples.names), sites, vocabulary, tokens, False, unheld
-        )
+        fields, vocabulary = self.fields(table), Vocabulary(table.read_cell)
+        matrix = tokenise(table, fields, vocabulary, scratch)
+        chosen = snp_columns(table, [field.name for field in fields], vocabulary, matrix)
+        return sample_grid(table, fields, chosen, vocabulary, matrix)
 
 
 class AlleleColumns(SampleRows):
@@ -114,6 +94,35 @@ class PlinkRecode(SampleRows):
         return replace(grid, samples=replace(grid.samples, plink_coding=True))
 
 
+def sample_grid(
+    table: Table, fields: Sequence[Field], chosen: Flags, vocabulary: Vocabulary, matrix: Transposer
+) -> Grid:
+    """Of the `chosen` fields, with the other columns as what the table says of its samples."""
+    snps = [field for field, is_snp in zip(fields, chosen, strict=True) if is_snp]
+    samples = _other_columns(table, {at for field in snps for at in field[1:]})
+    # Whether the first column holds the IDs also rests on the names in use.
+    held = set(samples.names[1:])
+
+    def tokens() -> Iterator[Tokens]:
+        start = 0
+        for block in matrix.blocks():
+            if len(own := block[chosen[start : start + len(block)]]):
+                yield own
+            start += len(block)
+
+    sites = [Site.named(field.name) for field in snps]
+    unheld = [name for name in table.names if name not in held]
+    return Grid(*with_ids(samples, table), sites, vocabulary, tokens, unheld=unheld)
+
+
+def with_ids(samples: Sheet, table: Table) -> tuple[Sheet, int]:
+    """And the column of the IDs, which is added if the table needs none and has none."""
+    if (id_column := _id_column(samples, table)) is not None:
+        return samples, id_column
+    numbered = [(line, [*cells, f"row {at}"]) for at, (line, cells) in enumerate(samples.rows, 1)]
+    return replace(samples, names=[*samples.names, ""], rows=numbered), len(samples.names)
+
+
 def free_columns(table: Table) -> list[int]:
     """Those that have no other use."""
     taken = _taken(table)
@@ -129,7 +138,7 @@ def _taken(table: Table) -> set[str]:
     return set(map(name_key, [*named, *ID_NAMES, *SEX_NAMES, *PEDIGREE_NAMES]))
 
 
-def _tokenise(
+def tokenise(
     table: Table, fields: Sequence[Field], vocabulary: Vocabulary, scratch: Path
 ) -> Transposer:
     matrix = Transposer(scratch, len(fields))
@@ -159,7 +168,9 @@ def _other_columns(table: Table, snps: set[int | None]) -> Sheet:
     else:
         sheet = without_footer(stream_sheet(table.path, pad_short_rows=False))
         rows = [(line, [cells[at] for at in kept]) for line, cells in sheet.rows]
-    return Sheet(table.path, [table.names[at] for at in kept], rows, table.sheet.delimiter)
+    return Sheet(
+        table.path, [table.names[at] for at in kept], rows[table.skipped :], table.sheet.delimiter
+    )
 
 
 def _id_column(sheet: Sheet, table: Table) -> int | None:

@@ -9,16 +9,17 @@ import numpy as np
 
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.formats.tables.grid import Context, Grid, Site
-from lmlpipe.io.cells import MISSING, Column
+from lmlpipe.genotypes.formats.tables.positions import (
+    CHROMOSOME_NAMES,
+    NO_PLACE,
+    POSITION_NAMES,
+    Positions,
+    read_positions,
+)
+from lmlpipe.io.cells import Column
 from lmlpipe.io.sheets import Sheet, read_rows, read_sheet
 from lmlpipe.samples.lists import SNP_NAMES
 
-CHROMOSOME_NAMES = ("chromosome", "chr", "chrom", "chr_id", "chromosome_name")
-POSITION_NAMES = (
-    *("position", "pos", "bp", "base_pair_location", "mapinfo", "physical_position"),
-    "chromosome_position",
-)
-NO_PLACE = re.compile(rf"{MISSING.pattern}|---")
 NOT_IN_MAP = "no place in the map"
 # PLINK's .map and .bim have no header. The .bim does not say which allele a table counts.
 PLINK_COLUMNS = {3: ["chr", "snp", "pos"], 4: ["chr", "snp", "", "pos"], 5: ["chr", "snp", "pos"]}
@@ -49,7 +50,7 @@ class SnpMap:
             return Column(path, own.name, own.cells, own.lines, own.delimiter, NO_PLACE)
 
         names, chromosomes = column(SNP_NAMES).cells, column(CHROMOSOME_NAMES).cells
-        positions = column(POSITION_NAMES).numbers(whole=True)
+        positions, self.unit = read_positions(column(POSITION_NAMES))
         alleles = [[""] * len(names)] * 2
         if sheet.find("ref") is not None and sheet.find("alt") is not None:
             alleles = [[cell.upper() for cell in column([name]).cells] for name in ("ref", "alt")]
@@ -86,7 +87,7 @@ class SnpMap:
 def place_sites(grid: Grid, context: Context) -> list[Site]:
     """By the map, else by the table itself, else in order on one chromosome."""
     snp_map = context.snp_map
-    if snp_map is None and grid.placed:
+    if snp_map is None and grid.unit:
         return grid.sites
     if snp_map is None:
         return [
@@ -100,6 +101,13 @@ def place_sites(grid: Grid, context: Context) -> list[Site]:
             f"or a row ({examples(site.variant.snp for site in grid.sites)})."
         )
     return [new or _unplaced(old) for new, old in zip(placed, grid.sites, strict=True)]
+
+
+def with_positions(sites: Sequence[Site], positions: Positions) -> list[Site]:
+    return [
+        site._replace(variant=site.variant._replace(position=int(position)))
+        for site, position in zip(sites, np.nan_to_num(positions.values), strict=True)
+    ]
 
 
 def _unplaced(site: Site) -> Site:

@@ -1,7 +1,7 @@
 """Layouts with a row for each SNP: plain, Axiom, PLINK's .traw, and HapMap text."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,9 +9,14 @@ from lmlpipe.errors import InputError
 from lmlpipe.genotypes.formats.tables.allele_pairs import Field, named_pairs
 from lmlpipe.genotypes.formats.tables.cells import Vocabulary
 from lmlpipe.genotypes.formats.tables.grid import Grid, Layout, Site, Table, stored_rows
-from lmlpipe.genotypes.formats.tables.snp_map import CHROMOSOME_NAMES, NO_PLACE, POSITION_NAMES
+from lmlpipe.genotypes.formats.tables.positions import (
+    CHROMOSOME_NAMES,
+    POSITION_NAMES,
+    read_positions,
+)
+from lmlpipe.genotypes.formats.tables.snp_map import with_positions
 from lmlpipe.genotypes.store import Variant, sample_sheet
-from lmlpipe.io.cells import GROUPED, PLAIN_NUMBER, SPACED_THOUSANDS
+from lmlpipe.io.cells import Column
 from lmlpipe.samples.ids import ID_NAMES, check_sample_count
 from lmlpipe.samples.lists import SNP_NAMES
 
@@ -74,21 +79,22 @@ class SnpRows(Layout):
         return [field._replace(name=_sample_id(field.name, ids)) for field in fields]
 
     def read(self, table: Table, scratch: Path) -> Grid:
-        fields, vocabulary = self.sample_fields(table), Vocabulary()
+        fields, vocabulary = self.sample_fields(table), Vocabulary(table.read_cell)
         check_sample_count(table.path, len(fields))
         firsts = [field.first for field in fields]
         is_plain = fields[0].second is None
-        site_of, sites = site_reader(table, _name_column(table)), []
+        sites = Sites(table, _name_column(table))
         with scratch.open("wb") as file:
             for line, cells in table.rows():
                 own = (
                     [cells[at] for at in firsts] if is_plain else [it.cell(cells) for it in fields]
                 )
                 file.write(vocabulary.encode(own).data)
-                sites.append(site_of(line, cells))
+                sites.add(line, cells)
         samples = sample_sheet(table.path, [field.name for field in fields])
         tokens = partial(stored_rows, scratch, len(fields))
-        return Grid(samples, 0, sites, vocabulary, tokens, has_places(table))
+        placed, unit = sites.placed()
+        return Grid(samples, 0, placed, vocabulary, tokens, unit)
 
 
 class HapMap(SnpRows):
@@ -113,36 +119,41 @@ def has_places(table: Table) -> bool:
     return None not in (table.find(*CHROMOSOME_NAMES), table.find(*POSITION_NAMES))
 
 
-def site_reader(table: Table, name: int) -> Callable[[int, Sequence[str]], Site]:
-    """Reads what a row says of its SNP: the name, and any place and alleles."""
-    chromosome, position = table.find(*CHROMOSOME_NAMES), table.find(*POSITION_NAMES)
-    declared = table.find("alleles", "allele")
-    found = ([table.find(key) for key in keys] for keys in ALLELE_COLUMNS)
-    alleles = next(([ref, alt] for ref, alt in found if ref is not None and alt is not None), [])
+class Sites:
+    """Gathers what rows say of their SNPs: the name, and any place and alleles."""
 
-    def site_of(line: int, cells: Sequence[str]) -> Site:
-        place = 0 if position is None else read_position(table.path, line, cells[position])
-        on = "" if chromosome is None else cells[chromosome] or "0"
-        ref, alt = [cells[at].upper() for at in alleles] or ("", "")
+    def __init__(self, table: Table, name: int) -> None:
+        self._table, self._name = table, name
+        self._chromosome = table.find(*CHROMOSOME_NAMES)
+        self._position = table.find(*POSITION_NAMES)
+        self._declared = table.find("alleles", "allele")
+        found = ([table.find(key) for key in keys] for keys in ALLELE_COLUMNS)
+        self._alleles = next(([a, b] for a, b in found if a is not None and b is not None), [])
+        self._sites: list[Site] = []
+        self._positions: list[str] = []
+        self._lines: list[int] = []
+
+    def add(self, line: int, cells: Sequence[str]) -> None:
+        on = "" if self._chromosome is None else cells[self._chromosome] or "0"
+        ref, alt = [cells[at].upper() for at in self._alleles] or ("", "")
+        declared = self._declared
         named = [ref, *alt.split(",")] if declared is None else cells[declared].upper().split("/")
         # One name is no list of alleles.
         known = frozenset(named) - {"N", "NA", "", "0", "."} if named[1:] else frozenset()
-        return Site(Variant(cells[name], on, place, "", ""), ref, alt, known)
+        self._sites.append(Site(Variant(cells[self._name], on, 0, "", ""), ref, alt, known))
+        self._positions.append("" if self._position is None else cells[self._position])
+        self._lines.append(line)
 
-    return site_of
-
-
-def read_position(path: Path, line: int, cell: str) -> int:
-    if NO_PLACE.fullmatch(cell):
-        return 0
-    text = SPACED_THOUSANDS.sub("", cell)
-    if GROUPED[","].fullmatch(text) or (GROUPED["."].fullmatch(text) and text.count(".") > 1):
-        text = re.sub("[.,]", "", text)
-    # 1.000 may be a thousand, or a place in centimorgans.
-    is_number = PLAIN_NUMBER.fullmatch(text) and not GROUPED["."].fullmatch(text)
-    if not is_number or not float(text).is_integer() or abs(float(text)) > 2**53:
-        raise InputError(f"{path}, line {line}: {cell!r} is not a position in base pairs.")
-    return int(float(text))
+    def placed(self) -> tuple[list[Site], str]:
+        """The sites, and `Grid.unit`."""
+        table = self._table
+        if self._position is None or self._chromosome is None:
+            return self._sites, ""
+        name, delimiter = table.names[self._position], table.sheet.delimiter
+        positions = read_positions(
+            Column(table.path, name, self._positions, self._lines, delimiter)
+        )
+        return with_positions(self._sites, positions), positions.unit
 
 
 def _name_column(table: Table) -> int:
