@@ -7,7 +7,7 @@ def test_the_rate_is_over_usable_autosomal_snps(tmp_path):
         "a b c",
         "1 1 . A G GT 0/1 0/1 ./.",
         "1 2 . A G GT 0/1 ./. ./.",
-        "1 3 . A G,T GT 0/1 ./. 0/1",
+        "MT 3 . A G GT 0/1 ./. 0/1",
         "X 1 . A G GT 0/1 ./. 0/1",
         "Y 1 . A G GT 0/0 ./. 0/0",
     )
