@@ -53,7 +53,7 @@ def test_the_hapmap_findings_are_in_the_report_and_the_terminal(hapmap, browser)
         assert "rs11165510's dominant version (CC" in text
         assert "no association was detected for its recessive version (TT" in text
         assert "rests on six TT samples" in text
-        assert "joint fit is adequate in 10 windows and one block; rejected in one block." in text
+        assert "joint fit is adequate in 19 windows and one block." in text
 
 
 @pytest.mark.parametrize("study", ["hapmap", "small"])

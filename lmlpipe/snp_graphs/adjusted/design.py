@@ -1,15 +1,19 @@
 """What the graphs are adjusted for, as orthogonal predictors."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from lmlpipe.lml.adjusted.sums import variance_factors
 from lmlpipe.stats.arrays import Floats, Singles
 from lmlpipe.stats.basis import extend_basis, intercept
+
+LINE = 64
 
 
 class Predictor(Protocol):
@@ -31,8 +35,32 @@ class Design:
     given: tuple[str, ...]
 
     @cached_property
+    def padded_basis(self) -> Singles:
+        return padded(self.basis, 0)
+
+    @cached_property
+    def padded_weights(self) -> Singles:
+        return padded(self.weights, 0)
+
+    @cached_property
     def weights(self) -> Singles:
         return variance_factors(self.basis.astype(np.float64)).astype(np.float32)
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    """An empty array that starts on a cache line. A vector that straddles two takes two loads."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + LINE, np.uint8)
+    start = -memory.ctypes.data % LINE
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def padded(values: NDArray[Any], filler: int) -> NDArray[Any]:
+    """An aligned copy with rows of whole vectors, so that no compiled loop has a remainder."""
+    samples = values.shape[-1]
+    copy = aligned((*values.shape[:-1], -(-samples // LINE) * LINE), values.dtype)
+    copy[..., :samples], copy[..., samples:] = values, filler
+    return copy
 
 
 def make_design(samples: int, predictors: Sequence[Predictor] = ()) -> Design:

@@ -11,7 +11,7 @@ from lmlpipe.lml.three_by_three.search import select_models
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
 from lmlpipe.snp_graphs.adjusted.design import Design
 from lmlpipe.snp_graphs.adjusted.relatives import added_covariance
-from lmlpipe.snp_graphs.adjusted.residuals import ROWS, fit_into
+from lmlpipe.snp_graphs.adjusted.residuals import ROWS, empty_fits, fit_into, padded_codes
 from lmlpipe.snp_graphs.adjusted.sums import SUMS, DepartureSums, add_pairs, unpack_sums
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.tails import chi_squared_tail
@@ -20,7 +20,8 @@ from lmlpipe.stats.tails import chi_squared_tail
 GenotypeReader = Callable[[Integers], NDArray[np.int8]]
 
 BYTES_OF_FITS = 2**28
-CALLS_AT_ONCE = 2**21
+CALLS_AT_ONCE = 2**20
+SNPS_AT_ONCE = 4
 # Keeps rounding error from passing for a score where two SNPs are copies.
 LEAST_VARIANCE = 1e-3
 BITS = 1 << np.arange(4)
@@ -109,18 +110,20 @@ def _pair_sums(read: GenotypeReader, first: Integers, second: Integers, design: 
             inside = tiles == tile
             sums[inside] = _pair_sums(read, first[inside], second[inside], design)
         return sums
-    size, weights = reach + 1, design.weights
-    order = np.empty((size, 3), dtype=np.int64)
-    values = np.empty((size, len(ROWS), samples), dtype=np.float32)
+    size, weights = reach + SNPS_AT_ONCE, design.padded_weights
+    size += -size % SNPS_AT_ONCE
+    order, values = empty_fits(size, design)
     by_second = np.argsort(b, kind="stable")
     ends = np.searchsorted(b[by_second], np.arange(len(snps) + 1)).tolist()
     a, b, found = a[by_second] % size, b[by_second] % size, np.empty_like(sums)
-    step = max(CALLS_AT_ONCE // samples, 1)
+    step = max(CALLS_AT_ONCE // samples // SNPS_AT_ONCE, 1) * SNPS_AT_ONCE
     for start in range(0, len(snps), step):
-        codes = np.require(read(snps[start : start + step]), np.int8, ["C", "W"])
-        for snp, calls in enumerate(codes[:, None], start):
-            slot, own = slice(snp % size, snp % size + 1), slice(ends[snp], ends[snp + 1])
-            fit_into(calls, design.basis, order[slot], values[slot])
+        codes = padded_codes(read(snps[start : start + step]))
+        for snp in range(start, start + len(codes), SNPS_AT_ONCE):
+            calls = codes[snp - start : snp - start + SNPS_AT_ONCE]
+            slots = slice(snp % size, snp % size + len(calls))
+            own = slice(ends[snp], ends[snp + len(calls)])
+            fit_into(calls, design.padded_basis, order[slots], values[slots])
             add_pairs(order, values, weights, a[own], b[own], found[own])
     sums[by_second] = found
     return sums

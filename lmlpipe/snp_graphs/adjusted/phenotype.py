@@ -17,7 +17,7 @@ from lmlpipe.snp_graphs.adjusted.relatives import (
     added_covariance,
     clear_factor,
 )
-from lmlpipe.snp_graphs.adjusted.residuals import P1, R1, ROWS, fit_into
+from lmlpipe.snp_graphs.adjusted.residuals import P1, RD, empty_fits, fit_into, padded_codes
 from lmlpipe.snp_graphs.adjusted.sums import SUMS, add_pairs, unpack_sums
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 
@@ -77,15 +77,15 @@ class PhenotypeFit:
     def _add(self, codes: NDArray[np.int8], tables: Floats, sums: EdgeSums) -> None:
         """Each two levels stand in for the vertices of a SNP, so the pairs' kernel serves."""
         count, outcomes = len(codes), len(self.residuals)
-        order = np.tile(np.arange(3), (count + 1, 1))
-        values = np.empty((count + 1, len(ROWS), codes.shape[1]), dtype=np.float32)
-        fit_into(np.require(codes, np.int8, ["C", "W"]), self.design.basis, order[:-1], values[:-1])
-        found, weights = np.empty((count, SUMS)), self.design.weights
+        order, values = empty_fits(count + 1, self.design)
+        order[-1], samples = range(3), codes.shape[1]
+        fit_into(padded_codes(codes), self.design.padded_basis, order[:-1], values[:-1])
+        found, weights = np.empty((count, SUMS)), self.design.padded_weights
         for levels in map(np.array, combinations(range(outcomes), min(outcomes, 2))):
             size = len(levels)
             values[-1] = 0
-            values[-1, P1 : P1 + size] = np.maximum(self.probabilities[levels], 1e-12)
-            values[-1, R1 : R1 + size] = self.residuals[levels]
+            values[-1, P1 : P1 + size, :samples] = np.maximum(self.probabilities[levels], 1e-12)
+            values[-1, RD : RD + size, :samples] = self.residuals[levels]
             add_pairs(order, values, weights, np.full(count, count), np.arange(count), found)
             collapsed = np.zeros((count, 3, 3))
             collapsed[:, 1 : 1 + size] = tables[:, levels + 1]

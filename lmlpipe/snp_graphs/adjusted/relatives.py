@@ -11,7 +11,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from lmlpipe.snp_graphs.adjusted.design import Design
-from lmlpipe.snp_graphs.adjusted.residuals import ADDITIVE, Residuals
+from lmlpipe.snp_graphs.adjusted.residuals import Residuals
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
 
 REFERENCE_SNPS = 600
@@ -86,7 +86,7 @@ class Reference:
         """Dominance is made orthogonal over all samples together, as in `added_covariance`."""
         both = [np.zeros((2, 0, design.basis.shape[1]), dtype=np.float32)]
         for fits in parts:
-            g, h = fits.values[:, ADDITIVE], fits.residuals()[:, 0]
+            g, h = fits.additive, fits.heterozygous
             slopes = np.einsum("kn,kn->k", g, h) / np.maximum(np.einsum("kn,kn->k", g, g), 1e-6)
             both.append(np.stack([g, h - slopes[:, None] * g]))
         additive, dominance = np.concatenate(both, axis=1)
@@ -116,7 +116,7 @@ class Reference:
 
     def familiality(self, fits: Residuals, places: Places, inflation: Inflation) -> Floats:
         """(k,) how far each SNP runs in families, where the average SNP has 1."""
-        squares = self.squares(fits.values[:, ADDITIVE], self.additive)
+        squares = self.squares(fits.additive, self.additive)
         squares[~self.unlinked(places)] = np.nan
         excess = np.maximum(_scales(squares) - 1, 0) / (inflation.additive - 1)
         return np.where(np.isfinite(squares).sum(axis=1) >= FEWEST_SNPS, excess, 1).round(2)

@@ -6,16 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import inner_kernel, kernel, vectorised
-from lmlpipe.snp_graphs.adjusted.design import Design
+from lmlpipe.snp_graphs.adjusted.design import Design, aligned, padded
 from lmlpipe.stats.arrays import Floats, Integers, Singles
 
 # The rows of `Residuals.values`.
-ROWS = P1, P2, R1, R2, MEAN, ADDITIVE, DOMINANCE = range(7)
-# A score's error is the product of two SNPs' errors, so this much deviance may be left.
-CONVERGED = 1e-4
+ROWS = P1, P2, RD, RR, MEAN, DOMINANCE = range(6)
+# While a SNP is fitted, those two hold the residuals of its second and third genotypes.
+R1, R2 = RD, RR
+# A score's error is the product of two SNPs' errors, so this much deviance may be left for every
+# few samples of the rarest genotype.
+CONVERGED, FEW = 1e-4, 5
 MOST_STEPS = 300
 # Samples whose predictors stay in the processor's nearest caches.
-BLOCK = 2048
+BLOCK = 512
 ZERO, ONE = np.float32(0), np.float32(1)
 
 
@@ -25,9 +28,9 @@ class Residuals:
 
     Attributes:
         order: (k, 3) the genotypes (0 WM, 1 WW, 2 MM), the commonest first.
-        values: (k, 7, n), all 0 where there is no call. The fitted probabilities of the second and
-            third genotypes, and their residuals; the mean count of M, and its residual; and the
-            heterozygote's residual, made orthogonal to that one for each sample.
+        values: (k, 6, n), all 0 where there is no call. The fitted probabilities of the second and
+            third genotypes; the residuals of the vertices D and R; the mean count of M; and the
+            heterozygote's residual, made orthogonal to that of the count for each sample.
     """
 
     order: Integers
@@ -39,19 +42,31 @@ class Residuals:
         commonest = (ranks == 0).astype(np.float32)
         return commonest + ((ranks == [1, 2]) - commonest) @ self.values[:, P1 : P2 + 1]
 
-    def residuals(self) -> Singles:
-        """(k, 3, n) for WM, WW and MM."""
-        second, third = self.values[:, R1], self.values[:, R2]
-        ranked = np.stack([-second - third, second, third], axis=1)
-        return ranked[np.arange(len(ranked))[:, None], np.argsort(self.order, axis=1)]
+    @property
+    def additive(self) -> Singles:
+        """(k, n) the residuals of the count of M."""
+        return self.values[:, RR] - self.values[:, RD]
+
+    @property
+    def heterozygous(self) -> Singles:
+        """(k, n) the residuals of WM."""
+        return -self.values[:, RR] - self.values[:, RD]
 
 
 def fit_genotypes(codes: NDArray[np.int8], design: Design) -> Residuals:
     """`codes` is (k, n): 0 WM, 1 WW, 2 MM, or -1 for no call."""
-    order = np.empty((len(codes), 3), dtype=np.int64)
-    values = np.empty((len(codes), len(ROWS), codes.shape[1]), dtype=np.float32)
-    fit_into(np.require(codes, np.int8, ["C", "W"]), design.basis, order, values)
-    return Residuals(order, values)
+    order, values = empty_fits(len(codes), design)
+    fit_into(padded_codes(codes), design.padded_basis, order, values)
+    return Residuals(order, values[..., : codes.shape[1]])
+
+
+def empty_fits(snps: int, design: Design) -> tuple[Integers, Singles]:
+    """The `order` and `values` for `fit_into`, with rows as long as the design's padded ones."""
+    return np.empty((snps, 3), np.int64), aligned((snps, len(ROWS), design.padded_basis.shape[1]))
+
+
+def padded_codes(codes: NDArray[np.int8]) -> NDArray[np.int8]:
+    return padded(codes.astype(np.int8, copy=False), -1)
 
 
 @kernel
@@ -84,6 +99,7 @@ def _maximise(
     """
     d = len(basis)
     commonest, has_third = counts[3 - second - third], counts[third] > 0
+    rarest = counts[third] if has_third else counts[second]
     inverse = np.zeros((2 * d, 2 * d))
     point, trial, step = np.zeros(2 * d), np.zeros(2 * d), np.zeros(2 * d)
     score, reached, pushed = np.zeros(2 * d), np.zeros(2 * d), np.zeros(2 * d)
@@ -97,7 +113,7 @@ def _maximise(
     _evaluate(codes, basis, point, second, third, has_third, out, score)
     for _ in range(MOST_STEPS):
         gain = _multiply(inverse, score, step)
-        if gain < CONVERGED:
+        if gain < CONVERGED * max(rarest / FEW, 1):
             break
         longest = 0.0
         for row in range(2 * d):
@@ -179,15 +195,17 @@ def _evaluate(
     """Fill the probabilities and residuals of `out`, and the score."""
     d, present = len(basis), ONE if has_third else ZERO
     code1, code2 = np.int8(second), np.int8(third)
+    flat = True
     for row in range(2 * d):
         score[row] = 0
+        flat &= point[row] == 0 or row in (0, d)
     for start in range(0, len(codes), BLOCK):
         # Unsigned, or each index would be checked for a minus sign.
         samples = range(np.uint64(start), np.uint64(min(start + BLOCK, len(codes))))
         b1, b2 = np.float32(point[0]), np.float32(point[d])
         for i in samples:
             out[P1, i], out[P2, i] = b1, b2
-        for row in range(1, d, 4):
+        for row in range(1, 1 if flat else d, 4):
             j, k, m = min(row + 1, d - 1), min(row + 2, d - 1), min(row + 3, d - 1)
             u0, u1, u2, u3 = _four(point, row, d)
             v0, v1, v2, v3 = _four(point, d + row, 2 * d)
@@ -231,17 +249,24 @@ def _four(point: Floats, at: int, stop: int) -> tuple[np.float32, ...]:
 
 
 @vectorised
+def _indicator(genotype: int, first: int, second: int, third: int) -> tuple[np.float32, np.float32]:
+    """A genotype's residual, as multiples of those of the second and the third."""
+    commonest = first == genotype
+    return np.float32((second == genotype) - commonest), np.float32((third == genotype) - commonest)
+
+
+@vectorised
 def _split(
     out: Singles, codes: NDArray[np.int8], first: int, second: int, third: int, has_third: bool
 ) -> None:
-    """Fill the mean, additive and dominance rows. With two genotypes there is no dominance."""
+    """Fill the rows from `RD` on. With two genotypes there is no dominance."""
     dose = (ONE, ZERO, np.float32(2))
     base, step1, step2 = dose[first], dose[second] - dose[first], dose[third] - dose[first]
-    het1 = np.float32((second == 0) - (first == 0))
-    het2 = np.float32((third == 0) - (first == 0))
+    het1, het2 = _indicator(0, first, second, third)
+    d1, d2 = _indicator(1, first, second, third)
+    m1, m2 = _indicator(2, first, second, third)
     present = ONE if has_third else ZERO
-    p1, p2, r1, r2 = out[P1], out[P2], out[R1], out[R2]
-    mean, additive, dominance = out[MEAN], out[ADDITIVE], out[DOMINANCE]
+    p1, p2, r1, r2, mean, dominance = out[P1], out[P2], out[R1], out[R2], out[MEAN], out[DOMINANCE]
     for i in range(len(codes)):
         shift = step1 * p1[i] + step2 * p2[i]
         along1, along2 = p1[i] * (step1 - shift), p2[i] * (step2 - shift)
@@ -250,5 +275,5 @@ def _split(
         # A slope of the heterozygote's indicator on the count is never steeper than 1.
         slope = min(max((het1 * along1 + het2 * along2) / variance, -ONE), ONE)
         dominance[i] = present * (het1 * r1[i] + het2 * r2[i] - slope * g)
-        additive[i] = g
+        r1[i], r2[i] = d1 * r1[i] + d2 * r2[i], m1 * r1[i] + m2 * r2[i]
         mean[i] = base + shift if codes[i] >= 0 else ZERO

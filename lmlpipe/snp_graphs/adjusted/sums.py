@@ -9,7 +9,7 @@ from lmlpipe.lml.adjusted.sums import EdgeSums
 from lmlpipe.stats.arrays import Floats, Integers, Singles
 
 # The rows of `Residuals.values`; a kernel may not read them from another module.
-P1, P2, R1, R2, MEAN, ADDITIVE, DOMINANCE = range(7)
+P1, P2, RD, RR, MEAN, DOMINANCE = range(6)
 ZERO, HALF, ONE, TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
 SUMS = 37
 
@@ -60,7 +60,7 @@ def add_pairs(
     sums: Floats,
 ) -> None:
     """Fill (k, `SUMS`) for pairs of rows of a `Residuals`' `order` and `values`."""
-    ranked, maps = np.empty(13), np.empty((2, 2, 3))
+    ranked, maps = np.empty(18), np.empty((2, 2, 3))
     for pair in range(len(first)):
         a, b, out = values[first[pair]], values[second[pair]], sums[pair]
         for side, snp in enumerate((first[pair], second[pair])):
@@ -70,24 +70,27 @@ def add_pairs(
                 for rank in (1, 2):
                     is_vertex = order[snp, rank] == vertex + 1
                     maps[side, vertex, rank] = is_vertex - maps[side, vertex, 0]
-        _null_sums(a, b, weights, ranked)
+        _fitted_sums(a, b, weights, ranked)
         _to_vertices(ranked, maps, out)
-        slope_ab, slope_ba = _edge_sums(a, b, maps, out)
+        slope_ab, slope_ba = _residual_sums(a, b, out)
         _departure_sums(a, b, np.float32(slope_ab), np.float32(slope_ba), out)
 
 
 @inner_kernel
 def _to_vertices(ranked: Floats, maps: Floats, out: Floats) -> None:
-    for entry in range(13):
-        out[entry] = 0
-    for edge in range(4):
-        for cell in range(4):
-            scale = maps[0, edge // 2, 1 + cell // 2] * maps[1, edge % 2, 1 + cell % 2]
-            out[edge] += scale * ranked[cell]
     for entry in range(9):
         left, right = _product_map(maps[0], entry // 3), _product_map(maps[1], entry % 3)
+        out[4 + entry] = 0
         for cell in range(9):
-            out[4 + entry] += left[cell // 3] * right[cell % 3] * ranked[4 + cell]
+            out[4 + entry] += left[cell // 3] * right[cell % 3] * ranked[cell]
+    for edge in range(4):
+        out[13 + edge] = out[33 + edge] = 0
+        side, vertex = edge // 2, edge % 2
+        for cell in range(9):
+            scale = maps[0, edge // 2, cell // 3] * maps[1, edge % 2, cell % 3]
+            out[13 + edge] += scale * ranked[9 + cell]
+        for rank in range(3):
+            out[33 + edge] += maps[side, vertex, rank] * ranked[9 + rank * (1 if side else 3)]
 
 
 @inner_kernel
@@ -97,67 +100,61 @@ def _product_map(vertices: Floats, entry: int) -> tuple[float, float, float]:
 
 
 @vectorised
-def _null_sums(a: Singles, b: Singles, weights: Singles, out: Floats) -> None:
-    """The scores and their null covariance, for the two rarer genotypes of each SNP."""
-    u0 = u1 = u2 = u3 = v0 = v1 = v2 = v3 = v4 = v5 = v6 = v7 = v8 = ZERO
+def _fitted_sums(a: Singles, b: Singles, weights: Singles, out: Floats) -> None:
+    """For the two rarer genotypes of each SNP: the scores' null covariance, and then the products
+    of one SNP's (1, p1, p2) with the other's."""
+    v0 = v1 = v2 = v3 = v4 = v5 = v6 = v7 = v8 = ZERO
+    e0 = e1 = e2 = e3 = e4 = e5 = e6 = e7 = e8 = ZERO
     for i in range(len(weights)):
-        u0 += a[R1, i] * b[R1, i]
-        u1 += a[R1, i] * b[R2, i]
-        u2 += a[R2, i] * b[R1, i]
-        u3 += a[R2, i] * b[R2, i]
         p1, p2, q1, q2 = a[P1, i], a[P2, i], b[P1, i], b[P2, i]
         w1, w2 = weights[i] * p1, weights[i] * p2
-        a0, a1, a2 = w1 * (ONE - p1), -w1 * p2, w2 * (ONE - p2)
-        b0, b1, b2 = q1 * (ONE - q1), -q1 * q2, q2 * (ONE - q2)
+        a0, a1, a2 = w1 - w1 * p1, w1 * p2, w2 - w2 * p2
+        b0, b1, b2 = q1 - q1 * q1, q1 * q2, q2 - q2 * q2
         v0, v1, v2 = v0 + a0 * b0, v1 + a0 * b1, v2 + a0 * b2
         v3, v4, v5 = v3 + a1 * b0, v4 + a1 * b1, v5 + a1 * b2
         v6, v7, v8 = v6 + a2 * b0, v7 + a2 * b1, v8 + a2 * b2
-    for entry, total in enumerate((u0, u1, u2, u3, v0, v1, v2, v3, v4, v5, v6, v7, v8)):
+        e4, e5, e7, e8 = e4 + p1 * q1, e5 + p1 * q2, e7 + p2 * q1, e8 + p2 * q2
+        if p1 * q1 > 0:
+            e0, e1, e2, e3, e6 = e0 + ONE, e1 + q1, e2 + q2, e3 + p1, e6 + p2
+    for entry, total in enumerate(
+        (v0, -v1, v2, -v3, v4, -v5, v6, -v7, v8, e0, e1, e2, e3, e4, e5, e6, e7, e8)
+    ):
         out[entry] = total
 
 
 @vectorised
-def _vertex(snp: Singles, i: int, by: Floats, called: np.float32) -> tuple[np.float32, np.float32]:
-    """One sample's probability and residual."""
-    c0, c1, c2 = np.float32(by[0]), np.float32(by[1]), np.float32(by[2])
-    return c0 * called + c1 * snp[P1, i] + c2 * snp[P2, i], c1 * snp[R1, i] + c2 * snp[R2, i]
-
-
-@vectorised
-def _edge_sums(a: Singles, b: Singles, maps: Floats, out: Floats) -> tuple[float, float]:
-    """What the gammas need. Returns the slopes of each SNP's count on the other's."""
-    e0 = e1 = e2 = e3 = q0 = q1 = q2 = q3 = s0 = s1 = s2 = s3 = cross = aa = ab = bb = ZERO
-    m0 = m1 = m2 = m3 = ZERO
-    a_d, a_r, b_d, b_r = maps[0, 0], maps[0, 1], maps[1, 0], maps[1, 1]
+def _residual_sums(a: Singles, b: Singles, out: Floats) -> tuple[float, float]:
+    """The scores, and what their intervals need. Returns each SNP's slope on the other's count."""
+    u0 = u1 = u2 = u3 = q0 = q1 = q2 = q3 = s0 = s1 = s2 = s3 = cross = aa = bb = ZERO
     for i in range(a.shape[1]):
-        in_a, in_b = ONE if a[P1, i] > 0 else ZERO, ONE if b[P1, i] > 0 else ZERO
-        (pd, rd), (pr, rr) = _vertex(a, i, a_d, in_a), _vertex(a, i, a_r, in_a)
-        (qd, sd), (qr, sr) = _vertex(b, i, b_d, in_b), _vertex(b, i, b_r, in_b)
-        e0, e1, e2, e3 = e0 + pd * qd, e1 + pd * qr, e2 + pr * qd, e3 + pr * qr
-        m0, m1, m2, m3 = m0 + pd * in_b, m1 + pr * in_b, m2 + qd * in_a, m3 + qr * in_a
+        rd, rr, sd, sr = a[RD, i], a[RR, i], b[RD, i], b[RR, i]
         dd, dr, dr2, r2 = rd * sd, rd * sr, rr * sd, rr * sr
+        u0, u1, u2, u3 = u0 + dd, u1 + dr, u2 + dr2, u3 + r2
         q0, q1, q2, q3 = q0 + dd * dd, q1 + dr * dr, q2 + dr2 * dr2, q3 + r2 * r2
         cross += dd * r2
         g, h = rr - rd, sr - sd
-        aa, ab, bb = aa + g * g * in_b, ab + g * h, bb + h * h * in_a
+        if a[P1, i] * b[P1, i] > 0:
+            aa, bb = aa + g * g, bb + h * h
         # A residual is positive just where the sample has that genotype.
         rd, rr, sd, sr = max(rd, ZERO), max(rr, ZERO), max(sd, ZERO), max(sr, ZERO)
         s0, s1, s2, s3 = s0 + rd * sd, s1 + rd * sr, s2 + rr * sd, s3 + rr * sr
-    for entry, total in enumerate((e0, e1, e2, e3, q0, q1, q2, q3, s0, s1, s2, s3, cross)):
-        out[13 + entry] = total
-    out[33], out[34], out[35], out[36] = m0, m1, m2, m3
-    return float(ab) / max(float(bb), 1e-6), float(ab) / max(float(aa), 1e-6)
+    out[0], out[1], out[2], out[3] = u0, u1, u2, u3
+    for entry, total in enumerate((q0, q1, q2, q3, s0, s1, s2, s3, cross)):
+        out[17 + entry] = total
+    ab = out[0] - out[1] - out[2] + out[3]
+    return ab / max(float(bb), 1e-6), ab / max(float(aa), 1e-6)
 
 
 @vectorised
 def _departure(
     a: Singles, b: Singles, i: int, slope: np.float32, called: np.float32
 ) -> tuple[np.float32, np.float32]:
-    """One sample's score for a given b, and its variance under random mating."""
-    line, dominance = slope * b[ADDITIVE, i], called * b[DOMINANCE, i]
-    mean, copies = a[MEAN, i] + line, b[MEAN, i] + b[ADDITIVE, i]
-    variance = mean * (ONE - HALF * mean) - HALF * slope * slope * copies * (TWO - copies)
-    return (a[ADDITIVE, i] - line) * dominance, dominance * dominance * max(variance, ZERO)
+    """One sample's score for a given b, and twice its variance under random mating."""
+    count, dominance = b[RR, i] - b[RD, i], called * b[DOMINANCE, i]
+    mean, copies = a[MEAN, i] + slope * count, b[MEAN, i] + count
+    variance = mean * (TWO - mean) - slope * slope * copies * (TWO - copies)
+    residual = a[RR, i] - a[RD, i] - slope * count
+    return residual * dominance, dominance * dominance * max(variance, ZERO)
 
 
 @vectorised
@@ -170,5 +167,5 @@ def _departure_sums(
         back, back_variance = _departure(b, a, i, slope_ba, ONE if b[MEAN, i] > 0 else ZERO)
         s0, s1, q0, q1 = s0 + forth, s1 + back, q0 + forth * forth, q1 + back * back
         product, v0, v1 = product + forth * back, v0 + forth_variance, v1 + back_variance
-    for entry, total in enumerate((s0, s1, q0, q1, product, v0, v1)):
+    for entry, total in enumerate((s0, s1, q0, q1, product, HALF * v0, HALF * v1)):
         out[26 + entry] = total

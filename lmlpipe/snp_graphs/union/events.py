@@ -63,7 +63,7 @@ def _inflation(
     # The share of each vertex's variance that the allele count holds.
     additive = shares * ([0, 2] - mean) ** 2 / np.maximum((1 - shares) * variance, 1e-12)
     parts = np.column_stack([additive.ravel(), 1 - additive.ravel()])
-    lone, *others = places.T
+    lone, others = places[:, 0], (places[:, 1], places[:, 2])
     edges = (
         np.einsum(
             "ki,kj,kij->k",
