@@ -236,10 +236,9 @@ def _evaluated(given: Mapping[str, Any], wildcards: Any) -> Any:
 
 
 def _digests(values: Mapping[str, Any]) -> dict[str, str]:
-    return {
-        key: hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
-        for key, value in values.items()
-    }
+    # A cluster's job reads its settings back from JSON, where a default of 0 becomes 0.0.
+    alike = json.loads(json.dumps(values), parse_int=float)
+    return {key: hashlib.sha256(repr(it).encode()).hexdigest()[:16] for key, it in alike.items()}
 
 
 def _has_braces(path: Path) -> bool:

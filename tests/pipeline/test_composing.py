@@ -10,6 +10,7 @@ import pytest
 from bed_reader import to_bed
 
 from lmlpipe.commands.run import _with_bundled_profiles
+from lmlpipe.pipeline.ledger import Ledger
 from tests.pipeline.small_study import COMMAND, planned
 from tests.support import ROOT, run_command, run_study, write_study
 
@@ -102,6 +103,8 @@ def test_a_clusters_job_runs_its_step_and_begins_no_run_of_its_own(small, tmp_pa
     assert run.returncode == 0, run.text
     assert table.read_bytes() == (small.outdir / "selected.tsv").read_bytes()
     assert json.loads(record.read_text()) == moved
+    there, here = (Ledger(it).entry("select_snps") for it in (run.outdir, small.outdir))
+    assert there.recipe == here.recipe and there.revision != here.revision
 
 
 def test_two_thousand_files_with_long_paths_are_read_by_one_job(tmp_path):
