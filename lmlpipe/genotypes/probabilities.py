@@ -108,11 +108,25 @@ def _call(
         forms[snp] = form
 
 
+@kernel
+def scale(numbers: NDArray[np.unsignedinteger], start: float, step: float, out: Singles) -> None:
+    """Fill `out` with `start + step * numbers`."""
+    for at in range(len(out)):
+        out[at] = start + step * numbers[at]
+
+
+@vectorised
+def _pair(values: Singles, sample: int) -> tuple[np.float32, np.float32]:
+    # An unsigned index needs no check for a negative one, which would keep the loop scalar.
+    first = np.uint64(2 * sample)
+    return values[first], values[first + np.uint64(1)]
+
+
 @inner_kernel
 def _are_two(haplotypes: Singles) -> bool:
     """Whether each has its own doubt. PLINK 2 writes an unphased dosage as two halves."""
     for at in range(len(haplotypes) // 2):
-        a, b = haplotypes[2 * at], haplotypes[2 * at + 1]
+        a, b = _pair(haplotypes, at)
         if min(a, b) > ZERO and max(a, b) < ONE and abs(a - b) > ONE_STEP:
             return True
     return False
@@ -121,7 +135,8 @@ def _are_two(haplotypes: Singles) -> bool:
 @inner_kernel
 def _add_up(haplotypes: Singles, dosages: Singles) -> np.uint8:
     for at in range(len(haplotypes) // 2):
-        dosages[at] = haplotypes[2 * at] + haplotypes[2 * at + 1]
+        a, b = _pair(haplotypes, at)
+        dosages[at] = a + b
     return np.uint8(DOSAGE)
 
 
@@ -136,12 +151,12 @@ def _expand(form: int, values: Singles, missing: np.float32, het: Singles, none:
             none[at] = missing if dosage < ZERO else (-above if above < ZERO else ZERO)
     elif form == HAPLOTYPES:
         for at in range(len(het)):
-            a, b = values[2 * at], values[2 * at + 1]
+            a, b = _pair(values, at)
             het[at] = missing if a < ZERO else a * (ONE - b) + b * (ONE - a)
             none[at] = missing if a < ZERO else (ONE - a) * (ONE - b)
     else:
         for at in range(len(het)):
-            a, b = values[2 * at], values[2 * at + 1]
+            a, b = _pair(values, at)
             het[at] = missing if a < ZERO else b
             none[at] = missing if a < ZERO else a
 

@@ -80,19 +80,19 @@ class Header(NamedTuple):
         if samples != n:
             raise ValueError(f"a variant has {samples:,} samples, and the header {n:,}")
         marks, phased, bits = np.frombuffer(block, np.uint8, n, 8), block[8 + n], block[9 + n]
-        numbers, top = _numbers(memoryview(block)[10 + n :], bits), np.float32(2**bits - 1)
+        numbers, top = _numbers(memoryview(block)[10 + n :], bits), 2.0**bits - 1
         if alleles == least == most == 2:
-            out[:] = numbers[: 2 * n]
-            if phased:
-                np.subtract(top, out, out=out)
-            out /= top
+            if len(numbers) < 2 * n:
+                raise ValueError("a variant has too few probabilities")
+            from lmlpipe.genotypes.probabilities import scale
+
+            # A haplotype's number is for REF.
+            scale(numbers, float(phased), (1 - 2 * phased) / top, out)
             if marks.max() >= MISSING_BIT:
                 pairs[marks >= MISSING_BIT] = ABSENT
             return Form.HAPLOTYPES if phased else Form.PROBABILITIES, None
         ploidy = (marks & 63).astype(np.int64)
-        form = _decode_any(
-            numbers / np.float64(2**bits - 1), ploidy, phased, alleles, allele, pairs
-        )
+        form = _decode_any(numbers / top, ploidy, phased, alleles, allele, pairs)
         pairs[marks >= MISSING_BIT], ploidy[marks >= MISSING_BIT] = ABSENT, 0
         return form, ploidy
 
