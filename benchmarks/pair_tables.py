@@ -27,6 +27,7 @@ FILES = {
     "association": "../association.parquet",
     "locations": "tested.npy",
     "selected": "selected.parquet",
+    "null_alleles": "null_alleles.parquet",
     "snps": "graph_snps.parquet",
     "adjustment": "adjustment.npz",
     "pairs": "shard.parquet",
@@ -34,6 +35,7 @@ FILES = {
 }
 # Each step's inputs and outputs beyond FILES.
 STEPS = {
+    "null_alleles": ({}, {"null_alleles": "null_alleles.tsv", "table": "null_alleles.parquet"}),
     "graph_snps": ({}, {}),
     "pair_search": ({}, {}),
     "merge_pairs": (

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from lmlpipe.compute.compiled import inner_kernel, kernel
+from lmlpipe.compute.compiled import kernel, vectorised
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 
 EXHAUSTIVE_EDGES = 8
@@ -105,7 +105,7 @@ def model_statistic(
     )
 
 
-@inner_kernel
+@vectorised
 def _model_statistic(
     residuals: Floats,
     expected: Floats,
@@ -140,7 +140,7 @@ def pivots(matrices: Floats, found: Floats) -> None:
                 _eliminate(matrix, pivot, len(matrix))
 
 
-@inner_kernel
+@vectorised
 def _eliminate(matrix: Floats, pivot: int, size: int) -> None:
     for row in range(pivot + 1, size):
         factor = matrix[row, pivot] / matrix[pivot, pivot]
@@ -148,7 +148,7 @@ def _eliminate(matrix: Floats, pivot: int, size: int) -> None:
             matrix[row, column] -= factor * matrix[column, pivot]
 
 
-@inner_kernel
+@vectorised
 def _statistic(
     scores: Floats,
     covariance: Floats,
@@ -178,7 +178,7 @@ def _statistic(
     return min(-ratio * system[size, size], most)
 
 
-@inner_kernel
+@vectorised
 def _find_classes(chosen: Flags, columns: int, rows: int, classes: Integers) -> int:
     """Fill the class of each row and then each column: a level with no chosen edge joins the
     baseline. Returns how many edges the collapsed table has."""
@@ -195,7 +195,7 @@ def _find_classes(chosen: Flags, columns: int, rows: int, classes: Integers) -> 
     return in_rows * in_columns
 
 
-@inner_kernel
+@vectorised
 def _deviance_ratio(residuals: Floats, expected: Floats, cells: Floats, classes: Integers) -> float:
     """G^2 / X^2 of the collapsed table."""
     rows, columns = residuals.shape

@@ -21,7 +21,7 @@ GenotypeReader = Callable[[Integers], NDArray[np.int8]]
 
 BYTES_OF_FITS = 2**28
 CALLS_AT_ONCE = 2**20
-SNPS_AT_ONCE = 4
+SNPS_AT_ONCE = 2
 # Keeps rounding error from passing for a score where two SNPs are copies.
 LEAST_VARIANCE = 1e-3
 BITS = 1 << np.arange(4)
@@ -113,8 +113,8 @@ def _pair_sums(read: GenotypeReader, first: Integers, second: Integers, design: 
     size, weights = reach + SNPS_AT_ONCE, design.padded_weights
     size += -size % SNPS_AT_ONCE
     order, values = empty_fits(size, design)
-    by_second = np.argsort(b, kind="stable")
-    ends = np.searchsorted(b[by_second], np.arange(len(snps) + 1)).tolist()
+    by_second = np.argsort(b // SNPS_AT_ONCE, kind="stable")
+    ends = np.searchsorted(b[by_second] // SNPS_AT_ONCE, np.arange(len(snps) + 2)).tolist()
     a, b, found = a[by_second] % size, b[by_second] % size, np.empty_like(sums)
     step = max(CALLS_AT_ONCE // samples // SNPS_AT_ONCE, 1) * SNPS_AT_ONCE
     for start in range(0, len(snps), step):
@@ -122,7 +122,7 @@ def _pair_sums(read: GenotypeReader, first: Integers, second: Integers, design: 
         for snp in range(start, start + len(codes), SNPS_AT_ONCE):
             calls = codes[snp - start : snp - start + SNPS_AT_ONCE]
             slots = slice(snp % size, snp % size + len(calls))
-            own = slice(ends[snp], ends[snp + len(calls)])
+            own = slice(*ends[snp // SNPS_AT_ONCE : snp // SNPS_AT_ONCE + 2])
             fit_into(calls, design.padded_basis, order[slots], values[slots])
             add_pairs(order, values, weights, a[own], b[own], found[own])
     sums[by_second] = found

@@ -18,7 +18,7 @@ R1, R2 = RD, RR
 CONVERGED, FEW = 1e-4, 5
 MOST_STEPS = 300
 # Samples whose predictors stay in the processor's nearest caches.
-BLOCK = 512
+BLOCK = 1024
 ZERO, ONE = np.float32(0), np.float32(1)
 
 
