@@ -1,98 +1,123 @@
-"""What a test is, and the SNPs that it is given."""
+"""The SNPs that a test is given."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
-import pyarrow as pa
 
+from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.genotypes.counting import count_genotypes, genotype_masks
 from lmlpipe.genotypes.matrix import Genotypes
-from lmlpipe.io.arrow import to_arrow
-from lmlpipe.stats.arrays import Counts, Floats, Integers, Records, Words
+from lmlpipe.genotypes.packing import unpack
+from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Records, Singles, Words
 
 ONE = np.uint64(1)
-BYTES_A_CHUNK = 1 << 26
-
-
-class Test(Protocol):
-    """Tests k SNPs under the five genetic models, and for a departure from additivity."""
-
-    # The memory that a call needs for each SNP.
-    snp_bytes: int
-
-    def __call__(self, calls: Calls) -> Records:
-        """(k,) records of `models.result_type`."""
-
-
-def chunk_size(*tests: Test, other_bytes: int = 1) -> int:
-    """How many SNPs any of the tests may be given at once, if each takes `other_bytes` more."""
-    return max(1, BYTES_A_CHUNK // (max(test.snp_bytes for test in tests) + other_bytes))
+# Mutant alleles for each of PLINK's codes, where the wild allele is allele 2 and allele 1.
+MUTANT_ALLELES = np.array([2, -1, 1, 0, 0, -1, 1, 2], dtype=np.int8)
+# So many genotypes stay in the processor's cache as numbers.
+VALUES_A_BLOCK = 1 << 17
+# Less than this many expected samples of a genotype is the imputer's rounding.
+ABSENT = 0.5
+IMPUTATION = np.dtype(
+    [("expected", np.float64, 3), ("frequency", np.float64), ("info", np.float64)]
+)
 
 
 @dataclass(frozen=True)
 class Calls:
-    """k SNPs. On X only females have calls, unless `with_males`.
+    """k SNPs, as records of `LOCATION`.
 
-    Attributes:
-        snps: records of `LOCATION`.
-        levels: (levels, words) masks of the phenotype's levels; one of everyone if it has none.
-        counted: `tables`, where they are known already.
+    On X a male counts as a homozygote, and has no call if he is heterozygous.
     """
 
     genotypes: Genotypes
     snps: Records
-    chromosomes: pa.Array
-    levels: Words
-    with_males: bool = False
-    counted: Counts | None = None
 
     def __len__(self) -> int:
         return len(self.snps)
 
-    def take(self, rows: Integers) -> Calls:
-        return replace(
-            self,
-            snps=self.snps[rows],
-            chromosomes=self.chromosomes.take(to_arrow(rows)),
-            counted=None if self.counted is None else self.counted[rows],
-        )
+    def take(self, rows: Integers | Flags | slice) -> Calls:
+        return replace(self, snps=self.snps[rows])
 
-    def joined_by_males(self) -> Calls:
-        """For SNPs on X. A male counts as a homozygote, and has no call if he is heterozygous."""
-        return replace(self, with_males=True, counted=None)
-
-    @cached_property
     def packed(self) -> Words:
         """(k, words) PLINK codes."""
         genotypes = self.genotypes
-        packed = genotypes.packed(self.snps, any_sex=self.with_males)
-        if not self.with_males:
-            return packed
-        blank = packed >> ONE & ~packed & genotypes.mask(genotypes.males)
-        blank |= genotypes.mask(~(genotypes.males | genotypes.females))
-        return packed & ~(blank << ONE) | blank
-
-    @cached_property
-    def tables(self) -> Counts:
-        """(k, levels, 3) samples that are WW, WM and MM."""
-        return self.count(self.levels) if self.counted is None else self.counted
+        packed = genotypes.packed(self.snps, any_sex=True)
+        if (on_x := self.snps["females_only"]).any():
+            own = packed[on_x]
+            blank = own >> ONE & ~own & genotypes.mask(genotypes.males)
+            blank |= genotypes.mask(~(genotypes.males | genotypes.females))
+            packed[on_x] = own & ~(blank << ONE) | blank
+        return packed
 
     def count(self, masks: Words) -> Counts:
         """(k, sets, 3) samples of each of the (sets, words) masks that are WW, WM and MM."""
-        counts = count_genotypes(self.packed, masks)
+        counts = np.empty((len(self), len(masks), 3), dtype=np.int32)
+        for part in self.genotypes.reads(len(self)):
+            counts[part] = count_genotypes(self.take(part).packed(), masks)
         return np.where(self.snps["wild_is_allele1"][:, None, None], counts, counts[:, :, ::-1])
 
     def masks(self) -> tuple[Words, Words, Words]:
         """(k, words) the samples that are WM, that are MM, and that have no call."""
-        everyone = np.bitwise_or.reduce(self.levels)
-        return genotype_masks(self.packed, self.snps["wild_is_allele1"], everyone)
+        return genotype_masks(self.packed(), self.snps["wild_is_allele1"], self.genotypes.mask())
+
+    def likeliest(self) -> Counts:
+        """(k, samples) mutant alleles, or -1."""
+        codes = unpack(self.packed().view(np.uint8)).take(self.genotypes.columns, axis=1)
+        return MUTANT_ALLELES.take(codes + 4 * self.snps["wild_is_allele1"][:, None].view(np.uint8))
+
+    @cached_property
+    def imputed(self) -> Flags:
+        return self.genotypes.has_dosages(self.snps)
+
+    def terms(self) -> Singles:
+        """(k, 2, samples) the probabilities of WM and of MM, or NaN."""
+        return np.concatenate([np.zeros((0, 2, len(self.genotypes)), np.float32), *self.blocks()])
+
+    def blocks(self, fewest: int = 1, described: Records | None = None) -> Iterator[Singles]:
+        """`terms`, for at least so many SNPs at a time; their `IMPUTATION` may be `described`."""
+        genotypes, sums = self.genotypes, np.zeros((len(self), 6))
+        ones = np.ones(len(genotypes), dtype=np.float32)
+        for part in shard_chunks(len(self), max(fewest, VALUES_A_BLOCK // len(genotypes))):
+            snps, own = self.snps[part], sums[part]
+            terms = genotypes.probabilities(snps, with_males=True)
+            for wm, mm in (terms[row] for row in np.flatnonzero(~snps["wild_is_allele1"])):
+                np.subtract(1, np.add(mm, wm, out=mm), out=mm)
+            known, own[:, 0], own[:, 1:3] = terms, len(ones), terms @ ones
+            if np.isnan(own[:, 1]).any():
+                known = np.nan_to_num(terms)
+                own[:, 0], own[:, 1:3] = np.isfinite(terms[:, 0]).sum(axis=1), known @ ones
+            own[:, 3] = np.vecdot(known[:, :, None], known[:, None]).reshape(-1, 4) @ [1, 2, 2, 4]
+            if (on_x := snps["females_only"]).any():
+                males = terms[on_x, 1][:, genotypes.males]
+                own[on_x, 4], own[on_x, 5] = (
+                    np.isfinite(males).sum(axis=1),
+                    np.nansum(males, axis=1),
+                )
+            # The allele count stays as it is.
+            for row, term in np.argwhere((own[:, 1:3] < ABSENT) & (own[:, 1:3] != 0)):
+                terms[row, 1 - term] += terms[row, term] * (2 if term else 0.5)
+                terms[row, term] *= 0
+            yield terms
+        if described is not None:
+            _describe(sums, described)
+
+
+def _describe(sums: Floats, described: Records) -> None:
+    """The imputation r² is the dosages' variance over that of genotypes in equilibrium."""
+    n, wm, mm, squares, males, male_mutants = sums.T
+    described["expected"] = np.column_stack([n - wm - mm, wm, mm])
+    described["frequency"] = share = (wm + 2 * mm - male_mutants) / np.maximum(2 * n - males, 1)
+    spread = squares - (wm + 2 * mm) ** 2 / np.maximum(n, 1)
+    due = 2 * share * (1 - share) * (n + males)
+    described["info"] = np.clip(spread / np.maximum(due, 1e-9), 0, 1)
 
 
 def level_masks(genotypes: Genotypes, phenotype: Floats, levels: int) -> Words:
+    """(levels, words) masks of the phenotype's levels; one of everyone if it has none."""
     return np.array(
         [genotypes.mask(phenotype == one) for one in range(levels)] or [genotypes.mask()]
     )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from lmlpipe.association import models
 from lmlpipe.io.arrow import text_array, to_arrow
+from lmlpipe.model.methods import METHOD_NAMES
 from lmlpipe.samples.trait import Trait
 from lmlpipe.stats.arrays import Floats, Integers, Records
 
@@ -29,7 +30,7 @@ def association_table(
     results, counts = records["results"], _by_column(records["counts"])
     wild_first = to_arrow(records["location"]["wild_is_allele1"].copy())
     methods, n = _by_column(results["method"]), counts[0] + counts[1] + counts[2]
-    major, minor = models.allele_counts(records["counts"], records["males"])
+    n += records["males"][:, 0] + records["males"][:, 1]
     columns = {
         "snp": variants["snp"],
         "chromosome": variants["chromosome"],
@@ -39,22 +40,23 @@ def association_table(
         "n": n,
         "neg_log10_p": tails,
         "model": _labels(chosen, models.MODELS),
-        "test": _labels(methods[chosen, np.arange(len(chosen))], models.METHOD_NAMES),
+        "test": _labels(methods[chosen, np.arange(len(chosen))], METHOD_NAMES),
         "sparse": records["sparse"].copy(),
         "note": _notes(results["notes"].copy()),
         "call_rate": records["call_rate"].copy(),
-        "maf": minor / (major + minor),
+        "maf": records["maf"].copy(),
+        "info": records["info"].copy(),
         "hwe_p": records["hwe_p"].copy(),
     }
     columns |= _named("n", GENOTYPE_NAMES, counts)
-    columns["n_additive"] = n + records["males"][:, 0] + records["males"][:, 1]
+    columns["n_additive"] = n
     if trait.levels:
         controls = _by_column(records["controls"])
         columns |= _named("controls", GENOTYPE_NAMES, controls)
         columns |= _named("cases", GENOTYPE_NAMES, counts - controls)
     columns |= _named("neg_log10_p", models.MODELS, _by_column(results["neg_log10_p"]))
     columns["neg_log10_p_dominance"] = results["dominance"].copy()
-    columns |= _named("test", models.MODELS, [_labels(one, models.METHOD_NAMES) for one in methods])
+    columns |= _named("test", models.MODELS, [_labels(one, METHOD_NAMES) for one in methods])
     columns |= _effect_columns(results, trait)
     arrays = [to_arrow(one) if isinstance(one, np.ndarray) else one for one in columns.values()]
     # Parquet is written twice as fast with no nulls to allow for.
@@ -63,21 +65,25 @@ def association_table(
 
 
 def _effect_columns(results: Records, trait: Trait) -> dict[str, Any]:
-    effects, margins = _by_column(results["effect"]), _by_column(results["margin"])
-    values = [effects, effects - margins, effects + margins]
-    name, suffixes = "beta", [""]
+    effects, errors = _by_column(results["effect"]), _by_column(results["error"])
+    margins = errors * _by_column(results["quantile"])[:, None]
+    values, suffixes = [effects, effects - margins, effects + margins], [""]
     if trait.levels:
         with np.errstate(over="ignore"):
-            name, values = "odds_ratio", [np.exp(value, out=value) for value in values]
-        if len(trait.levels) > 2:
+            values = [np.exp(value, out=value) for value in values]
+        if trait.outcomes > 1:
             suffixes = [f"_{level}" for level in trait.levels[1:]]
-    columns = {}
+    columns, prefixes = {}, (trait.effect, "ci_lower", "ci_upper", "se")
     for outcome, suffix in enumerate(suffixes):
         for index, effect in enumerate(models.EFFECTS):
             if effect == "additive" or len(suffixes) <= MOST_OUTCOMES_IN_FULL:
-                for prefix, value in zip((name, "ci_lower", "ci_upper"), values, strict=True):
+                for prefix, value in zip(prefixes, (*values, errors), strict=True):
                     columns[f"{prefix}_{effect}{suffix}"] = value[index, outcome]
-        columns[f"se_additive{suffix}"] = results["additive_error"][:, outcome].copy()
+    if effects.shape[1] > len(suffixes):
+        columns |= _named("ranked_beta", models.EFFECTS, effects[:, 1])
+        columns |= _named("ranked_se", models.EFFECTS, errors[:, 1])
+    if trait.outcomes == 1:
+        columns["correlation_wm_mm"] = results["correlation"].copy()
     return columns
 
 

@@ -1,7 +1,7 @@
 """The whole scan of one trait, with no files."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from lmlpipe.association.adjusting import fit_null_model
-from lmlpipe.association.choose import choose_test
 from lmlpipe.association.merging import Scan
 from lmlpipe.association.records import Exclusion
 from lmlpipe.association.scan import Scanner
@@ -18,6 +16,7 @@ from lmlpipe.association.selected import withheld_hits
 from lmlpipe.association.tally import Tally
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.model.fitting import fit_null_model
 from lmlpipe.qc.analysis import Analysis
 from lmlpipe.qc.samples import check_samples
 from lmlpipe.samples.from_values import trait_of
@@ -38,6 +37,9 @@ def scan(
     *,
     groups: Any = None,
     control: object = None,
+    type: str | None = None,
+    levels: Sequence[object] | None = None,
+    time: Any = None,
     model: str | None = None,
     exact: bool | None = None,
     adjust: str | None = None,
@@ -47,8 +49,8 @@ def scan(
     """Check the samples, adjust for their structure, and test each SNP, as the pipeline does.
 
     Args:
-        phenotype, covariates, groups: in the samples' order, or indexed by their IDs.
-        control, transform: as in the config's `phenotype` section.
+        phenotype, covariates, groups, time: in the samples' order, or indexed by their IDs.
+        control, type, levels, transform: as in the config's `phenotype` section.
         model, exact: as in `selection`.
         adjust: as in `structure`.
         qc: any limits of that section.
@@ -64,31 +66,32 @@ def scan(
     sections = {
         "selection": {"model": model, "exact": exact},
         "structure": {"adjust": adjust},
-        "phenotype": {"transform": transform},
+        "phenotype": {"transform": transform, "type": type},
         "qc": qc,
     }
     config = from_plain(read_section(sections, Config, Path()))
-    trait = trait_of(genotypes.ids, phenotype, covariates, groups, control)
+    trait = trait_of(
+        genotypes.ids, phenotype, covariates, groups, control, config.phenotype.type, levels, time
+    )
     # In order of ID, as in the pipeline.
     order = np.array(sorted(range(len(genotypes)), key=genotypes.ids.__getitem__))
     genotypes = genotypes.subset(order)
     checks = check_samples(genotypes, qc=config.qc, pcs=config.structure.pcs)
     analysis = Analysis.of(genotypes, trait.among(order), checks)
     null = fit_null_model(analysis, config.structure.adjust, config.phenotype.transform)
-    test = choose_test(analysis.genotypes, null, config.selection.exact)
-    scanner = Scanner(analysis, null, test, config.qc)
+    scanner = Scanner(analysis, null, config.qc, config.selection.exact)
     records = np.concatenate(list(scanner.run()))
 
     def read(sizes: Iterable[int]) -> Iterator[Records]:
         return iter(np.split(records, np.cumsum(list(sizes))[:-1]))
 
-    finished = Scan(analysis.genotypes, null, read, config.selection.model)
+    finished = Scan(null, read, config.selection.model)
     finished.settle(int((records["exclusion"] == Exclusion.TESTED).sum()), config.selection.exact)
     tally = Tally(finished, analysis, config.qc)
     table = pa.concat_tables(map(_with_plain_text, tally.tables()))
     excluded = pa.Table.from_batches(tally.excluded()).to_pydict()
     withheld, notes = withheld_hits(tally.removed())
-    notes += scanner.equilibrium.warnings + tally.warnings() + list(null.notes)
+    notes += scanner.equilibrium.warnings + tally.warnings() + null.description.notes
     for note in notes:
         log.warning(note)
     frame: pd.DataFrame = table.to_pandas()

@@ -2,28 +2,28 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmlpipe.association import thresholds
-from lmlpipe.association.null_model import NullModel
+from lmlpipe.association.models import Note
 from lmlpipe.association.records import Exclusion, record_type, take_records
-from lmlpipe.association.refits import refit_until_settled
 from lmlpipe.association.selection import chosen_tests, cutoff
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
-from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import text_array, to_arrow, to_numpy
+from lmlpipe.model.description import Adjustment
+from lmlpipe.model.limits import SMALL_STUDY
+from lmlpipe.model.null import NullModel
 from lmlpipe.settings.selection import Selection
 from lmlpipe.stats.arrays import Floats, Integers, Records
 
 MOST_ROWS_A_BLOCK = 65_536
 BYTES_A_BLOCK = 1 << 25
 REFITS_A_TASK = 16
-VARIANT_COLUMNS = ["snp", "chromosome", "position", "allele1", "allele2"]
+VARIANT_COLUMNS = ["snp", "chromosome", "position", "allele1", "allele2", "females_only"]
 
 
 @dataclass(frozen=True)
@@ -47,17 +47,18 @@ class Scan:
 
     def __init__(
         self,
-        genotypes: Genotypes,
         null: NullModel,
         read: Callable[[Iterable[int]], Iterator[Records]],
         model: str,
     ) -> None:
-        self.genotypes, self.null, self.read, self.model = genotypes, null, read, model
-        self._plain = null.outcomes == 1 and len(null.basis) == 1 and null.kinship is None
+        self.genotypes, self.null, self.read, self.model = null.genotypes, null, read, model
+        said = null.description
+        adjusted = said.adjustment is not Adjustment.NONE or said.heterozygosity
+        self._plain = null.trait.outcomes == 1 and len(null.basis) == 1 and not adjusted
         self._refitted: list[tuple[Integers, Records]] = []
 
     def blocks(self) -> Iterator[Block]:
-        size = min(MOST_ROWS_A_BLOCK, BYTES_A_BLOCK // record_type(self.null.outcomes).itemsize)
+        size = min(MOST_ROWS_A_BLOCK, BYTES_A_BLOCK // record_type(self.null.effects).itemsize)
         variants = self.genotypes.variants.select(VARIANT_COLUMNS)
         batches = [variants[chunk] for chunk in shard_chunks(len(variants), size)]
         first = 0
@@ -65,14 +66,18 @@ class Scan:
             tested = take_records(records, records["exclusion"] == Exclusion.TESTED)
             for rows, results in self._refitted:
                 here = slice(*np.searchsorted(rows, [first, first + len(tested)]))
+                notes = tested["results"]["notes"][rows[here] - first] & Note.TWO_GENOTYPES
                 tested["results"][rows[here] - first] = results[here]
+                tested["results"]["notes"][rows[here] - first] |= notes.astype(np.uint8)
             first += len(tested)
             yield Block(batch.combine_chunks(), records, tested)
 
     def choose(self, records: Records) -> tuple[Integers, Floats]:
         """Each SNP's selecting model, and its -log10 p."""
-        tails, with_males = records["results"]["neg_log10_p"], records["males"].sum(axis=1) > 0
-        return chosen_tests(tails, records["counts"], self.model, self._plain, with_males)
+        counts, males = records["counts"], records["males"]
+        counts = counts + np.insert(males, 1, 0, axis=1)
+        plain = self._plain & (males[:, 0] + males[:, 1] == 0)
+        return chosen_tests(records["results"]["neg_log10_p"], counts, self.model, plain)
 
     def settle(
         self,
@@ -82,47 +87,33 @@ class Scan:
         selection: Selection | None = None,
         threads: int = 1,
     ) -> None:
-        """Fit exactly what a small study, the `listed` SNPs or a loose `selection` needs.
-
-        The scan itself has done so for all that could reach `thresholds.ALWAYS_REFITTED`.
-        """
-        names, small = text_array(list(listed)), 0 < tested <= thresholds.ALWAYS_EXACT
-        if not self.null.levels or self.null.kinship or not (small or len(names) or selection):
+        """Apply the tail's rule to a small study, the `listed` SNPs, or all near a `selection`."""
+        names = text_array(list(listed))
+        small = 0 < tested <= SMALL_STUDY and self.null.description.adjustment != Adjustment.MIXED
+        if not (small or len(names) or selection):
             return
-        kept = np.dtype([(name, record_type(1)[name]) for name in ("location", "counts", "males")])
-        parts, chromosomes = [], []
+        parts = []
         for block in self.blocks():
             variants, records = block.tested_variants, block.tested
-            tails, reach = self.choose(records)[1], records["results"]["reach"].copy()
             wanted = to_numpy(pc.is_in(variants["snp"], names)) | small
-            parts.append((records[list(kept.names or ())].astype(kept), tails, reach, wanted))
-            chromosomes += variants["chromosome"].chunks
-        snps, tails, reach, wanted = map(np.concatenate, zip(*parts, strict=True))
-        if np.isnan(reach).all():
-            return
-        exact = self._exact_test(snps["location"], pa.concat_arrays(chromosomes), fisher)
-
-        def refit(rows: Integers) -> Floats:
-            tasks = [rows[chunk] for chunk in shard_chunks(len(rows), REFITS_A_TASK)]
-            done = progress(threaded_map(exact, tasks, threads), "Exact fits", len(tasks))
-            records = np.zeros(len(rows), record_type(self.null.outcomes))
-            records["counts"], records["males"] = snps["counts"][rows], snps["males"][rows]
-            records["results"] = np.concatenate(list(done))
-            self._refitted.append((rows, records["results"]))
-            return self.choose(records)[1]
-
-        if len(rows := np.flatnonzero(wanted & ~np.isnan(reach))):
-            tails[rows], reach[rows] = refit(rows), np.nan
+            own = records["location"].copy(), records["results"]["scored"].copy()
+            parts.append((*own, self.null.keys(variants), self.choose(records)[1], wanted))
+        snps, scored, keys, tails, wanted = map(np.concatenate, zip(*parts, strict=True))
         if selection:
-            level = thresholds.threshold(selection)
-            rule = partial(cutoff, threshold=level, correction=selection.correction)
-            refit_until_settled(tails, reach, rule, refit)
+            hopeful, level = tails + np.log10(thresholds.MARGIN), thresholds.threshold(selection)
+            wanted |= hopeful >= cutoff(hopeful, level, selection.correction)
+        if not len(rows := np.flatnonzero(wanted & scored)):
+            return
+        from lmlpipe.association.calls import Calls, level_masks  # Loads numba.
+        from lmlpipe.association.snp_tests import SnpTests
 
-    def _exact_test(
-        self, snps: Records, chromosomes: pa.Array, fisher: bool
-    ) -> Callable[[Integers], Records]:
-        from lmlpipe.association.choose import calls_of, choose_test  # Loads numba.
+        test, trait = SnpTests(self.null, fisher), self.null.trait
+        everyone = level_masks(self.genotypes, trait.phenotype.values, 0)
 
-        test = choose_test(self.genotypes, self.null, fisher, screen=False)
-        calls = calls_of(self.genotypes, self.null, snps, chromosomes)
-        return lambda rows: test(calls.take(rows))
+        def refit(part: slice) -> Records:
+            calls = Calls(self.genotypes, snps[rows[part]])
+            return test(calls, keys[rows[part]], calls.count(everyone), exact=True)[0]
+
+        tasks = shard_chunks(len(rows), REFITS_A_TASK)
+        done = progress(threaded_map(refit, tasks, threads), "Exact fits", len(tasks))
+        self._refitted.append((rows, np.concatenate(list(done))))

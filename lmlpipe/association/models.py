@@ -3,7 +3,7 @@
 In this package a genotype is its number of mutant alleles: 0 is WW, 1 is WM and 2 is MM.
 """
 
-from enum import IntEnum, IntFlag
+from enum import IntFlag
 from typing import Any
 
 import numpy as np
@@ -18,18 +18,9 @@ EFFECTS = ("wm", "mm", *MODELS[1:])
 EFFECTS_OF = (slice(0, 2), slice(2, 3), slice(3, 4), slice(4, 5), slice(5, 6))
 # The predictor of each effect (columns) for each genotype (rows).
 CODING = np.array([[0, 0, 0, 0, 0, 0], [1, 0, 1, 0, 1, 1], [0, 1, 1, 1, 0, 2]], dtype=np.float64)
+# The allele count, in terms of the indicators of WM and MM.
+ALLELES = CODING[1:, -1:]
 NORMAL_95 = 1.959963984540054
-
-
-class Method(IntEnum):
-    NONE = 0
-    LIKELIHOOD_RATIO = 1
-    FISHER = 2
-    F = 3
-    SCORE = 4
-    FIRTH = 5
-    MIXED_F = 6
-    MIXED_SCORE = 7
 
 
 class Note(IntFlag):
@@ -38,61 +29,46 @@ class Note(IntFlag):
     SEPARATION = 4
     COLLINEAR = 8
     NO_RESIDUAL = 16
-    NOT_CONVERGED = 32
 
 
-METHOD_NAMES = (
-    "none",
-    "likelihood ratio",
-    "Fisher",
-    "F",
-    "score",
-    "Firth",
-    "mixed F",
-    "mixed score",
-)
 NOTE_TEXTS = {
     Note.TWO_GENOTYPES: "only two genotypes",
     Note.EMPTY_CELL: "empty cell: 0.5 added for an odds ratio",
     Note.SEPARATION: "separation",
     Note.COLLINEAR: "collinear with the covariates",
     Note.NO_RESIDUAL: "no residual variance",
-    Note.NOT_CONVERGED: "a fit did not converge",
 }
 
 
-def result_type(outcomes: int) -> np.dtype[np.void]:
-    """`outcomes` is the number of levels besides the control, or 1 for a quantitative phenotype."""
+def result_type(effects: int) -> np.dtype[np.void]:
+    """`effects` is the null model's: the levels besides the control, or the trait's scales."""
     return np.dtype(
         [
             ("neg_log10_p", np.float64, len(MODELS)),
             # Of the departure from additivity: the codominant model against the additive.
             ("dominance", np.float64),
-            # After a score test: the most that an exact fit of any model could give.
-            ("reach", np.float64),
-            # A log odds ratio or a difference, and half the width of its 95% interval.
-            ("effect", np.float32, (len(EFFECTS), outcomes)),
-            ("margin", np.float32, (len(EFFECTS), outcomes)),
-            ("additive_error", np.float32, (outcomes,)),
+            # A log ratio or a difference, and how many standard errors make half a 95% interval.
+            ("effect", np.float32, (len(EFFECTS), effects)),
+            ("error", np.float32, (len(EFFECTS), effects)),
+            ("quantile", np.float32, len(EFFECTS)),
+            # Between the effects of WM and of MM.
+            ("correlation", np.float32),
             ("method", np.int8, len(MODELS)),
             ("notes", np.uint8),
+            # Whether the tail's rule could still change the tests.
+            ("scored", bool),
         ],
         align=True,
     )
 
 
-def empty_results(count: int, outcomes: int) -> Records:
+def empty_results(count: int, effects: int) -> Records:
     """Results with no test done."""
-    blank = np.zeros(1, result_type(outcomes))
-    for name in ("neg_log10_p", "dominance", "reach", "effect", "margin", "additive_error"):
+    blank = np.zeros(1, result_type(effects))
+    for name in ("neg_log10_p", "dominance", "effect", "error", "correlation"):
         blank[name] = np.nan
+    blank["quantile"] = NORMAL_95
     return np.repeat(blank, count)
-
-
-def set_tests(results: Records, neg_log10_p: Floats, method: Method) -> None:
-    """Store (k, 6) values: the five models', and then dominance. NaN stands for no test."""
-    results["neg_log10_p"], results["dominance"] = neg_log10_p[:, :-1], neg_log10_p[:, -1]
-    results["method"] = ~np.isnan(neg_log10_p[:, :-1]) * np.int8(method)
 
 
 def with_dominance(values: NDArray[Any]) -> NDArray[Any]:
@@ -100,30 +76,11 @@ def with_dominance(values: NDArray[Any]) -> NDArray[Any]:
     return np.column_stack([values, np.maximum(values[:, CODOMINANT] - values[:, ADDITIVE], 0)])
 
 
-def with_additive_of(results: Records, others: Records) -> Records:
-    """`results`, changed to hold the additive test and effect of the `others`."""
-    for name in ("neg_log10_p", "method", "effect", "margin"):
-        results[name][:, -1] = others[name][:, -1]
-    results["additive_error"] = others["additive_error"]
-    results["reach"] = np.fmax(results["reach"], others["reach"])
-    results["notes"] |= others["notes"] & np.uint8(Note.NOT_CONVERGED)
-    return results
-
-
-def set_effects(
-    results: Records, effects: Floats, errors: Floats, quantile: Floats | float = NORMAL_95
-) -> None:
-    """Store (k, 6, outcomes) effects with their standard errors."""
-    results["effect"] = effects
-    results["margin"] = errors * quantile
-    results["additive_error"] = errors[:, -1]
-
-
 def add_note(results: Records, note: Note, where: ArrayLike = True) -> None:
     results["notes"] |= np.multiply(where, np.uint8(note))
 
 
-def genotype_df(counts: Counts) -> Integers:
+def genotype_df(counts: Counts | Floats) -> Integers:
     """(k, 5) how many effects of each model the observed genotypes allow, from (k, 3) counts."""
     ww, wm, mm = (counts > 0).T
     contrasts = ww.astype(np.int64) + wm + mm - 1

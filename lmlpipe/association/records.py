@@ -39,7 +39,7 @@ class Exclusion(IntEnum):
     ONE_LEVEL = 8
     COLLINEAR = 9
     NO_RESIDUAL = 10
-    NOT_CONVERGED = 11
+    INFO = 11
     MISSINGNESS = 12
 
 
@@ -54,23 +54,25 @@ def exclusion_texts(qc: Qc) -> dict[Exclusion, str]:
         Exclusion.ONE_LEVEL: "called in only one phenotype level",
         Exclusion.COLLINEAR: "collinear with the covariates",
         Exclusion.NO_RESIDUAL: "no residual variance to test against",
-        Exclusion.NOT_CONVERGED: "a fit did not converge",
+        Exclusion.INFO: f"imputation r² below {qc.min_info:g}",
         Exclusion.MISSINGNESS: "missingness goes with the trait, p-value below "
         f"{qc.min_missingness_p:g}",
     }
 
 
-def record_type(outcomes: int) -> np.dtype[np.void]:
+def record_type(effects: int) -> np.dtype[np.void]:
     return np.dtype(
         [
             ("location", LOCATION),
-            ("results", result_type(outcomes)),
+            ("results", result_type(effects)),
             ("hwe_p", np.float64),
             ("counts", np.int32, 3),
             ("controls", np.int32, 3),
             # On X, those with W and those with M.
             ("males", np.int32, 2),
+            ("maf", np.float64),
             ("call_rate", np.float32),
+            ("info", np.float32),
             ("sparse", bool),
             ("exclusion", np.uint8),
         ],
@@ -93,9 +95,9 @@ def write_records(chunks: Iterable[Records], path: Path) -> int:
     return tested
 
 
-def read_records(paths: Iterable[Path], outcomes: int, sizes: Iterable[int]) -> Iterator[Records]:
+def read_records(paths: Iterable[Path], effects: int, sizes: Iterable[int]) -> Iterator[Records]:
     """The shards' records in order, as blocks of the given sizes."""
-    files, kind = iter(paths), record_type(outcomes)
+    files, kind = iter(paths), record_type(effects)
     path, offset = next(files), 0
     for size in sizes:
         block = np.empty(size * kind.itemsize, dtype=np.uint8)

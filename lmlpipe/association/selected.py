@@ -23,6 +23,7 @@ from lmlpipe.stats.arrays import Flags, Floats, Integers, Records
 
 MOST_SELECTED = 2_000_000
 MOST_WITHHELD_NAMED = 20
+WITHHELD_COLUMNS = ["snp", "chromosome", "reason", "neg_log10_p"]
 CLUMP_COLUMNS = ["snp", "lead", "r2"]
 CORRECTED = {
     "none": "at p ≤ {level:g}",
@@ -106,9 +107,11 @@ def withheld_hits(removed: pa.Table, least: float | None = None) -> tuple[pa.Tab
     """The `removed` SNPs that reach this -log10 p, or the genome-wide one, and a note on them."""
     tails = to_numpy(removed["neg_log10_p"])
     rows = np.flatnonzero(tails >= (-np.log10(thresholds.GENOME_WIDE) if least is None else least))
-    withheld = removed.take(to_arrow(rows[np.argsort(-tails[rows], kind="stable")]))
+    withheld = removed.select(WITHHELD_COLUMNS).take(
+        to_arrow(rows[np.argsort(-tails[rows], kind="stable")])
+    )
     note = (
-        "Removed by the Hardy-Weinberg or the missingness rule, but significant: "
+        "Removed by quality control, but significant: "
         f"{examples(withheld['snp'].to_pylist(), MOST_WITHHELD_NAMED)}. Look at their genotype "
         "calls before you trust or dismiss them."
     )

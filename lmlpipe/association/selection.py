@@ -16,26 +16,21 @@ MEDIAN_CHI_SQUARED = NormalDist().inv_cdf(0.75) ** 2
 
 
 def chosen_tests(
-    tails: Floats, counts: Counts, model: str, plain: bool, with_males: Flags | bool = False
+    tails: Floats, counts: Counts, model: str, plain: Flags | bool
 ) -> tuple[Integers, Floats]:
     """Each SNP's selecting model and its -log10 p, from (k, 5) tails and (k, 3) genotype counts.
 
     The best of five is corrected for the choice: by the tests' joint normal distribution if they
-    are `plain` (one outcome and no adjustment) and of the same samples, and by Bonferroni's rule
-    if not. The additive test is of other samples where it is `with_males`.
+    are `plain` (one outcome and no adjustment), and by Bonferroni's rule if not.
     """
     if model != BEST:
         chosen = np.full(len(tails), models.MODELS.index(model))
-        if model != "overdominant" and np.any(with_males):
-            # Males have two genotypes on X, so without females these models are one.
-            chosen[with_males & ~counts.any(axis=1)] = models.MODELS.index("additive")
-        return chosen, tails[np.arange(len(tails)), chosen]
+        return chosen, tails[:, models.MODELS.index(model)].copy()
     chosen = np.nan_to_num(tails, nan=-1).argmax(axis=1)
     best = tails[np.arange(len(tails)), chosen]
-    # With two genotypes all the models are one test.
-    seen = np.count_nonzero(counts, axis=1)
-    tests = np.where(seen == 3, len(models.MODELS), 1.0 + (with_males & (seen == 2)))
-    if plain and (rows := (seen == 3) & np.logical_not(with_males)).any():
+    # With two genotypes all the models are one test, and one of them is missing.
+    tests = np.where(np.isnan(tails).any(axis=1), 1.0, len(models.MODELS))
+    if (rows := plain & (tests > 1) & counts.all(axis=1)).any():
         tests[rows] = _effective_tests(best[rows], counts[rows])
     return chosen, np.maximum(best - np.log10(tests), 0)
 

@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 from lmlpipe.association import models
 from lmlpipe.association.columns import association_table
 from lmlpipe.association.merging import Block, Scan
-from lmlpipe.association.records import Exclusion, exclusion_texts
+from lmlpipe.association.records import LOCATION, Exclusion, exclusion_texts, take_records
 from lmlpipe.association.selection import genomic_control
 from lmlpipe.association.thresholds import GENOME_WIDE
 from lmlpipe.genotypes.sense import check_scan
 from lmlpipe.io.arrow import text, text_array, to_arrow
+from lmlpipe.model.methods import METHOD_NAMES
 from lmlpipe.qc.analysis import Analysis
 from lmlpipe.samples.joining import NO_GENOTYPES
 from lmlpipe.settings.qc import Qc
@@ -24,7 +25,9 @@ from lmlpipe.stats.arrays import Records
 EXCLUDED_COLUMNS = ["kind", "id", "reason"]
 # Genotyping faults seldom cost more than this share of a study's SNPs.
 USUAL_LOSS = 0.05
-# The rules that can remove a true hit, and what it means when they remove many SNPs.
+# Of the SNPs that a filter removes, only those below this p-value are kept in mind.
+NOTEWORTHY = 0.05
+# What it means when a rule removes many SNPs.
 DOUBTFUL = {
     Exclusion.HARDY_WEINBERG: "If the samples come from several populations, name them in "
     "phenotype.groups.",
@@ -38,7 +41,7 @@ class Tally:
     def __init__(self, scan: Scan, analysis: Analysis, qc: Qc) -> None:
         self.scan, self.analysis, self.texts = scan, analysis, exclusion_texts(qc)
         self._columns: dict[str, list[Any]] = {}
-        self._methods = np.zeros(len(models.Method), dtype=np.int64)
+        self._methods = np.zeros(len(METHOD_NAMES), dtype=np.int64)
         self._reasons: dict[str, Counter[str]] = {"sample": Counter(), "snp": Counter()}
         self._sparse = 0
 
@@ -82,7 +85,10 @@ class Tally:
         return self._joined("locations")
 
     def removed(self) -> pa.Table:
-        """`snp`, `chromosome`, `reason` and `neg_log10_p` of what a `DOUBTFUL` rule removed."""
+        """`snp`, `chromosome`, `reason` and `neg_log10_p` of the tested SNPs that a filter removed.
+
+        Their `position` and `LOCATION` follow.
+        """
         return pa.concat_tables(self._columns["removed"])
 
     def warnings(self) -> list[str]:
@@ -112,11 +118,9 @@ class Tally:
             "lambda_dominance": genomic_control(self._joined("dominance")),
             "tested": int(methods.sum()),
             "genome_wide_hits": int((self._joined("tails") >= -np.log10(GENOME_WIDE)).sum()),
-            "tests": {
-                name: int(n) for name, n in zip(models.METHOD_NAMES, methods, strict=True) if n
-            },
+            "tests": {name: int(n) for name, n in zip(METHOD_NAMES, methods, strict=True) if n},
             "sparse": self._sparse,
-            "null_model": self.scan.null.summary(),
+            "null_model": self.scan.null.description.summary(),
             "snps_read": len(self.analysis.genotypes.variants),
             "excluded_snps": dict(self._reasons["snp"].most_common()),
             "samples_read": analysed + sum(left_out.values()),
@@ -131,12 +135,17 @@ class Tally:
         return text_array([self.texts.get(code, "") for code in Exclusion]).take(to_arrow(codes))
 
     def _removed(self, block: Block) -> pa.Table:
-        rows = np.flatnonzero(np.isin(block.records["exclusion"], list(DOUBTFUL)))
-        records, names = block.records[rows], block.variants.select(["snp", "chromosome"])
-        table = names.take(to_arrow(rows)).append_column(
-            "reason", self._texts_of(records["exclusion"])
-        )
-        return table.append_column("neg_log10_p", to_arrow(self.scan.choose(records)[1]))
+        rows = np.flatnonzero(block.records["exclusion"] != Exclusion.TESTED)
+        tails = self.scan.choose(take_records(block.records, rows))[1]
+        rows, tails = rows[kept := tails > -np.log10(NOTEWORTHY)], tails[kept]
+        records, variants = take_records(block.records, rows), block.variants.take(to_arrow(rows))
+        columns = {name: variants[name] for name in ("snp", "chromosome")}
+        columns |= {"reason": self._texts_of(records["exclusion"]), "neg_log10_p": to_arrow(tails)}
+        columns["position"] = variants["position"]
+        columns |= {
+            name: to_arrow(records["location"][name].copy()) for name in LOCATION.names or ()
+        }
+        return pa.table(columns)
 
     def _rows(self, kind: str, names: pa.Array, why: pa.Array) -> pa.RecordBatch:
         counted = why.value_counts().tolist()

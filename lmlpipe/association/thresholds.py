@@ -1,14 +1,13 @@
 """What the selection settings mean for the scan. The workflow reads this, so it stays light."""
 
+from lmlpipe.model.limits import TAIL
 from lmlpipe.settings.config import Config
 from lmlpipe.settings.selection import Selection
 
 GENOME_WIDE = 5e-8
 ERROR_RATE = 0.05
-# The scan fits exactly every SNP that could reach this p-value, whatever the settings.
-ALWAYS_REFITTED = 1e-6
-# Studies with no more SNPs than this keep no score test.
-ALWAYS_EXACT = 2000
+# A score test's p-value may be this many times that of the tail's rule.
+MARGIN = 20
 
 
 def threshold(selection: Selection) -> float:
@@ -20,10 +19,8 @@ def threshold(selection: Selection) -> float:
 def refit_settings(config: Config) -> list[str]:
     """The selection settings that can call for more exact fits than the scan has made."""
     selection = config.selection
-    if config.phenotype.type == "quantitative":
-        return []
     if selection.snps:
         return ["selection.snps"]
-    if selection.correction == "none" and threshold(selection) <= ALWAYS_REFITTED:
+    if selection.correction == "none" and threshold(selection) * MARGIN <= TAIL * 1.001:
         return []
     return ["selection.threshold", "selection.correction"]

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lmlpipe.association import models
-from lmlpipe.association.calls import Calls
 from lmlpipe.association.exact import fisher_tail
-from lmlpipe.association.models import Method, Note
-from lmlpipe.association.small_samples import bartlett_factors, without_empty_cells
+from lmlpipe.association.models import Note
 from lmlpipe.compute.compiled import kernel
 from lmlpipe.errors import InputError
+from lmlpipe.model.limits import NEGLIGIBLE_FACTOR
+from lmlpipe.model.methods import Method
+from lmlpipe.model.tail import williams
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Records
 from lmlpipe.stats.tails import chi_squared_tail
 
@@ -20,6 +21,8 @@ from lmlpipe.stats.tails import chi_squared_tail
 SET_APART = (0, 2, 1)
 LARGEST_COUNT = 10_000_000
 TELLING_DEVIANCE = 3.84
+# An empty cell counts as this much, which gives about the mid-p value of the exact test.
+EMPTY_CELL = 0.25
 
 
 def table_tests(tables: ArrayLike, exact: bool = True) -> Records:
@@ -42,7 +45,7 @@ def table_tests(tables: ArrayLike, exact: bool = True) -> Records:
             f"Table {np.argwhere(bad)[0, 0]} holds {cells[bad][0]:g}; a count is a whole number "
             f"from 0 to {LARGEST_COUNT:,}."
         )
-    return TableTest(exact, calibrated=False).of_tables(cells.astype(np.int64))
+    return TableTest(exact, calibrated=False)(cells.astype(np.int64))
 
 
 @dataclass
@@ -51,34 +54,52 @@ class TableTest:
 
     fisher: bool
     calibrated: bool
-    snp_bytes: int = 0
 
-    def __call__(self, calls: Calls) -> Records:
-        return self.of_tables(calls.tables)
-
-    def of_tables(self, tables: Counts) -> Records:
+    def __call__(self, tables: Counts) -> Records:
         count, levels, _ = tables.shape
         deviances, effects, errors, padded = _fits(tables)
         genotypes, sizes = np.einsum("klg->kg", tables), np.einsum("klg->kl", tables)
         outcomes = np.maximum(np.count_nonzero(sizes, axis=1) - 1, 0)
         df = models.with_dominance(models.genotype_df(genotypes) * outcomes[:, None])
+        method = np.full(df.shape, Method.LIKELIHOOD_RATIO, dtype=np.int8)
         if self.calibrated and levels > 2:
-            deviances /= bartlett_factors(tables)
+            factors = _williams_factors(genotypes, sizes)
+            corrected = factors > NEGLIGIBLE_FACTOR
+            deviances[corrected] /= factors[corrected]
+            method[corrected] |= Method.CORRECTED
         elif self.calibrated:
             # Fisher has no test of dominance.
             rows = np.flatnonzero(padded & (deviances[:, -1] > TELLING_DEVIANCE))
             expected = (
                 sizes[rows, :, None] * genotypes[rows, None] / sizes[rows].sum(1)[:, None, None]
             )
-            filled = _fits(without_empty_cells(tables[rows], expected))[0]
-            deviances[rows, -1] = np.minimum(deviances[rows, -1], filled[:, -1])
+            filled = np.where(tables[rows] > 0, tables[rows], np.minimum(expected, EMPTY_CELL))
+            filled *= (genotypes[rows] / np.maximum(filled.sum(axis=1), 1e-300))[:, None]
+            deviances[rows, -1] = np.minimum(deviances[rows, -1], _fits(filled)[0][:, -1])
         results = models.empty_results(count, levels - 1)
-        models.set_tests(results, chi_squared_tail(deviances, df), Method.LIKELIHOOD_RATIO)
-        models.set_effects(results, effects, errors)
+        tails = chi_squared_tail(deviances, df)
+        results["neg_log10_p"], results["dominance"] = tails[:, :-1], tails[:, -1]
+        results["method"] = (method * ~np.isnan(tails))[:, :-1]
+        results["effect"], results["error"] = effects, errors
+        # WM and MM are both set against WW.
+        shared = (1 / (tables[:, :2, 0] + 0.5 * (tables[:, :2, 0] == 0))).sum(axis=1)
+        results["correlation"] = shared / (errors[:, 0, 0] * errors[:, 1, 0])
         models.add_note(results, Note.EMPTY_CELL, padded)
         if self.fisher and levels == 2:
             _use_fisher(results, tables, df)
         return results
+
+
+def _williams_factors(genotypes: Counts, sizes: Counts) -> Floats:
+    """(k, 6) from the margins. Dominance has the factor of the codominant model."""
+    n = np.maximum(genotypes.sum(axis=1, keepdims=True), 1)
+    whole = williams(1 / np.maximum(genotypes, 1), genotypes, (genotypes > 0).sum(1) - 1, sizes)
+    others = []
+    for coding in models.CODING.T[2:]:
+        squares = (coding - (genotypes @ coding)[:, None] / n) ** 2
+        leverages = 1 / n + squares / np.maximum(np.vecdot(squares, genotypes), 1e-9)[:, None]
+        others.append(williams(leverages, genotypes, 1, sizes))
+    return np.column_stack([whole, *others, whole])
 
 
 def _fits(tables: Counts | Floats) -> tuple[Floats, Floats, Floats, Flags]:

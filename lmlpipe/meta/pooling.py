@@ -128,8 +128,7 @@ def pooled_table(
         mirror = name[:-2] + {"ww": "mm", "wm": "wm", "mm": "ww"}[name[-2:]]
         counts[name] = total(np.where(turned, numbers(records, mirror), numbers(records, name)))
     genotypes = np.column_stack([counts[name] for name in COUNTS[:3]])
-    with_males = counts["n_additive"] > counts["n"]
-    chosen, selecting = chosen_tests(tails, genotypes, model, False, with_males)
+    chosen, selecting = chosen_tests(tails, genotypes, model, False)
 
     named, is_turned = records.select(NAMES).take(to_arrow(firsts)), to_arrow(turned[firsts])
     columns: dict[str, Any] = {name: named[name] for name in NAMES[:3]}

@@ -32,6 +32,8 @@ class _Stored(msgspec.Struct):
     rows: bytes
     variables: list[_StoredVariable]
     has_groups: bool
+    has_time: bool
+    ordered: bool
     structure: bytes
     excluded: dict[str, str]
     notes: list[str]
@@ -86,11 +88,9 @@ class Analysis:
         if on_x.any() and (on_x & to_numpy(own.variants["excluded"].is_null())).any():
             females, males = own.females.sum(), own.males.sum()
             name, two, one = own.sex_words
-            both = f"{females:,} known {two}s, whom the {males:,} {one}s join in the additive test"
+            both = f"{females:,} known {two}s, whom the {males:,} {one}s join as homozygotes"
             which = f"{females:,} known {two}s only" if not males else both
-            alone = (
-                f"No sample is {two}, so {name} is analysed in the {one}s, by the additive test."
-            )
+            alone = f"No sample is {two}, so {name} is analysed in the {one}s alone."
             notes.append(f"{name} is analysed in the {which}." if females else alone)
         structure = checks.structure.subset(rows) if checks else Structure.unchecked(len(rows))
         return Analysis(own, trait.among(rows), structure, rows, reasons, notes)
@@ -99,12 +99,23 @@ class Analysis:
         trait = self.trait
         variables = [
             _StoredVariable(each.name, each.values.astype(np.float64).tobytes(), each.levels)
-            for each in (trait.phenotype, *trait.covariates, *filter(None, [trait.groups]))
+            for each in (
+                trait.phenotype,
+                *trait.covariates,
+                *filter(None, [trait.groups, trait.time]),
+            )
         ]
         rows = self.rows.astype(np.int64).tobytes()
         np.savez(structure := io.BytesIO(), **self.structure.arrays())
         stored = _Stored(
-            rows, variables, bool(trait.groups), structure.getvalue(), self.excluded, self.notes
+            rows,
+            variables,
+            bool(trait.groups),
+            bool(trait.time),
+            trait.ordered,
+            structure.getvalue(),
+            self.excluded,
+            self.notes,
         )
         path.write_bytes(msgspec.msgpack.encode(stored))
 
@@ -116,9 +127,10 @@ class Analysis:
             Variable(each.name, np.frombuffer(each.values).copy(), each.levels)
             for each in stored.variables
         )
+        time = others.pop() if stored.has_time else None
         groups = others.pop() if stored.has_groups else None
         rows = np.frombuffer(stored.rows, np.int64)
-        trait = Trait(phenotype, others, groups)
+        trait = Trait(phenotype, others, groups, stored.ordered, time)
         structure = Structure.from_arrays(np.load(io.BytesIO(stored.structure)))
         return Analysis(
             _genotypes_of(genotypes, rows), trait, structure, rows, stored.excluded, stored.notes

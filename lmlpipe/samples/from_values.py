@@ -1,5 +1,6 @@
 """Make a `Trait` from the arrays, series and frames that a program holds."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,16 @@ import pandas as pd
 
 from lmlpipe.errors import InputError, examples
 from lmlpipe.io.cells import Column
+from lmlpipe.samples.read_trait import is_ordinal
 from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import (
     FEW_WHOLE_NUMBERS,
     MAX_COVARIATE_LEVELS,
     MAX_GROUPS,
     Variable,
+    checked_times,
     read_levels,
+    read_ordinal,
     read_phenotype,
 )
 from lmlpipe.tables import MAX_LEVELS
@@ -26,18 +30,33 @@ def trait_of(
     covariates: Any = None,
     groups: Any = None,
     control: object = None,
+    kind: str | None = None,
+    levels: Sequence[object] | None = None,
+    time: Any = None,
 ) -> Trait:
     """Values are in the order of `ids`, unless a series or frame is indexed by those IDs.
 
     Text, booleans and pandas categories are levels. So is a phenotype of two numbers.
     """
-    main = _phenotype(_only(_aligned(phenotype, ids, "phenotype"), "phenotype"), control)
+    values = _only(_aligned(phenotype, ids, "phenotype"), "phenotype")
+    order = None if levels is None else list(map(_text, levels))
+    if ordered := is_ordinal(kind, order):
+        if order is None and isinstance(values.dtype, pd.CategoricalDtype):
+            order = list(map(_text, values.cat.categories))
+        main = read_ordinal(_column(values), order, plink_coding=False)
+    elif kind == "quantitative":
+        main = read_phenotype(_column(values), kind, None, plink_coding=False)[0]
+    else:
+        main = _phenotype(values.astype("category") if kind else values, control)
+    if time is not None:
+        times = _variable(_only(_aligned(time, ids, "time"), "time"), MAX_LEVELS, "a time")
+        time = checked_times(times, main, ordered)
     columns = [] if covariates is None else _aligned(covariates, ids, "covariates").items()
     others = [_variable(column, MAX_COVARIATE_LEVELS, "a covariate") for _, column in columns]
     strata = main if main.levels else None
     if groups is not None:
         strata = _levels(_only(_aligned(groups, ids, "groups"), "groups"), MAX_GROUPS, "groups")
-    return Trait(main, others, strata)
+    return Trait(main, others, strata, ordered, time)
 
 
 def _aligned(values: Any, ids: list[str], what: str) -> pd.DataFrame:

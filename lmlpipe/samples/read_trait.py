@@ -15,8 +15,11 @@ from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import (
     FEW_WHOLE_NUMBERS,
     MAX_GROUPS,
+    Variable,
+    checked_times,
     read_covariate,
     read_levels,
+    read_ordinal,
     read_phenotype,
 )
 from lmlpipe.settings.phenotype import Phenotype
@@ -37,18 +40,29 @@ def read_trait(
     column, assumed = settle_missing(column, chosen.missing)
     if one_of_several and _is_not_meant(chosen, column):
         chosen = replace(chosen, control=None)
+    ordered = is_ordinal(chosen.type, chosen.levels)
+    notes: list[str] = []
     try:
-        phenotype, notes = read_phenotype(column, chosen.type, chosen.control, column.plink_coding)
+        if ordered:
+            phenotype = read_ordinal(column, chosen.levels, column.plink_coding)
+        else:
+            kind = "categorical" if chosen.time else chosen.type
+            phenotype, notes = read_phenotype(column, kind, chosen.control, column.plink_coding)
     except InputError as error:
-        if not (one_of_several and re.search(r"phenotype\.(control|type)", str(error))):
+        if not (one_of_several and re.search(r"phenotype\.(control|type|levels)", str(error))):
             raise
         raise InputError(
             f"{error} To set it for this trait alone, write {{{name}: VALUE}}."
         ) from None
     notes += assumed
+    time = None
+    if chosen.time:
+        own, assumed = settle_covariate(sheets.column(chosen.time), chosen.missing, False)
+        time = checked_times(Variable(own.name, own.numbers()), phenotype, ordered)
+        notes += assumed
 
     if (path := chosen.covariates_path) and not chosen.covariates:
-        taken = {name_key(it) for it in (column.name, chosen.groups, chosen.sex) if it}
+        taken = {name_key(it) for it in (column.name, chosen.groups, chosen.sex, chosen.time) if it}
         listed = covariate_columns(sheets.sheets[-2], chosen.id)
         chosen = replace(chosen, covariates=[it for it in listed if name_key(it) not in taken])
         if chosen.covariates:
@@ -63,6 +77,8 @@ def read_trait(
         if not one_of_several:
             raise InputError(f"phenotype.covariates holds the phenotype itself, {column.name!r}.")
         coded = [name for name in coded if name_key(name) != name_key(column.name)]
+    if time and name_key(time.name) in names:
+        raise InputError(f"phenotype.covariates holds the time to the event, {time.name!r}.")
     if spare := [name for name in coded if name_key(name) not in names]:
         raise InputError(f"phenotype.categorical: {examples(spare)} is not among the covariates.")
     categorical = set(map(name_key, coded))
@@ -75,11 +91,17 @@ def read_trait(
     if chosen.groups and not (groups and name_key(chosen.groups) == name_key(column.name)):
         own, _ = settle_covariate(sheets.column(chosen.groups), chosen.missing, True)
         groups = read_levels(own, MAX_GROUPS, "groups")
-    used = {name_key(each.name) for each in (phenotype, *covariates, groups) if each}
+    used = {name_key(each.name) for each in (phenotype, *covariates, groups, time) if each}
     for file, columns in spare_columns.items():
         if spare := [name for name in columns if name_key(name) not in used]:
             notes.append(f"Not read as SNPs in {file}: {examples(spare, 10)}.")
-    return Trait(phenotype, covariates, groups), notes
+    return Trait(phenotype, covariates, groups, ordered, time), notes
+
+
+def is_ordinal(kind: str | None, levels: Sequence[str] | None) -> bool:
+    if levels is not None and kind not in (None, "ordinal"):
+        raise InputError(f"phenotype.levels is for an ordinal phenotype, but its type is {kind}.")
+    return kind == "ordinal" or levels is not None
 
 
 def with_ranges(names: Sequence[str], sheets: SampleSheets) -> list[str]:

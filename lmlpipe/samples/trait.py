@@ -14,11 +14,17 @@ from lmlpipe.stats.arrays import Integers
 
 @dataclass(frozen=True)
 class Trait:
-    """A categorical phenotype has its control level first, and is its own groups by default."""
+    """A categorical phenotype has its control level first, and is its own groups by default.
+
+    The levels of an `ordered` one rise from there. With a `time`, its two levels say whether an
+    event happened then.
+    """
 
     phenotype: Variable
     covariates: list[Variable] = field(default_factory=list)
     groups: Variable | None = None
+    ordered: bool = False
+    time: Variable | None = None
 
     @property
     def name(self) -> str:
@@ -32,7 +38,12 @@ class Trait:
     @property
     def outcomes(self) -> int:
         """How many effects a genotype has: one for each level but the control, or just one."""
-        return max(len(self.levels) - 1, 1)
+        return 1 if self.ordered else max(len(self.levels) - 1, 1)
+
+    @property
+    def effect(self) -> str:
+        """What the tables call a genotype's effect."""
+        return "hazard_ratio" if self.time else "odds_ratio" if self.levels else "beta"
 
     @property
     def groups_name(self) -> str:
@@ -52,8 +63,9 @@ class Trait:
     def lacking(self) -> dict[int, str]:
         """The samples that lack the phenotype or a covariate, each with its first reason."""
         reasons: dict[int, str] = {}
-        for variable in (*reversed(self.covariates), self.phenotype):
-            what = "phenotype" if variable is self.phenotype else f"covariate {variable.name}"
+        own = [self.phenotype, self.time] if self.time else [self.phenotype]
+        named = [(it, f"covariate {it.name}") for it in reversed(self.covariates)]
+        for variable, what in (*named, *((it, "phenotype") for it in own)):
             rows = np.flatnonzero(np.isnan(variable.values)).tolist()
             reasons |= dict.fromkeys(rows, f"missing {what}")
         return reasons
@@ -62,11 +74,12 @@ class Trait:
         """For these samples only, in which the phenotype must still vary."""
         before, after = self.phenotype, self.phenotype.among(samples)
         lost_control = before.levels and after.levels and before.levels[0] != after.levels[0]
-        if lost_control or np.ptp(after.values) == 0:
+        if (lost_control and not self.ordered) or np.ptp(after.values) == 0:
             raise InputError(
                 f"The phenotype {before.name!r} has fewer than two levels, or no controls, once "
                 "samples that lack a covariate or fail quality control are left out. What remains "
                 f"is {examples(after.levels or after.values[:1])}."
             )
         covariates = [covariate.among(samples) for covariate in self.covariates]
-        return Trait(after, covariates, self.groups.among(samples) if self.groups else None)
+        groups, time = (it.among(samples) if it else None for it in (self.groups, self.time))
+        return Trait(after, covariates, groups, self.ordered, time)

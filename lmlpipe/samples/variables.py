@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -107,6 +108,54 @@ def read_phenotype(
     return Variable(column.name, values, [levels[index] for index in order]), notes
 
 
+def read_ordinal(column: Column, order: Sequence[str] | None, plink_coding: bool) -> Variable:
+    """Levels from the lowest to the highest: in this `order`, or else that of their numbers."""
+    column = _blank(_blank(column, PLINK_UNKNOWN_CODE) if plink_coding else column, UNKNOWN)
+    variable = read_levels(column, MAX_LEVELS, "an ordinal phenotype")
+    levels = variable.levels or []
+    if len(levels) < 2:
+        raise _too_few_levels(column)
+    if order is None and column.words():
+        raise InputError(
+            f"{column.path}: the ordinal phenotype {column.name!r} has the levels "
+            f"{examples(levels, 12)}. List them in phenotype.levels, the lowest first."
+        )
+    known = ~np.isnan(variable.values)
+    codes, ranks = variable.values[known].astype(int), np.zeros(len(levels))
+    if order is None:
+        ranks[codes] = column.numbers()[known]
+    else:
+        places = {_spelling(level): at for at, level in enumerate(order)}
+        if len(places) < len(order):
+            raise InputError("phenotype.levels lists a level twice.")
+        if absent := [level for level in levels if _spelling(level) not in places]:
+            raise InputError(
+                f"{column.path}: {column.name!r} has the levels {examples(absent, 12)}, which "
+                "phenotype.levels does not list. Add them there, or to phenotype.missing."
+            )
+        ranks[:] = [places[_spelling(level)] for level in levels]
+    _, firsts, ranked = np.unique(ranks, return_index=True, return_inverse=True)
+    variable.values[known] = ranked[codes]
+    return replace(variable, levels=[levels[at] for at in firsts])
+
+
+def checked_times(time: Variable, event: Variable, ordered: bool) -> Variable:
+    if ordered or len(event.levels or ()) != 2:
+        raise InputError(
+            f"phenotype.time is set, so {event.name!r} must have two levels: whether the event "
+            "happened or not."
+        )
+    if time.levels is not None or time.name == event.name or (time.values < 0).any():
+        raise InputError(
+            f"phenotype.time: {time.name!r} must be a column of its own, with numbers from 0 up."
+        )
+    return time
+
+
+def _spelling(level: str) -> str:
+    return re.sub(r"\.0+$", "", level.strip().casefold())
+
+
 def _too_few_levels(column: Column) -> InputError:
     seen = ", ".join(
         f"{cell!r} ({count:,})" for cell, count in Counter(column.cells).most_common(8)
@@ -183,8 +232,9 @@ def _numeric_type(column: Column, distinct: set[float], control: str | None) -> 
     values = examples((f"{value:g}" for value in sorted(distinct)), FEW_WHOLE_NUMBERS)
     raise InputError(
         f"{column.path}: the phenotype {column.name!r} has the values {values}, which may be "
-        "levels or amounts. Set phenotype.type to categorical or quantitative. If one is "
-        "a code for missing, as 0 is to PLINK, list it in phenotype.missing."
+        "levels or amounts. Set phenotype.type to categorical or quantitative, or to ordinal if "
+        "the levels are in order. If one is a code for missing, as 0 is to PLINK, list it in "
+        "phenotype.missing."
     )
 
 

@@ -23,7 +23,7 @@ class Phenotype:
     column: str | None = setting(
         None,
         "The phenotype's column; not needed if a `.fam`, `.ped` or `.psam` has just one. With "
-        "a list, `control`, `type` and `transform` may be set by trait.",
+        "a list, `control`, `type`, `levels`, `time` and `transform` may be set by trait.",
     )
     control: str | None = setting(
         None,
@@ -31,9 +31,21 @@ class Phenotype:
         " `healthy` or `no`, the lowest code, or the largest of three or more levels.",
         per_trait=True,
     )
-    type: Literal["categorical", "quantitative"] | None = setting(
+    type: Literal["categorical", "ordinal", "quantitative"] | None = setting(
         None,
-        "Needed where the column is a few whole numbers other than a binary code.",
+        "Needed for ordered levels, and where the column is a few whole numbers other than a "
+        "binary code.",
+        per_trait=True,
+    )
+    levels: list[str] | None = setting(
+        None,
+        "The levels of an ordinal phenotype, from the lowest to the highest. Numbers need none.",
+        per_trait=True,
+    )
+    time: str | None = setting(
+        None,
+        "The column of times to an event, or to the end of follow-up. `column` then says whether "
+        "the event happened, and its `control` level means that it did not.",
         per_trait=True,
     )
     missing: list[str] | None = setting(

@@ -20,6 +20,9 @@ class Qc:
         most=1,
     )
     min_maf: float = setting(0.01, "The lowest minor allele frequency kept.", least=0, most=0.5)
+    min_info: float = setting(
+        0.3, "The lowest imputation r² kept, as the analysed samples show it.", least=0, most=1
+    )
     min_hwe_p: float = setting(
         1e-06,
         "A SNP is left out if its Hardy-Weinberg p-value is lower, in controls and in all samples.",

@@ -20,20 +20,21 @@ COVERAGE = 0.95
 
 
 def log_bayes_factors(scores: Floats, information: Floats) -> Floats:
-    """(k,) against no effect, from the (k, 2, outcomes) scores of WM and MM and their (k, 2, 2)."""
+    """(k,) against no effect, from (k, outcomes, 2) scores of WM and MM and their information."""
     shapes = [*(np.outer(coding, coding) for coding in MODE_CODING), FREE_COVARIANCE]
-    squares, factors = np.einsum("kao,kbo->kab", scores, scores), []
+    squares, factors = scores[..., None] * scores[..., None, :], []
     # For 2 by 2 matrices, (1 + PI)^-1 P is (P + |P| adj(I)) / |1 + PI|.
-    (a, b), (c, d) = information.transpose(1, 2, 0)
-    crossed = np.einsum("abk,kab->k", np.array([[d, -b], [-c, a]]), squares)
+    (a, b), (c, d) = information.transpose(2, 3, 0, 1)
+    crossed = np.einsum("abko,koab->ko", np.array([[d, -b], [-c, a]]), squares)
     for shape, chance in zip(shapes, MODE_PRIOR, strict=True):
-        along, trace = (np.einsum("ab,kab->k", shape, it) for it in (squares, information))
+        along, trace = (np.einsum("ab,koab->ko", shape, it) for it in (squares, information))
         for size in EFFECT_SIZES:
             volume = np.linalg.det(shape) * size**4
             widening = 1 + size**2 * trace + volume * (a * d - b * c)
             gain = (size**2 * along + volume * crossed) / widening
-            cost = scores.shape[2] * np.log(widening)
-            factors.append((gain - cost) / 2 + np.log(chance / len(EFFECT_SIZES)))
+            factors.append(
+                (gain - np.log(widening)).sum(axis=1) / 2 + np.log(chance / len(EFFECT_SIZES))
+            )
     return np.asarray(np.logaddexp.reduce(factors, axis=0))
 
 

@@ -1,15 +1,15 @@
 """The independent signals of one locus, by conditional tests, and each one's credible set."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from lmlpipe.association import models
+from lmlpipe.association.models import ALLELES
+from lmlpipe.model.fit import Fit, known_in
+from lmlpipe.model.score import Test
 from lmlpipe.signals import bayes
-from lmlpipe.signals.coding import Calls, coded, fit_given
-from lmlpipe.signals.region import Region
-from lmlpipe.signals.regression import Fit, Regression
+from lmlpipe.signals.coding import alleles_of, coded, hypothesis
+from lmlpipe.signals.region import Region, Scores
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.tails import chi_squared_tail
 
@@ -25,8 +25,6 @@ LEAST_GAIN = 4.0
 # Exact Bayes factors go to the SNPs in such LD with the lead, and to a few more that may matter.
 CLOSE_R2 = 0.5
 EXACT_FACTORS, NEGLIGIBLE = 50, 12.0
-# Beyond these moments of the residuals, the far tail of an F test is too light.
-MOST_SKEW, MOST_KURTOSIS = 0.5, 4.0
 EQUAL = 1e-7
 
 
@@ -55,24 +53,17 @@ class Search:
     Args:
         model: the genetic model that SNPs are tested under.
         least: the -log10 p that a signal needs, given the others.
-        outside: (k, samples) leads of other loci that are in LD with this one.
-        calibrated: check the F test by a score test, if the trait is far from normal.
+        outside: the (k, 2, samples) terms of leads of other loci that are in LD with this one.
     """
 
     def __init__(
-        self,
-        regression: Regression,
-        region: Region,
-        model: str,
-        least: float,
-        outside: Calls,
-        calibrated: bool,
+        self, null: Fit, region: Region, model: str, least: float, outside: Floats
     ) -> None:
-        self.regression, self.region, self.outside = regression, region, outside
-        self.model, self.least, self.calibrated = model, least, calibrated
-        self._scores: dict[frozenset[int], tuple[Floats, Floats]] = {}
+        self.null, self.region, self.outside = null, region, outside
+        self.model, self.least = model, least
+        self._scores: dict[frozenset[int], Scores] = {}
         self._last: tuple[set[int], Fit] | None = None
-        self._tails: dict[tuple[int, frozenset[int]], float] = {}
+        self._tests: dict[tuple[int, frozenset[int]], Test] = {}
 
     def leads(self, first: int, most: int) -> list[int]:
         """At most `most` leads, strongest first, starting from the best hit."""
@@ -92,60 +83,46 @@ class Search:
 
     def tail(self, snp: int, given: list[int]) -> float:
         """-log10 p of a SNP given others; 0 if there is no test."""
-        key = snp, frozenset(given)
-        if key not in self._tails:
-            calls = self.region.calls([snp])
-            tail = self._tail(self._fit_for(calls, given), coded(calls[0], self.model))
-            self._tails[key] = 0.0 if math.isnan(tail) else tail
-        return self._tails[key]
+        return float(np.nan_to_num(self._test(snp, given).neg_log10_p))
 
-    def _tail(self, fit: Fit, terms: Floats) -> float:
-        tail = fit.test(terms).neg_log10_p
-        if tail > 0 and self.calibrated and not self.regression.levels:
-            skew, kurtosis = ((fit.residuals**power).mean() for power in (3, 4))
-            if abs(skew) > MOST_SKEW or kurtosis > MOST_KURTOSIS:
-                return min(tail, fit.score_tail(terms))
-        return tail
+    def _test(self, snp: int, given: list[int]) -> Test:
+        if (key := (snp, frozenset(given))) not in self._tests:
+            terms, asked = self.region.terms([snp])[0], [hypothesis(self.model)]
+            self._tests[key] = self._fit(given).tests(terms, asked, ALLELES)[0]
+        return self._tests[key]
 
     def describe(self, lead: int, leads: list[int]) -> Signal:
-        others = _but(leads, lead)
-        given, calls = self._given(others), self.region.calls([lead])
-        fit = self._fit_for(calls, others)
-        by_count = fit_given(self.regression, given, calls, "additive") if len(given) else fit
-        additive = self._tail(by_count, coded(calls[0], "additive"))
-        r2 = self.region.r2(lead)
+        others, terms = _but(leads, lead), self.region.terms([lead])[0]
+        given, fit = self._given(others), self._fit(others)
+        by_count = self.null.given(coded(given, "additive"))
+        additive = by_count.tests(terms, [hypothesis("additive")], ALLELES)[0]
+        test = additive if self.model == "additive" else self._test(lead, others)
+        r2, calls = self.region.r2(lead), self.region.calls([lead])[0, fit.rows]
         probabilities = self._probabilities(lead, others, r2)
         return Signal(
             lead,
-            fit.n,
-            len(np.unique(calls[0, fit.rows])),
+            test.n,
+            len(np.unique(calls[calls >= 0])),
             not len(given),
-            additive if self.model == "additive" else self._tail(fit, coded(calls[0], self.model)),
-            additive,
-            mode_probabilities(fit, calls[0]),
+            test.neg_log10_p,
+            additive.neg_log10_p,
+            mode_probabilities(fit, terms),
             r2,
             probabilities,
             bayes.credible_set(probabilities, lead),
         )
 
-    def _given(self, snps: list[int]) -> Calls:
-        return np.vstack([self.outside, *(self.region.calls([snp]) for snp in sorted(snps))])
+    def _given(self, snps: list[int]) -> Floats:
+        return np.concatenate([self.outside, self.region.terms(sorted(snps))])
 
     def _fit(self, given: list[int]) -> Fit:
-        """The last fit is kept, since SNPs with no missing call share it."""
         if self._last is None or self._last[0] != set(given):
-            fit = fit_given(self.regression, self._given(given), self.outside[:0])
-            self._last = set(given), fit
+            self._last = set(given), self.null.given(coded(self._given(given)))
         return self._last[1]
 
-    def _fit_for(self, calls: Calls, given: list[int]) -> Fit:
-        if calls.min() >= 0:
-            return self._fit(given)
-        return fit_given(self.regression, self._given(given), calls)
-
-    def _rough_scores(self, given: list[int]) -> tuple[Floats, Floats]:
+    def _rough_scores(self, given: list[int]) -> Scores:
         if (key := frozenset(given)) not in self._scores:
-            self._scores[key] = self.region.rough_scores(self._fit(given))
+            self._scores[key] = self.region.scores(self._fit(given))
         return self._scores[key]
 
     def _hopeful(self, given: list[int], least: float, most: int, share: float = 0) -> Integers:
@@ -154,12 +131,12 @@ class Search:
         Their -log10 p is above `least`, and above that `share` of the largest.
         """
         scores, information = self._rough_scores(given)
-        coding = models.CODING[1:, models.EFFECTS_OF[models.MODELS.index(self.model)]]
+        coding = hypothesis(self.model).coding
         information = coding.T @ information @ coding
-        statistics = _statistics(coding.T @ scores, information)
-        df = np.maximum((np.diagonal(information, axis1=1, axis2=2) > 0).sum(axis=1), 1)
-        rough = np.nan_to_num(chi_squared_tail(statistics, df * scores.shape[2])).round(3)
-        rough[given] = 0
+        df = np.maximum((np.einsum("koii->koi", information) > EQUAL).sum(axis=(1, 2)), 1)
+        rough = chi_squared_tail(_statistics(scores @ coding, information), df)
+        rough = np.nan_to_num(rough).round(3)
+        rough[given] = rough[self.region.removed] = 0
         values, firsts = np.unique(-rough, return_index=True)
         return np.sort(firsts[-values > max(least, share * rough.max())][:most])
 
@@ -209,14 +186,15 @@ class Search:
         if len(snps) < 2:
             return []
         guide = self.region.calls(leads[:1])[0]
-        scores, information = self.region.joint_scores(self._fit(given), snps, guide)
+        (scores,), (information,) = self.region.joint_scores(self._fit(given), snps, guide)
 
         def statistics(terms: Integers) -> Floats:
-            return _statistics(scores[terms], information[terms[:, :, None], terms[:, None]])
+            own = scores[:, terms], information[:, terms[:, :, None], terms[:, None]]
+            return _statistics(*(each.swapaxes(0, 1) for each in own))
 
         own, pairs = np.arange(2 * len(snps)).reshape(-1, 2), np.c_[np.triu_indices(len(snps), 1)]
         alone, both = statistics(own), statistics(own[pairs].reshape(-1, 4))
-        df = len(coded(guide, self.model)) * scores.shape[1]
+        df = hypothesis(self.model).coding.shape[1] * len(scores)
         needed = chi_squared_tail(both - alone[pairs].max(axis=1), df) > NEARLY * self.least
         gain = chi_squared_tail(both - alone[np.isin(snps, leads)].sum(), df)
         if not (fit := needed & (gain > NEARLY * LEAST_GAIN)).any():
@@ -225,9 +203,10 @@ class Search:
 
     def _gain(self, old: list[int], new: list[int]) -> float:
         """By how much more leads fit the same samples better, as -log10 p."""
-        fit = fit_given(self.regression, self.outside, self.region.calls([*old, *new]))
+        known = known_in(coded(self.region.terms([*old, *new])))
+        fit = self.null.given(coded(self.outside)).among(known)
         before, after = (
-            fit.test(np.vstack([coded(calls) for calls in self.region.calls(leads)]))
+            fit.test(coded(self.region.terms(leads)), alleles_of(len(leads)))
             for leads in (old, new)
         )
         df = max(after.df - before.df, 1)
@@ -240,23 +219,30 @@ class Search:
         best = best[factors[best] > factors.max() - NEGLIGIBLE]
         snps = np.unique(np.r_[lead, best, np.flatnonzero(r2 >= CLOSE_R2)])
         guide = self.region.completed(lead, r2)
-        factors[snps] = bayes.log_bayes_factors(*self.region.scores(self._fit(others), snps, guide))
+        scores = self.region.guided_scores(self._fit(others), snps, guide)
+        factors[snps] = bayes.log_bayes_factors(*scores)
+        # A faulty assay can be strong by itself, and counts only if it could be this signal's.
+        factors[self.region.removed & (r2 < CLOSE_R2)] = -np.inf
         factors[others] = -np.inf
         return bayes.probabilities(factors)
 
 
-def mode_probabilities(fit: Fit, calls: Calls) -> Floats:
+def mode_probabilities(fit: Fit, terms: Floats) -> Floats:
     """(4,) the support for each of `bayes.MODES`, by exact fits."""
-    terms = np.vstack([coded(calls, mode) for mode in bayes.MODES])
-    statistics = np.array([fit.test(term[None]).statistic for term in terms])
-    information = (fit.adjusted(terms) ** 2).sum(axis=1)
-    return bayes.mode_probabilities(statistics, information, len(fit.residuals))
+    tests = fit.tests(terms, map(hypothesis, bayes.MODES), ALLELES)
+    (information,) = fit.products([terms[None]], ALLELES).standardised()[1]
+    by_mode = np.einsum("ma,oab,mb->mo", bayes.MODE_CODING, information, bayes.MODE_CODING)
+    statistics = np.array([test.statistic for test in tests])
+    return bayes.mode_probabilities(
+        statistics, np.maximum(by_mode.mean(axis=1), 0), len(information)
+    )
 
 
 def _statistics(scores: Floats, information: Floats) -> Floats:
-    """(k,) chi-squared from (k, terms, outcomes) scores; a term may have no information."""
-    solved = np.linalg.solve(information + EQUAL * np.eye(scores.shape[1]), scores)
-    return np.asarray(np.einsum("kao,kao->k", scores, solved))
+    """(k,) chi-squared from `Scores`; a term may have no information."""
+    ridge = 1e-6 * np.einsum("koii->ko", information).clip(0) + EQUAL
+    widened = information + ridge[..., None, None] * np.eye(scores.shape[2])
+    return np.asarray((scores * np.linalg.solve(widened, scores[..., None])[..., 0]).sum((1, 2)))
 
 
 def _but(leads: list[int], lead: int) -> list[int]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,18 @@ import pandas as pd
 
 from lmlpipe.settings.signals import Signals
 from lmlpipe.signals import bayes
-from lmlpipe.signals.coding import BEYOND_CHANCE, Calls, centred, evidence_of_ld
+from lmlpipe.signals.coding import BEYOND_CHANCE, centred, evidence_of_ld
 from lmlpipe.signals.conditional import Search, Signal
-from lmlpipe.signals.loci import Locus, clumps, merge_linked, merge_overlapping
+from lmlpipe.signals.loci import Locus, clumps, follow_ld, merge_linked, merge_overlapping
 from lmlpipe.signals.region import Region
-from lmlpipe.signals.scanned import Scanned
+from lmlpipe.signals.scanned import Rows, Scanned
 from lmlpipe.signals.tables import LEADS, LOCI, LOCUS_SNPS, table
-from lmlpipe.stats.arrays import Flags, Floats
+from lmlpipe.stats.arrays import Flags, Floats, Integers
 
 # Without a map, hits this many columns apart are neighbours.
 UNMAPPED_DISTANCE = 50
+# A SNP that a filter removed is tried as a candidate up to this far beyond a locus.
+NEAR = 500_000
 MOST_SNPS = 20_000
 MOST_OUTSIDE_LEADS = 5
 ERROR_RATE = 0.05
@@ -58,9 +61,11 @@ def find_signals(scanned: Scanned, hits: Flags, least: float, model: str, limits
         locus.rows = np.sort(locus.rows[np.argsort(-tails[locus.rows], kind="stable")[:MOST_SNPS]])
     results: list[tuple[Locus, list[Signal]]] = [(locus, []) for locus in rest]
     names = scanned.snps["chromosome"].iloc[[locus.best for locus in searched]].tolist()
+    for locus, chromosome in zip(searched, names, strict=True):
+        locus.rows = np.r_[locus.rows, _withheld(scanned, chromosome, locus, least)]
     for chromosome in dict.fromkeys(names):
         own = [locus for locus, name in zip(searched, names, strict=True) if name == chromosome]
-        results += _search_chromosome(scanned, chromosome, own, least, model, limits)
+        results += _search_chromosome(scanned, own, least, model, limits)
     results.sort(key=lambda result: result[0].best)
     if scanned.is_ancestry and loci:
         notes.append(
@@ -88,34 +93,47 @@ def _loci(scanned: Scanned, tails: Floats, hits: Flags, limits: Signals) -> list
         positions, distance = np.arange(1, len(snps) + 1), UNMAPPED_DISTANCE
     loci = clumps(chromosomes, positions, tails, hits, distance)
 
-    def direction(row: int) -> Floats:
-        counts = centred(scanned.calls(np.array([row]))[0])
-        counts -= (null.basis @ counts / len(counts)) @ null.basis
-        return counts / max(float(np.linalg.norm(counts)), 1e-6)
+    design = lru_cache(4)(lambda key: null.unrelated(key).design)
+
+    def directions(rows: Rows) -> Floats:
+        counts, basis = centred(scanned.terms(rows)), design(scanned.key(rows[0]))
+        counts -= (counts @ basis.T / basis.shape[1]) @ basis
+        return np.asarray(counts / np.maximum(np.linalg.norm(counts, axis=1, keepdims=True), 1e-6))
 
     if scanned.is_ancestry:
         return loci
-    linked = merge_linked(loci, chromosomes, direction, limits.max_loci)
+    linked = merge_linked(loci, chromosomes, directions, limits.max_loci)
+    for locus in sorted(linked[: limits.max_loci], key=lambda locus: locus.best):
+        follow_ld(locus, chromosomes, positions, distance, directions)
     return merge_overlapping(linked, positions > 0)
 
 
+def _withheld(scanned: Scanned, chromosome: str, locus: Locus, least: float) -> Integers:
+    """The hits near a locus that a filter removed. Any of them may be the cause of its signals."""
+    if (removed := scanned.removed) is None:
+        return np.zeros(0, np.int64)
+    places = scanned.snps["position"].to_numpy()[locus.rows]
+    near = removed["position"].between(places.min() - NEAR, places.max() + NEAR)
+    near &= (removed["chromosome"] == chromosome) & (removed["neg_log10_p"] >= least)
+    return np.flatnonzero(near) + len(scanned.snps)
+
+
 def _search_chromosome(
-    scanned: Scanned, chromosome: str, loci: list[Locus], least: float, model: str, limits: Signals
+    scanned: Scanned, loci: list[Locus], least: float, model: str, limits: Signals
 ) -> list[tuple[Locus, list[Signal]]]:
     """Strongest first. A locus that the signals of stronger ones explain gives its hits to them."""
-    regression = scanned.regression(chromosome)
     results: list[tuple[Locus, list[Signal]]] = []
-    earlier: list[tuple[Locus, Calls]] = []
+    earlier: list[tuple[Locus, Floats]] = []
     for locus in loci:
-        region = Region(scanned.calls, locus.rows, len(regression.phenotype))
+        region = Region(scanned, locus.rows)
         best = int(np.searchsorted(locus.rows, locus.best))
-        own = region.calls([best])
-        evidence = np.array([evidence_of_ld(own[0], calls) for _, calls in earlier])
+        own = region.terms([best])
+        evidence = np.array([evidence_of_ld(own[0], terms) for _, terms in earlier])
         closest = np.argsort(-evidence, kind="stable")[:MOST_OUTSIDE_LEADS]
         linked = [earlier[at] for at in closest if evidence[at] > BEYOND_CHANCE]
-        outside = np.vstack([own[:0], *(calls for _, calls in linked)])
+        outside = np.concatenate([own[:0], *(terms[None] for _, terms in linked)])
         further = max(least, math.log10(len(region) / ERROR_RATE))
-        search = Search(regression, region, model, further, outside, scanned.null.calibrated)
+        search = Search(scanned.fit(locus.best), region, model, further, outside)
         first = search.best([]) if linked and search.tail(best, []) < least else best
         if first is None:
             linked[0][0].hits = np.union1d(linked[0][0].hits, locus.hits)
@@ -123,13 +141,14 @@ def _search_chromosome(
         leads = [first] if scanned.is_ancestry else search.leads(first, limits.max_signals)
         results.append((locus, [search.describe(lead, leads) for lead in leads]))
         if not scanned.is_ancestry:
-            earlier += [(locus, calls) for calls in region.calls(leads)]
+            earlier += [(locus, terms) for terms in region.terms(leads)]
     return results
 
 
 def _leads(
     scanned: Scanned, number: int, locus: Locus, signals: list[Signal]
 ) -> Iterator[dict[str, Any]]:
+    names = scanned.described(locus.rows)["snp"]
     for rank, signal in enumerate(signals, 1):
         row = locus.rows[signal.lead]
         snp = scanned.snps.iloc[row].to_dict()
@@ -145,7 +164,7 @@ def _leads(
             "additive_neg_log10_p": tails[1],
             "marginal_neg_log10_p": snp["neg_log10_p"],
             "probability": signal.probabilities[signal.lead],
-            "credible_set": ",".join(scanned.snps["snp"].iloc[locus.rows[signal.credible_set]]),
+            "credible_set": ",".join(names.iloc[signal.credible_set]),
             "credible_set_size": len(signal.credible_set),
             # With two genotypes, the modes that are left cannot be told apart.
             "mode": bayes.MODES[signal.modes.argmax()] if signal.genotypes == 3 else "",
@@ -159,26 +178,30 @@ def _locus_snps(scanned: Scanned, number: int, locus: Locus, signals: list[Signa
     for own, signal in zip(inside, signals, strict=True):
         own[signal.credible_set] = True
     holder = (chances + inside).argmax(axis=0)
-    snps = scanned.snps.iloc[locus.rows].assign(
+    snps = scanned.described(locus.rows).assign(
         locus=number,
         r2=signals[0].r2,
         signal=np.where(inside.any(axis=0), holder + 1, 0),
         probability=np.take_along_axis(chances, holder[None], axis=0)[0],
         is_lead=np.isin(np.arange(len(locus.rows)), [signal.lead for signal in signals]),
     )
-    return table(snps, LOCUS_SNPS)
+    snps = snps[(snps["reason"] == "") | (snps["signal"] > 0)].rename(
+        columns={"reason": "withheld"}
+    )
+    return table(snps.sort_values("position", kind="stable"), LOCUS_SNPS)
 
 
 def _loci_table(scanned: Scanned, results: list[tuple[Locus, list[Signal]]]) -> pd.DataFrame:
     positions = scanned.snps["position"].to_numpy()
     # Unplaced SNPs come first, and are no start of a region.
-    spans = [np.trim_zeros(positions[locus.rows], "f") for locus, _ in results]
+    tested = [locus.rows[locus.rows < len(positions)] for locus, _ in results]
+    spans = [np.trim_zeros(positions[rows], "f") for rows in tested]
     loci = scanned.snps.iloc[[locus.best for locus, _ in results]].assign(
         locus=np.arange(1, len(results) + 1),
         start=[span[:1].sum() for span in spans],
         end=[span[-1:].sum() for span in spans],
         hits=[len(locus.hits) for locus, _ in results],
-        snps=[len(locus.rows) for locus, _ in results],
+        snps=list(map(len, tested)),
         signals=[len(signals) for _, signals in results],
     )
     return table(loci, LOCI)

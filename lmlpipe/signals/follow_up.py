@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from lmlpipe.samples.variables import Variable
@@ -38,7 +37,7 @@ def credible_sets(locus_snps: pd.DataFrame) -> pd.DataFrame:
     members = locus_snps[locus_snps["signal"] > 0].sort_values(
         "probability", ascending=False, kind="stable"
     )
-    columns = ["locus", "signal", "snp", "position", "probability", "neg_log10_p"]
+    columns = ["locus", "signal", "snp", "position", "probability", "neg_log10_p", "withheld"]
     return members.sort_values(["locus", "signal"], kind="stable")[columns]
 
 
@@ -78,8 +77,8 @@ def find_interactions(
     most_paired: int,
 ) -> Interactions:
     """For `snps` as `targets` gives them, of which the `most_paired` first are tested in pairs."""
-    null, notes = scanned.null, []
-    if null.levels > MOST_LEVELS and len(snps):
+    trait, notes = scanned.null.trait, []
+    if trait.outcomes + 1 > MOST_LEVELS and len(snps):
         notes.append(f"Interactions are not tested for a trait of over {MOST_LEVELS} levels.")
         snps = snps.iloc[:0]
     paired = [] if scanned.is_ancestry else snps.index[:most_paired].tolist()
@@ -93,20 +92,20 @@ def find_interactions(
     effects: dict[int, list[dict[str, Any]]] = {row: [] for row in snps.index}
     # In map order, since a mixed model is fitted for each chromosome.
     for row in sorted(snps.index):
-        name, chromosome = scanned.snps.iloc[row][["snp", "chromosome"]]
+        name = scanned.snps["snp"].iloc[row]
         others = [other for other in paired if other > row] if row in paired else []
         if not (others or exposures or strata):
             continue
-        regression, calls = scanned.regression(chromosome), scanned.calls(np.array([row]))[0]
+        fit, terms = scanned.fit(row), scanned.terms([row])[0]
         for at, exposure in enumerate(exposures):
-            found = interactions.with_exposure(regression, calls, exposure)
+            found = interactions.with_exposure(fit, terms, exposure)
             tests[0, row, at] = _row(name, exposure.name, "exposure", found, False)
         for other in others:
-            found = interactions.with_snp(regression, scanned.calls(np.array([row, other])))
+            found = interactions.with_snp(fit, scanned.terms([row, other]))
             same = snps.at[row, "locus"] == snps.at[other, "locus"] != 0
             tests[1, row, other] = _row(name, scanned.snps["snp"].iloc[other], "snp", found, same)
-        for variable in strata.values() if null.levels <= 2 else ():
-            rows = interactions.within_groups(regression, calls, variable)
+        for variable in strata.values() if trait.outcomes == 1 else ():
+            rows = interactions.within_groups(fit, terms, variable, trait.effect)
             effects[row] += [{"snp": name} | each for each in rows]
     frame = table([tests[key] for key in sorted(tests)], tables.INTERACTIONS)
     for _, own in frame.groupby("kind"):
@@ -115,7 +114,7 @@ def find_interactions(
         )
     frame["finding"] = frame["corrected_p"] <= interactions.ALPHA
     by_group = [each for own in effects.values() for each in own]
-    return Interactions(frame, table(by_group, tables.group_effect_columns(null.levels > 0)), notes)
+    return Interactions(frame, table(by_group, tables.group_effect_columns(trait.effect)), notes)
 
 
 def _row(a: str, b: str, kind: str, found: Interaction, same_locus: bool) -> dict[str, Any]:

@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from lmlpipe.association.skew import looks_normal
 from lmlpipe.lml.three_by_three.search import EDGES
+from lmlpipe.model.fit import Fit
 from lmlpipe.samples.variables import Variable
 from lmlpipe.signals import bayes
-from lmlpipe.signals.coding import Calls, coded, exposure_terms
+from lmlpipe.signals.coding import coded, exposure_terms
 from lmlpipe.signals.conditional import mode_probabilities
-from lmlpipe.signals.regression import Fit, Regression
-from lmlpipe.signals.tables import effect_name
-from lmlpipe.stats.arrays import Flags, Floats
+from lmlpipe.stats.arrays import Floats
 from lmlpipe.stats.tails import chi_squared_tail
 
 ALPHA = 0.05
@@ -40,22 +38,20 @@ class Interaction:
     edge_tails: dict[str, float] = field(default_factory=dict)
 
 
-def with_exposure(regression: Regression, calls: Calls, exposure: Variable) -> Interaction:
+def with_exposure(null: Fit, snp: Floats, exposure: Variable) -> Interaction:
     """Both genotype terms by each level, or by the value of a numeric exposure."""
-    genotype, own = coded(calls), exposure_terms(exposure)
-    known = (calls >= 0) & ~np.isnan(exposure.values)
-    fits = _main_effects(regression, np.vstack([genotype, own]), known)
-    return _interaction(fits, _products(genotype, own))
+    own = exposure_terms(exposure)
+    return _interaction(_main_effects(null, np.vstack([snp, own])), _products(snp, own))
 
 
-def with_snp(regression: Regression, calls: Calls) -> Interaction:
-    """The four products of two (2, samples) SNPs' D (two major alleles) and R (two minor ones)."""
-    fits = _main_effects(regression, np.vstack([*map(coded, calls)]), calls.min(axis=0) >= 0)
-    terms = _products(*((own == np.array([[0], [2]])).astype(float) for own in calls))
+def with_snp(null: Fit, snps: Floats) -> Interaction:
+    """The four products of two SNPs' D (two major alleles) and R (two minor ones)."""
+    fits = _main_effects(null, coded(snps))
+    terms = _products(*(np.array([1 - wm - mm, mm]) for wm, mm in snps))
     found, fit = _interaction(fits, terms), fits[0]
     if not found.robust_neg_log10_p >= -math.log10(ALPHA):
         return found
-    whole, outcomes = fit.test(terms), regression.outcomes
+    whole, outcomes = fit.test(terms), null.family.outcomes
     alone = {
         edge: fit.test(term[None]).neg_log10_p for edge, term in zip(EDGES, terms, strict=True)
     }
@@ -71,7 +67,7 @@ def with_snp(regression: Regression, calls: Calls) -> Interaction:
 
 
 def within_groups(
-    regression: Regression, calls: Calls, groups: Variable
+    null: Fit, snp: Floats, groups: Variable, effect_name: str
 ) -> Iterator[dict[str, Any]]:
     """A SNP's effect in each group, from one model in which the groups share the covariates.
 
@@ -80,31 +76,29 @@ def within_groups(
     """
     names = groups.levels or []
     members = groups.values == np.arange(len(names))[:, None]
-    known = (calls >= 0) & members.any(axis=0) & regression.tested
+    known = ~np.isnan(snp[0]) & members.any(axis=0)
     sizes = (members & known).sum(axis=1)
     for own in members:
         # A group of cases alone, or of controls, says nothing of an odds ratio.
-        if len(np.unique(regression.phenotype[own & known])) < 2:
+        if len(np.unique(null.family.values[own & known])) < 2 - (effect_name == "hazard_ratio"):
             known &= ~own
     if not known.any():
         return
-    modes = mode_probabilities(regression.fit(members * 1.0, known), calls)
+    modes = mode_probabilities(null.given(members * 1.0).among(known), snp)
     mode = bayes.MODES[0 if modes[0] >= ALPHA else modes.argmax()]
-    slopes = members * coded(calls, mode)
-    differences = _interaction(
-        _main_effects(regression, np.vstack([members, coded(calls)]), known), slopes
-    )
-    test = regression.in_own_units().fit(members * 1.0, known).estimate(slopes)
+    slopes = members * coded(snp, mode)
+    differences = _interaction(_main_effects(null.among(known), np.vstack([members, snp])), slopes)
+    test = null.in_own_units().given(members * 1.0).among(known).test(slopes)
     figures = test.effects + test.margins * np.array([0, -1, 1])
     with np.errstate(over="ignore"):
-        figures = np.exp(figures) if regression.levels else figures
+        figures = np.exp(figures) if effect_name != "beta" else figures
     for name, size, (effect, low, high) in zip(names, sizes, figures, strict=True):
         yield {
             "variable": groups.name,
             "group": name,
             "model": mode,
             "n": size,
-            effect_name(bool(regression.levels)): effect,
+            effect_name: effect,
             "ci_lower": low,
             "ci_upper": high,
             "heterogeneity_df": differences.df,
@@ -125,16 +119,15 @@ def _products(first: Floats, second: Floats) -> Floats:
     return (first[:, None] * second).reshape(-1, first.shape[1])
 
 
-def _main_effects(regression: Regression, terms: Floats, known: Flags) -> list[Fit]:
+def _main_effects(null: Fit, terms: Floats) -> list[Fit]:
     """The fit on each scale that an interaction must show on.
 
     Ranking bends the scale, which by itself makes two effects interact. It is not needed where
     only these effects kept the trait from being normal.
     """
-    fit = regression.in_own_units().fit(terms, known)
-    if regression.measured is None or looks_normal(fit.residuals[0]):
-        return [fit]
-    return [regression.fit(terms, known), fit]
+    own = null.in_own_units()
+    fit = own.given(terms)
+    return [fit] if own is null or fit.normal else [null.given(terms), fit]
 
 
 def _interaction(fits: list[Fit], terms: Floats) -> Interaction:
@@ -142,8 +135,7 @@ def _interaction(fits: list[Fit], terms: Floats) -> Interaction:
     first, tail, robust = tests[0], math.nan, math.nan
     if first.df:
         tail = float(np.min([it.neg_log10_p for it in tests]))
-        robust = float(np.min([tail, *(it.score_tail(terms) for it in fits)]))
-        separated = np.isfinite(first.variances).sum() < first.df
-        if separated and tail > -math.log10(ALPHA):
+        robust = float(np.min([tail, *(it.robust_neg_log10_p(terms) for it in fits)]))
+        if first.separated and tail > -math.log10(ALPHA):
             tail = robust
-    return Interaction(fits[0].n, first.df, tail, robust)
+    return Interaction(first.n, first.df, tail, robust)

@@ -7,12 +7,19 @@ from itertools import pairwise
 import numpy as np
 
 from lmlpipe.signals.coding import BEYOND_CHANCE
+from lmlpipe.signals.scanned import Rows
 from lmlpipe.stats.arrays import Flags, Floats, Integers
+from lmlpipe.structure.survey import evenly
 
 # A chain of hits ends this many distances from its best one, so that it cannot fill a chromosome.
 LONGEST_CHAIN = 4
 SAME_LOCUS_R2 = 0.2
+# Beyond a locus, LD is tried at so many SNPs in each further distance.
+TRIED = 32
 MOST_FILLED = 5_000
+
+# Gives the (k, samples) adjusted allele counts of rows on one chromosome, each with a length of 1.
+Directions = Callable[[Rows], Floats]
 
 
 @dataclass
@@ -67,13 +74,40 @@ def _chains(positions: Integers, tails: Floats, hits: Flags, distance: int) -> l
     return found
 
 
+def follow_ld(
+    locus: Locus, chromosomes: Integers, positions: Integers, distance: int, directions: Directions
+) -> None:
+    """Widen the locus for as long as SNPs are in LD with its best hit, as in a cross they are."""
+    own = np.flatnonzero((chromosomes == chromosomes[locus.best]) & (positions > 0))
+    if not positions[locus.best]:
+        return
+    (lead,), places = directions([locus.best]), positions[own]
+    low, high = np.searchsorted(own, [locus.rows[positions[locus.rows] > 0][0], locus.rows[-1]])
+    for beyond, gaps in (
+        (own[:low][::-1], places[low] - places[:low][::-1]),
+        (own[high + 1 :], places[high + 1 :] - places[high]),
+    ):
+        kept = tried = 0
+        while tried < len(beyond):
+            stop = max(int(np.searchsorted(gaps, gaps[tried] + distance)), tried + TRIED)
+            some, tried = evenly(np.arange(tried, min(stop, len(beyond))), TRIED), stop
+            linked = (directions(beyond[some]) @ lead) ** 2 >= _least_r2(len(lead))
+            if not linked.any():
+                break
+            kept = int(some[linked][-1]) + 1
+        locus.rows = np.union1d(locus.rows, beyond[:kept])
+
+
+def _least_r2(samples: int) -> float:
+    return max(SAME_LOCUS_R2, BEYOND_CHANCE / samples)
+
+
 def merge_linked(
-    loci: list[Locus], chromosomes: Integers, direction: Callable[[int], Floats], most: int
+    loci: list[Locus], chromosomes: Integers, directions: Directions, most: int
 ) -> list[Locus]:
     """Join each locus to a stronger one of its chromosome if their best hits are in LD.
 
-    `direction` gives a SNP's adjusted allele counts with a length of 1. Only the `most` strongest
-    loci take others in.
+    Only the `most` strongest loci take others in.
     """
     merged: list[Locus] = []
     strongest: dict[int, list[tuple[Locus, Floats]]] = {}
@@ -82,9 +116,9 @@ def merge_linked(
         if not earlier and len(merged) >= most:
             merged.append(locus)
             continue
-        own = direction(locus.best)
+        (own,) = directions([locus.best])
         r2 = np.array([(other @ own) ** 2 for _, other in earlier])
-        if r2.max(initial=0) >= max(SAME_LOCUS_R2, BEYOND_CHANCE / len(own)):
+        if r2.max(initial=0) >= _least_r2(len(own)):
             host = earlier[r2.argmax()][0]
             host.hits = np.union1d(host.hits, locus.hits)
             host.rows = np.union1d(host.rows, locus.rows)

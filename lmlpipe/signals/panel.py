@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from lmlpipe.association.null_model import Adjustment, NullModel, Reason
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.labels import genotype_labels
 from lmlpipe.io.sheets import name_key
 from lmlpipe.lml.two_way import independence_test
 from lmlpipe.loglinear.panel import CELLS_A_SUBJECT, MOST_CELLS
+from lmlpipe.model.description import Description, Reason
 from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import Variable
 from lmlpipe.signals.coding import Calls
@@ -56,11 +56,9 @@ class Confounders:
     covariates: Sequence[Variable] = ()
     groups: Variable | None = None
     components: Sequence[Variable] = ()
-    # Components that go with the trait only as much as kinship accounts for.
-    spare: Sequence[Variable] = ()
 
     @classmethod
-    def of(cls, trait: Trait, structure: Structure, null: NullModel) -> Confounders:
+    def of(cls, trait: Trait, structure: Structure, null: Description) -> Confounders:
         """What determines the trait is no confounder of it."""
         if null.reason == Reason.TRAIT_IS_ANCESTRY:
             return cls(trait.covariates)
@@ -69,8 +67,7 @@ class Confounders:
             groups = None
         components = structure.pcs.T[: max(structure.ancestry_pcs, null.components)]
         pcs = [Variable(f"PC{number}", values) for number, values in enumerate(components, 1)]
-        telling = null.components if null.adjustment == Adjustment.MIXED else len(pcs)
-        return cls(trait.covariates, groups, pcs[:telling], pcs[telling:])
+        return cls(trait.covariates, groups, pcs)
 
     def all(self, more: Sequence[Variable] = ()) -> list[Variable]:
         """Each name once. A component whose name the user has taken is marked as ours."""
@@ -83,7 +80,7 @@ class Confounders:
                 replace(each, name=f"{each.name} (lmlpipe)")
                 if name_key(each.name) in named
                 else each
-                for each in (*self.components, *self.spare)
+                for each in self.components
             ),
         ]
 
@@ -221,7 +218,7 @@ def _default_covariates(
     trait: pd.Categorical, confounders: Confounders, taken: set[str], cuts: Cuts, notes: list[str]
 ) -> dict[str, pd.Categorical]:
     """Those that go most strongly with the trait come first."""
-    variables = [each for each in replace(confounders, spare=()).all() if each.name not in taken]
+    variables = [each for each in confounders.all() if each.name not in taken]
     columns = {each.name: _levels(each, cuts.get(name_key(each.name))) for each in variables}
     tails = {name: _association(trait, column) for name, column in columns.items()}
     covariates = {each.name for each in confounders.covariates}

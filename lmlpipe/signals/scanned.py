@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from lmlpipe.association.null_model import Adjustment, NullModel, Reason
-from lmlpipe.genotypes.pair_counting import read_codes
+from lmlpipe.association.calls import Calls as Snps
+from lmlpipe.association.records import LOCATION
+from lmlpipe.model.description import Reason
+from lmlpipe.model.fit import Fit
+from lmlpipe.model.null import NullModel
 from lmlpipe.signals.coding import Calls
-from lmlpipe.signals.regression import Regression
-from lmlpipe.stats.arrays import Integers, Records
-
-if TYPE_CHECKING:
-    from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.stats.arrays import Floats, Integers, Records
 
 SNP_COLUMNS = [
     "snp",
@@ -28,85 +25,61 @@ SNP_COLUMNS = [
     "neg_log10_p",
     "neg_log10_p_additive",
 ]
+Rows = Integers | Sequence[int]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Scanned:
-    """`snps` has the `SNP_COLUMNS` of the SNPs tested, in map order, and is indexed by row.
-
-    `calls` gives the (k, samples) minor allele counts of rows. A mixed model needs `genotypes`.
+    """Attributes:
+    snps: the `SNP_COLUMNS` of the SNPs tested, in map order and indexed by row.
+    locations: where each is among the genotypes.
+    removed: as `Tally.removed` gives them. Their rows are numbered on from the last of `snps`.
     """
 
     snps: pd.DataFrame
-    calls: Callable[[Integers], Calls]
+    locations: Records
     null: NullModel
-    mapped: bool = True
-    genotypes: Genotypes | None = None
-    locations: Records | None = None
-    # The chromosomes on which `calls` has males too.
-    haploid: frozenset[str] = frozenset()
-    _last: dict[str, Regression] = field(default_factory=dict)
+    removed: pd.DataFrame | None = None
 
-    @classmethod
-    def of(
-        cls, genotypes: Genotypes, null: NullModel, snps: pd.DataFrame, locations: Records
-    ) -> Scanned:
-        """`locations` says where each tested SNP is among the genotypes.
-
-        X has females only, if there are any.
-        """
-        calls = partial(_minor_alleles, genotypes, locations, False)
-        scanned = cls(snps, calls, null, genotypes.mapped, genotypes, locations)
-        return scanned if genotypes.females.any() else scanned.with_males()
-
-    def with_males(self) -> Scanned:
-        """As in the scan's additive test: on X males are homozygotes, and sex is a covariate."""
-        genotypes, locations = self.genotypes, self.locations
-        if genotypes is None or locations is None or not genotypes.males.any():
-            return self
-        return replace(
-            self,
-            calls=partial(_minor_alleles, genotypes, locations, True),
-            haploid=frozenset(self.snps["chromosome"][locations["females_only"]].unique()),
-            _last={},
-        )
+    @property
+    def mapped(self) -> bool:
+        return self.null.genotypes.mapped
 
     @property
     def is_ancestry(self) -> bool:
         """Then every hit goes with every other, and conditional tests would mean nothing."""
-        return self.null.reason == Reason.TRAIT_IS_ANCESTRY
+        return self.null.description.reason == Reason.TRAIT_IS_ANCESTRY
 
-    @property
-    def is_mixed(self) -> bool:
-        return self.null.adjustment == Adjustment.MIXED
+    def fit(self, row: int) -> Fit:
+        """The one that the scan tested this SNP against. Only the last is kept: go in map order."""
+        return self.null.fit(self.key(row))
 
-    def regression(self, chromosome: str) -> Regression:
-        """A mixed model is fitted anew for each chromosome: take them one after another."""
-        null = self.null
-        if self.genotypes is not None and chromosome in self.haploid:
-            null = null.given(self.genotypes.males[None].astype(float))
-        measured = null.measured if null.ranked else None
-        plain = Regression(null.phenotype, null.levels, null.basis, null.tested, measured=measured)
-        if not self.is_mixed:
-            return plain
-        if chromosome not in self._last:
-            self._last.clear()
-            assert self.genotypes is not None
-            # A binary trait too: the weights of its own model would not suit a logistic fit.
-            linear = replace(null, levels=0, log_odds=None)
-            whitening = linear.whitening(self.genotypes, chromosome)
-            self._last[chromosome] = replace(plain, whitening=whitening, inflation=null.inflation)
-        return self._last[chromosome]
+    def key(self, row: int) -> int:
+        on_x = bool(self.locations["females_only"][row])
+        return self.null.key(self.snps["chromosome"].iloc[row], on_x)
 
+    def located(self, rows: Rows) -> Snps:
+        own = np.asarray(rows, dtype=np.int64)
+        snps, late = np.zeros(len(own), LOCATION), own >= len(self.snps)
+        snps[~late] = self.locations[own[~late]]
+        if self.removed is not None and late.any():
+            for name in LOCATION.names or ():
+                snps[name][late] = self.removed[name].to_numpy()[own[late] - len(self.snps)]
+        return Snps(self.null.genotypes, snps)
 
-def _minor_alleles(genotypes: Genotypes, locations: Records, males: bool, rows: Integers) -> Calls:
-    if not len(rows):
-        return np.zeros((0, len(genotypes)), dtype=np.int8)
-    own = locations[rows]
-    codes = read_codes(genotypes, own, any_sex=males)
-    # WM and WW change places.
-    counts = codes ^ (codes & 2 == 0).view(np.int8)
-    if males and (on_x := own["females_only"]).any():
-        known = genotypes.females | (genotypes.males & (counts[on_x] != 1))
-        counts[on_x] = np.where(known, counts[on_x], -1)
-    return counts
+    def described(self, rows: Integers) -> pd.DataFrame:
+        """These ascending rows of `snps`, or of those removed, which have a `reason`."""
+        late = rows >= len(self.snps)
+        tested = self.snps.iloc[rows[~late]].assign(reason="")
+        if self.removed is None or not late.any():
+            return tested
+        removed = self.removed.iloc[rows[late] - len(self.snps)].set_axis(rows[late])
+        return pd.concat([tested, removed[["snp", "position", "neg_log10_p", "reason"]]])
+
+    def terms(self, rows: Rows) -> Floats:
+        """(k, 2, samples) probabilities of WM and MM, or NaN."""
+        return self.located(rows).terms().astype(float)
+
+    def calls(self, rows: Rows) -> Calls:
+        """(k, samples) the likeliest numbers of minor alleles, or -1."""
+        return self.located(rows).likeliest().astype(np.int8)

@@ -43,6 +43,7 @@ LOCUS_SNPS = {
     "signal": WHOLE,
     "probability": REAL,
     "is_lead": FLAG,
+    "withheld": TEXT,
 }
 LOCUS_GENES = {"locus": WHOLE, "gene": TEXT, "start": WHOLE, "end": WHOLE, "strand": TEXT}
 INTERACTIONS = {
@@ -57,30 +58,26 @@ INTERACTIONS = {
 DIRECT_TIES = {
     **dict.fromkeys(["variable", "kind", "copies"], TEXT),
     **dict.fromkeys(["n", "df"], WHOLE),
-    **dict.fromkeys(["neg_log10_p", "alone_neg_log10_p"], REAL),
+    **dict.fromkeys(["neg_log10_p", "alone_neg_log10_p", "needed_neg_log10_p"], REAL),
     "verdict": TEXT,
 }
 
 
-def effect_name(categorical: bool) -> str:
-    return "odds_ratio" if categorical else "beta"
-
-
-def genetic_model_columns(categorical: bool) -> Columns:
+def genetic_model_columns(effect: str) -> Columns:
     trait = {"mean": REAL, "se": REAL}
-    if categorical:
+    if effect != "beta":
         trait = {"level": TEXT, "controls": WHOLE, "controls_share": REAL}
         trait |= {"cases": WHOLE, "cases_share": REAL}
-    figures = [effect_name(categorical), "ci_lower", "ci_upper", "neg_log10_p", "aic"]
+    figures = [effect, "ci_lower", "ci_upper", "neg_log10_p", "aic"]
     names = dict.fromkeys(["snp", "model", "genotype"], TEXT)
     return names | {"n": WHOLE} | trait | dict.fromkeys(figures, REAL)
 
 
-def group_effect_columns(categorical: bool) -> Columns:
+def group_effect_columns(effect: str) -> Columns:
     return {
         **dict.fromkeys(["snp", "variable", "group", "model"], TEXT),
         "n": WHOLE,
-        **dict.fromkeys([effect_name(categorical), "ci_lower", "ci_upper"], REAL),
+        **dict.fromkeys([effect, "ci_lower", "ci_upper"], REAL),
         "heterogeneity_df": WHOLE,
         **dict.fromkeys(["heterogeneity_neg_log10_p", "heterogeneity_robust_neg_log10_p"], REAL),
     }

@@ -5,9 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from lmlpipe.stats.arrays import Flags, Floats
+from lmlpipe.stats.sweep import eliminate
 
 # The share of a row's length that must be left by the earlier ones, as in R.
 INDEPENDENT = 1e-7
+# The same for its sum of squares, where only cross-products are at hand.
+COLLINEAR_SHARE = 1e-9
 
 
 def intercept(samples: int) -> Floats:
@@ -45,3 +48,23 @@ def residuals(values: Floats, basis: Floats) -> Floats:
     for _ in range(2):
         values = values - (basis @ values / len(values)) @ basis
     return values
+
+
+def independent(rows: Floats) -> Flags:
+    """Which of the (k, n) rows are not collinear with those before them."""
+    products = rows @ rows.T
+    lengths = np.sqrt(np.maximum(np.diag(products), np.finfo(float).tiny))
+    scaled = (products / lengths / lengths[:, None])[None]
+    return np.asarray(eliminate(scaled, len(rows), COLLINEAR_SHARE)[0])
+
+
+def orthonormal(rows: Floats) -> Floats:
+    """Rows of length 1 with the same span."""
+    kept = rows[independent(rows)]
+    return np.linalg.inv(np.linalg.cholesky(kept @ kept.T)) @ kept
+
+
+def without(values: Floats, space: Floats) -> Floats:
+    """What the orthonormal rows of `space` leave of (..., n) values."""
+    held = (values @ space.T) @ space
+    return np.subtract(values, held, out=held)

@@ -1,50 +1,28 @@
 """Fit one multinomial logit model; with two levels that is logistic regression.
 
-`design` is (d, n). `levels` is (n,), with 0 for the control. Coefficients are (outcomes, d), and
-where they are flattened the outcomes of one column are neighbours.
+`design` is (d, n). `levels` is (n,), with 0 for the control.
 """
 
 from copy import copy
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.information import weighted_products
-from lmlpipe.stats.sweep import COLLINEAR, eliminate, sweep
+from lmlpipe.stats.newton import (
+    MOST_STEPS,
+    ROUNDING,
+    Likelihood,
+    NotConvergedError,
+    Point,
+    bordered,
+)
 
-MOST_STEPS = 200
-SMALL_STEP = 1e-5
-# For each sample: the rounding error of a log-likelihood, and the least information to act on.
-ROUNDING = 1e-12
-# A step that makes a sample this much less likely, in logs, may strand it where nothing is curved.
-LARGEST_SETBACK = 5.0
 NEAR_MAXIMUM = 0.01
 
 
-class NotConvergedError(ArithmeticError):
-    """The iteration ended short of the maximum."""
-
-
-@dataclass(frozen=True)
-class Point:
-    coefficients: Floats
-    probabilities: Floats  # (outcomes, n)
-    log_likelihoods: Floats  # (n,)
-
-
-@dataclass(frozen=True)
-class Fit:
-    """Under separation the likelihood is its supremum, and the coefficients point towards it."""
-
-    point: Point
-    coefficients: Floats
-    log_likelihood: float
-    variances: Floats  # (outcomes, d); NaN where the data leave a coefficient unbounded
-
-
-class Logit:
+class Logit(Likelihood):
     def __init__(self, design: Floats, levels: Integers, outcomes: int) -> None:
         self.design = design
         self.observed = (levels == np.arange(1, outcomes + 1)[:, None]).astype(np.float64)
@@ -71,69 +49,27 @@ class Logit:
         return Point(coefficients, odds / total, own - shift - np.log(total))
 
     def equations(self, point: Point) -> Floats:
-        """(1, m + 1, m + 1): the information, bordered by the score, ready to be swept."""
         outcomes, size = point.coefficients.shape[0], point.coefficients.size
-        matrix = np.zeros((size + 1, size + 1))
-        information, chances = matrix[:-1, :-1], point.probabilities
+        information, chances = np.zeros((size, size)), point.fitted
         if outcomes > 1:
             weighted = (self.design[:, None] * chances).reshape(size, -1)
             information[:] = -(weighted @ weighted.T)
         for outcome, weights in enumerate(chances * (1 - chances)):
             own = slice(outcome, None, outcomes)
             information[own, own] = weighted_products(self.design, weights)
-        matrix[-1, :-1] = matrix[:-1, -1] = (self.design @ (self.observed - chances).T).ravel()
-        return matrix[None]
-
-    def fit(self, point: Point, equations: Floats | None = None) -> Fit:
-        """Newton's method from `point`, whose `equations` may be given."""
-        outcomes, samples = self.observed.shape
-        for _ in range(MOST_STEPS):
-            matrix = self.equations(point) if equations is None else equations
-            equations = None
-            eliminate(solved := matrix.copy(), point.coefficients.size, ROUNDING * samples)
-            step, gain = solved[0, :-1, -1].reshape(-1, outcomes).T, -solved[0, -1, -1] / 2
-            if np.abs(step).max() < SMALL_STEP or gain < ROUNDING * samples / 100:
-                sweep(matrix, 0, point.coefficients.size, ROUNDING * samples)
-                variances = -np.diag(matrix[0])[:-1].reshape(-1, outcomes).T
-                bounded = (variances > 0) & (variances * COLLINEAR * samples < 1)
-                return Fit(
-                    point,
-                    point.coefficients + step,
-                    point.log_likelihoods.sum() + gain,
-                    np.where(bounded, variances, np.nan),
-                )
-            point = self._climb(point, step, gain)
-        raise NotConvergedError
-
-    def _climb(self, point: Point, step: Floats, expected_gain: float) -> Point:
-        for halvings in range(60):
-            trial = self.at(point.coefficients + step / 2**halvings)
-            if (gain := _gain(point, trial)) > -ROUNDING * self.design.shape[1]:
-                break
-        else:
-            raise NotConvergedError
-        # Towards a separation each step gains 1.26 times the expected, and 30 would be needed.
-        if gain > 1.2 * expected_gain:
-            further = self.at(point.coefficients + 4 * step)
-            return further if _gain(point, further) > gain else trial
-        return trial
-
-
-def _gain(point: Point, trial: Point) -> float:
-    change = trial.log_likelihoods - point.log_likelihoods
-    return float(change.sum()) if change.min() > -LARGEST_SETBACK else -np.inf
+        return bordered(information, (self.design @ (self.observed - chances).T).ravel())
 
 
 def firth_test(design: Floats, cases: Integers, tested: int) -> tuple[float, Floats, Floats]:
     """Firth's penalised likelihood-ratio test of the last `tested` rows of a design of full rank.
 
-    Returns the statistic, and those rows' coefficients and variances.
+    Returns the statistic, and those rows' coefficients and their covariance.
     """
     model = Logit(design, cases, 1)
     null, null_value, _ = _firth_fit(model, np.zeros((1, len(design))), len(design) - tested)
     full, value, information = _firth_fit(model, null, len(design))
-    variances = np.diag(np.linalg.inv(information)).astype(np.float64)
-    return max(2 * (value - null_value), 0), full[0, -tested:], variances[-tested:]
+    covariance = np.linalg.inv(information).astype(np.float64)[-tested:, -tested:]
+    return max(2 * (value - null_value), 0), full[0, -tested:], covariance
 
 
 def _firth_fit(model: Logit, coefficients: Floats, free: int) -> tuple[Floats, float, Floats]:
@@ -142,7 +78,7 @@ def _firth_fit(model: Logit, coefficients: Floats, free: int) -> tuple[Floats, f
 
     def evaluate(coefficients: Floats) -> tuple[Floats, Floats, float]:
         point = model.at(coefficients)
-        chances = point.probabilities[0]
+        chances = point.fitted[0]
         information = weighted_products(design, chances * (1 - chances))
         penalty = np.linalg.slogdet(information).logabsdet / 2
         return chances, information, point.log_likelihoods.sum() + penalty

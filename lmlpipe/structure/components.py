@@ -38,12 +38,12 @@ def principal_components(
     width = LANES * -(-(count + SPARE_VECTORS) // LANES)
     start = np.random.default_rng(0).standard_normal((fit.samples, width))
     first, second = fit.halves()
-    trial = _leading(first, start, count, LOOSE)[1]
-    replicated = trial[:, _replicates(second, trial)]
+    trial = leading(first, start, count, LOOSE)[1]
+    replicated = trial[:, replicates(second, trial)]
 
     start[:, : replicated.shape[1]] = replicated
     tolerance = TIGHT if len(fit) * fit.samples < FEW_CALLS else LOOSE
-    eigenvalues, vectors = _leading(fit, start, count, tolerance)
+    eigenvalues, vectors = leading(fit, start, count, tolerance)
     eigenvalues, vectors = eigenvalues[:count], vectors[:, :count]
     vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])])
     # One stretch of strong LD can make a component that comes before a true one.
@@ -59,7 +59,7 @@ def principal_components(
     return Components(scores, eigenvalues, eigenvalues / total, int(ancestry))
 
 
-def _leading(
+def leading(
     matrix: MarkerMatrix, start: Floats, count: int, tolerance: float
 ) -> tuple[Floats, Floats]:
     """The leading eigenvalues and eigenvectors of Z'Z / m, about as many as `start` has columns."""
@@ -94,7 +94,7 @@ def _orthonormal(block: Floats, earlier: list[Floats]) -> Floats:
     return block
 
 
-def _replicates(matrix: MarkerMatrix, vectors: Floats) -> Flags:
+def replicates(matrix: MarkerMatrix, vectors: Floats) -> Flags:
     """Whether markers that had no part in finding each direction vary along it."""
     by_chance = matrix.diagonal() @ vectors**2 * matrix.samples / (matrix.samples - 1)
     squares = matrix.dot(vectors) ** 2 * (len(matrix) / by_chance)

@@ -18,6 +18,7 @@ from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles, Words
 from lmlpipe.structure.products import Quads, sum_by_code, sum_by_sample
 from lmlpipe.structure.survey import locate
 
+MARKERS_A_PRODUCT = 512
 # By PLINK code.
 COPIES = np.array([0.0, 0.0, 1.0, 2.0])
 CALLED = np.array([1.0, 0.0, 1.0, 1.0])
@@ -105,6 +106,18 @@ class MarkerMatrix:
     def combine(self, weights: NDArray[Any]) -> Floats:
         """(n, k) the transpose of Z times the (m, k) `weights`."""
         return self.sum_by_sample(self.values[..., None] * weights.astype(np.float32)[:, None])
+
+    def gram(self) -> Singles:
+        """(n, n) the lower triangle of the transpose of Z times Z."""
+        from scipy.linalg.blas import ssyrk  # Slow to import.
+
+        gram = np.zeros((self.samples, self.samples), dtype=np.float32, order="F")
+        for block in shard_chunks(len(self), MARKERS_A_PRODUCT):
+            markers = np.arange(block.start, block.stop)[:, None]
+            codes = self.quads[markers[:, 0] >> 2] >> (2 * (markers & 3)).astype(np.uint8) & 3
+            rows = np.take_along_axis(self.values[block], codes, axis=1)
+            gram = ssyrk(1.0, rows.T, 1.0, gram, lower=1, overwrite_c=1)
+        return gram
 
     def diagonal(self) -> Floats:
         """(n,) each sample's sum of squares."""

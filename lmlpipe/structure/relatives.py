@@ -54,6 +54,11 @@ class Relatives:
         with np.load(path) as saved:
             return cls(**saved)
 
+    @property
+    def best_kinship(self) -> Floats:
+        """That of the markers, or failing that of the pedigree."""
+        return np.where(np.isnan(self.kinship), self.pedigree, self.kinship)
+
     def take(self, pairs: Flags | Integers) -> Relatives:
         return Relatives(self.a[pairs], self.b[pairs], self.kinship[pairs], self.pedigree[pairs])
 

@@ -89,7 +89,7 @@ class Survey:
         return bool(self.counts[:, 1].sum() < (1 - INBRED) * expected.sum())
 
     def markers(self, genotypes: Genotypes) -> Markers:
-        names, codes = _chromosomes(genotypes, self.rows)
+        names, codes = chromosomes_of(genotypes, self.rows)
         return Markers(self.rows, np.array(names, dtype=str)[codes], self.pruned)
 
     def coverage(self, genotypes: Genotypes) -> Coverage:
@@ -97,7 +97,7 @@ class Survey:
             return Coverage.FEW_SNPS
         if len(genotypes) < FEWEST_SAMPLES:
             return Coverage.FEW_SAMPLES
-        names, codes = _chromosomes(genotypes, self.rows)
+        names, codes = chromosomes_of(genotypes, self.rows)
         positions = to_numpy(genotypes.variants["position"].take(to_arrow(self.rows)))
         megabases = len(np.unique(codes << 32 | positions // 1_000_000))
         spread = len(names) >= FEWEST_CHROMOSOMES
@@ -146,15 +146,15 @@ def _piece(genotypes: Genotypes, piece: Integers, quota: int) -> Survey:
     probes = rows = evenly(piece, SNPS_A_PIECE)
     missing = np.zeros(32 * genotypes.words, dtype=np.int64)
     counts = _count(genotypes, rows, missing)
-    found = len(_suitable(counts, len(genotypes)))
+    found = len(suitable(counts, len(genotypes)))
     if 2 * found < quota and len(piece) > len(probes):
         rows = evenly(piece, SNPS_A_PIECE * min(MOST_DENSER, quota // max(found, 1)))
         counts = _count(genotypes, rows, None)
-    chosen = evenly(_suitable(counts, len(genotypes)), quota)
+    chosen = evenly(suitable(counts, len(genotypes)), quota)
     rows, pruned = rows[chosen], np.zeros(0, dtype=bool)
     if len(rows):
         packed = genotypes.packed(locate(genotypes, rows))
-        pruned = prune(packed, genotypes.columns, _chromosomes(genotypes, rows)[1])
+        pruned = prune(packed, genotypes.columns, chromosomes_of(genotypes, rows)[1])
     return Survey(rows, pruned, counts[chosen], missing[genotypes.columns], len(probes))
 
 
@@ -168,15 +168,15 @@ def _count(genotypes: Genotypes, rows: Integers, missing: Integers | None) -> Co
     return np.concatenate(counts)
 
 
-def _suitable(counts: Counts, samples: int) -> Integers:
+def suitable(counts: Counts, samples: int, frequency: float = COMMON) -> Integers:
     called = counts.sum(axis=1)
     copies = counts[:, 1] + 2 * counts[:, 2]
-    common = np.minimum(copies, 2 * called - copies) >= np.maximum(2 * called * COMMON, 1)
+    common = np.minimum(copies, 2 * called - copies) >= np.maximum(2 * called * frequency, 1)
     least = max(LEAST_CALL_RATE * samples, np.median(called) - CALL_RATE_SLACK * samples)
     return np.flatnonzero(common & (called >= least) & (counts[:, 1] < called))
 
 
-def _chromosomes(genotypes: Genotypes, rows: Integers) -> tuple[list[str], Integers]:
+def chromosomes_of(genotypes: Genotypes, rows: Integers) -> tuple[list[str], Integers]:
     names = one_array(genotypes.variants["chromosome"].take(to_arrow(rows)))
     coded = names.cast(pa.string()).dictionary_encode()
     return coded.dictionary.to_pylist(), to_numpy(coded.indices).astype(np.int64)

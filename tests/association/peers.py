@@ -41,4 +41,5 @@ def regress(phenotype, genotypes, covariates=(), quantitative=False):
 
 def with_limits(results):
     """Our (..., 6, outcomes, 3) effects, in the layout of `regress`."""
-    return results["effect"][..., None] + results["margin"][..., None] * np.array([0, -1, 1])
+    margins = results["error"] * results["quantile"][..., None]
+    return results["effect"][..., None] + margins[..., None] * np.array([0, -1, 1])

@@ -7,12 +7,7 @@ import numpy as np
 import pandas as pd
 from bed_reader import to_bed
 
-from lmlpipe.association.adjusted import LogitTest
-from lmlpipe.association.choose import calls_of
-from lmlpipe.association.null_model import NullModel
-from lmlpipe.association.screen import ScreenedTest
 from lmlpipe.association.thresholds import refit_settings
-from lmlpipe.io.arrow import text_array
 from lmlpipe.pipeline.checks import check_later_stages
 from lmlpipe.pipeline.steps import merge_scan, null_model, scan, select_snps
 from tests.support import (
@@ -120,12 +115,3 @@ def analyse(folder, study, shards=1, threads=1, **sections):
     outputs |= {"table": work / "selected.parquet", "summary": work / "selection.json"}
     run(select_snps, merged, outputs)
     return Results(out, 0, "")
-
-
-def screen_and_fit(results):
-    """The score tests and the exact fits of every SNP that was tested."""
-    genotypes, snps = results.analysis.genotypes, np.load(results.outdir / "work/tested.npy")
-    null = NullModel.load(results.outdir / "work/null_model.npz")
-    exact = LogitTest(genotypes, null)
-    calls = calls_of(genotypes, null, snps, text_array(results.tested["chromosome"].tolist()))
-    return ScreenedTest(exact).screen(calls), exact(calls)

@@ -6,7 +6,9 @@ import statsmodels.api as sm
 from scipy import special, stats
 
 import lmlpipe
-from lmlpipe.association.small_samples import overfit
+from lmlpipe.model.families.multinomial import Multinomial
+from lmlpipe.model.fit import Fit
+from lmlpipe.model.tail import CURVATURE
 from lmlpipe.stats.logit import Logit
 from tests.association.cohorts import TESTS
 
@@ -27,6 +29,8 @@ def test_a_skewed_trait_is_tested_by_rank_with_effects_in_its_own_units():
     np.testing.assert_allclose(table[TESTS], ranked[TESTS], rtol=1e-8)
     effects = table.filter(regex="^(beta|ci|se)_").columns
     np.testing.assert_allclose(table[effects], raw[effects], rtol=1e-5)
+    for name in "beta_additive", "se_additive", "beta_mm":
+        np.testing.assert_allclose(table[f"ranked_{name}"], ranked[name], rtol=1e-5)
 
 
 def test_a_rare_genotype_in_a_trait_of_zeros_gets_its_permutation_p_value():
@@ -52,12 +56,12 @@ def test_an_outlier_that_ranks_only_shrink_is_no_more_than_one_sample():
 
 
 def test_a_lone_homozygous_case_is_no_more_than_one_case(monkeypatch):
-    monkeypatch.setattr("lmlpipe.association.thresholds.ALWAYS_EXACT", 0)
+    monkeypatch.setattr("lmlpipe.association.merging.SMALL_STUDY", 0)
     random = np.random.default_rng(2)
     y, copies = 1 * (np.arange(2000) < 100), random.binomial(1, 0.1, (2000, 20))
     copies[np.arange(20), np.arange(20)] = 2
     table = scan(copies, y, random.normal(size=2000))
-    assert "score" in set(table["test"])
+    assert set(table["test_recessive"]) == {"saddlepoint"}
     assert (10 ** -table["neg_log10_p_recessive"]).between(0.02, 0.15).all()
 
 
@@ -77,11 +81,11 @@ def test_the_overfit_factor_is_the_mean_likelihood_ratio_of_noise(levels):
         model = Logit(rows, y, levels - 1)
         return model, model.fit(model.at(np.zeros((levels - 1, len(rows)))))
 
-    model, null = fit(design)
+    null, factor = fit(design)[1], Fit.of(Multinomial(y, levels), design).overfit ** CURVATURE
     added = [fit(np.vstack([design, random.normal(size=(3, 150))]))[1] for _ in range(200)]
     mean = np.mean([2 * (one.log_likelihood - null.log_likelihood) for one in added])
-    assert overfit(model, null.point) == pytest.approx(mean / 3 / (levels - 1), rel=0.1)
-    assert overfit(model, null.point) > 1.12
+    assert factor == pytest.approx(mean / 3 / (levels - 1), rel=0.1)
+    assert factor > 1.12
 
 
 def test_covariates_that_separate_some_levels_leave_the_others_calibrated():
@@ -105,22 +109,6 @@ def test_dominance_is_the_codominant_model_against_the_additive(kind):
     ratio_test = stats.chi2.sf(2 * (full.llf - additive.llf), 1)
     found = scan(copies, y, *covariates)["neg_log10_p_dominance"].item()
     assert 10**-found == pytest.approx(full.pvalues[-1] if kind == "quantitative" else ratio_test)
-
-
-@pytest.mark.parametrize("levels", [0, 2, 3])
-def test_many_covariates_give_the_same_sums_by_either_route(levels, monkeypatch):
-    monkeypatch.setattr("lmlpipe.association.thresholds.ALWAYS_EXACT", 0)
-    random = np.random.default_rng(5)
-    copies, covariates = random.binomial(2, 0.3, (600, 8)), random.normal(size=(600, 3))
-    copies[:, 1:][random.random((600, 7)) < 0.03] = -1
-    y = (
-        np.array(["control", "b", "c"])[random.integers(levels, size=600)]
-        if levels
-        else covariates[:, 0] ** 2
-    )
-    tabled = scan(copies, y, covariates)
-    monkeypatch.setattr("lmlpipe.association.moments.MOST_TABLED_PRODUCTS", 0)
-    np.testing.assert_allclose(scan(copies, y, covariates)[TESTS], tabled[TESTS], atol=1e-9)
 
 
 def test_a_lone_homozygote_with_a_mistyped_covariate_is_no_hit():

@@ -1,23 +1,12 @@
 """What the scan adjusts for by default, and the mixed model's tests."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special
 
 import lmlpipe
-from lmlpipe.association.choose import calls_of, choose_test
-from lmlpipe.association.null_model import NullModel
-from lmlpipe.association.records import locations_of
-from lmlpipe.io.arrow import text_array
-from lmlpipe.stats.basis import extend_basis, intercept
-from lmlpipe.structure import mixed
-from lmlpipe.structure.mixed_kinship import Kinship
 from tests.association import cohorts
 from tests.association.cohorts import TESTS, lambdas, mapped
-from tests.association.peers import regress
 from tests.association.studies import analyse, bed_study
 
 SNPS = 4000
@@ -39,51 +28,6 @@ def families():
 @pytest.fixture(scope="module")
 def continents():
     return cohorts.populations(np.random.default_rng(2), [200, 200], SNPS)
-
-
-def with_kinship(null, genotypes, labels):
-    snps = locations_of(genotypes.variants)
-    snps["wild_is_allele1"] = False
-    names = genotypes.variants["chromosome"].to_pylist()
-    kinship = Kinship.of_markers(genotypes.calls, snps, names, labels, intercept(len(labels)))
-    return replace(null, kinship=kinship, ratio=1.0), snps
-
-
-def exact_results(genotypes, null, snps):
-    calls = calls_of(genotypes, null, snps, text_array(["1"] * len(snps)))
-    return choose_test(genotypes, null, screen=False)(calls)
-
-
-def test_every_model_matches_a_plain_dense_fit(families, monkeypatch):
-    monkeypatch.setattr(mixed, "SETTLED_RATIO", 1e-3)
-    random = np.random.default_rng(0)
-    copies, age = families[0][:250, :1000].copy(), random.normal(size=250)
-    y = families[2][:250] + age + (copies[:, 0] == 2)
-    copies[:, :4][random.random((250, 4)) < 0.05] = -1
-    genotypes, basis = mapped(copies), extend_basis(intercept(250), [age])
-    null, snps = with_kinship(NullModel.plain(y, 0, basis), genotypes, np.zeros(250, int))
-    found = exact_results(genotypes, null, snps[:4])
-    whitener = cohorts.dense_whitener(cohorts.relationship_matrix(copies[:, 100:]), y, basis.T)
-    for result, calls in zip(found, copies.T, strict=False):
-        tails, effect = cohorts.dense_tests(whitener, y, basis.T, calls)
-        assert [*result["neg_log10_p"], result["dominance"]] == pytest.approx(tails, abs=2e-3)
-        assert result["effect"][-1, 0] == pytest.approx(effect, abs=1e-3)
-
-
-def test_among_unrelated_samples_a_binary_mixed_model_is_a_logistic_regression(monkeypatch):
-    monkeypatch.setattr(mixed, "LARGEST_LOGIT_VARIANCE", 1e-2)
-    random = np.random.default_rng(3)
-    copies, age = random.binomial(2, 0.3, (4000, 20)), random.normal(size=4000)
-    risk = special.expit(0.9 * copies[:, 0] + 1.2 * (copies[:, 1] == 2) + 0.7 * age - 3)
-    y, genotypes = 1 * (random.random(4000) < risk), mapped(copies)
-    plain = NullModel.plain(y, 2, extend_basis(intercept(4000), [age]))
-    null, snps = with_kinship(plain, genotypes, np.arange(4000))
-    found, exact = (exact_results(genotypes, one, snps[:2]) for one in (null, plain))
-    for result, calls in zip(found, copies.T, strict=False):
-        p_values, effects = regress(y, calls, [age])
-        np.testing.assert_allclose(result["neg_log10_p"], -np.log10(p_values), rtol=0.05, atol=0.05)
-        np.testing.assert_allclose(result["effect"], effects[..., 0], atol=0.04)
-    np.testing.assert_allclose(found["dominance"], exact["dominance"], rtol=0.05, atol=0.05)
 
 
 @pytest.mark.slow
@@ -110,23 +54,12 @@ def test_the_scan_in_memory_equals_the_pipelines_in_any_shards(families, tmp_pat
     assert results.summary("association")["null_model"]["ranked"]
 
 
-def test_several_levels_are_tested_in_unrelated_samples(families):
+def test_several_levels_keep_their_relatives(families):
     copies, family, _ = families
     table = lmlpipe.scan(mapped(copies), np.array(list("abc"))[family % 3])
-    assert chosen(table) == ("pcs", "relatives")
-    assert set(table["n"]) == {100}
-    assert table["neg_log10_p"].max() < 6
-
-
-@pytest.mark.slow
-def test_relatives_beyond_one_block_are_allowed_for(monkeypatch):
-    monkeypatch.setattr("lmlpipe.structure.mixed_layout.MOST_IN_ONE_BLOCK", 100)
-    monkeypatch.setattr("lmlpipe.structure.mixed_layout.LARGEST_FAMILY", 10)
-    random = np.random.default_rng(5)
-    copies, family = cohorts.sibships(random, 15, 30, random.uniform(0.2, 0.5, SNPS))
-    table = lmlpipe.scan(mapped(copies), random.normal(size=15)[family] + random.normal(size=450))
-    assert "closest relatives" in table.attrs["summary"]["notes"][-1]
-    assert lambdas(table)[4] < 1.15
+    assert chosen(table) == ("mixed", "relatives")
+    assert set(table["n"]) == {500}
+    np.testing.assert_allclose(lambdas(table), 1, atol=0.15)
 
 
 def test_a_few_large_families_with_their_own_environments_get_components():
@@ -203,7 +136,7 @@ def test_a_candidate_gene_study_uses_the_pedigree(families, tmp_path):
         np.testing.assert_allclose(row[TESTS].astype(float), expected, atol=0.02)
 
 
-def test_a_dozen_families_keep_their_samples_and_get_their_own_means():
+def test_a_dozen_families_keep_their_samples_and_get_components():
     random = np.random.default_rng(1)
     copies, family = cohorts.sibships(random, 12, 25, random.uniform(0.1, 0.5, SNPS))
     table = lmlpipe.scan(
@@ -211,5 +144,5 @@ def test_a_dozen_families_keep_their_samples_and_get_their_own_means():
     )
     summary = table.attrs["summary"]
     assert summary["samples_analysed"] == 300
-    assert any("mean of its own" in note for note in summary["notes"])
+    assert summary["null_model"]["components"] >= 11
     assert (table[TESTS] > 3).mean().max() < 0.003

@@ -5,9 +5,10 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
-from lmlpipe.association.models import Method, Note
+from lmlpipe.association.models import Note
 from lmlpipe.association.unadjusted import table_tests
 from lmlpipe.errors import InputError
+from lmlpipe.model.methods import Method
 from tests.association.peers import regress, with_limits
 
 

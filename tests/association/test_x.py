@@ -1,4 +1,4 @@
-"""On X, males join the additive test and no other."""
+"""On X, males join every test but that of dominance."""
 
 import subprocess
 
@@ -9,10 +9,9 @@ import pytest
 import lmlpipe
 from tests.association import cohorts
 from tests.association.cohorts import TESTS
+from tests.association.peers import regress
 from tests.association.studies import analyse, bed_study, draw
 from tests.support import program
-
-OF_FEMALES = [name for name in TESTS if "additive" not in name]
 
 
 def on_x(copies, female, autosomal=0):
@@ -56,14 +55,19 @@ def test_the_additive_test_is_plink2s(tmp_path, study, binary):
     tails = -np.log10(peer["P"])
     np.testing.assert_allclose(tested["neg_log10_p_additive"], tails, rtol=0.03 if binary else 1e-4)
     alone = lmlpipe.scan(lmlpipe.Genotypes.from_array(copies.T[female]), y[female])
-    np.testing.assert_allclose(tested[OF_FEMALES], alone[OF_FEMALES], rtol=1e-8)
+    np.testing.assert_allclose(tested[TESTS[-1]], alone[TESTS[-1]], rtol=1e-6)
+    for (_, row), calls in zip(tested.iterrows(), copies, strict=True):
+        p_values = regress(
+            y, np.where(~female & (calls == 1), -1, calls), [female * 1.0], not binary
+        )[0]
+        np.testing.assert_allclose(10 ** -row[TESTS[:-1]].astype(float), p_values, rtol=1e-5)
 
 
-def test_a_study_of_males_has_only_the_additive_test(study):
+def test_a_study_of_males_has_one_test_under_every_name(study):
     copies, female, y = study
     table = lmlpipe.scan(on_x(copies.T[~female], female[~female]), y[~female])
-    assert set(table["model"]) == {"additive"}
-    assert table[OF_FEMALES].isna().all(axis=None)
+    assert table[["neg_log10_p_overdominant", "neg_log10_p_dominance"]].isna().all(axis=None)
+    np.testing.assert_allclose(table["neg_log10_p_recessive"], table["neg_log10_p_additive"])
     plain = lmlpipe.scan(
         lmlpipe.Genotypes.from_array(copies[:1].T[~female]), y[~female], qc={"min_hwe_p": 0}
     )
@@ -85,5 +89,5 @@ def test_the_mixed_model_is_calibrated_on_x_when_the_sexes_differ():
     copies[~female, 4000:] = 2 * (random.random(((~female).sum(), 1500)) < 0.4)
     y = random.normal(size=150)[family] + 2.5 * female + random.logistic(size=600) > 2.5
     table = lmlpipe.scan(on_x(copies, female, 4000), y)
-    assert set(table["test"]) == {"mixed score"}
+    assert all("mixed" in name for name in set(table["test"]))
     np.testing.assert_allclose(cohorts.lambdas(table[table["chromosome"] == "X"]), 1, atol=0.22)

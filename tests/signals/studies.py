@@ -1,13 +1,19 @@
 """Small studies with LD, held in memory."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from lmlpipe.association.null_model import NullModel
+from lmlpipe.association.records import locations_of
+from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.model.description import Description
+from lmlpipe.model.null import NullModel, Plan
+from lmlpipe.samples.trait import Trait
+from lmlpipe.samples.variables import Variable
 from lmlpipe.settings.signals import Signals
 from lmlpipe.signals.coding import coded
 from lmlpipe.signals.find import find_signals
-from lmlpipe.signals.regression import Regression
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.stats.basis import extend_basis, intercept
 
@@ -23,30 +29,36 @@ def linked(rng, snps, samples, keep=0.85, frequency=0.35):
 
 
 def null_of(trait, levels=0, covariates=()):
-    n = len(trait)
-    return NullModel.plain(
-        trait, levels, extend_basis(intercept(n), np.reshape(covariates, (-1, n)))
+    """For unrelated samples, with no genotypes yet."""
+    n, names = len(trait), [str(level) for level in range(levels)] or None
+    basis = extend_basis(intercept(n), np.reshape(covariates, (-1, n)))
+    own = Trait(Variable("y", np.asarray(trait, float), names))
+    return NullModel(
+        Genotypes.from_array(np.eye(n, 1)), own, Plan(Description(n)), {"basis": basis}
     )
 
 
 def regression_of(trait, levels=0, covariates=()):
-    null = null_of(trait, levels, covariates)
-    return Regression(null.phenotype, levels, null.basis, null.tested)
+    return null_of(trait, levels, covariates).without()
+
+
+def terms_of(calls):
+    """(..., 2, samples) from (..., samples) minor allele counts or -1."""
+    return np.where(calls[..., None, :] < 0, np.nan, calls[..., None, :] == np.c_[1:3])
 
 
 def scan_of(calls, null, chromosomes="1", positions=None, model="codominant"):
-    regression = Regression(null.phenotype, null.levels, null.basis, null.tested)
+    null = replace(null, genotypes=Genotypes.from_array(calls.T))
+    fit = null.without()
     snps = pd.DataFrame({"snp": [f"s{row}" for row in range(len(calls))]}).assign(
         chromosome=chromosomes,
         position=1000 * np.arange(1, len(calls) + 1) if positions is None else positions,
         wild="A",
         mutant="G",
-        neg_log10_p=[
-            regression.fit(known=own >= 0).test(coded(own, model)).neg_log10_p for own in calls
-        ],
+        neg_log10_p=[fit.test(coded(terms_of(own), model)).neg_log10_p for own in calls],
         neg_log10_p_additive=np.nan,
     )
-    return Scanned(snps, calls.__getitem__, null)
+    return Scanned(snps, locations_of(null.genotypes.variants), null)
 
 
 def signals_of(scanned, model="codominant", **limits):

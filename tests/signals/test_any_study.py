@@ -51,5 +51,5 @@ def test_any_study(seed):
     )
     phenotype = Variable("y", trait, list("xyz"[:levels]) or None)
     panel = build_panel(phenotype, scanned.snps.iloc[rows], calls[rows], confounders, None, {})
-    assert len(direct_ties(scanned, panel, confounders.all())) == panel.frame.shape[1] - 1
+    assert len(direct_ties(scanned, panel, confounders, [], 8)) == panel.frame.shape[1] - 1
     assert len(panel_pairs(panel.frame[["y", *panel.snps]], list(panel.snps))) in (1, 3)

@@ -10,15 +10,16 @@ from bed_reader import to_bed
 from scipy.special import expit
 from scipy.stats import f, multivariate_normal
 
-from lmlpipe.association.null_model import Reason
+from lmlpipe.model.description import Description, Reason
+from lmlpipe.model.null import Plan
+from lmlpipe.model.outcome import Polygenic
 from lmlpipe.signals import bayes, region
 from lmlpipe.signals.coding import coded
 from lmlpipe.signals.conditional import Search
 from lmlpipe.signals.loci import clumps
 from lmlpipe.signals.panel import strongest_leads
-from lmlpipe.structure.mixed import fit_mixed
-from lmlpipe.structure.mixed_blocks import Blocks
-from tests.signals.studies import GENOME_WIDE, linked, null_of, regression_of, scan_of, signals_of
+from lmlpipe.signals.scanned import Scanned
+from tests.signals.studies import GENOME_WIDE, linked, null_of, scan_of, signals_of
 from tests.support import program
 
 N = 2000
@@ -54,7 +55,6 @@ def test_r2_is_over_the_samples_with_both_calls_however_the_region_is_read(monke
     found = signals_of(scanned)
     expected = pd.DataFrame(np.where(calls < 0, np.nan, calls)[20:].T).corr()[5] ** 2
     np.testing.assert_allclose(found.locus_snps.query("locus == 2")["r2"], expected, rtol=1e-9)
-    monkeypatch.setattr(region, "MOST_CALLS_HELD", 0)
     monkeypatch.setattr(region, "CALLS_A_BLOCK", 3 * N)
     pd.testing.assert_frame_equal(signals_of(scanned).leads, found.leads)
 
@@ -70,7 +70,9 @@ def test_conditional_p_values_are_those_of_plink2(tmp_path):
     to_bed(tmp_path / "g.bed", np.where(calls < 0, np.nan, calls).T, about)
 
     def plink(snp, covariates, *options):
-        sheet = pd.DataFrame({"#IID": ids, "y": null.phenotype, "age": null.basis[1]} | covariates)
+        sheet = pd.DataFrame(
+            {"#IID": ids, "y": null.trait.phenotype.values, "age": null.basis[1]} | covariates
+        )
         sheet.to_csv(tmp_path / "p.tsv", sep="\t", index=False, na_rep="NA")
         command = [
             program("plink2"),
@@ -182,17 +184,40 @@ def test_signals_under_a_mixed_model_are_not_those_of_the_families(levels):
     calls = np.vstack([linked(rng, 12, N), marker]).astype(np.int8)
     mean = 1.2 * calls[2] + 1.0 * calls[9] + 1.5 * background[family] - 1.5
     trait = rng.binomial(1, expit(mean)) * 1.0 if levels else mean + rng.normal(size=N)
-    plain, kinship = regression_of(trait, levels), Blocks.zeros(family)
-    kinship.values[:] = 1
-    whitening = fit_mixed(kinship, trait, plain.basis)
-    snps = region.Region(calls.__getitem__, np.arange(len(calls)), N)
-    for regression, expected in (plain, {2, 9, 12}), (replace(plain, whitening=whitening), {2, 9}):
-        search = Search(regression, snps, "codominant", GENOME_WIDE, calls[:0], True)
+    scanned = scan_of(calls, null_of(trait, levels))
+    correlations = np.where(family[:, None] == family, 0.25 if levels else 0.55, 0)
+    np.fill_diagonal(correlations, 1)
+    whitener = np.asfortranarray(np.linalg.inv(np.linalg.cholesky(correlations)), np.float32)
+    plain, snps = scanned.fit(0), region.Region(scanned, np.arange(len(calls)))
+    for fit, expected in (plain, {2, 9, 12}), (plain.with_polygenic([Polygenic(whitener)]), {2, 9}):
+        search = Search(fit, snps, "codominant", GENOME_WIDE, snps.terms([]))
         assert set(search.leads(2, 10)) == expected
     assert search.describe(9, [2, 9]).credible_set.tolist() == [9]
-    effect = regression.fit(coded(calls[2])).estimate(coded(calls[9], "additive"))
+    effect = fit.given(coded(snps.terms([2]))).test(coded(snps.terms([9]), "additive"))
     # Odds ratios are those of the population, which lie nearer 1 than those within a family.
     assert abs(effect.effects[0, 0] - (0.75 if levels else 1)) < 1.5 * effect.margins[0, 0] < 0.3
+
+
+def test_candidates_follow_ld_far_beyond_the_hits():
+    rng = np.random.default_rng(15)
+    calls = linked(rng, 40, 300, keep=0.95, frequency=0.5)
+    null = null_of(0.62 * calls[20] + rng.normal(size=300))
+    found = signals_of(scan_of(calls, null, positions=2 * 10**6 * np.arange(1, 41)))
+    assert found.loci["hits"].item() < 10 < found.loci["snps"].item() < 40
+    assert "s20" in found.leads["credible_set"].item().split(",")
+
+
+def test_a_hit_that_a_filter_removed_joins_the_credible_set():
+    rng = np.random.default_rng(16)
+    calls = linked(rng, 6, N, keep=0.9)
+    whole = scan_of(calls, null_of(0.6 * calls[3] + rng.normal(size=N)))
+    kept, places = np.arange(6) != 3, pd.DataFrame(whole.locations[3:4])
+    without = Scanned(whole.snps[kept].reset_index(drop=True), whole.locations[kept], whole.null)
+    assert "s3" not in signals_of(without).leads["credible_set"][0]
+    removed = whole.snps[3:4].reset_index(drop=True).join(places).assign(reason="call rate")
+    found = signals_of(replace(without, removed=removed))
+    assert found.leads["credible_set"][0].startswith("s3,") and found.leads["probability"][0] < 0.05
+    assert found.locus_snps.set_index("snp")["withheld"]["s3"] == "call rate"
 
 
 def test_one_outlier_is_no_further_signal():
@@ -209,7 +234,8 @@ def test_limits_are_noted_and_the_panel_takes_each_locus_first():
     assert {row // 20 for row in strongest_leads(leads, 2)} == {0, 1}
     found = signals_of(scanned, max_loci=1)
     assert found.loci["signals"].tolist() == [2, 0] and "1 of 2 loci" in found.notes[0]
-    ancestry = replace(scanned, null=replace(scanned.null, reason=Reason.TRAIT_IS_ANCESTRY))
+    plan = Plan(Description(N, reason=Reason.TRAIT_IS_ANCESTRY))
+    ancestry = replace(scanned, null=replace(scanned.null, plan=plan))
     assert signals_of(ancestry).loci["signals"].tolist() == [1, 1]
 
 
@@ -249,5 +275,5 @@ def test_bayes_factors_are_ratios_of_normal_densities():
         for size in bayes.EFFECT_SIZES
     ]
     ratio = np.mean(densities @ bayes.MODE_PRIOR) / multivariate_normal.pdf(effect, cov=variance)
-    found = bayes.log_bayes_factors(score[None, :, None], information[None])
+    found = bayes.log_bayes_factors(score[None, None], information[None, None])
     assert found[0] == pytest.approx(np.log(ratio))

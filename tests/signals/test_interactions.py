@@ -7,17 +7,17 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from lmlpipe.association.skew import normal_scores
+from lmlpipe.structure.mixed import fit_mixed
+from lmlpipe.structure.mixed_blocks import Blocks
 from scipy.special import expit
 from scipy.stats import chi2
 from statsmodels.stats.multitest import multipletests
 
-from lmlpipe.association.skew import normal_scores
 from lmlpipe.samples.variables import Variable
 from lmlpipe.signals import interactions
 from lmlpipe.signals.coding import coded
 from lmlpipe.signals.follow_up import find_interactions, targets
-from lmlpipe.structure.mixed import fit_mixed
-from lmlpipe.structure.mixed_blocks import Blocks
 from tests.signals.studies import linked, null_of, regression_of, scan_of, signals_of
 
 N = 900

@@ -8,10 +8,10 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy.special import expit
 
-from lmlpipe.association.null_model import Adjustment, Reason
 from lmlpipe.bayesnet.panel import complete_table
 from lmlpipe.errors import InputError
 from lmlpipe.loglinear.panel import leading_variables
+from lmlpipe.model.description import Description, Reason
 from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import Variable
 from lmlpipe.signals.direct import direct_ties
@@ -43,12 +43,21 @@ def test_tags_of_a_snp_and_of_a_confounder_are_not_direct():
     confounders = Confounders([Variable("age", age)])
     scanned, panel = panel_of(trait, calls, confounders)
     assert scanned.snps["neg_log10_p"].min() > 10
-    ties = direct_ties(scanned, panel, confounders.all()).set_index("variable")
+    ties = direct_ties(scanned, panel, confounders, [], len(calls)).set_index("variable")
     expected = {"age": Tie.DIRECT, "s0": Tie.DIRECT, "s1": Tie.SHARED, "s2": Tie.NONE}
     assert ties["verdict"].to_dict() == expected
     frame = panel.frame.assign(y=trait, years=age).dropna()
     small, large = (smf.ols(f"y ~ years + age + s0 + s2{it}", frame).fit() for it in ("", "+ s1"))
     assert 10 ** -ties.at["s1", "neg_log10_p"] == pytest.approx(large.compare_f_test(small)[1])
+
+
+def test_direct_allows_for_the_snps_that_were_scanned():
+    rng = np.random.default_rng(5)
+    calls, trait = rng.binomial(2, 0.4, (3000, N)).astype(np.int8), rng.normal(size=N)
+    best = np.argsort(-np.abs((calls - 0.8) @ trait))[:4]
+    scanned, panel = panel_of(trait, calls[best], Confounders())
+    verdicts = (direct_ties(scanned, panel, Confounders(), [], it)["verdict"] for it in (4, 3000))
+    assert [(it == Tie.DIRECT).sum() for it in verdicts] == [4, 0]
 
 
 def test_the_confounders_follow_the_null_model():
@@ -57,14 +66,11 @@ def test_the_confounders_follow_the_null_model():
     structure = replace(Structure.unchecked(N), pcs=rng.normal(size=(N, 4)), ancestry_pcs=2)
 
     def names(groups, **changes):
-        found = Confounders.of(
-            Trait(y, [], groups), structure, replace(null_of(y.values), **changes)
-        )
+        found = Confounders.of(Trait(y, [], groups), structure, Description(N, **changes))
         return [each.name for each in found.all()], len(found.components)
 
     assert names(site) == (["site", "PC1", "PC2"], 2)
     assert names(replace(site, values=y.values), components=3) == (["PC1", "PC2", "PC3"], 3)
-    assert names(None, adjustment=Adjustment.MIXED, components=1) == (["PC1", "PC2"], 1)
     assert names(site, reason=Reason.TRAIT_IS_ANCESTRY) == ([], 0)
 
 
@@ -74,7 +80,7 @@ def test_perfect_copies_are_merged_whichever_allele_is_counted():
     calls[2], calls[3, :50], calls[4, 0] = 2 - calls[2], -1, (calls[4, 0] + 1) % 3
     scanned, panel = panel_of(calls[0] + rng.normal(size=N), calls, Confounders())
     assert list(panel.frame) == ["y", "s0", "s1", "s4"] and panel.copies == {"s0": ["s2", "s3"]}
-    assert direct_ties(scanned, panel, [])["copies"].tolist() == ["s2,s3", "", ""]
+    assert direct_ties(scanned, panel, Confounders(), [], 5)["copies"].tolist() == ["s2,s3", "", ""]
 
 
 @pytest.mark.slow
@@ -98,7 +104,7 @@ def test_a_default_panel_takes_any_valid_covariates_and_keeps_room_for_its_snps(
     assert complete_table(panel.frame)[0].n == N
     pairs = panel_pairs(panel.frame[["y", "s0", "batch", "site"]], ["s0"])
     assert len(pairs) == 6 and pairs["neg_log10_p"].notna().all()
-    ties = direct_ties(scanned, panel, confounders.all())
+    ties = direct_ties(scanned, panel, confounders, [], len(calls))
     assert set(ties.query("verdict == 'direct'")["variable"]) == {"PC4", *panel.snps}
 
 

@@ -36,6 +36,7 @@ if GENES:
 rule signals:
     input:
         **SCANNED,
+        removed=own("work/removed.parquet"),
     output:
         leads=own("work/leads.parquet"),
         loci=own("work/loci.parquet"),

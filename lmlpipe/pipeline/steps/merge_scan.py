@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lmlpipe.association.merging import Scan
-from lmlpipe.association.null_model import NullModel
 from lmlpipe.association.records import read_records
 from lmlpipe.association.selection import genomic_control
 from lmlpipe.association.tally import EXCLUDED_COLUMNS, Tally
 from lmlpipe.io.exports import read_json, write_json, write_tsv_batches
+from lmlpipe.model.null import NullModel
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.samples.lists import read_snp_list
 
@@ -22,9 +22,9 @@ log = logging.getLogger(__name__)
 def run(job: Job) -> None:
     selection, refits = job.config.selection, job.values["refits"]
     shards = [read_json(path) for path in job.inputs["summaries"]]
-    null = NullModel.load(job.input("null_model"))
-    read = partial(read_records, job.inputs["records"], null.outcomes)
-    scan = Scan(job.analysis.genotypes, null, read, selection.model)
+    null = NullModel.load(job.input("null_model"), job.analysis)
+    read = partial(read_records, job.inputs["records"], null.effects)
+    scan = Scan(null, read, selection.model)
     scan.settle(
         sum(shard["tested"] for shard in shards),
         selection.exact,
@@ -47,7 +47,7 @@ def run(job: Job) -> None:
         log.warning(warning)
     summary = tally.summary() | {
         "lambda_unadjusted": genomic_control(np.load(job.input("unadjusted"))),
-        "notes": [*warnings, *null.notes, *shards[0]["notes"]],
+        "notes": [*warnings, *null.description.notes, *shards[0]["notes"]],
     }
     log.info("%s", summary)
     write_json(summary, job.outputs["summary"])

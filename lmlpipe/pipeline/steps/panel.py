@@ -1,6 +1,5 @@
 """Gather the phenotype, its confounders and a few SNPs into one table, and test their ties."""
 
-import numpy as np
 import pandas as pd
 
 from lmlpipe.io.exports import write_json, write_tsv
@@ -14,10 +13,10 @@ from lmlpipe.signals.panel_pairs import panel_pairs
 
 def run(job: Job) -> None:
     scanned, trait, settings = scanned_of(job), job.analysis.trait, job.config.panel
-    rows = named_snps(scanned.snps, settings.snps)
+    rows, listed = named_snps(scanned.snps, settings.snps), listed_rows(job, scanned)
     if not rows:
         leads = pd.read_parquet(job.input("leads"))
-        rows = default_snps(scanned.snps, leads, listed_rows(job, scanned), settings.top)
+        rows = default_snps(scanned.snps, leads, listed, settings.top)
     named = None
     if settings.covariates is not None:
         named = read_panel_covariates(
@@ -27,8 +26,8 @@ def run(job: Job) -> None:
             job.dataset,
             job.analysis,
         )
-    confounders = Confounders.of(trait, job.analysis.structure, scanned.null)
-    calls = scanned.calls(np.array(rows, dtype=np.int64))
+    confounders = Confounders.of(trait, job.analysis.structure, scanned.null.description)
+    calls = scanned.calls(rows)
     panel = build_panel(
         trait.phenotype, scanned.snps.iloc[rows], calls, confounders, named, settings.cuts
     )
@@ -43,7 +42,8 @@ def run(job: Job) -> None:
         "notes": panel.notes,
     }
     write_json(description, job.outputs["description"])
-    pairs, ties = panel_pairs(panel.frame, list(panel.snps)), direct_ties(scanned, panel, given)
+    ties = direct_ties(scanned, panel, confounders, named or [], len(listed or scanned.snps))
+    pairs = panel_pairs(panel.frame, list(panel.snps))
     for name, table in ("pairs", pairs), ("ties", ties):
         table.to_parquet(job.outputs[f"{name}_table"])
         write_tsv(table, job.outputs[name])

@@ -5,11 +5,12 @@ import logging
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lmlpipe.association.null_model import NullModel, Reason
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
 from lmlpipe.io.arrow import to_numpy
 from lmlpipe.io.exports import write_json, write_tsv_batches
+from lmlpipe.model.description import Reason
+from lmlpipe.model.null import NullModel
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
 from lmlpipe.snp_graphs.adjusted.study import phenotype_fit
@@ -26,7 +27,8 @@ def run(job: Job) -> None:
     searched, fit = affordable(to_numpy(snps["neg_log10_p"]), levels), None
     if searched.any():
         inflation = Adjustment.load(job.input("adjustment")).inflation
-        is_ancestry = NullModel.load(job.input("null_model")).reason == Reason.TRAIT_IS_ANCESTRY
+        null = NullModel.load(job.input("null_model"), job.analysis)
+        is_ancestry = null.description.reason == Reason.TRAIT_IS_ANCESTRY
         fit = phenotype_fit(genotypes, trait, job.analysis.structure, inflation, is_ancestry)
 
     def describe(rows: slice) -> pa.Table:

@@ -4,17 +4,18 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from lmlpipe.association.null_model import NullModel
+from lmlpipe.model.null import NullModel
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.signals.scanned import SNP_COLUMNS, Scanned
 
 
 def scanned_of(job: Job) -> Scanned:
-    """From the inputs of `Job.analysis`, `null_model`, `association` and `locations`."""
-    null = NullModel.load(job.input("null_model"))
+    """From `Job.analysis`, `null_model`, `association`, `locations` and any `removed`."""
+    null = NullModel.load(job.input("null_model"), job.analysis)
     snps = pq.ParquetFile(job.input("association")).read(SNP_COLUMNS, use_threads=False).to_pandas()
     locations = np.load(job.input("locations"), mmap_mode="r")
-    return Scanned.of(job.analysis.genotypes, null, snps, locations)
+    removed = pd.read_parquet(job.input("removed")) if "removed" in job.inputs else None
+    return Scanned(snps, locations, null, removed)
 
 
 def listed_rows(job: Job, scanned: Scanned) -> list[int]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lmlpipe.association.records import LOCATION
-from lmlpipe.association.selected import CLUMP_COLUMNS, select
+from lmlpipe.association.selected import CLUMP_COLUMNS, WITHHELD_COLUMNS, select
 from lmlpipe.io.arrow import to_arrow
 from lmlpipe.io.exports import write_json, write_tsv_batches
 from lmlpipe.io.parquet_rows import row_batches
@@ -28,7 +28,7 @@ def run(job: Job) -> None:
     selected = select(file, locations, removed, job.analysis.genotypes, settings)
     _write_selected(job, selected.rows, locations[selected.rows])
     write_tsv_batches(CLUMP_COLUMNS, selected.clumps, job.outputs["clumps"])
-    write_tsv_batches(removed.column_names, selected.withheld.to_batches(), job.outputs["withheld"])
+    write_tsv_batches(WITHHELD_COLUMNS, selected.withheld.to_batches(), job.outputs["withheld"])
     for note in selected.notes:
         log.warning(note)
     log.info("Selected %d SNPs by %s.", len(selected.rows), selected.rule)

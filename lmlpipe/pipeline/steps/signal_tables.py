@@ -32,7 +32,7 @@ def run(job: Job) -> None:
         "signals": follow_up.with_genes(leads, genes),
         "locus_snps": locus_snps,
         "locus_genes": follow_up.locus_genes(loci, genes),
-        "genetic_models": genetic_models(scanned, results, trait.levels),
+        "genetic_models": genetic_models(scanned, results),
         "interactions": found.tests,
         "group_effects": found.group_effects,
         "credible_sets": follow_up.credible_sets(locus_snps),

@@ -24,8 +24,6 @@ def run(job: Job) -> None:
     hits = (tails >= least) & snps["chromosome"].isin(chromosomes.unique()).to_numpy()
     if job.values["listed"]:
         hits &= snps.index.isin(listed_rows(job, scanned))
-    if selection.model in ("additive", BEST):
-        scanned = scanned.with_males()
     model = "codominant" if selection.model == BEST else selection.model
     found = find_signals(scanned, hits, least, model, job.config.signals)
     log.info("Found %d signals in %d loci.", len(found.leads), len(found.loci))

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from lmlpipe.association.null_model import Reason
 from lmlpipe.genotypes.dataset import Dataset
 from lmlpipe.io.exports import read_json
 from lmlpipe.io.parquet_rows import read_rows
+from lmlpipe.model.description import Reason
 from lmlpipe.qc.analysis import Analysis
 from lmlpipe.samples.trait import Trait
 from lmlpipe.stats.arrays import Integers

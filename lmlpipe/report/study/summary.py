@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lmlpipe.association.null_model import Adjustment
 from lmlpipe.lml.criterion import ALPHA
+from lmlpipe.model.description import Adjustment
 from lmlpipe.report.cells import p_text
 from lmlpipe.report.page import Block, Bullets, Heading, Paragraph, Section
 from lmlpipe.report.study import null_alleles

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmlpipe.association.skew import normal_scores
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.pair_counting import read_codes
 from lmlpipe.io.arrow import one_array, to_arrow, to_numpy
+from lmlpipe.model.families.gaussian import normal_scores
 from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import Variable
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment

@@ -1,0 +1,69 @@
+"""The fast path from hard calls to `Products`: only carriers and uncalled samples are visited.
+
+Their values are added as fixed-point integers, so that no sum depends on the order of the file.
+"""
+
+import numpy as np
+
+from lmlpipe.compute.compiled import kernel
+from lmlpipe.genotypes.counting import SAMPLES_A_WORD, VALUES_AT_ONCE, add_over_masks, popcount
+from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.model.fit import Fit
+from lmlpipe.model.outcome import Missing
+from lmlpipe.model.score import Products
+from lmlpipe.stats.arrays import Floats, Integers, Words
+
+# So many values stay in the processor's cache while every SNP takes its rows from them.
+VALUES_A_BLOCK = 1 << 15
+
+
+class BitPlanes:
+    """For a fit with no whitener."""
+
+    def __init__(self, fit: Fit, genotypes: Genotypes) -> None:
+        self.fit = fit
+        parts = [np.vstack([it.roots, it.rows]) * it.roots for it in fit.outcomes]
+        self._borders, values = np.cumsum([len(part) for part in parts]), np.vstack(parts)
+        largest = np.maximum(np.abs(values).sum(axis=1), 1e-200)
+        self._scales = 2.0 ** (61 - np.ceil(np.log2(largest)))
+        self._sample_at = np.zeros(genotypes.words * SAMPLES_A_WORD, dtype=np.int64)
+        self._sample_at[genotypes.columns] = np.arange(len(genotypes))
+        width = len(values) + -len(values) % VALUES_AT_ONCE
+        self._values = np.zeros((len(self._sample_at), width), dtype=np.int64)
+        self._values[genotypes.columns, : len(values)] = np.rint(values.T * self._scales)
+        self._fitted = genotypes.mask(fit.rows)
+
+    def products(self, wm: Words, mm: Words, uncalled: Words, alleles: Floats) -> Products:
+        """Of the indicators of WM and MM, from the (k, words) masks of k SNPs."""
+        sums = np.stack([self._sums(wm), self._sums(mm)], axis=1)
+        parts = np.split(sums, self._borders[:-1], axis=2)
+        uncalled = uncalled & self._fitted
+        starts = np.r_[0, np.bitwise_count(uncalled).sum(axis=1, dtype=np.int64).cumsum()]
+        samples = np.empty(starts[-1], dtype=np.int64)
+        _list(uncalled, self._sample_at, starts, samples)
+        own = [(part[..., :1] * np.eye(2), part[..., 1:]) for part in parts]
+        return self.fit.gathered(own, Missing(starts, samples), alleles)
+
+    def _sums(self, masks: Words) -> Floats:
+        sums = np.zeros((len(masks), self._values.shape[1]), dtype=np.int64)
+        words = max(4, VALUES_A_BLOCK // (sums.shape[1] * SAMPLES_A_WORD))
+        for word in range(0, masks.shape[1], words):
+            block = self._values[word * SAMPLES_A_WORD : (word + words) * SAMPLES_A_WORD]
+            add_over_masks(masks, word, block, sums)
+        return np.asarray(sums[:, : len(self._scales)] / self._scales)
+
+
+@kernel
+def _list(masks: Words, sample_at: Integers, starts: Integers, samples: Integers) -> None:
+    one = np.uint64(1)
+    for snp in range(len(masks)):
+        at, in_order = starts[snp], True
+        for word in range(masks.shape[1] if at < starts[snp + 1] else 0):
+            bits = masks[snp, word]
+            while bits:
+                samples[at] = sample_at[32 * word + np.int64(popcount(~bits & (bits - one)) >> one)]
+                in_order &= at == starts[snp] or samples[at] > samples[at - 1]
+                bits &= bits - one
+                at += 1
+        if not in_order:
+            samples[starts[snp] : at].sort()

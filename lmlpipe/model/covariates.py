@@ -1,0 +1,96 @@
+"""Turn covariates into orthonormal predictors, and see that they leave something to test."""
+
+import numpy as np
+
+from lmlpipe.errors import InputError, examples
+from lmlpipe.model.families.family import Family
+from lmlpipe.model.families.gaussian import Gaussian
+from lmlpipe.model.families.multinomial import Multinomial
+from lmlpipe.model.fit import Fit
+from lmlpipe.model.limits import ANCESTRY_LEAVES, WITHIN_LEVELS
+from lmlpipe.samples.trait import Trait
+from lmlpipe.samples.variables import Variable
+from lmlpipe.stats.arrays import Floats
+from lmlpipe.stats.basis import INDEPENDENT, extend_and_tell, extend_basis, intercept
+from lmlpipe.stats.tails import chi_squared_tail
+from lmlpipe.structure.result import Structure
+
+MOST_COEFFICIENTS = 500
+
+
+def covariate_basis(trait: Trait) -> tuple[Floats, list[str]]:
+    """(p, samples) predictors, the intercept first, and notes on the covariates left out."""
+    samples, covariates = len(trait.phenotype.values), trait.covariates
+    names = [
+        f"{one.name}={level}" if one.levels else one.name
+        for one in covariates
+        for level in (one.levels[1:] if one.levels else [""])
+    ]
+    if covariates and (coefficients := trait.outcomes * (len(names) + 3)) > MOST_COEFFICIENTS:
+        raise InputError(
+            f"phenotype.covariates: each fit would have {coefficients:,} coefficients, and the "
+            f"limit is {MOST_COEFFICIENTS}. Use fewer covariates, categories or phenotype levels."
+        )
+    rows = [row for one in covariates for row in (indicators(one) if one.levels else [one.values])]
+    basis, used = extend_and_tell(intercept(samples), rows)
+    if covariates and not has_room(len(basis), trait.outcomes, samples):
+        raise InputError(
+            f"phenotype.covariates: {samples} samples are too few for {len(basis) - 1} covariate "
+            "columns and a SNP. Use fewer covariates."
+        )
+    redundant = [name for name, kept in zip(names, used, strict=True) if not kept]
+    note = f"Left out as constant, or collinear with earlier covariates: {examples(redundant)}."
+    return basis, [note] if redundant else []
+
+
+def indicators(variable: Variable) -> Floats:
+    """(levels - 1, samples) for all levels but the first; having none is a level too."""
+    codes = np.nan_to_num(variable.values, nan=-1)
+    return (codes == np.unique(codes)[1:, None]).astype(float)
+
+
+def has_room(predictors: int, outcomes: int, samples: int) -> bool:
+    """Whether a SNP can still be added to a model with this many predictors."""
+    return samples >= predictors + 3 and outcomes * (predictors + 2) <= MOST_COEFFICIENTS
+
+
+def unexplained(family: Family, basis: Floats) -> float:
+    """The deviance, or the sum of squares, that the basis leaves."""
+    fit = Fit.of(family, basis)
+    if isinstance(family, Gaussian):
+        return float(np.square(fit.outcomes[0].residuals[0]).sum())
+    return -2 * fit.maximum.log_likelihood if fit.maximum else 0.0
+
+
+def determined(family: Family, basis: Floats) -> bool:
+    squares = INDEPENDENT**2 * family.values.var() * len(family.values)
+    return unexplained(family, basis) <= (squares if isinstance(family, Gaussian) else 1)
+
+
+def is_ancestry(trait: Trait, structure: Structure) -> bool:
+    """Among unrelated samples: in a few families, any trait that runs in them would seem so."""
+    values = trait.phenotype.values[structure.unrelated]
+    components, levels = structure.ancestry[structure.unrelated].T, len(trait.levels)
+    if not 0 < len(components) < len(values) / 4 or len(np.unique(values)) < max(levels, 2):
+        return False
+    # The components cannot tell neighbouring populations apart, so many levels are judged thus.
+    if levels > 2 and _spread_within(values, components[0]) < WITHIN_LEVELS:
+        return True
+    family, alone = (
+        Multinomial(values, levels) if levels else Gaussian(values),
+        intercept(len(values)),
+    )
+    total, left = (unexplained(family, it) for it in (alone, extend_basis(alone, components)))
+    # A handful of cases can be set apart by chance.
+    sure = not levels or chi_squared_tail(total, len(components) * family.outcomes) > 4
+    return bool(
+        sure and left < ANCESTRY_LEAVES["categorical" if levels else "quantitative"] * total
+    )
+
+
+def _spread_within(levels: Floats, component: Floats) -> float:
+    """The component's variance within the levels, as a share of its whole variance."""
+    codes = levels.astype(np.int64)
+    means = np.bincount(codes, component) / np.bincount(codes)
+    within = np.square(component - means[codes]).sum() / max(len(codes) - len(means), 1)
+    return float(within / component.var(ddof=1))

@@ -1,0 +1,97 @@
+"""What a trait's tests are adjusted for, and why. The report reads this, so it stays light."""
+
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class Adjustment(StrEnum):
+    NONE = "none"
+    PCS = "pcs"
+    MIXED = "mixed"
+
+
+class Reason(StrEnum):
+    REQUESTED = "requested"
+    UNCHECKED = "unchecked"
+    NO_STRUCTURE = "no structure"
+    TRAIT_IS_ANCESTRY = "trait is ancestry"
+    ANCESTRY = "ancestry"
+    RELATIVES = "relatives"
+    INBRED = "inbred"
+    POLYGENIC = "polygenic"
+
+
+REASONS = {
+    Reason.REQUESTED: "structure.adjust asks for that",
+    Reason.UNCHECKED: "there are too few SNPs or samples, and ancestry could not be checked",
+    Reason.NO_STRUCTURE: "the samples show no differences in ancestry and hardly any relatives",
+    Reason.TRAIT_IS_ANCESTRY: "the trait is itself ancestry: the SNPs found differ between "
+    "ancestries, and need have no effect on anything",
+    Reason.ANCESTRY: "the samples differ in ancestry",
+    Reason.RELATIVES: "the samples include relatives",
+    Reason.INBRED: "the samples are inbred",
+    Reason.POLYGENIC: "the other chromosomes predict a part of the trait, and allowing for that "
+    "gains power",
+}
+
+
+@dataclass
+class Heritability:
+    """Of one outcome, given the covariates. `markers` is 0 if it comes from the pedigree."""
+
+    outcome: str
+    heritability: float
+    se: float
+    neg_log10_p: float
+    markers: int
+
+
+@dataclass
+class Description:
+    """Attributes:
+    calibrated: false where the textbook tests are wanted.
+    left_out: whether the terms from the markers lack the tested chromosome.
+    exact_variances: whether the mixed model has those, or variance ratios.
+    """
+
+    samples: int
+    calibrated: bool = True
+    reason: Reason = Reason.UNCHECKED
+    adjustment: Adjustment = Adjustment.NONE
+    components: int = 0
+    heterozygosity: bool = False
+    groups_adjusted: bool = False
+    unequal_variances: bool = False
+    ranked: bool = False
+    left_out: bool = False
+    exact_variances: bool = False
+    heritabilities: list[Heritability] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def summary(self) -> dict[str, Any]:
+        only = self.heritabilities[0].heritability if len(self.heritabilities) == 1 else None
+        return asdict(self) | {"heritability": only, "sentence": self.sentence}
+
+    @property
+    def sentence(self) -> str:
+        means = []
+        if self.components:
+            means.append(f"{self.components} principal component{'s' * (self.components > 1)}")
+        if self.adjustment is Adjustment.MIXED:
+            pedigree = not all(each.markers for each in self.heritabilities)
+            means.append("a mixed model" + " of the pedigree" * pedigree)
+        what = f"use {' and '.join(means)}" if means else "are not adjusted for ancestry or kinship"
+        what += " that leaves out the tested chromosome" if self.left_out and means else ""
+        if len(means) == 2 or (self.components > 1 and len(means) == 1):
+            what = what.replace("that leaves", "that leave")
+        remarks = {
+            "They are adjusted for the groups.": self.groups_adjusted,
+            "They are adjusted for genome-wide heterozygosity.": self.heterozygosity,
+            "The trait's variance differs by ancestry or group, and samples are weighted for "
+            "that.": self.unequal_variances,
+            "P-values are those of the trait's normal scores; effects are in its own "
+            "units.": self.ranked,
+        }
+        said = [remark for remark, holds in remarks.items() if holds]
+        return " ".join([f"The tests {what}, because {REASONS[self.reason]}.", *said])

@@ -1,0 +1,1 @@
+"""A kind of trait supplies its residuals, its weights and a full fit, and nothing else."""

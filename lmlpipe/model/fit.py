@@ -1,0 +1,315 @@
+"""A fitted null model, and the tests of any columns against it.
+
+Columns are (c, n) numbers, and a sample with NaN in any of them is left out.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmlpipe.model.families.family import Family, LikelihoodFamily, Working
+from lmlpipe.model.families.gaussian import Gaussian, looks_normal
+from lmlpipe.model.limits import NEGLIGIBLE_FACTOR
+from lmlpipe.model.methods import Method
+from lmlpipe.model.outcome import Missing, Outcome, Polygenic
+from lmlpipe.model.saddlepoint import Tilting
+from lmlpipe.model.score import Hypothesis, Products, Test
+from lmlpipe.model.tail import Tail
+from lmlpipe.stats.arrays import Flags, Floats
+from lmlpipe.stats.basis import COLLINEAR_SHARE, extend_basis, independent, orthonormal
+from lmlpipe.stats.newton import Maximum, NotConvergedError
+from lmlpipe.stats.sweep import sweep
+from lmlpipe.stats.tails import chi_squared_tail
+
+# In single precision, a smaller share of a sum of squares is rounding.
+SINGLE_ROUNDING = 2e-5
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Attributes:
+    design: (p, n) covariates, as a basis.
+    rows: (n,) the samples that are fitted.
+    polygenic: for each outcome, if the model has that term.
+    calibrated: false where the textbook tests are wanted.
+    start: coefficients near those of the maximum.
+    """
+
+    family: Family
+    design: Floats
+    rows: Flags
+    polygenic: tuple[Polygenic, ...] = ()
+    calibrated: bool = True
+    start: Floats | None = None
+
+    @classmethod
+    def of(cls, family: Family, design: Floats, calibrated: bool = True) -> Fit:
+        """For independent samples."""
+        return cls(family, design, np.ones(design.shape[1], dtype=bool), (), calibrated)
+
+    @property
+    def n(self) -> int:
+        return int(self.rows.sum())
+
+    @property
+    def residuals(self) -> Floats:
+        """(outcomes, n) whose products with a column are its scores, for a variance of 1."""
+        scores = np.array([it.roots * it.by_sample() for it in self.outcomes])
+        return scores * self._scales[:, None] / self._unit
+
+    @property
+    def weights(self) -> Floats:
+        """(outcomes, n) each sample's information; under a polygenic term, as if it had no kin."""
+        return np.array([it.roots**2 for it in self.outcomes]) * self._scales[:, None]
+
+    @property
+    def aic(self) -> float:
+        """As R gives it; NaN with a polygenic term or unequal variances."""
+        if self.qualifiers & (Method.MIXED | Method.WEIGHTED):
+            return math.nan
+        if not isinstance(self.family, Gaussian):
+            maximum = self.maximum
+            return 2 * (maximum.coefficients.size - maximum.log_likelihood) if maximum else math.nan
+        (own,) = self.outcomes
+        variance = max(float(own.residuals[0] @ own.residuals[0]), 1e-300) / max(self.n, 1)
+        return self.n * (math.log(2 * math.pi * variance) + 1) + 2 * (len(own.space) + 1)
+
+    def among(self, rows: Flags) -> Fit:
+        if not (self.rows & ~rows).any():
+            return self
+        return replace(self, rows=self.rows & rows, start=self._coefficients)
+
+    def given(self, columns: Floats) -> Fit:
+        """Fitted again with these as covariates too."""
+        if not len(columns):
+            return self
+        known = self.rows & known_in(columns)
+        design = extend_basis(self.design, np.where(known, columns, 0))
+        return replace(self, design=design, rows=known, start=None)
+
+    def with_polygenic(self, terms: Iterable[Polygenic]) -> Fit:
+        return replace(self, polygenic=tuple(terms), start=self._coefficients)
+
+    def in_own_units(self) -> Fit:
+        """A ranked trait's fit without the ranks."""
+        family = self.family
+        if not isinstance(family, Gaussian) or family.measured is None:
+            return self
+        return replace(self, family=replace(family, values=family.measured, measured=None))
+
+    def test(self, columns: Floats, alleles: Floats | None = None) -> Test:
+        """The score test of the columns, with the p-value and effects that the tail's rule gives.
+
+        `alleles` are (c, j) combinations of the columns that count alleles. Variance ratios need
+        to know; without, their test is slightly conservative among relatives.
+        """
+        return self.tests(columns, [Hypothesis(np.eye(len(columns)))], alleles)[0]
+
+    def tests(
+        self, columns: Floats, hypotheses: Iterable[Hypothesis], alleles: Floats | None = None
+    ) -> list[Test]:
+        known = known_in(columns)
+        fit, columns = self.among(known), np.where(known, columns, 0.0)
+        products, tail = fit.products([columns[None]], alleles), Tail(fit, columns)
+        return [tail(it, products.test(it).only(fit.n)) for it in hypotheses]
+
+    def score_test(self, columns: Floats, alleles: Floats | None = None) -> Test:
+        """The score test alone, which takes no further fit. Its effects are one Newton step."""
+        fit = self.among(known_in(columns))
+        products = fit.products([columns[None]], alleles)
+        return products.test(Hypothesis(np.eye(len(columns)))).only(fit.n)
+
+    def robust_neg_log10_p(self, columns: Floats) -> float:
+        """Of a score test that an empty cell, an outlier or unequal variances do not inflate."""
+        fit = self.among(known_in(columns))
+        if not isinstance(self.family, Gaussian):
+            return fit.score_test(columns).neg_log10_p
+        (own,) = fit.outcomes
+        added = own.adjusted(np.nan_to_num(columns))
+        added = added[independent(added)]
+        parts = orthonormal(added * own.residuals[0])
+        return float(chi_squared_tail(np.square(parts.sum(axis=1)).sum(), len(added)))
+
+    def products(self, blocks: Iterable[NDArray[Any]], alleles: Floats | None = None) -> Products:
+        """Of sets of columns, which come in (k, c, n) blocks and are multiplied in their precision.
+
+        With a whitener, a missing value counts as the mean.
+        """
+        squares, sums, counts, samples = [], [], [np.zeros(1, np.int64)], [np.zeros(0, np.int64)]
+        for columns in blocks:
+            lacking, single = np.zeros(len(columns), np.int64), columns.dtype == np.float32
+            flat = columns.reshape(len(columns), -1)
+            if self.whitened or not single or np.isnan(np.vecdot(flat, flat)).any():
+                absent = np.isnan(columns).any(axis=1) & self.rows
+                known = (self.rows & ~absent)[:, None]
+                columns, used = np.where(known, columns, 0), np.count_nonzero(known, 2)[..., None]
+                columns -= (columns.sum(2, keepdims=True) / np.maximum(used, 1)).astype(flat.dtype)
+                columns *= known
+                if not self.whitened:
+                    lacking = np.count_nonzero(absent, axis=1)
+                    samples.append(np.flatnonzero(absent) % len(self.rows))
+            counts.append(lacking)
+            own = [outcome.moments(columns) for outcome in self.outcomes]
+            squares.append([it[0] for it in own])
+            sums.append([it[1] for it in own])
+        parts = zip(np.concatenate(squares, axis=1), zip(*sums, strict=True), strict=True)
+        missing = Missing(np.concatenate(counts).cumsum(), np.concatenate(samples))
+        return self.gathered(((a, np.concatenate(b)) for a, b in parts), missing, alleles, single)
+
+    def gathered(
+        self,
+        parts: Iterable[tuple[Floats, Floats]],
+        missing: Missing,
+        alleles: Floats | None,
+        single: bool = False,
+    ) -> Products:
+        """From each outcome's squares and sums, as `Outcome.products` takes them."""
+        matrices, sizes = [], []
+        for own, scale, (squares, sums) in zip(self.outcomes, self._scales, parts, strict=True):
+            products, df = own.products(squares.astype(float), sums.astype(float), missing)
+            sizes.append(np.einsum("kii->ki", squares) * scale)
+            products *= scale
+            if alleles is not None and own.polygenic.predicted is not None:
+                _allow_for_kin(products, sizes[-1], alleles, *own.polygenic.ratios[1:])
+            matrices.append(products)
+        family = self.family
+        return Products(
+            np.array(matrices),
+            np.array(sizes),
+            df if isinstance(family, Gaussian) else None,
+            self.own_family.contrasts() if isinstance(family, LikelihoodFamily) else np.eye(1),
+            self.qualifiers,
+            self.overfit,
+            SINGLE_ROUNDING if single else COLLINEAR_SHARE,
+        )
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        terms = self.polygenic or [Polygenic()] * self.family.outcomes
+        pairs = zip(self._working, terms, strict=True)
+        return [Outcome.of(working, self.design, self.rows, term) for working, term in pairs]
+
+    @cached_property
+    def unrelated(self) -> Fit:
+        """The same without the polygenic term."""
+        if not self.polygenic:
+            return self
+        return replace(self, polygenic=(), start=self._coefficients)
+
+    @property
+    def whitened(self) -> bool:
+        return any(it.whitener is not None for it in self.polygenic)
+
+    @cached_property
+    def qualifiers(self) -> int:
+        weighted = isinstance(self.family, Gaussian) and self.family.variances is not None
+        corrected = Method.CORRECTED * (self.overfit > 1)
+        return Method.MIXED * bool(self.polygenic) | Method.WEIGHTED * weighted | corrected
+
+    @cached_property
+    def overfit(self) -> float:
+        """The mean score statistic, if fitted covariates raise it by more than a little.
+
+        They take a share of a column's information, but its score keeps its size.
+        """
+        if isinstance(self.family, Gaussian) or not self.calibrated:
+            return 1.0
+        factors = [
+            np.square(it.roots).sum() / left
+            for it in self.unrelated.outcomes
+            if (left := np.square(it.roots) @ (1 - np.square(it.space[1:]).sum(axis=0))) > 1e-3
+        ]
+        factor = float(np.mean(factors or 1))
+        return factor if factor > NEGLIGIBLE_FACTOR else 1.0
+
+    @cached_property
+    def normal(self) -> bool:
+        """Whether the F test's tail holds. Ranks cannot make ties normal, nor every outlier."""
+        if not isinstance(self.family, Gaussian):
+            return False
+        own = self.unrelated.outcomes[0]
+        free = np.maximum(1 - np.square(own.space).sum(axis=0), 1e-6)
+        return not self.calibrated or looks_normal((own.residuals[0] / np.sqrt(free))[self.rows])
+
+    @cached_property
+    def tilting(self) -> Tilting:
+        return Tilting(self.outcomes[0].by_sample()[self.rows])
+
+    @cached_property
+    def own_family(self) -> Any:
+        return self.family if self.rows.all() else self.family.among(self.rows)
+
+    @cached_property
+    def own_design(self) -> Floats:
+        return self.design if self.rows.all() else self.design.compress(self.rows, axis=1)
+
+    @cached_property
+    def maximum(self) -> Maximum | None:
+        """Of a likelihood family; none if its values do not vary, or the fit fails."""
+        family = self.own_family
+        if not self.n or not family.informative:
+            return None
+        start, likelihood = family.start(len(self.design)), family.likelihood(self.own_design)
+        if self.start is not None and self.start.shape == start.shape:
+            start = self.start
+        try:
+            return likelihood.fit(likelihood.at(start))
+        except NotConvergedError:
+            return None
+
+    @property
+    def _coefficients(self) -> Floats | None:
+        fitted = None if isinstance(self.family, Gaussian) else self.maximum
+        return fitted.point.coefficients if fitted else None
+
+    @cached_property
+    def _working(self) -> list[Working]:
+        if isinstance(self.own_family, Gaussian) and self.n:
+            return self.own_family.working()
+        if isinstance(self.family, LikelihoodFamily) and self.maximum:
+            return list(self.own_family.working(self.maximum))
+        return [Working(np.zeros(self.n), np.zeros((1, self.n)), 0.0)] * self.family.outcomes
+
+    @cached_property
+    def _scales(self) -> Floats:
+        return np.array([it.polygenic.ratios[0] for it in self.outcomes])
+
+    @cached_property
+    def _unit(self) -> float:
+        if not isinstance(self.family, Gaussian):
+            return 1.0
+        (own,) = self.outcomes
+        squares = own.residuals[0] @ own.residuals[0] * self._scales[0]
+        return math.sqrt(squares / max(own.residual_df, 1)) or 1.0
+
+
+def known_in(columns: Floats) -> Flags:
+    """(n,) the samples that have a value in all of the (c, n) columns."""
+    return np.asarray(~np.isnan(columns).any(axis=0))
+
+
+def _allow_for_kin(
+    products: Floats, sizes: Floats, alleles: Floats, additive: float, dominance: float
+) -> None:
+    """Give allele counts and the rest their shares of information; the residual stays as it was."""
+    c, j = alleles.shape
+    tolerance = SINGLE_ROUNDING * sizes.max(axis=1)
+
+    def left() -> Floats:
+        swept = products.copy()
+        sweep(swept, 0, c, tolerance)
+        return swept[:, c:, c:]
+
+    before, information = left(), products[:, :c, :c]
+    joined = np.vstack([alleles.T, np.eye(c)])
+    rest = joined @ information @ joined.T
+    sweep(rest, 0, j, tolerance)
+    information[:] = additive * information + (dominance - additive) * rest[:, j:, j:]
+    products[:, c:, c:] += before - left()

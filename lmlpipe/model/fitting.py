@@ -1,0 +1,275 @@
+"""Fit a trait's null model. The genotypes alone choose its covariates."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmlpipe.errors import InputError
+from lmlpipe.io.arrow import to_numpy
+from lmlpipe.model import limits
+from lmlpipe.model.covariates import covariate_basis, determined, has_room, indicators, is_ancestry
+from lmlpipe.model.description import Adjustment, Description, Heritability, Reason
+from lmlpipe.model.families.gaussian import Gaussian
+from lmlpipe.model.null import ON_X, NullModel, Plan, family_of
+from lmlpipe.model.polygenic import Estimator, Reduced
+from lmlpipe.model.variances import fitted_variances, squared_residuals, variances_differ
+from lmlpipe.qc.analysis import Analysis
+from lmlpipe.stats.arrays import Floats, Integers
+from lmlpipe.stats.basis import extend_basis, residuals
+from lmlpipe.stats.tails import chi_squared_tail
+from lmlpipe.structure import left_out
+from lmlpipe.structure.left_out import ALWAYS_IN, WHOLE
+from lmlpipe.structure.marker_matrix import CALLED, COPIES, HETEROZYGOUS, MarkerMatrix
+from lmlpipe.structure.relationship import (
+    MarkerRelationship,
+    PedigreeRelationship,
+    Relationship,
+    polygenic_markers,
+)
+from lmlpipe.structure.survey import chromosomes_of, evenly, informative_rows, locate
+
+RATIO_PROBES = 12
+SAMPLES_A_VARIANCE_TERM, FEWEST_VARIANCE_TERMS = 100, 4
+
+
+def fit_null_model(
+    analysis: Analysis, adjust: str = "auto", transform: str = "auto", threads: int = 1
+) -> NullModel:
+    """The settings are `structure.adjust` and `phenotype.transform`."""
+    fitter, structure = _Fitter(analysis, transform, threads), analysis.structure
+    said, possible = fitter.said, structure.checked or len(structure.relatives)
+    if is_ancestry(analysis.trait, structure):
+        if adjust not in ("auto", "none"):
+            raise InputError(
+                f"structure.adjust is {adjust}, but the principal components determine the "
+                "phenotype, so there would be nothing left to test. Leave the setting at auto."
+            )
+        said.reason = Reason.TRAIT_IS_ANCESTRY
+    elif adjust != "auto":
+        said.reason = Reason.REQUESTED
+        if (adjust == "pcs" and not structure.checked) or (adjust == "mixed" and not possible):
+            raise InputError(
+                f"structure.adjust is {adjust}, but the study has too few SNPs or samples to tell "
+                "ancestry or kinship. Leave the setting at auto."
+            )
+    whole_model = adjust in ("auto", "mixed") and said.reason is not Reason.TRAIT_IS_ANCESTRY
+    if adjust != "none":
+        fitter.add_groups()
+    if adjust == "pcs":
+        fitter.add_components({WHOLE: structure.pcs.T}, structure.pcs.shape[1])
+    if whole_model and structure.checked:
+        fitter.add_marker_covariates()
+    fitter.add_sex()
+    fitter.choose_scale(whole_model)
+    if whole_model and possible:
+        fitter.add_polygenic_term(adjust == "mixed")
+    return fitter.finished()
+
+
+class _Fitter:
+    def __init__(self, analysis: Analysis, transform: str, threads: int) -> None:
+        self.genotypes, self.trait, self.structure = (
+            analysis.genotypes,
+            analysis.trait,
+            analysis.structure,
+        )
+        self.transform, self.threads, self.family = transform, threads, family_of(self.trait)
+        basis, notes = covariate_basis(self.trait)
+        if len(basis) > 1 and determined(self.family, basis):
+            raise InputError(
+                "phenotype.covariates: the covariates determine the phenotype, or separate its "
+                "levels, so there is nothing left to test. Leave out the one that repeats it."
+            )
+        self.said = Description(len(self.genotypes), transform != "none", notes=notes)
+        self.arrays: dict[str, NDArray[Any]] = {"basis": basis}
+        self.null = NullModel(self.genotypes, self.trait, Plan(self.said), self.arrays)
+        self.keys, self.groups, self.too_many = [WHOLE], basis[:0], False
+        self.markers = self.parts = np.zeros(0, np.int64)
+        inflation = 8 * np.square(self.structure.relatives.best_kinship).sum() / basis.shape[1]
+        self.related = self.structure.inbred or inflation > limits.RELATIVES_INFLATE
+
+    def _can_add(self, rows: Floats) -> bool:
+        basis = extend_basis(self.null.basis, rows)
+        room = has_room(len(basis), self.family.outcomes, basis.shape[1])
+        return room and not determined(self.family, basis)
+
+    def add_groups(self) -> None:
+        groups = self.trait.groups
+        if groups is None or groups.name == self.trait.name or not len(rows := indicators(groups)):
+            return
+        if self._can_add(rows):
+            self.arrays["basis"], self.groups = extend_basis(self.null.basis, rows), rows
+            self.said.groups_adjusted = True
+            return
+        room = has_room(len(self.null.basis) + len(rows), self.family.outcomes, rows.shape[1])
+        why = "they determine the phenotype" if room else "they are too many"
+        self.said.notes.append(f"The tests are not adjusted for the groups, because {why}.")
+
+    @property
+    def _most_components(self) -> int:
+        return max(
+            1, int(self.family.informative / limits.SAMPLES_A_COMPONENT / self.family.outcomes)
+        )
+
+    def add_components(self, found: dict[int, Any], wanted: int) -> None:
+        """As many of the leading ones as leave something to test."""
+        count = len(found[WHOLE])
+        while count and not self._can_add(found[WHOLE][:count].astype(float)):
+            count = count * 3 // 4
+        self.arrays |= {f"covariates{key}": rows[:count] for key, rows in found.items()}
+        self.said.components, self.too_many = count, count < wanted
+        if self.too_many:
+            self.said.notes.append(
+                f"Only {count} of {wanted} principal components could be adjusted for: more would "
+                "be too many for the samples, or leave nothing to test."
+            )
+
+    def add_marker_covariates(self) -> None:
+        surveyed, genotypes = self.structure.markers, self.genotypes
+        self.markers = polygenic_markers(genotypes, surveyed.rows, self.related)
+        if len(self.markers) < 2:
+            return
+        rows = np.union1d(self.markers, surveyed.rows)
+        names, codes = chromosomes_of(genotypes, rows)
+        every = left_out.parts_of(codes)
+        named = dict(zip(codes.tolist(), every.tolist(), strict=True))
+        self.null.plan.parts = {names[at]: part for at, part in named.items() if part != ALWAYS_IN}
+        self.keys += sorted(set(self.null.plan.parts.values()))
+        self.said.left_out = ALWAYS_IN not in every
+        self.parts, parts = (every[rows.searchsorted(it)] for it in (self.markers, surveyed.rows))
+        matrix = MarkerMatrix.read(genotypes, surveyed.rows, self.threads)
+        if self.related or self.structure.ancestry_pcs:
+            pruned, own = matrix.take(surveyed.pruned), parts[surveyed.pruned]
+            self.add_components(*left_out.components(pruned, own, self.keys, self._most_components))
+        excess, halves = left_out.heterozygosity(matrix, parts, self.keys)
+        ancestry = extend_basis(self.null.basis[:1], self.null.covariates(WHOLE))
+        one, other = (residuals(half, ancestry) for half in halves)
+        z = float(one @ other) / max(float(np.linalg.norm(one) * other.std()), 1e-9)
+        if z > 0 and _shown(z * z) and self._can_add(np.vstack([ancestry, excess[WHOLE]])):
+            self.said.heterozygosity = True
+            for key, own_excess in excess.items():
+                self._append(key, self.null.covariates(key), own_excess)
+
+    def _append(self, key: int, rows: Floats, more: NDArray[Any]) -> None:
+        self.arrays[f"covariates{key}"] = np.vstack([rows, more], dtype=np.float32)
+
+    def add_sex(self) -> None:
+        if to_numpy(self.genotypes.variants["females_only"]).any():
+            self.keys.append(ON_X)
+            self._append(ON_X, self.null.covariates(WHOLE), self.genotypes.males)
+
+    def choose_scale(self, may_differ: bool) -> None:
+        """Ranks, unless the residuals are normal once any unequal variances are allowed for."""
+        if not isinstance(self.family, Gaussian):
+            return
+        self.said.ranked = False
+        if self.transform != "rank":
+            self._weigh(may_differ)
+        if self.transform != "none" and not (
+            self.transform == "auto" and self.null.unrelated(WHOLE).normal
+        ):
+            self.said.ranked = not determined(family_of(self.trait, True), self.null.basis)
+            self._weigh(may_differ)
+
+    def _weigh(self, may_differ: bool) -> None:
+        values = family_of(self.trait, self.said.ranked).values
+        most = max(FEWEST_VARIANCE_TERMS, len(values) // SAMPLES_A_VARIANCE_TERM)
+        differ = self.said.unequal_variances = False
+        for key in self.keys if may_differ else ():
+            self.arrays.pop(f"variances{key}", None)
+            if key not in (WHOLE, ON_X) and not differ:
+                continue
+            own = self.null.covariates(key)
+            squares = squared_residuals(values, extend_basis(self.null.basis, own))
+            predictors = np.vstack([self.groups, own[: min(most, self.said.components)]])
+            if key == WHOLE:
+                differ = self.said.unequal_variances = variances_differ(squares, predictors)
+            predictors = predictors[: len(predictors) * differ]
+            # Males are homozygous on X, so their calls vary twice as much as females'.
+            if key == ON_X and variances_differ(squares, own[-1:]):
+                predictors = np.vstack([predictors, own[-1]])
+            if len(predictors):
+                self.arrays[f"variances{key}"] = fitted_variances(squares, predictors)
+
+    def add_polygenic_term(self, requested: bool) -> None:
+        said, n = self.said, len(self.genotypes)
+        relationship: Relationship = PedigreeRelationship(self.structure.relatives, n)
+        if len(self.markers) > 1:
+            matrix = MarkerMatrix.read(self.genotypes, self.markers, self.threads)
+            relationship = MarkerRelationship(matrix, self.parts)
+        elif not len(self.structure.relatives):
+            return
+        whole, gaussian = self.null.unrelated(WHOLE), isinstance(self.family, Gaussian)
+        if not all(own.residual_df > 1 and own.residuals.any() for own in whole.outcomes):
+            return
+        parts = [key for key in self.keys if key >= 0]
+        estimators = [Estimator(relationship, own, gaussian, parts) for own in whole.outcomes]
+        names = self.trait.levels[1:] if len(estimators) > 1 else [self.trait.name]
+        said.heritabilities = [
+            Heritability(
+                name, it.heritability, it.error, _one_sided(it.evidence), len(self.markers)
+            )
+            for name, it in zip(names, estimators, strict=True)
+        ]
+        # With the tested chromosome among the markers, the term would cost power.
+        shown = said.left_out and _shown(max(it.evidence for it in estimators))
+        if not (requested or self.related or self.too_many or shown):
+            return
+        said.adjustment, probes = Adjustment.MIXED, self._probes()
+        fits: list[dict[int, Reduced]] = [{} for _ in estimators]
+        for key in self.keys:
+            for own, outcome in zip(fits, self.null.unrelated(key).outcomes, strict=True):
+                own[key] = Reduced.of(outcome, WHOLE if key == ON_X else key)
+        fitted = [it.fit_parts(own, probes) for it, own in zip(estimators, fits, strict=True)]
+        self.null.plan.terms = {key: [terms[key] for terms, _ in fitted] for key in self.keys}
+        uneven = max(spread for _, spread in fitted) > n / limits.SAMPLES_FOR_EXACT
+        said.exact_variances = uneven and len(estimators) * n * n <= limits.MOST_ENTRIES
+        if said.exact_variances:
+            self.arrays |= {"markers": self.markers, "parts": self.parts}
+            self.arrays["relationships"] = relationship.dense()
+            return
+        predicted = [it.predicted() for it in estimators]
+        self.arrays |= {f"predicted{k}": np.array([it[k] for it in predicted]) for k in self.keys}
+
+    def _probes(self) -> list[tuple[int, Floats]]:
+        rows: Integers = self.markers
+        rows = evenly(rows if len(rows) else informative_rows(self.genotypes, False), RATIO_PROBES)
+        if not len(rows):
+            return []
+        (names, codes), probes = chromosomes_of(self.genotypes, rows), []
+        for code, calls in zip(
+            codes, self.genotypes.calls(locate(self.genotypes, rows)), strict=True
+        ):
+            columns, called = np.array([COPIES[calls], HETEROZYGOUS[calls]]), CALLED[calls]
+            means = columns.sum(axis=1, keepdims=True) / max(called.sum(), 1)
+            probes.append((self.null.key(names[code]), (columns - means) * called))
+        return probes
+
+    def finished(self) -> NullModel:
+        said, mixed = self.said, self.said.adjustment is Adjustment.MIXED
+        if said.components and not mixed:
+            said.adjustment = Adjustment.PCS
+        if said.reason is Reason.UNCHECKED:
+            reasons = {
+                Reason.INBRED: mixed and self.structure.inbred,
+                Reason.RELATIVES: mixed and self.related,
+                Reason.ANCESTRY: said.components or self.too_many,
+                Reason.POLYGENIC: mixed,
+                Reason.NO_STRUCTURE: self.structure.checked,
+            }
+            said.reason = next((why for why, holds in reasons.items() if holds), said.reason)
+        if not (said.components or said.heterozygosity or mixed):
+            self.null.plan.parts = {}
+        return self.null
+
+
+def _one_sided(statistic: float) -> float:
+    return float(chi_squared_tail(statistic, 1)) + math.log10(2) * (statistic > 0)
+
+
+def _shown(statistic: float) -> bool:
+    return _one_sided(statistic) > -math.log10(limits.SHOWN)

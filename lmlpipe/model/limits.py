@@ -1,0 +1,23 @@
+"""Every constant that chooses a method. The workflow reads this, so it imports nothing."""
+
+# A term that the data must show (heterozygosity, unequal variances, the polygenic term among the
+# unrelated) joins the model below this p-value.
+SHOWN = 1e-3
+# With so many pairs of relatives that they could inflate a statistic by this share, the polygenic
+# term is used whether it shows or not.
+RELATIVES_INFLATE = 0.01
+# Components take at most one coefficient for so many informative samples.
+SAMPLES_A_COMPONENT = 10
+# The trait is ancestry if the components leave less than this share of its deviance or variance,
+ANCESTRY_LEAVES = {"categorical": 0.05, "quantitative": 0.01}
+# or if its many levels hold all but this share of the first component.
+WITHIN_LEVELS = 0.1
+# A variance ratio serves all SNPs if theirs differ by less than a share of n over this, since exact
+# variances cost n squared each. They are never used if their matrices would have more entries.
+SAMPLES_FOR_EXACT, MOST_ENTRIES = 250_000, 12_000**2
+# Each sign that a trait is not normal is seen in a normal sample about this often.
+FALSE_ALARM = 0.002
+# The scan takes a p-value below this from the tail's rule, and likewise all in a small study.
+TAIL, SMALL_STUDY = 2e-4, 2000
+# A statistic is divided only by a larger factor; this one changes a p-value of 1e-5 by a third.
+NEGLIGIBLE_FACTOR = 1.03

@@ -1,0 +1,159 @@
+"""One trait's null model: a fit for each part of the genome that is left out."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.io.arrow import one_array, to_numpy
+from lmlpipe.model.description import Description
+from lmlpipe.model.families.family import Family
+from lmlpipe.model.families.gaussian import Gaussian, normal_scores
+from lmlpipe.model.families.multinomial import Multinomial
+from lmlpipe.model.fit import Fit
+from lmlpipe.model.outcome import Polygenic
+from lmlpipe.model.polygenic import Term, whitener
+from lmlpipe.qc.analysis import Analysis
+from lmlpipe.samples.trait import Trait
+from lmlpipe.stats.arrays import Floats, Integers
+from lmlpipe.stats.basis import extend_basis
+from lmlpipe.structure.left_out import WHOLE
+from lmlpipe.structure.marker_matrix import MarkerMatrix
+
+# The key of the fit for X, which has sex as a covariate. The others' is the part left out.
+ON_X = -3
+
+
+def family_of(trait: Trait, ranked: bool = False) -> Family:
+    values = trait.phenotype.values
+    if trait.time is not None:
+        from lmlpipe.model.families.cox import Cox
+
+        return Cox(values, trait.time.values)
+    if trait.ordered:
+        from lmlpipe.model.families.ordinal import Ordinal  # Loads scipy.
+
+        return Ordinal(values)
+    if trait.levels:
+        return Multinomial(values, len(trait.levels))
+    return Gaussian(normal_scores(values), values) if ranked else Gaussian(values)
+
+
+@dataclass
+class Plan:
+    """`parts` is the key of each chromosome that is left out; `terms` has each outcome's by key."""
+
+    description: Description
+    parts: dict[str, int] = field(default_factory=dict)
+    terms: dict[int, list[Term]] = field(default_factory=dict)
+
+
+@dataclass
+class NullModel:
+    """Ask `without` for the fit against which a chromosome's SNPs are tested.
+
+    `arrays`, or the file that holds them, has the `basis` of the covariates and groups, and for
+    each key any `covariates` from the markers, residual `variances` and `predicted` responses.
+    With exact variances it has the `relationships` instead, with their `markers` and `parts`.
+    """
+
+    genotypes: Genotypes
+    trait: Trait
+    plan: Plan
+    arrays: dict[str, NDArray[Any]] | Path
+    _last: dict[int, Fit] = field(default_factory=dict, init=False)
+    _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
+
+    @property
+    def description(self) -> Description:
+        return self.plan.description
+
+    @property
+    def effects(self) -> int:
+        """How many a term has in a `Test`."""
+        return 2 if self.description.ranked else self.trait.outcomes
+
+    def keys(self, variants: pa.Table) -> Integers:
+        """The `key` of each of these rows of `Genotypes.variants`."""
+        coded = one_array(variants["chromosome"]).cast(pa.string()).dictionary_encode()
+        keys = np.array([self.key(name) for name in coded.dictionary.to_pylist()], dtype=np.int64)
+        return np.where(to_numpy(variants["females_only"]), ON_X, keys[to_numpy(coded.indices)])
+
+    def key(self, chromosome: str, on_x: bool = False) -> int:
+        """SNPs with the same key share a fit."""
+        return ON_X if on_x else self.plan.parts.get(chromosome, WHOLE)
+
+    def without(self, chromosome: str = "", on_x: bool = False) -> Fit:
+        """By default that of the whole genome. Only the last is kept, so go in map order."""
+        return self.fit(self.key(chromosome, on_x))
+
+    def fit(self, key: int) -> Fit:
+        with self._lock:
+            if key not in self._last:
+                self._last.clear()
+                self._last[key] = self._with_polygenic(self.unrelated(key), key)
+            return self._last[key]
+
+    def unrelated(self, key: int) -> Fit:
+        """With no polygenic term."""
+        family = family_of(self.trait, self.description.ranked)
+        if isinstance(family, Gaussian):
+            family = replace(family, variances=self._array(f"variances{key}"))
+        design = extend_basis(self.basis, self.covariates(key))
+        return Fit.of(family, design, self.description.calibrated)
+
+    @property
+    def basis(self) -> Floats:
+        """(p, n) the intercept, the covariates and any groups."""
+        return np.asarray(self._array("basis"))
+
+    def covariates(self, key: int) -> Floats:
+        """(k, n) the components and then any heterozygosity; on X, sex comes last."""
+        own = self._array(f"covariates{key}")
+        return np.zeros((0, len(self.genotypes))) if own is None else own.astype(float)
+
+    def _with_polygenic(self, fit: Fit, key: int) -> Fit:
+        terms: Sequence[Term] = self.plan.terms.get(key, ())
+        if not any(term.heritability for term in terms):
+            return fit
+        if (predicted := self._array(f"predicted{key}")) is not None:
+            pairs = zip(predicted, terms, strict=True)
+            return fit.with_polygenic([Polygenic(None, own, term.ratios) for own, term in pairs])
+        matrix, markers, parts = (
+            np.asarray(self._array(name)) for name in ("relationships", "markers", "parts")
+        )
+        if (parts == key).any():
+            matrix = matrix - MarkerMatrix.read(self.genotypes, markers[parts == key]).gram()
+        return fit.with_polygenic(
+            [
+                Polygenic(whitener(matrix, own.roots, term) if term.heritability else None)
+                for own, term in zip(fit.outcomes, terms, strict=True)
+            ]
+        )
+
+    def _array(self, name: str) -> NDArray[Any] | None:
+        if isinstance(self.arrays, dict):
+            return self.arrays.get(name)
+        with np.load(self.arrays) as file:
+            return np.asarray(file[name]) if name in file else None
+
+    def save(self, path: Path) -> None:
+        assert isinstance(self.arrays, dict)
+        arrays: dict[str, Any] = {"plan": msgspec.json.encode(self.plan), **self.arrays}
+        with path.open("wb") as file:
+            np.savez(file, **arrays)
+
+    @classmethod
+    def load(cls, path: Path, analysis: Analysis) -> NullModel:
+        with np.load(path) as file:
+            plan = msgspec.json.decode(file["plan"].item(), type=Plan)
+        return cls(analysis.genotypes, analysis.trait, plan, path)

@@ -1,0 +1,178 @@
+"""One outcome of a fit, as least squares in a space where its residuals are independent."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmlpipe.compute.compiled import kernel
+from lmlpipe.model.families.family import Working
+from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
+from lmlpipe.stats.basis import COLLINEAR_SHARE, orthonormal, without
+from lmlpipe.stats.sweep import eliminate
+
+
+class Polygenic(NamedTuple):
+    """An outcome's polygenic term, exactly or by variance ratios.
+
+    Attributes:
+        whitener: (n, n) the inverse of the lower Cholesky factor of the samples' correlations.
+        predicted: without that, (scales, n) what the other samples predict of each response.
+        ratios: then also the share of its information that any column keeps, and the further
+            shares that allele counts and dominance keep, being more alike among relatives.
+    """
+
+    whitener: Singles | None = None
+    predicted: Floats | None = None
+    ratios: tuple[float, ...] = (1.0, 1.0, 1.0)
+
+
+class Missing(NamedTuple):
+    """The samples that each of k sets of columns lacks: `samples[starts[i] : starts[i + 1]]`."""
+
+    starts: Integers
+    samples: Integers
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Attributes:
+    roots: (n,) of the weights; 0 for a sample that is left out.
+    space: (p, n) orthonormal rows that span the lifted covariates.
+    residuals: (scales, n) what they leave of the lifted response.
+    """
+
+    roots: Floats
+    space: Floats
+    residuals: Floats
+    residual_df: int
+    skew: float
+    polygenic: Polygenic
+
+    @classmethod
+    def of(cls, working: Working, design: Floats, rows: Flags, polygenic: Polygenic) -> Outcome:
+        """`working` is of the `rows` alone."""
+        roots, response = np.zeros(len(rows)), np.zeros((len(working.response), len(rows)))
+        roots[rows], response[:, rows] = working.roots, working.response
+        if polygenic.predicted is not None:
+            response -= polygenic.predicted[-len(response) :] * (roots > 0)
+        lifted = _whitened(np.vstack([design * roots, response]), polygenic.whitener)
+        absent = np.zeros((0, len(rows)))
+        if polygenic.whitener is not None and not rows.all():
+            # No sample can leave the whitener, but one with a mean of its own tells nothing.
+            absent = np.linalg.qr(polygenic.whitener[:, ~rows].astype(float)).Q.T
+            lifted = without(lifted, absent)
+        space, response = orthonormal(lifted[: len(design)]), lifted[len(design) :]
+        left = without(without(response, space), space)
+        left[_squares(left) <= COLLINEAR_SHARE**2 * _squares(response)] = 0
+        df = int(np.count_nonzero(roots)) - len(space)
+        return cls(roots, np.vstack([space, absent]), left, df, working.skew, polygenic)
+
+    def lift(self, columns: NDArray[Any]) -> NDArray[Any]:
+        """Take (..., n) columns to the residuals' space, in their own precision."""
+        if self._weighted:
+            columns = columns * (self._singles[0] if columns.dtype == np.float32 else self.roots)
+        return _whitened(columns, self.polygenic.whitener)
+
+    def moments(self, columns: NDArray[Any]) -> tuple[Floats, Floats]:
+        """The squares and sums of (k, c, n) columns, as `products` takes them."""
+        lifted, (count, c, n) = self.lift(columns), columns.shape
+        rows = self._singles[1] if columns.dtype == np.float32 else self.rows
+        # BLAS is slow over a few rows.
+        squares = lifted @ lifted.mT if c > 2 else np.vecdot(lifted[:, :, None], lifted[:, None])
+        return squares, (lifted.reshape(-1, n) @ rows.T).reshape(count, c, -1)
+
+    def adjusted(self, columns: Floats) -> Floats:
+        """The part of each lifted column that the covariates do not hold."""
+        lifted = self.lift(columns)
+        left = without(lifted, self.space)
+        left[_squares(left) <= COLLINEAR_SHARE * _squares(lifted)] = 0
+        return left
+
+    def by_sample(self) -> Floats:
+        """(n,) the residuals such that a column's score is its sum with them times `roots`."""
+        whitener = self.polygenic.whitener
+        own = self.residuals[0]
+        return own if whitener is None else (own.astype(np.float32) @ whitener).astype(float)
+
+    @cached_property
+    def rows(self) -> Floats:
+        """(p + scales, n) all that a lifted column is multiplied with."""
+        return np.vstack([self.space, self.residuals])
+
+    @cached_property
+    def _singles(self) -> tuple[Singles, Singles]:
+        return self.roots.astype(np.float32), self.rows.astype(np.float32)
+
+    @cached_property
+    def _weighted(self) -> bool:
+        return bool((self.roots != 1).any())
+
+    @cached_property
+    def _by_row(self) -> Floats:
+        return self.rows.T.copy()
+
+    def products(self, squares: Floats, sums: Floats, missing: Missing) -> tuple[Floats, Integers]:
+        """(k, c + scales, c + scales) products of columns and residuals, given the covariates.
+
+        They come from the lifted columns' (k, c, c) products with each other and (k, c, p + scales)
+        with `rows`. The covariates are fitted again without the `missing` samples, at which the
+        columns are 0. Also returns the (k,) residual degrees of freedom.
+        """
+        (count, columns), p = sums.shape[:2], len(self.space)
+        products = np.empty((count, *[columns + len(self.residuals)] * 2))
+        products[:, :columns, :columns] = squares - sums[..., :p] @ sums[..., :p].mT
+        products[:, :columns, columns:] = sums[..., p:]
+        products[:, columns:, :columns] = sums[..., p:].mT
+        products[:, columns:, columns:] = self.residuals @ self.residuals.T
+        df = np.full(count, self.residual_df)
+        if len(some := np.flatnonzero(np.diff(missing.starts))):
+            size = len(self.rows)
+            whole = np.empty((len(some), size + columns, size + columns))
+            whole[:, :size, :size] = self._whole
+            whole[:, :size, size:], whole[:, size:, size:] = sums[some].mT, squares[some]
+            df[some] -= _leave_out(whole, self._by_row, self.roots, some, *missing)
+            df[some] += p - eliminate(whole, p, COLLINEAR_SHARE).sum(axis=1)
+            order = np.r_[size : size + columns, p:size]
+            products[some] = whole[:, order[:, None], order]
+        return products, df
+
+    @cached_property
+    def _whole(self) -> Floats:
+        return self.rows @ self.rows.T
+
+
+def _whitened(values: NDArray[Any], whitener: Singles | None) -> NDArray[Any]:
+    if whitener is None:
+        return values
+    from scipy.linalg.blas import strmm  # Slow to import.
+
+    flat = values.reshape(-1, len(whitener)).astype(np.float32)
+    whitened = strmm(1.0, whitener, flat.T, lower=1, overwrite_b=1).T
+    return np.asarray(whitened.reshape(values.shape), values.dtype)
+
+
+def _squares(values: Floats) -> Floats:
+    return np.asarray(np.einsum("...n,...n->...", values, values))
+
+
+@kernel
+def _leave_out(
+    whole: Floats, rows: Floats, roots: Floats, sets: Integers, starts: Integers, samples: Integers
+) -> Integers:
+    """Take the samples' products from the upper triangles, and count those that had weight."""
+    counts, size = np.zeros(len(sets), np.int64), np.uint64(rows.shape[1])
+    for at in range(len(sets)):
+        matrix = whole[at]
+        for sample in samples[starts[sets[at]] : starts[sets[at] + 1]]:
+            counts[at] += roots[sample] > 0
+            own = rows[sample]
+            for row in range(size):
+                factor = own[row]
+                for column in range(row, size):
+                    matrix[row, column] -= factor * own[column]
+    return counts

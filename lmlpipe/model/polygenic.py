@@ -1,0 +1,178 @@
+"""The polygenic term of one outcome, by restricted maximum likelihood.
+
+The standardised residuals have the correlations I + hA, where A is the relationship matrix less the
+identity, and h is the heritability. For a trait that is not quantitative this is a model of the
+residuals' correlations, as in generalised estimating equations, and a sample of low weight shares
+less with its relatives. The determinant is estimated from random probes, as by Border and Becker
+(2019), and the variance ratios from a few markers, as in BOLT-LMM (Loh et al. 2015).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lmlpipe.model.lanczos import Lanczos
+from lmlpipe.model.outcome import Outcome
+from lmlpipe.stats.arrays import Floats, Singles
+from lmlpipe.stats.basis import without
+from lmlpipe.structure.left_out import WHOLE
+from lmlpipe.structure.relationship import Relationship
+
+HERITABILITIES = np.linspace(0, 0.98, 981)
+# With the trait they fill one product's lanes, and add a thirtieth to the standard error.
+TRACE_PROBES = 15
+
+
+class Reduced(NamedTuple):
+    """What is needed of an `Outcome` that leaves a part of the genome out."""
+
+    part: int
+    roots: Floats
+    space: Singles
+    residuals: Floats
+
+    @classmethod
+    def of(cls, outcome: Outcome, part: int) -> Reduced:
+        return cls(part, outcome.roots, outcome.space.astype(np.float32), outcome.residuals)
+
+
+class Term(NamedTuple):
+    """One fit's heritability, the divisor of its relationships, and `Polygenic.ratios`."""
+
+    heritability: float
+    scale: float
+    ratios: tuple[float, ...]
+
+
+def loadings(roots: Floats) -> Floats:
+    """(n,) how far each sample's residual follows its relatives'; at most 1."""
+    squares = roots**2
+    return np.minimum(roots * math.sqrt(np.count_nonzero(roots) / max(squares.sum(), 1e-300)), 1)
+
+
+def whitener(relationships: Singles, roots: Floats, term: Term) -> Singles:
+    """As `Polygenic` holds it, from the lower triangle of the relationships."""
+    from scipy.linalg.lapack import spotrf, strtri  # Slow to import.
+
+    own = (loadings(roots) * math.sqrt(term.heritability)).astype(np.float32)
+    matrix = np.multiply(relationships, own / np.float32(term.scale), order="F")
+    matrix *= own[:, None]
+    matrix[np.diag_indices(len(own))] += 1 - own**2
+    factor, failed = spotrf(matrix, lower=1, clean=1, overwrite_a=1)
+    if failed:
+        raise np.linalg.LinAlgError("The samples' correlations are not positive definite.")
+    return np.asarray(strtri(factor, lower=1, overwrite_c=1)[0])
+
+
+class Estimator:
+    """Making one fits the `whole` genome.
+
+    Attributes:
+        heritability, error: of that fit, with its standard error.
+        evidence: its likelihood ratio against no polygenic term.
+    """
+
+    def __init__(
+        self, relationship: Relationship, whole: Outcome, gaussian: bool, parts: list[int]
+    ) -> None:
+        self.relationship, self.gaussian, self.df = relationship, gaussian, whole.residual_df
+        own, parts = loadings(whole.roots), [WHOLE, *parts]
+        due = own**2 @ (1 - np.square(whole.space).sum(axis=0))
+        # A then has a trace of 0, so that the model keeps the residuals' mean variance.
+        traces = np.maximum(relationship.traces(own, whole.space, parts) / due, 1e-12)
+        self.scales = dict(zip(parts, traces.tolist(), strict=True))
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (TRACE_PROBES, len(own)))
+        vectors = np.vstack([whole.residuals[0], without(signs * (own > 0), whole.space)])
+        run = self._lanczos([Reduced.of(whole, WHOLE)] * len(vectors), vectors)
+        run.run(lambda: self._update(run))
+
+    def _update(self, run: Lanczos) -> float:
+        nodes, weights = run.nodes[1:].ravel(), run.weights[1:].ravel() / run.squares[1:].sum()
+        # The trace is known, and making the probes agree with it takes out most of their noise.
+        centred = nodes - (mean := weights @ nodes)
+        weights *= self.df * (1 - centred * mean / max(weights @ centred**2, 1e-12))
+        self.nodes, self.weights = np.maximum(nodes, -1), weights
+        self._log_determinants = np.log1p(HERITABILITIES[:, None] * self.nodes) @ weights
+        deviances = self._deviances(run, 0)
+        self.heritability = float(HERITABILITIES[deviances.argmin()])
+        self.evidence = float(deviances[0] - deviances.min())
+        slopes = self.nodes / (1 + self.heritability * self.nodes)
+        information = weights @ slopes**2 - self.gaussian * (weights @ slopes) ** 2 / self.df
+        self.error = math.sqrt(2 / max(information, 1e-12))
+        return self._largest
+
+    @property
+    def _largest(self) -> float:
+        return min(self.heritability + 2 * self.error, float(HERITABILITIES[-1]))
+
+    def _deviances(self, run: Lanczos, lane: int) -> Floats:
+        squares = _quadrature(run, lane, HERITABILITIES)
+        fitted = self.df * np.log(np.maximum(squares, 1e-300)) if self.gaussian else squares
+        return np.asarray(fitted + self._log_determinants)
+
+    def fit_parts(
+        self, fits: Mapping[int, Reduced], probes: Sequence[tuple[int, Floats]]
+    ) -> tuple[dict[int, Term], float]:
+        """Each fit's term, and by what share the variance ratios of SNPs differ.
+
+        A probe is the key of its fit, and a marker's (2, n) allele counts and heterozygotes.
+        """
+        lanes, vectors = list(fits.values()), [it.residuals[0] for it in fits.values()]
+        kinds: tuple[list[int], list[int]] = [], []
+        for key, columns in probes:
+            space = fits[key].space.astype(float)
+            for kind, column in zip(kinds, columns * fits[key].roots, strict=True):
+                if (size := np.linalg.norm(left := without(column, space))) > 1e-2:
+                    kind.append(len(lanes))
+                    lanes.append(fits[key])
+                    vectors.append(left / size)
+                    space = np.vstack([space, vectors[-1]])
+        self._fits, self._run = fits, self._lanczos(lanes, np.array(vectors), len(fits))
+        self._run.run(lambda: self._largest)
+
+        def ratios(h: float) -> tuple[float, list[Floats]]:
+            mean = float(self.weights @ (1 / (1 + h * self.nodes))) / self.df
+            own = [[_quadrature(self._run, at, np.array([h])) for at in kind] for kind in kinds]
+            return mean, [np.array(it) / mean if it else np.ones(1) for it in own]
+
+        self._terms = {}
+        for lane, (key, fit) in enumerate(fits.items()):
+            h = float(HERITABILITIES[self._deviances(self._run, lane).argmin()])
+            mean, kept = ratios(h)
+            shares = mean, *(float(it.mean()) for it in kept)
+            self._terms[key] = Term(h, self.scales[fit.part], shares)
+        return self._terms, max(float(it.std() / it.mean()) for it in ratios(self.heritability)[1])
+
+    def predicted(self) -> dict[int, Floats]:
+        """`Polygenic.predicted` of each fit, after `fit_parts`."""
+        fits, terms = list(self._fits.values()), list(self._terms.values())
+        h = np.array([term.heritability for term in terms])
+        solved = [self._run.solve(h)]
+        if len(fits[0].residuals) > 1:
+            run = self._lanczos(fits, np.array([fit.residuals[1] for fit in fits]), len(fits))
+            run.run(h.max)
+            solved.append(run.solve(h))
+        rows = zip(self._fits, fits, terms, np.stack(solved, axis=1), strict=True)
+        return {key: fit.residuals - own / term.ratios[0] for key, fit, term, own in rows}
+
+    def _lanczos(self, lanes: list[Reduced], vectors: Floats, kept: int = 0) -> Lanczos:
+        own, parts = np.array([loadings(it.roots) for it in lanes]), [it.part for it in lanes]
+        scales = np.array([self.scales[part] for part in parts])[:, None]
+
+        def times(vectors: Floats) -> Floats:
+            loaded = vectors * own
+            images = (self.relationship.times(loaded, np.array(parts)) / scales - loaded) * own
+            for image, lane in zip(images, lanes, strict=True):
+                image -= (lane.space @ image.astype(np.float32)) @ lane.space
+            return images
+
+        return Lanczos(times, vectors, kept)
+
+
+def _quadrature(run: Lanczos, lane: int, h: Floats) -> Floats:
+    """v' (I + hA)^-1 v for each h."""
+    return np.asarray(1 / (1 + h[:, None] * np.maximum(run.nodes[lane], -1)) @ run.weights[lane])

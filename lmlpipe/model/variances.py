@@ -1,0 +1,55 @@
+"""Residual variances that follow ancestry, groups or sex."""
+
+import math
+
+import numpy as np
+
+from lmlpipe.model.limits import SHOWN
+from lmlpipe.stats.arrays import Floats
+from lmlpipe.stats.basis import extend_basis, intercept, residuals
+from lmlpipe.stats.information import weighted_products
+from lmlpipe.stats.newton import Likelihood, Point, bordered
+from lmlpipe.stats.tails import chi_squared_tail
+
+# The prior standard deviation of a change in log variance over a predictor's range, and the least
+# share of the mean variance. Without them, a few samples that happen to agree would outweigh all.
+PRIOR, FLOOR = 2.0, 0.01
+
+
+def squared_residuals(values: Floats, design: Floats) -> Floats:
+    """Allowing for each sample's leverage, with a mean of 1."""
+    free = np.maximum(1 - np.square(design).mean(axis=0) * len(design) / len(values), 0.1)
+    squares = residuals(values - np.median(values), design) ** 2 / free
+    return np.asarray(squares / max(squares.mean(), 1e-300))
+
+
+def variances_differ(squares: Floats, predictors: Floats) -> bool:
+    """By Koenker's (1981) test, which heavy tails do not mislead."""
+    basis = extend_basis(intercept(len(squares)), predictors)[1:]
+    statistic = np.square(basis @ squares).sum() / len(squares) / max(squares.var(), 1e-300)
+    return bool(chi_squared_tail(statistic, len(basis)) > -math.log10(SHOWN))
+
+
+def fitted_variances(squares: Floats, predictors: Floats) -> Floats:
+    """(n,) with a harmonic mean of 1, by a gamma regression of the squares."""
+    ranges = np.maximum(np.ptp(predictors, axis=1, keepdims=True), 1e-30)
+    centred = (predictors - predictors.mean(axis=1, keepdims=True)) / ranges
+    model = _LogVariance(np.vstack([intercept(len(squares)), centred]), squares + FLOOR)
+    variances = model.fit(model.at(np.zeros((1, len(model.design))))).point.fitted
+    return np.asarray(variances * np.mean(1 / variances))
+
+
+class _LogVariance(Likelihood):
+    def __init__(self, design: Floats, squares: Floats) -> None:
+        self.design, self.squares = design, squares
+
+    def at(self, coefficients: Floats) -> Point:
+        logs = np.clip(coefficients[0] @ self.design, -50, 50)
+        penalty = np.square(coefficients / PRIOR).sum() / len(logs)
+        variances = np.exp(logs)
+        return Point(coefficients, variances, -(logs + self.squares / variances + penalty) / 2)
+
+    def equations(self, point: Point) -> Floats:
+        ratios, precision = self.squares / point.fitted / 2, np.eye(len(self.design)) / PRIOR**2
+        score = self.design @ (ratios - 0.5) - precision @ point.coefficients[0]
+        return bordered(weighted_products(self.design, ratios) + precision, score)

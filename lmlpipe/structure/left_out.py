@@ -1,0 +1,91 @@
+"""Ancestry and heterozygosity, as the genome shows them without each of its parts."""
+
+import numpy as np
+
+from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
+from lmlpipe.structure.components import LOOSE, SPARE_VECTORS, leading, replicates
+from lmlpipe.structure.marker_matrix import CALLED, HETEROZYGOUS, MarkerMatrix
+from lmlpipe.structure.products import LANES
+
+# No part is left out; the part of a marker that never is.
+WHOLE, ALWAYS_IN = -1, -2
+# Scaffolds are left out in runs, since each part that is left out costs a fit.
+MOST_PARTS = 40
+# A chromosome with a larger share of the markers stays in: the rest could not stand for the genome.
+LARGEST_PART = 2 / 3
+MOST_COMPONENTS = 8 * LANES
+# Where components replicate without end, as in many small families, the polygenic term serves
+# those that are not this many times the last one found.
+STANDS_OUT = 1.5
+
+
+def parts_of(chromosomes: Integers) -> Integers:
+    """The part of the genome of each marker, from their chromosomes in map order."""
+    _, firsts, parts = np.unique(chromosomes, return_index=True, return_inverse=True)
+    if len(firsts) > MOST_PARTS:
+        parts = firsts[parts] * MOST_PARTS // len(chromosomes)
+    too_large = np.bincount(parts) > LARGEST_PART * len(parts)
+    return np.where(too_large[parts], ALWAYS_IN, parts)
+
+
+def second_half(parts: Integers) -> Flags:
+    """The genome cut in two, between parts where it can be."""
+    borders, middle = np.flatnonzero(np.diff(parts)) + 1, len(parts) // 2
+    near = borders[np.abs(borders - middle) < len(parts) / 3]
+    return np.arange(len(parts)) >= (near[np.abs(near - middle).argmin()] if len(near) else middle)
+
+
+def components(
+    matrix: MarkerMatrix, parts: Integers, wanted: list[int], most: int
+) -> tuple[dict[int, Singles], int]:
+    """At most `most` (k, n) components for each part `wanted`, and how many replicate.
+
+    Eigenvectors of each half of the genome are checked on the other. Those of the half that lacks
+    a part are then multiplied by the relationships of all the other parts, which brings them near
+    to the eigenvectors of those at a twentieth of the cost. A large QTL thus never enters its own
+    covariates.
+    """
+    second = second_half(parts)
+    vectors, count = _replicating([matrix.take(second), matrix.take(~second)], most)
+    if not (kept := min(most, count)):
+        return dict.fromkeys(wanted, np.zeros((0, matrix.samples), np.float32)), count
+    loadings = [matrix.dot(each[:, :kept]) for each in vectors]
+    totals, found = [matrix.combine(each) for each in loadings], {}
+    for part in wanted:
+        own = parts == part
+        half = int(second[own].any())
+        scores = totals[half]
+        if own.any():
+            scores = scores - matrix.take(own).combine(loadings[half][own])
+        found[part] = (scores / np.maximum(scores.std(axis=0), 1e-30)).T.astype(np.float32)
+    return found, count
+
+
+def _replicating(halves: list[MarkerMatrix], most: int) -> tuple[list[Floats], int]:
+    """Each half's leading eigenvectors, and how many it takes to hold all that replicate."""
+    width, random = LANES, np.random.default_rng(0)
+    while True:
+        start, sought = random.standard_normal((halves[0].samples, width)), width - SPARE_VECTORS
+        sought = min(sought, halves[0].samples // 2, *map(len, halves))
+        values, vectors = zip(*(leading(it, start, sought, LOOSE) for it in halves), strict=True)
+        found = min(sought, *map(len, values))
+        pairs = zip(halves[::-1], vectors, strict=True)
+        either = np.logical_or(*(replicates(other, own[:, :found]) for other, own in pairs))
+        count = int(np.flatnonzero(either).max(initial=-1)) + 1
+        if count < width - SPARE_VECTORS:
+            return list(vectors), count
+        if width >= MOST_COMPONENTS or count > 2 * most:
+            return list(vectors), int(np.sum(values[0] > STANDS_OUT * values[0][count - 1]))
+        width *= 2
+
+
+def heterozygosity(
+    matrix: MarkerMatrix, parts: Integers, wanted: list[int]
+) -> tuple[dict[int, Floats], Floats]:
+    """Each sample's excess of heterozygous calls without each part, and (2, n) in each half."""
+    rates = matrix.counts @ HETEROZYGOUS / np.maximum(matrix.counts @ CALLED, 1)
+    values = (CALLED * (HETEROZYGOUS - rates[:, None])).astype(np.float32)
+    second = second_half(parts)
+    sets = np.column_stack([~second, second, *(parts != part for part in wanted)])
+    sums = matrix.sum_by_sample(values[..., None] * sets[:, None]).T
+    return dict(zip(wanted, sums[2:], strict=True)), sums[:2]

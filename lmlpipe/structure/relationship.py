@@ -1,0 +1,90 @@
+"""The samples' relationship matrix, from markers or a pedigree, with a part of the genome left out.
+
+It has no particular scale. Multiplying by it takes time as the samples, and not as their square.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from lmlpipe.genotypes.counting import count_snps
+from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.stats.arrays import Floats, Integers, Singles
+from lmlpipe.structure.marker_matrix import MarkerMatrix
+from lmlpipe.structure.relatives import Relatives
+from lmlpipe.structure.survey import evenly, informative_rows, locate, suitable
+
+# Unrelated people share only short stretches, so predicting their trait takes many markers. More
+# than so many for each sample would tell too little of each to gain anything.
+MARKERS_A_SAMPLE, MOST_CALLS, LEAST_FREQUENCY = 16, 2**32, 0.01
+
+
+class Relationship(Protocol):
+    def times(self, vectors: Floats, left_out: Integers) -> Floats:
+        """(k, n) products of the vectors, each with the matrix that lacks its part."""
+
+    def traces(self, loadings: Floats, space: Floats, left_out: list[int]) -> Floats:
+        """Of each matrix between the (n,) `loadings`, outside the rows of the `space`."""
+
+    def dense(self) -> Singles:
+        """(n, n) the lower triangle of the whole matrix."""
+
+
+def polygenic_markers(genotypes: Genotypes, surveyed: Integers, related: bool) -> Integers:
+    """Rows of the variants: the `surveyed` markers, and more if the samples are unrelated."""
+    most = min(MARKERS_A_SAMPLE * len(genotypes), MOST_CALLS // len(genotypes))
+    rows = surveyed
+    if not related and most > len(rows):
+        rows = np.union1d(rows, evenly(informative_rows(genotypes, on_x=False), 2 * most))
+    counts = count_snps(genotypes, locate(genotypes, rows), genotypes.mask()[None])[:, 0]
+    return evenly(rows[suitable(counts, len(genotypes), LEAST_FREQUENCY)], max(most, len(surveyed)))
+
+
+class MarkerRelationship:
+    def __init__(self, matrix: MarkerMatrix, parts: Integers) -> None:
+        self.matrix, self.parts = matrix, parts
+
+    def times(self, vectors: Floats, left_out: Integers) -> Floats:
+        kept = self.parts[:, None] != left_out
+        return self.matrix.combine(self.matrix.dot(vectors.T) * kept).T
+
+    def traces(self, loadings: Floats, space: Floats, left_out: list[int]) -> Floats:
+        sums = self.matrix.sum_by_code(np.vstack([loadings**2, space * loadings]).T)
+        values = self.matrix.values
+        squares = np.einsum("mc,mc->m", values**2, sums[..., 0], dtype=float)
+        squares -= np.square(np.einsum("mc,mcp->mp", values, sums[..., 1:], dtype=float)).sum(1)
+        return np.array([squares[self.parts != part].sum() for part in left_out])
+
+    def dense(self) -> Singles:
+        return self.matrix.gram()
+
+
+class PedigreeRelationship:
+    def __init__(self, relatives: Relatives, samples: int) -> None:
+        self.relatives, self.samples = relatives, samples
+
+    @cached_property
+    def matrix(self) -> Any:
+        from scipy import sparse  # Slow to import.
+        from scipy.sparse.linalg import eigsh
+
+        pairs, shape = (self.relatives.a, self.relatives.b), (self.samples, self.samples)
+        half = sparse.csr_array((2 * self.relatives.best_kinship, pairs), shape)
+        # Distant pairs are not listed, and without them some variances could be negative.
+        start = np.random.default_rng(0).standard_normal(self.samples)
+        least = eigsh(half + half.T, 1, which="SA", v0=start, tol=1e-3)[0][0]
+        return half + half.T + max(1.0, -least) * sparse.eye_array(self.samples)
+
+    def times(self, vectors: Floats, left_out: Integers) -> Floats:
+        return np.asarray((self.matrix @ vectors.T).T)
+
+    def traces(self, loadings: Floats, space: Floats, left_out: list[int]) -> Floats:
+        held = (space * loadings).T
+        trace = self.matrix.diagonal() @ loadings**2 - (held * (self.matrix @ held)).sum()
+        return np.full(len(left_out), trace)
+
+    def dense(self) -> Singles:
+        return np.asarray(self.matrix.astype(np.float32).toarray(order="F"))
