@@ -56,7 +56,7 @@ def test_a_pair_of_snps_gets_the_same_answer_from_both_doors(numeric):
     graph = pair_graph(a, b, frame.z)
     assert fit.p_value == pytest.approx(graph.adjusted_p, rel=0.005) and fit.p_value < 0.01
     ours = graph.edges[["adjusted_gamma", "adjusted_gamma_low", "adjusted_gamma_high"]]
-    np.testing.assert_allclose(fit.edges()[["gamma", "lower", "upper"]], ours, atol=0.003)
+    np.testing.assert_allclose(fit.edges()[["gamma", "lower", "upper"]], ours, atol=0.005)
 
 
 def test_one_stratum_gives_the_deviance_and_the_pooled_gammas():

@@ -15,7 +15,7 @@ ROWS = P1, P2, RD, RR, MEAN, DOMINANCE = range(6)
 R1, R2 = RD, RR
 # A score's error is the product of two SNPs' errors, so this much deviance may be left for every
 # few samples of the rarest genotype.
-CONVERGED, FEW = 1e-4, 5
+CONVERGED, FEW = 1e-4, 20
 MOST_STEPS = 300
 # Samples whose predictors stay in the processor's nearest caches.
 BLOCK = 1024
