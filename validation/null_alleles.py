@@ -42,7 +42,7 @@ def study(seed, alleles, inbreeding=0.0, failing=(0.005,) * 3, dropout=0.0, cova
     places = np.arange(PLANTED) * (SNPS // PLANTED)
     truth = np.resize([0.05, 0.1, 0.2, 0.075, 0.15], PLANTED)
     for place, frequency in zip(places, truth, strict=True):
-        copies[place : place + 2] = with_null_allele(rng, SAMPLES, frequency, 0.5, inbreeding)
+        copies[place : place + 2] = with_null_allele(rng, SAMPLES, frequency, 0.5, copied)
     miscalled = (copies == 1) & (rng.random(copies.shape) < dropout * rng.random((SNPS, 1)))
     copies = np.where(miscalled, 2 * rng.integers(2, size=copies.shape), copies)
     lost = rng.random(copies.shape) < np.take(failing, copies) * 2 * rng.random((SNPS, 1))
@@ -59,7 +59,9 @@ def planted() -> Iterator[Result]:
         ("up to 40% of one homozygote uncalled", one, 0.9, {"failing": (0.005, 0.005, 0.2)}),
         ("up to 20% of heterozygotes miscalled", one, 0, {"dropout": 0.2}),
         ("inbreeding 0.1", one, 0.9, {"inbreeding": 0.1}),
-        ("inbreeding 0.3", one, 0, {"inbreeding": 0.3}),
+        ("inbreeding 0.3", one, 0.9, {"inbreeding": 0.3}),
+        ("inbreeding 0.6", one, 0, {"inbreeding": 0.6}),
+        ("the same, with miscalls", one, 0, {"inbreeding": 0.6, "dropout": 0.2}),
         ("inbred lines", one, 0, {"inbreeding": 0.98}),
         ("two populations", two, 0.9, {"covariates": [np.arange(SAMPLES) < SAMPLES // 2]}),
         ("two populations, not adjusted for", two, 0.9, {}),

@@ -76,13 +76,13 @@ def families(rng, snps, count, children):
     return passed.sum(axis=0).reshape(snps, -1)
 
 
-def with_null_allele(rng, samples, frequency, r2=0.5, inbreeding=0.0, snps=1):
+def with_null_allele(rng, samples, frequency, r2=0.5, copied=(), snps=1):
     """(1 + snps, samples): a tag, and then SNPs that share one null allele and vary otherwise."""
     tag_frequency = frequency / (r2 * (1 - frequency) + frequency)
     tag = rng.random((2, samples)) < tag_frequency
     null = tag & (rng.random((2, samples)) < frequency / tag_frequency)
     alleles = rng.random((snps, 2, samples)) < rng.uniform(0.15, 0.5, (snps, 1, 1))
-    copied = rng.random(samples) < inbreeding
+    copied = np.flatnonzero(copied)
     for haplotypes in (tag, null, *alleles):
         haplotypes[1, copied] = haplotypes[0, copied]
     read = np.where(null, alleles[:, ::-1], alleles).sum(axis=1)

@@ -85,3 +85,11 @@ def test_a_pattern_that_the_controls_lack_is_put_down_to_sampling():
     )
     assert (lacking.verdict == Verdict.SAMPLING).mean() > 0.5 and lacking.finding.mean() < 0.15
     assert sharing.finding.mean() > 0.9
+
+
+def test_inbreeding_does_not_mask_a_null_allele():
+    rng = np.random.default_rng(6)
+    copied = rng.random(1000) < 0.35
+    copies = np.vstack([with_null_allele(rng, 1000, 0.1, copied=copied) for _ in range(20)])
+    assert len(named := set(null_alleles_of(copies).snp)) >= 17
+    assert named <= {f"v{snp}" for snp in range(1, 40, 2)}

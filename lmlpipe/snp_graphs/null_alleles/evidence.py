@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import inner_kernel, kernel
 from lmlpipe.qc.exact import hardy_weinberg_p
+from lmlpipe.snp_graphs.pairs.linkage import genotype_r2
 from lmlpipe.stats.arrays import Flags, Floats, Singles
 
 HETEROZYGOTES, NON_CARRIERS, CARRIERS = range(3)
@@ -30,6 +31,9 @@ RIDGE = 1e-3
 MOST_STEPS = 50
 # More samples of a class would cost time and change no decision.
 MOST_SAMPLES = 10_000
+HARDLY_IN_LD, FEWEST_HETEROZYGOTES = 0.02, 2000
+# A smaller loss costs the test little, and mixed ancestry can mimic it.
+LEAST_INBREEDING = 0.2
 COPIES = np.array([1.0, 0.0, 2.0])
 
 
@@ -55,6 +59,46 @@ def expected_heterozygotes(tables: Floats) -> Floats:
     """(k, 3) Hardy-Weinberg's number in each class of the tag."""
     wm, ww, mm = tables[:, 0], tables[:, 1], tables[:, 2]
     return (2 * ww + wm) * (2 * mm + wm) / np.maximum(2 * (wm + ww + mm), 1)
+
+
+def inbreeding_of(tables: Floats) -> float:
+    """The share of samples whose haplotypes are copies, from many tables; 0 unless it is clear.
+
+    Only that hides heterozygotes in a neighbour's homozygotes and not in its heterozygotes, where
+    the two are hardly in LD. Ancestry and miscalls hide them in both.
+    """
+    called = tables[:, :3]
+    loose = called[genotype_r2(np.ascontiguousarray(called)) < HARDLY_IN_LD]
+    seen, due = loose[:, 0].sum(axis=0), expected_heterozygotes(loose).sum(axis=0)
+    if seen[:CARRIERS].min() < FEWEST_HETEROZYGOTES:
+        return 0.0
+    kept = seen[NON_CARRIERS] / due[NON_CARRIERS] / min(seen[HETEROZYGOTES] / due[HETEROZYGOTES], 1)
+    if kept > 1 - LEAST_INBREEDING:
+        return 0.0
+    # Copies are commoner among the tag's homozygotes than among all samples.
+    weights = expected_heterozygotes(loose)[:, NON_CARRIERS]
+    frequency = np.average(_non_carrying_share(loose), weights=weights)
+    return float((1 - kept) * frequency / (kept + (1 - kept) * frequency))
+
+
+def outbred(tables: Floats, inbreeding: float) -> Floats:
+    """Without the non-carriers whose two haplotypes are expected to be copies."""
+    if not inbreeding:
+        return tables
+    share = inbreeding / (inbreeding + (1 - inbreeding) * _non_carrying_share(tables))
+    wm, ww, mm = tables[:, :3, NON_CARRIERS].T
+    left = tables.copy()
+    # Never past Hardy-Weinberg's proportions.
+    due = expected_heterozygotes(tables)[:, NON_CARRIERS]
+    share = np.minimum(share, 1 - wm / np.maximum(due, NEGLIGIBLE)).clip(0)
+    left[:, 1, NON_CARRIERS] = np.rint(ww - share * (ww + wm / 2)).clip(0)
+    left[:, 2, NON_CARRIERS] = np.rint(mm - share * (mm + wm / 2)).clip(0)
+    return left
+
+
+def _non_carrying_share(tables: Floats) -> Floats:
+    sizes = np.einsum("kgc->kc", tables)
+    return np.asarray(sizes @ [0.5, 1, 0] / np.maximum(sizes @ np.ones(3), 1))
 
 
 def hidden_share(tables: Floats) -> Floats:

@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.genotypes.matrix import Genotypes
@@ -22,6 +23,7 @@ from lmlpipe.snp_graphs.null_alleles.evidence import (
     LARGEST_P,
     LEVEL,
     NO_CALL,
+    NON_CARRIERS,
 )
 from lmlpipe.snp_graphs.null_alleles.frequency import fit_null_allele
 from lmlpipe.stats.arrays import Flags, Floats, Integers
@@ -29,6 +31,7 @@ from lmlpipe.stats.tails import chi_squared_tail
 
 NEIGHBOURS = 10
 SNPS_AT_ONCE = 1024
+PROBES, SNPS_A_PROBE = 32, 64
 # The false names that a study may expect: where the tag's carriers do not lack calls, and where
 # they do. The second kind are few and likelier to be true, so they get a correction of their own.
 FALSE_NAMES = np.array([0.05, 0.2])
@@ -70,6 +73,9 @@ class NullAlleleSearch:
         # Males are called outside `females_only` stretches and not within, so each stands apart.
         self.stretches = 2 * to_numpy(names.indices) + snps["females_only"]
         self.positions = to_numpy(self.variants["position"]) * genotypes.mapped
+        probes = shard_chunks(max(len(self), 1), SNPS_A_PROBE)
+        probed = [self._tables(it)[1] for it in probes[:: len(probes) // PROBES + 1]]
+        self.inbreeding = evidence.inbreeding_of(np.concatenate(probed))
 
     def __len__(self) -> int:
         return int(self.variants.num_rows)
@@ -95,6 +101,16 @@ class NullAlleleSearch:
 
     def _screen(self, chunk: slice) -> tuple[Integers, _Candidates]:
         """The number of tests in each family, and those that may come to pass."""
+        ends, tables = self._tables(chunk)
+        tail, no_call_tail = evidence.exact_tests(evidence.outbred(tables, self.inbreeding))
+        tests = np.bincount(no_call_tail[~np.isnan(tail)] > -np.log10(LEVEL), minlength=2)
+        rows = np.flatnonzero(tail > -np.log10(LARGEST_P))
+        side, pair = rows // 2 % 2, rows // 4
+        found = ends[side, pair], ends[1 - side, pair], rows % 2 == 1
+        return tests, _Candidates(*found, tables[rows], tail[rows], no_call_tail[rows])
+
+    def _tables(self, chunk: slice) -> tuple[Integers, Floats]:
+        """(2, k) pairs of neighbours, and the four tables of each, as `evidence` takes them."""
         first = np.repeat(np.arange(*chunk.indices(len(self))), NEIGHBOURS)
         second = first + 1 + np.arange(len(first)) % NEIGHBOURS
         first, second = first[second < len(self)], second[second < len(self)]
@@ -109,14 +125,7 @@ class NullAlleleSearch:
         tables[:, :3, :3] = called = self.counter.pairs(first, second, self.counter.everyone)[:, 0]
         tables[:, :3, 3] = counts[first - chunk.start] - np.einsum("kij->ki", called)
         tables[:, 3, :3] = counts[second - chunk.start] - np.einsum("kij->kj", called)
-        tables = evidence.oriented(tables).reshape(-1, 4, 3)
-        tail, no_call_tail = evidence.exact_tests(tables)
-        tests = np.bincount(no_call_tail[~np.isnan(tail)] > -np.log10(LEVEL), minlength=2)
-        rows = np.flatnonzero(tail > -np.log10(LARGEST_P))
-        ends = np.stack([first, second])
-        side, pair = rows // 2 % 2, rows // 4
-        found = ends[side, pair], ends[1 - side, pair], rows % 2 == 1
-        return tests, _Candidates(*found, tables[rows], tail[rows], no_call_tail[rows])
+        return np.stack([first, second]), evidence.oriented(tables).reshape(-1, 4, 3)
 
     def _confirm(self, found: _Candidates, least: Floats) -> Iterator[tuple[int, float]]:
         """For each SNP, its first tag that passes given ancestry and relatives, with that tail."""
@@ -131,6 +140,8 @@ class NullAlleleSearch:
             if len(basis) > 1:
                 codes, tag = self.counter.codes(np.array([found.snp[row], found.tag[row]]))
                 classes = np.array([0, 2, 1, -1], np.int8)[tag] if found.by_wild[row] else tag
+                if self.inbreeding:
+                    codes = _thinned(codes, classes, found.tables[row], self.inbreeding)
                 z = min(z, max(evidence.adjusted_z(codes, classes, basis), 0))
             tail = min(tail, float(chi_squared_tail(z * z / inflation, 1)) + np.log10(2))
             if tail > needed[row]:
@@ -189,3 +200,15 @@ class NullAlleleSearch:
 
 def _least_tails(tests: Floats) -> Floats:
     return -np.log10(np.minimum(FALSE_NAMES / np.maximum(tests, 1), LARGEST_P))
+
+
+def _thinned(
+    codes: NDArray[np.int8], classes: NDArray[np.int8], table: Floats, inbreeding: float
+) -> NDArray[np.int8]:
+    """With no call in as many homozygous non-carriers as `evidence.outbred` leaves out."""
+    spare, codes = table - evidence.outbred(table[None], inbreeding)[0], codes.copy()
+    for genotype in (1, 2):
+        rows = np.flatnonzero((codes == genotype) & (classes == NON_CARRIERS))
+        count = int(spare[genotype, NON_CARRIERS])
+        codes[rows[np.arange(count) * len(rows) // max(count, 1)]] = -1
+    return codes
