@@ -66,7 +66,7 @@ def test_values_are_read_as_meant(load, text, key, value):
     ("text", "message"),
     [
         ("selection: {treshold: 0.1}", "Did you mean selection.threshold?"),
-        ("window: 3", "Did you mean union.window?"),
+        ("window: 3", "Did you mean haplotypes.window or union.window?"),
         ("selection: {threshold: 5}", "selection.threshold: 5 is greater than"),
         ("selection: {threshold: nan}", "selection.threshold: 'nan' is not"),
         ("selection: {model: dominate}", "selection.model: 'dominate' is not one of"),

@@ -29,6 +29,8 @@ def check_later_stages(job: Job) -> None:
     _check_snps("panel.snps", config.panel.snps, genotypes)
     in_sets = {name for names in config.union.sets for name in names} - {trait.name}
     _check_snps("union.sets", sorted(in_sets), genotypes)
+    for names in config.haplotypes.sets:
+        _check_haplotypes(names, genotypes)
     if config.union.max_distance and not genotypes.mapped:
         raise InputError("union.max_distance needs the SNPs' positions. Give genotypes.map.")
 
@@ -97,6 +99,16 @@ def _check_snps(setting: str, names: Sequence[str], genotypes: Genotypes) -> Non
     for name, reason in reasons.items():
         if reason:
             raise InputError(f"{setting}: {name!r} is left out of the study ({reason}).")
+
+
+def _check_haplotypes(names: Sequence[str], genotypes: Genotypes) -> None:
+    _check_snps("haplotypes.sets", names, genotypes)
+    listed = pc.is_in(genotypes.variants["snp"], text_array(names))
+    if len(found := genotypes.variants["chromosome"].filter(listed).unique().to_pylist()) > 1:
+        raise InputError(
+            f"haplotypes.sets: {examples(names)} lie on the chromosomes {examples(found)}, but a "
+            "haplotype is of one."
+        )
 
 
 def _check_network(job: Job, columns: Sequence[str]) -> None:

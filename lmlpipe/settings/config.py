@@ -17,7 +17,7 @@ from lmlpipe.settings.panel import Panel
 from lmlpipe.settings.phenotype import Phenotype
 from lmlpipe.settings.qc import Qc
 from lmlpipe.settings.selection import Selection
-from lmlpipe.settings.signals import Annotation, Interactions, Signals
+from lmlpipe.settings.signals import Annotation, Haplotypes, Interactions, Signals
 from lmlpipe.settings.structure import StructureSettings
 from lmlpipe.settings.uncertainty import Uncertainty
 from lmlpipe.settings.union import Union
@@ -45,6 +45,7 @@ class Config:
     signals: Signals = field(default_factory=Signals)
     annotation: Annotation = field(default_factory=Annotation)
     interactions: Interactions = field(default_factory=Interactions)
+    haplotypes: Haplotypes = field(default_factory=Haplotypes)
     union: Union = field(default_factory=Union)
     uncertainty: Uncertainty = field(default_factory=Uncertainty)
     panel: Panel = field(default_factory=Panel)

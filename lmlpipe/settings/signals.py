@@ -1,9 +1,12 @@
-"""The `signals`, `annotation` and `interactions` sections."""
+"""The `signals`, `annotation`, `interactions` and `haplotypes` sections."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from lmlpipe.settings.fields import setting
+
+# Of one set of haplotypes. With more, nearly every sample has haplotypes of its own.
+MOST_SNPS = 30
 
 
 @dataclass(slots=True)
@@ -34,3 +37,29 @@ class Interactions:
         [], "Columns of the sample sheet to test each with.", items=(0, 100), unique=True
     )
     max_signals: int = setting(30, "How many of the strongest to test in pairs.", least=0, most=300)
+
+
+@dataclass(slots=True)
+class Haplotypes:
+    """Tests of haplotypes. A locus with several signals gets one with no setting."""
+
+    sets: list[list[str]] = setting(
+        [],
+        "Lists of SNP names, each on one chromosome, whose haplotypes are tested.",
+        items=(2, MOST_SNPS),
+        unique=True,
+    )
+    window: int = setting(
+        0,
+        "Also slide a window of this many SNPs along each locus, or along all of a study with up "
+        "to 5,000 SNPs. 0 is none.",
+        least=0,
+        most=MOST_SNPS,
+    )
+    min_frequency: float | None = setting(
+        None,
+        "Rarer haplotypes share one effect. Default: 0.05 for up to 2,000 samples, falling to 0.01 "
+        "for 10,000.",
+        least=0,
+        most=0.5,
+    )

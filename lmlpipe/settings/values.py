@@ -123,4 +123,6 @@ def _suggestion(name: str) -> str:
     close = difflib.get_close_matches(name.lower(), known, 1, 0.8) or [
         key for key in known if key.rpartition(".")[2] == last
     ]
-    return f" Did you mean {close[0]}?" if close else " config/README.md lists every setting."
+    if not close:
+        return " config/README.md lists every setting."
+    return f" Did you mean {' or '.join(close)}?"

@@ -136,6 +136,7 @@ rule report:
         windows=own("work/windows.parquet"),
         blocks=own("work/blocks_adjusted.parquet"),
         signals=own("work/signals"),
+        haplotypes=own("work/haplotypes"),
         panel=own("work/panel.json"),
         direct_ties=own("work/direct_ties.parquet"),
         panel_pairs=own("work/panel_pairs.parquet"),

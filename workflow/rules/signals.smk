@@ -92,3 +92,26 @@ rule signal_tables:
         ),
     shell:
         STEP
+
+
+rule haplotypes:
+    input:
+        **SCANNED,
+        leads=own("work/leads.parquet"),
+        loci=own("work/loci.parquet"),
+    output:
+        haplotypes=own("haplotypes.tsv"),
+        haplotype_windows=own("haplotype_windows.tsv"),
+        signal_haplotypes=own("signal_haplotypes.tsv"),
+        folder=directory(own("work/haplotypes")),
+    log:
+        own("work/logs/haplotypes.log"),
+    conda:
+        study.environment
+    threads: 1
+    resources:
+        **study.resources(mem_mb=2000, minutes=120),
+    params:
+        **study.step("haplotypes", "haplotypes", "signals.distance", checks=True),
+    shell:
+        STEP

@@ -15,6 +15,7 @@ from lmlpipe.report.cells import (
     place_cells,
 )
 from lmlpipe.report.page import Block, Heading, Panel, Panels, Paragraph, Plot, Section, Table
+from lmlpipe.report.study.haplotypes import haplotype_blocks, under_locus
 from lmlpipe.report.study.loci import MOST_LISTED_SNPS, MOST_LOCI, Loci
 from lmlpipe.report.study.locus_graph import LocusGraphs
 from lmlpipe.report.study.results import Results
@@ -67,7 +68,7 @@ def loci_section(results: Results) -> Section:
         if len(others) > MOST_LISTED_SNPS:
             text = f"The page holds {MOST_LISTED_SNPS} of {len(others):,}. All are in"
             blocks.append(Paragraph(text, link="genetic_models.tsv"))
-    return Section("Loci", blocks + details.all_interactions())
+    return Section("Loci", blocks + haplotype_blocks(results) + details.all_interactions())
 
 
 def _strongest_first(signals: pd.DataFrame, loci: Loci) -> pd.DataFrame:
@@ -133,6 +134,7 @@ def _panels(
         if len(points) < len(tested):
             caption += f" {len(points):,} of the {len(tested):,} SNPs are drawn."
         blocks: list[Block] = [Plot("locus", f"locus_{locus.locus}", data, caption)]
+        blocks += under_locus(results, locus.locus)
         for signal in own:
             heading = Heading(f"Signal {signal['signal']}: {signal['snp']}")
             blocks += [heading, _about(signal, results.trait_is_ancestry)]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from lmlpipe.io.exports import read_json
 from lmlpipe.report.cells import display, distance_text, p_text, place_text
+from lmlpipe.report.study.haplotypes import haplotype_findings
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, listed, number, quoted, sentence
 
@@ -18,7 +19,7 @@ CLEAR_MODE = 0.9
 def signal_findings(results: Results) -> list[str]:
     loci, signals, interactions = map(results.signals, ("loci", "signals", "interactions"))
     is_ancestry = read_json(results.files["signals"] / "summary.json")["ancestry"]
-    said = [*_loci(results, loci, signals, is_ancestry)]
+    said = [*_loci(results, loci, signals, is_ancestry), *haplotype_findings(results)]
     for kind, tests in interactions.dropna(subset="corrected_p").groupby("kind"):
         said.append(_interactions(tests, of_snps=kind == "snp"))
     return said

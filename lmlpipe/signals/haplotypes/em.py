@@ -11,10 +11,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
-from lmlpipe.stats.arrays import Flags, Floats, Integers
+from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers
 
 # A call is 0, 1 or 2 copies of the allele that haplotypes have as 1, or one of these.
 MISSING, ON_FIRST, ON_SECOND, HAPLOID_MISSING = range(3, 7)
@@ -70,8 +69,8 @@ class Haplotypes:
 
 
 def estimate_haplotypes(
-    calls: NDArray[np.int8],
-    phases: NDArray[np.int8] | None = None,
+    calls: Counts,
+    phases: Counts | None = None,
     strata: Integers | None = None,
     haploid: Flags | None = None,
 ) -> Haplotypes:

@@ -1,0 +1,121 @@
+"""Whether one haplotype explains the several signals of a locus, or their interaction."""
+
+import math
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from lmlpipe.model.fit import Fit
+from lmlpipe.signals.coding import BEYOND_CHANCE, coded
+from lmlpipe.signals.haplotypes.sets import Phased, Stretch, Tester
+from lmlpipe.stats.arrays import Floats
+
+# A term is needed at this level.
+LEVEL = -math.log10(0.01)
+# Haplotypes are formed of a locus's first leads only, and products of fewer.
+MOST_LEADS, MOST_INTERACTING = 5, 3
+TESTS = [
+    f"{name}_neg_log10_p"
+    for name in (
+        *("haplotype", "haplotype_given_snps", "snps_given_haplotype"),
+        *("interaction", "interaction_given_haplotype"),
+    )
+]
+
+
+class Phase(StrEnum):
+    SAME = "on the same haplotype"
+    OPPOSITE = "on opposite haplotypes"
+    UNLINKED = "inherited independently"
+
+
+class Verdict(StrEnum):
+    """A locus gets the first that applies."""
+
+    BETTER = "one haplotype explains the signals better than the SNPs do"
+    AS_WELL = "one haplotype explains the signals as well as the SNPs do"
+    INTERACTION_REMAINS = "the SNPs interact in a way that no haplotype explains"
+    INTERACTION_IS_PHASE = "a haplotype explains the SNPs' interaction, but not their signals"
+    SEPARATE = "no single haplotype explains the signals"
+
+
+def compare(fit: Fit, terms: Floats, phased: Phased) -> dict[str, Any]:
+    """For the (leads, 2, samples) `terms`. `fit` is given any further leads."""
+    main, first = coded(terms), terms[:MOST_INTERACTING]
+    products = np.array(
+        [a * b for one, other in combinations(first, 2) for a in one for b in other]
+    )
+    with_snps, copies = fit.given(main), phased.copies
+    best, adding = (_strongest(it, copies) for it in (fit, with_snps))
+    # With two SNPs, every haplotype adds the same to their allele counts.
+    choices = len(copies) if len(terms) > 2 else 1
+    alone = fit.test(copies[[best]], np.eye(1)).neg_log10_p
+    beyond = max(with_snps.test(copies[[adding]]).neg_log10_p - math.log10(choices), 0)
+    with_best = fit.given(copies[[best]])
+    # The allele counts alone are the sharper test of a second signal; either can show one.
+    left = [
+        with_best.test(it).neg_log10_p
+        for it in (coded(terms, "additive"), np.vstack([main, products]))
+    ]
+    rest = max(np.nan_to_num(left).max() - math.log10(len(left)), 0)
+    interaction = with_snps.test(products).neg_log10_p
+    remaining = with_snps.given(copies[[adding]]).test(products).neg_log10_p
+    applies = {
+        Verdict.BETTER: rest < LEVEL and beyond >= LEVEL,
+        Verdict.AS_WELL: rest < LEVEL,
+        Verdict.INTERACTION_REMAINS: remaining >= LEVEL,
+        Verdict.INTERACTION_IS_PHASE: interaction >= LEVEL and beyond >= LEVEL,
+        Verdict.SEPARATE: True,
+    }
+    return {
+        "verdict": next(verdict.value for verdict, holds in applies.items() if holds),
+        "snps": phased.stretch.name,
+        "haplotype": phased.names(best + 1)[best],
+        **dict(zip(TESTS, (alone, beyond, rest, interaction, remaining), strict=True)),
+    }
+
+
+def phases(
+    fit: Fit, terms: Floats, tester: Tester, leads: Stretch, modes: Sequence[str]
+) -> Iterator[dict[str, Any]]:
+    """For each two leads, how the alleles that raise the trait, given the other leads, combine."""
+    counts = coded(terms, "additive")
+    joint = fit.score_test(counts, np.eye(len(counts)))
+    z = np.nan_to_num(joint.effects / np.sqrt(joint.variances))
+    mutant_raises = z[np.arange(len(z)), np.abs(z).argmax(axis=1)] > 0
+    snps = leads.snps
+    risk = np.where(mutant_raises, snps["mutant"], snps["wild"])
+    linked = _correlations(fit, counts * np.where(mutant_raises, 1, -1)[:, None])
+    tested = _correlations(fit, np.vstack([coded(*own) for own in zip(terms, modes, strict=True)]))
+    for a, b in combinations(range(len(terms)), 2):
+        found = tester.phased(leads[[a, b]]).haplotypes
+        carried = found.alleles == mutant_raises[[a, b]]
+        both, shares = found.frequencies @ carried.all(axis=1), found.frequencies @ carried
+        expected = shares.prod()
+        bound = shares.min() if both > expected else max(shares.sum() - 1, 0)
+        phase = Phase.SAME if linked[a, b] > 0 else Phase.OPPOSITE
+        yield {
+            "snp_a": snps["snp"].iloc[a],
+            "snp_b": snps["snp"].iloc[b],
+            "risk_a": risk[a],
+            "risk_b": risk[b],
+            "phase": (phase if fit.n * linked[a, b] ** 2 > BEYOND_CHANCE else Phase.UNLINKED).value,
+            "frequency": both,
+            "expected_frequency": expected,
+            "d_prime": (both - expected) / max(abs(bound - expected), 1e-12),
+            "test_correlation": tested[a, b],
+        }
+
+
+def _strongest(fit: Fit, copies: Floats) -> int:
+    return int(np.nan_to_num([fit.score_test(own[None]).neg_log10_p for own in copies]).argmax())
+
+
+def _correlations(fit: Fit, columns: Floats) -> Floats:
+    """Of the columns' tests, and so given the covariates and ancestry."""
+    adjusted = fit.outcomes[0].adjusted(np.nan_to_num(columns))
+    adjusted /= np.maximum(np.linalg.norm(adjusted, axis=1, keepdims=True), 1e-12)
+    return np.asarray(adjusted @ adjusted.T)
