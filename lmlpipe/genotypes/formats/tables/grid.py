@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from lmlpipe.errors import InputError
 from lmlpipe.genotypes.formats.tables.cells import Reading, Tokens, Vocabulary, read_cell
 from lmlpipe.genotypes.formats.tables.founders import Founders, find_founders
 from lmlpipe.genotypes.packing import block_length
@@ -51,6 +52,8 @@ class Table:
         self.path, self.names = sheet.path, sheet.names
         self._rows = iter(sheet.rows)
         self.top_rows = list(islice(self._rows, min(200, 8 + CELLS_LOOKED_AT // len(self.names))))
+        if not self.top_rows:
+            raise InputError(f"{self.path} has a header but no rows.")
         # How many of the first rows belong to the header.
         self.skipped = 0
 

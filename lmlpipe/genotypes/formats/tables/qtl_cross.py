@@ -1,14 +1,14 @@
 """R/qtl's own files, which hold the map, and perhaps the phenotypes, beside the genotypes."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from lmlpipe.errors import InputError
 from lmlpipe.genotypes.formats.tables.allele_pairs import Field
 from lmlpipe.genotypes.formats.tables.cells import Vocabulary
 from lmlpipe.genotypes.formats.tables.grid import Grid, Layout, Site, Table, stored_rows
@@ -21,13 +21,14 @@ from lmlpipe.io.sheets import Sheet
 from lmlpipe.samples.ids import check_sample_count
 
 CHROMOSOME = re.compile(r"[\w.-]+")
+HIGHEST_CODE = 9
 
 
 class QtlCross(Layout):
     name, meaning = "rqtl", "R/qtl's csv, csvs or csvr"
 
     def recognises(self, table: Table) -> bool:
-        return _is_rotated(table) or _first_marker(table) is not None
+        return _is_rotated(table) or _is_cross(table)
 
     def read(self, table: Table, scratch: Path) -> Grid:
         return _read_rotated(table, scratch) if _is_rotated(table) else _read(table, scratch)
@@ -41,29 +42,40 @@ def _is_rotated(table: Table) -> bool:
     return bool(places) and all(on and PLAIN_NUMBER.fullmatch(at) for on, at in places)
 
 
-def _first_marker(table: Table) -> int | None:
-    """The first row gives the markers' chromosomes, in runs, and is empty under the phenotypes."""
-    row = table.top_rows[0][1] if table.top_rows else []
-    first = next((at for at, cell in enumerate(row) if cell), 0)
-    chromosomes = [cell for cell, name in zip(row, table.names, strict=True) if name][first:]
-    runs = [name for name, _ in groupby(chromosomes)]
-    if not first or len(runs) > len(set(runs)) or not all(map(CHROMOSOME.fullmatch, runs)):
-        return None
-    below = [cells for _, cells in table.top_rows[1:]]
-    has_positions = bool(below) and _are_positions(below[0], first)
-    return first if has_positions or (table.founders and any(map(str.isdigit, runs))) else None
+def _markers(table: Table) -> list[Field]:
+    """The first row gives their chromosomes, and is empty under the phenotypes."""
+    row = table.top_rows[0][1]
+    return [Field(name, at) for at, name in enumerate(table.names) if name and row[at]]
 
 
-def _are_positions(cells: Sequence[str], first: int) -> bool:
-    numbers = (PLAIN_NUMBER.fullmatch(cell.replace(",", ".")) for cell in filter(None, cells))
-    return not any(cells[:first]) and bool(cells[first]) and all(numbers)
+def _numbers(table: Table, row: int) -> list[float]:
+    """A row's numbers, if most markers have one there."""
+    cells = [table.top_rows[row][1][at].replace(",", ".") for _, at, _ in _markers(table)]
+    numbers = [float(cell) for cell in cells if PLAIN_NUMBER.fullmatch(cell)]
+    return numbers if 2 * len(numbers) > len(cells) else []
+
+
+def _has_positions(table: Table) -> bool:
+    """Genotypes may be numbers too, but only small ones."""
+    return max(_numbers(table, 1), default=-1) > (-1 if table.founders else HIGHEST_CODE)
+
+
+def _is_cross(table: Table) -> bool:
+    if len(table.top_rows) < 3:
+        return False
+    first, second = (cells for _, cells in table.top_rows[:2])
+    if all(first) or not all(map(CHROMOSOME.fullmatch, filter(None, first))):
+        return False
+    if _has_positions(table):
+        return bool(table.founders) or not (first[0] or second[0])
+    return bool(table.founders and _numbers(table, 0))
 
 
 def _read(table: Table, scratch: Path) -> Grid:
-    first = _first_marker(table) or 0
-    fields = [Field(name, at) for at, name in enumerate(table.names) if name and at >= first]
+    if len(table.top_rows) < 3:
+        raise InputError(f"{table.path} has too few rows for a map and samples.")
+    fields, has_positions = _markers(table), _has_positions(table)
     (_, chromosomes), (line, positions) = table.top_rows[:2]
-    has_positions = _are_positions(positions, first)
     if not has_positions:
         positions = list(map(str, range(len(positions))))
     table.skipped, vocabulary = 1 + has_positions, Vocabulary(table.read_cell)
