@@ -2,6 +2,7 @@ from . import bayesnet as bayesnet
 from . import lml as lml
 from . import loglinear as loglinear
 from .association.in_memory import scan as scan
+from .epistasis.in_memory import scan_epistasis as scan_epistasis
 from .errors import InputError as InputError
 from .genotypes.matrix import Genotypes as Genotypes
 from .snp_graphs.pairs.tables import pair_deviances as pair_deviances

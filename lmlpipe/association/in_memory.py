@@ -17,9 +17,11 @@ from lmlpipe.association.tally import Tally
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.model.fitting import fit_null_model
+from lmlpipe.model.null import NullModel
 from lmlpipe.qc.analysis import Analysis
 from lmlpipe.qc.samples import check_samples
 from lmlpipe.samples.from_values import trait_of
+from lmlpipe.samples.trait import Trait
 from lmlpipe.settings.config import Config, from_plain
 from lmlpipe.settings.values import read_section
 from lmlpipe.stats.arrays import Records
@@ -59,20 +61,33 @@ def scan(
         The rows of `association.parquet`. `attrs` holds the `summary`, with what was adjusted for
         and why, and the reason for each sample and SNP `excluded`.
     """
-    if not isinstance(genotypes, Genotypes):
-        raise InputError("The genotypes must come from Genotypes.from_array or Genotypes.open.")
-    if unused := [name for name in FOR_FILES if name in (qc or {})]:
-        raise InputError(f"qc.{unused[0]} is for the pipeline. Pass only the data to be tested.")
     sections = {
         "selection": {"model": model, "exact": exact},
         "structure": {"adjust": adjust},
         "phenotype": {"transform": transform, "type": type},
-        "qc": qc,
     }
-    config = from_plain(read_section(sections, Config, Path()))
+    config = config_of(genotypes, sections, qc)
     trait = trait_of(
         genotypes.ids, phenotype, covariates, groups, control, config.phenotype.type, levels, time
     )
+    return scan_trait(genotypes, trait, config)[0]
+
+
+def config_of(
+    genotypes: Genotypes, sections: dict[str, Any], qc: Mapping[str, float] | None
+) -> Config:
+    """From a function's arguments, which are checked."""
+    if not isinstance(genotypes, Genotypes):
+        raise InputError("The genotypes must come from Genotypes.from_array or Genotypes.open.")
+    if unused := [name for name in FOR_FILES if name in (qc or {})]:
+        raise InputError(f"qc.{unused[0]} is for the pipeline. Pass only the data to be tested.")
+    return from_plain(read_section(sections | {"qc": qc}, Config, Path()))
+
+
+def scan_trait(
+    genotypes: Genotypes, trait: Trait, config: Config
+) -> tuple[pd.DataFrame, NullModel, Records]:
+    """What `scan` returns, its null model, and where its SNPs are among the genotypes."""
     # In order of ID, as in the pipeline.
     order = np.array(sorted(range(len(genotypes)), key=genotypes.ids.__getitem__))
     genotypes = genotypes.subset(order)
@@ -99,7 +114,7 @@ def scan(
         "summary": tally.summary() | {"withheld": withheld.to_pylist(), "notes": notes},
         "excluded": _Shared(zip(excluded["id"], excluded["reason"], strict=True)),
     }
-    return frame
+    return frame, null, tally.locations()
 
 
 class _Shared(dict[str, str]):

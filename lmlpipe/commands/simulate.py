@@ -57,7 +57,7 @@ def command(
     ] = 0,
     epistasis_size: Annotated[
         float, Option(min=-10, max=10, help="Log odds, or trait units, of such a pair's edge.")
-    ] = 1.5,
+    ] = 2.5,
 ) -> None:
     """Simulate a study: PLINK files, a sample sheet, the truth and a study.yaml that runs."""
     from lmlpipe.simulation.design import Design

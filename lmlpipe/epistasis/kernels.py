@@ -230,7 +230,7 @@ def screen_tile(
 ) -> int:
     """Pairs (a, b) of two sets of SNPs with a < b + `ahead`. Returns how many pass.
 
-    The rows of `found` take a, b and the pair's strength, as far as there is room.
+    The rows of `found` take a, b and the pair's strength.
     """
     sums, bounds, passed = np.empty((8, LANES), F), np.empty(LANES, F), 0
     everyone, least, skew = _everyone(layout), F(rule.bound), F(rule.skew)
@@ -250,9 +250,7 @@ def screen_tile(
                         table = _table(first, at, second, lane, layout.exact, everyone)
                         strength = _score(table, rule)[0]
                         if strength >= 1:
-                            if passed < len(found):
-                                found[passed, 0], found[passed, 1] = a, b
-                                found[passed, 2] = strength
+                            found[passed, 0], found[passed, 1], found[passed, 2] = a, b, strength
                             passed += 1
     return passed
 

@@ -17,6 +17,7 @@ WHOLE_SHARE, EDGE_SHARE = 1 / 2, 1 / 8
 MOST_SNPS, MOST_SURVIVORS = 2_000_000, 1_000_000
 # What a pair costs with AVX2, for itself and for each sample; `auto` searches all that are cheap.
 SECONDS_A_PAIR, SECONDS_A_SAMPLE, CHEAP_SECONDS = 4e-9, 1e-11, 10
+UNITS = (3600, "h"), (60, "min"), (1, "s")
 # A block of SNPs stays in memory, at three bits a call, while the later SNPs stream past it.
 CALLS_A_BLOCK, MOST_SNPS_A_BLOCK, SNPS_A_TILE = 5e8, 16_384, 512
 
@@ -53,10 +54,10 @@ class Plan:
         """An estimate of the screen's CPU time."""
         return self.pairs * (SECONDS_A_PAIR + SECONDS_A_SAMPLE * self.samples)
 
-    def corrected_p(self, whole: float, edges: Floats) -> float:
-        """From the -log10 p of a pair's test and of its four edges', for all pairs and tests."""
-        tails = np.r_[whole + math.log10(WHOLE_SHARE), edges + math.log10(EDGE_SHARE)]
-        return float(self.pairs * 10 ** -np.fmax.reduce(tails, initial=0))
+    @property
+    def cost(self) -> str:
+        size, unit = next((it for it in UNITS if self.seconds >= 2 * it[0]), UNITS[-1])
+        return f"{self.pairs:,} pairs (up to {math.ceil(self.seconds / size)} CPU {unit})"
 
     def statistics(self) -> tuple[float, float]:
         """The chi-squared that makes a finding: of one edge, and of all four."""
@@ -85,6 +86,12 @@ class Plan:
         return self.order[places]
 
 
+def pair_neg_log10_p(whole: float, edges: Floats) -> float:
+    """From the -log10 p of all four edges and of each, allowing for the five tests."""
+    tails = np.r_[whole + math.log10(WHOLE_SHARE), edges + math.log10(EDGE_SHARE)]
+    return float(np.fmax.reduce(tails, initial=0))
+
+
 def plan_search(pairs: str, snps: int, samples: int, leads: Integers) -> Plan:
     """For the setting `interactions.pairs`. `leads` are rows of the `snps` that were tested."""
     everything = Plan(np.arange(snps), snps, samples)
@@ -104,7 +111,7 @@ def refuse_too_many(snps: int) -> None:
         )
 
 
-def too_many_survivors(limit: int = MOST_SURVIVORS) -> TooManySurvivorsError:
+def too_many_survivors(limit: int) -> TooManySurvivorsError:
     return TooManySurvivorsError(
         f"Over {limit:,} pairs of SNPs seem to interact, which true interactions do not give. The "
         "usual causes are relatives, ancestry or batches that the model does not allow for, and a "

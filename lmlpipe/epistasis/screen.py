@@ -1,18 +1,19 @@
 """Pass over pairs of SNPs with a null model's residuals, and keep those that may interact."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+from lmlpipe.association.calls import Calls
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
 from lmlpipe.epistasis import kernels
 from lmlpipe.epistasis.kernels import LANES, Bits, Rule
 from lmlpipe.epistasis.layout import lay_out
-from lmlpipe.epistasis.plan import MOST_SURVIVORS, Plan, Tile, too_many_survivors
-from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.epistasis.plan import MOST_SURVIVORS, Plan, Tile
 from lmlpipe.stats.arrays import Floats, Integers, Records, Singles
 
 SURVIVOR = np.dtype([("a", np.int64), ("b", np.int64), ("strength", np.float64)])
@@ -20,6 +21,10 @@ SURVIVOR = np.dtype([("a", np.int64), ("b", np.int64), ("strength", np.float64)]
 # The rest allows for the rounding, and for what covariates and relatives do to one pair's variance.
 BOUND_SHARE, SCORE_SHARE = 0.6, 0.7
 PROBES, PAIRS_AT_ONCE = 500, 512
+FEWEST_PASSING, FLOOD = 10, 20 * MOST_SURVIVORS
+# Dense markers at two interacting loci pass by the million. A tile with so many keeps only the best
+# of each square of so many SNPs by so many.
+CROWDED, SQUARE = 10_000, 32
 
 
 class _Block(NamedTuple):
@@ -28,20 +33,13 @@ class _Block(NamedTuple):
 
 
 class Screen:
-    """`locations` says where the rows of the `plan` are among the genotypes.
+    """The `plan`'s rows are those of `calls`.
 
     `weights` need only be in proportion to the variances of the `residuals`.
     """
 
-    def __init__(
-        self,
-        genotypes: Genotypes,
-        locations: Records,
-        plan: Plan,
-        residuals: Floats,
-        weights: Floats,
-    ) -> None:
-        self._genotypes, self._locations, self._plan = genotypes, locations, plan
+    def __init__(self, calls: Calls, plan: Plan, residuals: Floats, weights: Floats) -> None:
+        self._calls, self._plan, genotypes = calls, plan, calls.genotypes
         used = weights > 0
         weights = weights / weights[used].mean()
         residuals = used * residuals / (np.sqrt(np.mean(residuals[used] ** 2)) or 1)
@@ -60,15 +58,22 @@ class Screen:
         )
 
     def run(self, shard: int = 0, shards: int = 1, threads: int = 1) -> Records:
-        """The `SURVIVOR`s of one shard, by their rows in map order."""
+        """The `SURVIVOR`s of one shard, by their rows in map order; not all, if far too many."""
         tiles = self._plan.tiles(shard, shards)
         done = threaded_map(self._screen, self._with_blocks(tiles), threads)
         found, count = [np.zeros(0, SURVIVOR)], 0
-        for survivors in progress(done, f"Pairs {shard}", len(tiles)):
+        for survivors in progress(done, f"{self._plan.cost} {shard}", len(tiles)):
             found.append(survivors)
-            if (count := count + len(survivors)) > MOST_SURVIVORS:
-                raise too_many_survivors()
+            count += len(survivors)
+            if count > MOST_SURVIVORS or self.is_flooded:
+                break
         return np.concatenate(found)
+
+    @cached_property
+    def is_flooded(self) -> bool:
+        """Whether random pairs show that far too many will pass."""
+        passing = np.count_nonzero(self.strengths(self._plan.probes(PROBES)) >= 1)
+        return bool(passing >= FEWEST_PASSING and passing / PROBES * self._plan.pairs > FLOOD)
 
     def strengths(self, pairs: Integers) -> Floats:
         """(k,) for (k, 2) rows. A pair passes from 1."""
@@ -89,7 +94,7 @@ class Screen:
     def _screen(self, work: tuple[Tile, _Block]) -> Records:
         tile, first = work
         rows = self._plan.order[tile.first], self._plan.order[tile.second]
-        second, found = self._block(rows[1]), np.empty((MOST_SURVIVORS + 1, 3))
+        second, found = self._block(rows[1]), np.empty((len(rows[0]) * len(rows[1]), 3))
         count = kernels.screen_tile(
             (first.planes, second.planes),
             (first.margins, second.margins),
@@ -101,6 +106,10 @@ class Screen:
             found,
         )
         found = found[:count]
+        if count > CROWDED:
+            found = found[np.argsort(-found[:, 2], kind="stable")]
+            squares = (found[:, :2] // SQUARE) @ [len(rows[1]), 1]
+            found = found[np.unique(squares, return_index=True)[1]]
         a, b = (own[found[:, side].astype(np.int64)] for side, own in enumerate(rows))
         survivors = np.empty(len(found), SURVIVOR)
         survivors["a"], survivors["b"] = np.minimum(a, b), np.maximum(a, b)
@@ -121,8 +130,7 @@ class Screen:
         room = np.zeros(int(np.prod(shape)) + LANES, np.uint32)
         planes = room[-room.ctypes.data // 4 % LANES :][: len(room) - LANES].reshape(shape)
         for chunk in shard_chunks(len(rows), 16 * LANES):
-            snps = self._locations[rows[chunk]]
-            packed = self._genotypes.packed(snps, any_sex=True).view(np.uint32)
-            wild_first = np.ascontiguousarray(snps["wild_is_allele1"])
+            own = self._calls.take(rows[chunk])
+            packed, wild_first = own.packed().view(np.uint32), own.snps["wild_is_allele1"].copy()
             kernels.fill_planes(packed, wild_first, self._columns, planes[chunk.start // LANES :])
         return planes

@@ -7,6 +7,7 @@ from itertools import product
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lmlpipe.epistasis.plan import refuse_too_many
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.chromosomes import normalise_chromosome
 from lmlpipe.genotypes.matrix import Genotypes
@@ -35,6 +36,9 @@ def check_later_stages(job: Job) -> None:
         raise InputError("union.max_distance needs the SNPs' positions. Give genotypes.map.")
 
     read_exposures(config.interactions.with_, config.phenotype.missing, job.dataset, job.analysis)
+
+    if config.interactions.pairs == "all":
+        refuse_too_many(genotypes.variants["excluded"].null_count)
 
     cuts = {name_key(name): points for name, points in config.panel.cuts.items()}
     covariates = [covariate.name for covariate in trait.covariates]

@@ -10,11 +10,13 @@ from lmlpipe.genotypes.formats.files import format_of, variant_memory_mb
 
 GIGABYTES_A_SHARD = 2
 GIGABYTES_A_BATCH = 0.02
+GIGABYTES_A_SCREEN = 0.05
 MOST_JOBS = 64
 JOBS_OF_UNKNOWN_SIZE = 2
 GIGABYTES_FOR_THREADS = 0.005
 # About one and a half times what the largest jobs take; see docs/benchmarks.md.
 MB_A_SAMPLE, MB_A_VARIANT = 0.01, 0.0003
+PAIRED_CALLS_A_MINUTE = 3e12
 MOST_MB_OF_VARIANTS = 12_000
 SAMPLES_THAT_DOUBLE_TIME, VARIANTS_THAT_DOUBLE_TIME = 200_000, 5_000_000
 
@@ -35,6 +37,10 @@ class Sizing:
     def shards(self, fewest: int) -> int:
         by_size = round(self.gigabytes / GIGABYTES_A_SHARD) if self._known else JOBS_OF_UNKNOWN_SIZE
         return min(max(by_size, fewest), MOST_JOBS)
+
+    def screen_shards(self, all_pairs: bool) -> int:
+        by_size = math.ceil(self.gigabytes / GIGABYTES_A_SCREEN) if all_pairs else 1
+        return min(max(by_size, self.shards(1)), MOST_JOBS)
 
     def batches(self) -> list[range]:
         """The files that each ingest job reads. Small ones share a job."""
@@ -67,6 +73,17 @@ class Sizing:
             slower = 1 + samples / SAMPLES_THAT_DOUBLE_TIME + variants / VARIANTS_THAT_DOUBLE_TIME
             streaming = minutes_per_gb * samples * variants / 4e9 / shards
             return mem_mb + held, minutes * slower + streaming + _megabytes(input) / 200
+
+        return _retried(needs)
+
+    def screen_resources(self, all_pairs: bool, shards: int) -> Resources:
+        """For the screen of pairs, whose time grows with the square of the variants."""
+
+        def needs(wildcards: Any, input: Any) -> tuple[float, float]:
+            samples, variants = self._shape()
+            pairs = variants * (variants / 2 if all_pairs else 300)
+            minutes = pairs * samples / PAIRED_CALLS_A_MINUTE / shards
+            return 2000 + MB_A_SAMPLE * samples + MB_A_VARIANT * variants, 30 + minutes
 
         return _retried(needs)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from lmlpipe.settings.fields import setting
 
@@ -31,12 +32,23 @@ class Annotation:
 
 @dataclass(slots=True)
 class Interactions:
-    """Tests of the signals, and of the SNPs in `selection.snps`."""
+    """Interactions of SNPs with exposures, and with each other."""
 
     with_: list[str] = setting(
-        [], "Columns of the sample sheet to test each with.", items=(0, 100), unique=True
+        [],
+        "Columns of the sample sheet to test each signal and listed SNP with.",
+        items=(0, 100),
+        unique=True,
     )
-    max_signals: int = setting(30, "How many of the strongest to test in pairs.", least=0, most=300)
+    model: Literal["codominant", "dominant", "recessive", "overdominant", "additive"] = setting(
+        "codominant", "The genetic model under which a SNP is tested with those columns."
+    )
+    pairs: Literal["auto", "all", "signals", "none"] = setting(
+        "auto",
+        "Which pairs of SNPs to search: `all`, or each of the `signals` with every SNP. `auto` is "
+        "all where that takes seconds.",
+    )
+    max_signals: int = setting(30, "How many of the strongest signals to pair.", least=0, most=300)
 
 
 @dataclass(slots=True)

@@ -1,110 +1,220 @@
-"""Tests of a SNP with an exposure, with another SNP, and across groups."""
+"""The one test of an interaction: of a SNP with another SNP, an exposure or groups.
+
+A SNP is (2, samples): the probabilities of WM and of MM, with NaN where there is no call.
+"""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from lmlpipe.lml.three_by_three.search import EDGES
+from lmlpipe.model.covariates import covariate_basis, indicators
+from lmlpipe.model.families.gaussian import Gaussian
 from lmlpipe.model.fit import Fit
+from lmlpipe.model.null import NullModel
+from lmlpipe.model.score import Hypothesis, Test
+from lmlpipe.model.variances import fitted_variances, variances_differ
 from lmlpipe.samples.variables import Variable
-from lmlpipe.signals import bayes
-from lmlpipe.signals.coding import coded, exposure_terms
-from lmlpipe.signals.conditional import mode_probabilities
-from lmlpipe.stats.arrays import Floats
+from lmlpipe.signals.coding import coded
+from lmlpipe.stats.arrays import Flags, Floats
+from lmlpipe.stats.basis import extend_basis, intercept, orthonormal
 from lmlpipe.stats.tails import chi_squared_tail
 
 ALPHA = 0.05
 # Some edges carry an interaction if the others add nothing at this level.
 REST_ALPHA = 0.01
+# An exposure of which ancestry and groups leave less than this share is itself the ancestry.
+ANCESTRY_LEAVES = 0.1
+# Bending the scale makes an interaction whose chi-squared is about n times the two factors' R².
+NEGLIGIBLE_BEND = 0.25
+EXPOSED_GENOTYPES = {
+    "codominant": ("WW", "WM", "MM"),
+    "dominant": ("WW", "WM+MM"),
+    "recessive": ("WW+WM", "MM"),
+    "overdominant": ("WW+MM", "WM"),
+}
 
 
 @dataclass(frozen=True)
 class Interaction:
-    """The robust p-value is the larger of the likelihood ratio's and a score test's.
+    """The test of all products, and that of each named `part` alone."""
 
-    A cell with no cases or no controls inflates the likelihood ratio. If that is then significant,
-    the robust p-value takes its place.
-    """
-
-    n: int
-    df: int
-    neg_log10_p: float
-    robust_neg_log10_p: float
+    whole: Test
+    parts: dict[str, Test] = field(default_factory=dict)
     edges: str = ""
-    edge_tails: dict[str, float] = field(default_factory=dict)
+
+    def row(self) -> dict[str, Any]:
+        """Effects are log odds, log hazards or trait units; of several levels, the last one's."""
+        whole = self.whole
+        row = {"n": whole.n, "df": whole.df, "neg_log10_p": whole.neg_log10_p}
+        for name, test in self.parts.items():
+            ending = f"_{name}" * bool(name)
+            outcome = -1 if math.isinf(test.residual_df) else 0
+            row[f"effect{ending}"] = test.effects[-1, outcome]
+            row[f"se{ending}"] = np.sqrt(test.variances[-1, outcome])
+            row.setdefault(f"neg_log10_p{ending}", test.neg_log10_p)
+        return row | {"test": whole.method, "edges": self.edges}
 
 
-def with_exposure(null: Fit, snp: Floats, exposure: Variable) -> Interaction:
-    """Both genotype terms by each level, or by the value of a numeric exposure."""
-    own = exposure_terms(exposure)
-    return _interaction(_main_effects(null, np.vstack([snp, own])), _products(snp, own))
+@dataclass(frozen=True)
+class InteractionModel:
+    """`ancestry` is a basis of the components and groups that the `fit` is adjusted for."""
+
+    fit: Fit
+    ancestry: Floats
+
+    @classmethod
+    def of(
+        cls, null: NullModel, chromosome: str = "", on_x: bool = False, apart: str = ""
+    ) -> InteractionModel:
+        """With no chromosome left out, the fit serves any pair. It lacks the covariate `apart`."""
+        trait, fit = null.trait, null.without(chromosome, on_x)
+        rows = [*null.covariates(null.key(chromosome, on_x))]
+        if trait.groups and null.description.groups_adjusted and trait.groups.name != apart:
+            rows += [*indicators(trait.groups)]
+        if apart in [it.name for it in (*trait.covariates, trait.groups) if it]:
+            others = replace(trait, covariates=[it for it in trait.covariates if it.name != apart])
+            fit = replace(fit, design=extend_basis(covariate_basis(others)[0], rows), start=None)
+        return cls(fit, extend_basis(intercept(len(fit.rows)), rows))
+
+    def with_snp(self, a: Floats, b: Floats) -> Interaction:
+        """The four products of the SNPs' vertices: D is two wild alleles, and R two mutant ones."""
+        first, second = vertices(a), vertices(b)
+        edges = products(first, second)
+        fits = self._main_effects(first, second)
+        whole, fit = min(((it.test(edges), it) for it in fits), key=lambda it: it[0].neg_log10_p)
+        alone = [Hypothesis(np.eye(4)[:, [at]]) for at in range(4)]
+        scores = fit.products([edges[None]])
+        if not whole.neg_log10_p >= -math.log10(ALPHA):
+            tests = [scores.test(it).only(whole.n) for it in alone]
+            return Interaction(whole, dict(zip(EDGES, tests, strict=True)))
+        scales = zip(*(it.tests(edges, alone) for it in fits), strict=True)
+        parts = dict(zip(EDGES, map(_weakest, scales), strict=True))
+
+        def score(some: tuple[int, ...]) -> float:
+            return round(scores.test(Hypothesis(np.eye(4)[:, some])).statistic[0], 4)
+
+        chosen = tuple(range(4))
+        for size in range(1, whole.df // fit.family.outcomes + 1):
+            # Where edges are the same test, as in inbred lines, the last names the rarer genotypes.
+            chosen = max(reversed([*combinations(range(4), size)]), key=score)
+            some = fit.test(edges[list(chosen)])
+            rest = chi_squared_tail(whole.statistic - some.statistic, whole.df - some.df)
+            if not rest > -math.log10(REST_ALPHA):
+                break
+        return Interaction(whole, parts, "+".join(EDGES[at] for at in chosen))
+
+    def with_exposure(
+        self, snp: Floats, exposure: Variable, model: str, main: str = ""
+    ) -> Interaction:
+        """The genetic model's terms, by each level or by the value of a numeric exposure.
+
+        Its one part is the change in the model's effect, or a codominant one's allele's, for a unit
+        of the exposure, or from its first level to its last. `main` is a wider model for the SNP's
+        own effect.
+        """
+        genotype, own = coded(snp, model), _exposure_terms(exposure)
+        fits = self._main_effects(coded(snp, main or model), own)
+        whole = _weakest([it.test(products(genotype, own)) for it in fits])
+        slopes = products(coded(snp, "additive" if model == "codominant" else model), own)
+        return Interaction(whole, {"": fits[0].test(slopes)})
+
+    def within_groups(self, snp: Floats, groups: Variable, model: str) -> Iterator[dict[str, Any]]:
+        """The effect of a one-term model in each group; the groups share the covariates."""
+        members, known = self._members(snp, groups)
+        sizes = (members & ~np.isnan(snp[0])).sum(axis=1)
+        if known.any():
+            genotype = coded(snp, model)
+            fit = self._given_ancestry(genotype, groups, known).given(members[1:].astype(float))
+            effects = _with_intervals(fit.test(members * genotype))
+            for name, size, effect in zip(groups.levels or [], sizes, effects, strict=True):
+                yield {"group": name, "model": model, "n": size} | effect
+
+    def by_cell(self, snp: Floats, groups: Variable, model: str) -> Iterator[dict[str, Any]]:
+        """Each genotype in each group against the first genotype in the first group.
+
+        The groups must not be among the covariates: see `apart`.
+        """
+        members, known = self._members(snp, groups)
+        genotype, values = coded(snp, model), self.fit.in_own_units().family.values
+        cells = products(members.astype(float), np.vstack([1 - genotype.sum(axis=0), genotype]))
+        if not known.any():
+            return
+        fit = self._given_ancestry(genotype, groups, known)
+        effects = iter([{}, *_with_intervals(fit.test(cells[1:]))])
+        likeliest = np.where(np.isnan(snp[0]), -1, np.nan_to_num(cells).argmax(axis=0))
+        for at, name in enumerate(groups.levels or []):
+            for column, label in enumerate(EXPOSED_GENOTYPES[model]):
+                own = values[members[at] & (likeliest == at * (len(genotype) + 1) + column)]
+                row = {"group": name, "model": model, "genotype": label, "n": len(own)}
+                yield row | {"mean": own.mean() if len(own) else np.nan} | next(effects)
+
+    def _members(self, snp: Floats, groups: Variable) -> tuple[Flags, Flags]:
+        """(groups, n), and the samples of the groups in which the trait varies."""
+        members = groups.values == np.arange(len(groups.levels or []))[:, None]
+        known = ~np.isnan(snp[0]) & members.any(axis=0)
+        for own in members:
+            if not (own & known).any() or self.fit.family.among(own & known).informative < 2:
+                known &= ~own
+        return members, known
+
+    def _given_ancestry(self, genotype: Floats, groups: Variable, known: Flags) -> Fit:
+        confounders = self._confounders(genotype, _exposure_terms(groups), known)
+        return self.fit.in_own_units().among(known).given(confounders)
+
+    def _main_effects(self, first: Floats, second: Floats) -> list[Fit]:
+        """The fit on each scale that an interaction must show on.
+
+        Ranking bends the scale, which by itself makes two large effects interact.
+        """
+        terms = np.vstack([first, second])
+        known = np.isfinite(terms.sum(axis=0))
+        fit = self.fit.given(np.vstack([terms, self._confounders(first, second, known)]))
+        if not isinstance(fit.family, Gaussian) or not fit.n:
+            return [fit]
+        fits, tested = [fit], products(first, second)
+        if fit.family.measured is not None:
+            shares = [_explained(fit.family.values[known], it[:, known]) for it in (first, second)]
+            if fit.in_own_units().unrelated.given(tested).normal:
+                fits = [fit.in_own_units()]
+            elif fit.n * np.prod(shares) > NEGLIGIBLE_BEND:
+                fits.append(fit.in_own_units())
+        return [_weighted(it, terms, tested) for it in fits]
+
+    def _confounders(self, first: Floats, second: Floats, known: Flags) -> Floats:
+        """The products of each factor with what ancestry predicts of the other.
+
+        An effect that differs by ancestry mimics an interaction with anything that does so too
+        (Keller 2014). Of all products with components and groups, only these can confound.
+        """
+        if len(self.ancestry) == 1 or not known.any():
+            return first[:0]
+        space = orthonormal(self.ancestry[:, known])
+        centred = [
+            it[:, known] - it[:, known].mean(axis=1, keepdims=True) for it in (first, second)
+        ]
+        one, other = (it @ space.T @ space for it in centred)
+        if np.square(other).sum() >= (1 - ANCESTRY_LEAVES) * np.square(centred[1]).sum():
+            return first[:0]
+        # Centred, so that the factors' own effects are those at the average ancestry.
+        pairs = (centred[0], other), (one, centred[1]), (one, other)
+        columns = np.zeros((3 * len(first) * len(second), len(known)))
+        columns[:, known] = np.vstack([products(*it) for it in pairs])
+        return columns[columns.std(axis=1) > 1e-9]
 
 
-def with_snp(null: Fit, snps: Floats) -> Interaction:
-    """The four products of two SNPs' D (two major alleles) and R (two minor ones)."""
-    fits = _main_effects(null, coded(snps))
-    terms = _products(*(np.array([1 - wm - mm, mm]) for wm, mm in snps))
-    found, fit = _interaction(fits, terms), fits[0]
-    if not found.robust_neg_log10_p >= -math.log10(ALPHA):
-        return found
-    whole, outcomes = fit.test(terms), null.family.outcomes
-    alone = {
-        edge: fit.test(term[None]).neg_log10_p for edge, term in zip(EDGES, terms, strict=True)
-    }
-    chosen = tuple(range(len(EDGES)))
-    for size in range(1, found.df // outcomes + 1):
-        tests = {some: fit.test(terms[list(some)]) for some in combinations(range(4), size)}
-        chosen = max(tests, key=lambda some: round(tests[some].statistic, 6))
-        rest = whole.statistic - tests[chosen].statistic, whole.df - tests[chosen].df
-        if not chi_squared_tail(*rest) > -math.log10(REST_ALPHA):
-            break
-    edges = "+".join(EDGES[at] for at in chosen)
-    return Interaction(found.n, found.df, found.neg_log10_p, found.robust_neg_log10_p, edges, alone)
+def vertices(snp: Floats) -> Floats:
+    return np.array([1 - snp.sum(axis=0), snp[1]])
 
 
-def within_groups(
-    null: Fit, snp: Floats, groups: Variable, effect_name: str
-) -> Iterator[dict[str, Any]]:
-    """A SNP's effect in each group, from one model in which the groups share the covariates.
-
-    The effect is additive unless the data reject that: the additive effect of a recessive SNP
-    would differ between groups with its frequency alone.
-    """
-    names = groups.levels or []
-    members = groups.values == np.arange(len(names))[:, None]
-    known = ~np.isnan(snp[0]) & members.any(axis=0)
-    sizes = (members & known).sum(axis=1)
-    for own in members:
-        # A group of cases alone, or of controls, says nothing of an odds ratio.
-        if len(np.unique(null.family.values[own & known])) < 2 - (effect_name == "hazard_ratio"):
-            known &= ~own
-    if not known.any():
-        return
-    modes = mode_probabilities(null.given(members * 1.0).among(known), snp)
-    mode = bayes.MODES[0 if modes[0] >= ALPHA else modes.argmax()]
-    slopes = members * coded(snp, mode)
-    differences = _interaction(_main_effects(null.among(known), np.vstack([members, snp])), slopes)
-    test = null.in_own_units().given(members * 1.0).among(known).test(slopes)
-    figures = test.effects + test.margins * np.array([0, -1, 1])
-    with np.errstate(over="ignore"):
-        figures = np.exp(figures) if effect_name != "beta" else figures
-    for name, size, (effect, low, high) in zip(names, sizes, figures, strict=True):
-        yield {
-            "variable": groups.name,
-            "group": name,
-            "model": mode,
-            "n": size,
-            effect_name: effect,
-            "ci_lower": low,
-            "ci_upper": high,
-            "heterogeneity_df": differences.df,
-            "heterogeneity_neg_log10_p": differences.neg_log10_p,
-            "heterogeneity_robust_neg_log10_p": differences.robust_neg_log10_p,
-        }
+def products(first: Floats, second: Floats) -> Floats:
+    return (first[:, None] * second).reshape(-1, first.shape[1])
 
 
 def holm(tails: Floats) -> Floats:
@@ -115,27 +225,53 @@ def holm(tails: Floats) -> Floats:
     return np.minimum(corrected, 1)
 
 
-def _products(first: Floats, second: Floats) -> Floats:
-    return (first[:, None] * second).reshape(-1, first.shape[1])
+def _exposure_terms(variable: Variable) -> Floats:
+    """Each level but the first, or the value less its mean; NaN where it is missing."""
+    values = variable.values
+    if variable.levels is None:
+        return (values - values[~np.isnan(values)].sum() / max((~np.isnan(values)).sum(), 1))[None]
+    later = np.arange(1, max(len(variable.levels), 2))[:, None]
+    return np.where(np.isnan(values), np.nan, values == later)
 
 
-def _main_effects(null: Fit, terms: Floats) -> list[Fit]:
-    """The fit on each scale that an interaction must show on.
+def _weakest(tests: Any) -> Test:
+    weakest: Test = min(tests, key=lambda test: test.neg_log10_p)
+    return weakest
 
-    Ranking bends the scale, which by itself makes two effects interact. It is not needed where
-    only these effects kept the trait from being normal.
+
+def _explained(values: Floats, terms: Floats) -> float:
+    basis = extend_basis(intercept(len(values)), terms)[1:]
+    return float(np.square(basis @ values / len(values)).sum() / (values.var() or 1))
+
+
+def _weighted(fit: Fit, terms: Floats, tested: Floats) -> Fit:
+    """With residual variances that follow the factors, where the data show that they do.
+
+    They do beside a large effect that is poorly tagged, and that would inflate the test.
     """
-    own = null.in_own_units()
-    fit = own.given(terms)
-    return [fit] if own is null or fit.normal else [null.given(terms), fit]
+    family = fit.family
+    if not (fit.calibrated and isinstance(family, Gaussian)):
+        return fit
+    (full,) = fit.unrelated.given(tested).outcomes
+    free = 1 - np.square(full.space).sum(axis=0)
+    told = fit.rows & (free > 0.25)
+    if not full.residuals[0, told].any():
+        return fit
+    squares = np.ones(len(free))
+    squares[told] = full.residuals[0, told] ** 2 / free[told]
+    squares[told] /= squares[told].mean()
+    if not variances_differ(squares[told], terms[:, told]):
+        return fit
+    factors = np.ones(len(free))
+    factors[fit.rows] = fitted_variances(squares[fit.rows], terms[:, fit.rows])
+    polygenic = [
+        it if it.predicted is None else it._replace(predicted=it.predicted / np.sqrt(factors))
+        for it in fit.polygenic
+    ]
+    variances = factors * (1 if family.variances is None else family.variances)
+    return replace(fit, family=replace(family, variances=variances), polygenic=tuple(polygenic))
 
 
-def _interaction(fits: list[Fit], terms: Floats) -> Interaction:
-    tests = [fit.test(terms) for fit in fits]
-    first, tail, robust = tests[0], math.nan, math.nan
-    if first.df:
-        tail = float(np.min([it.neg_log10_p for it in tests]))
-        robust = float(np.min([tail, *(it.robust_neg_log10_p(terms) for it in fits)]))
-        if first.separated and tail > -math.log10(ALPHA):
-            tail = robust
-    return Interaction(first.n, first.df, tail, robust)
+def _with_intervals(test: Test) -> list[dict[str, float]]:
+    figures = test.effects[:, :1] + test.margins[:, :1] * np.array([0, -1, 1])
+    return [dict(zip(("effect", "ci_lower", "ci_upper"), it, strict=True)) for it in figures]

@@ -46,14 +46,17 @@ LOCUS_SNPS = {
     "withheld": TEXT,
 }
 LOCUS_GENES = {"locus": WHOLE, "gene": TEXT, "start": WHOLE, "end": WHOLE, "strand": TEXT}
+EDGE_COLUMNS = {f"{it}_{edge}": REAL for it in ("neg_log10_p", "effect", "se") for edge in EDGES}
 INTERACTIONS = {
     **dict.fromkeys(["a", "b", "kind"], TEXT),
     **dict.fromkeys(["n", "df"], WHOLE),
     **dict.fromkeys(["neg_log10_p", "robust_neg_log10_p", "corrected_p"], REAL),
     "finding": FLAG,
     "edges": TEXT,
-    **{f"neg_log10_p_{edge}": REAL for edge in EDGES},
+    **EDGE_COLUMNS,
     "same_locus": FLAG,
+    **dict.fromkeys(["test", "model", "contrast"], TEXT),
+    **dict.fromkeys(["effect", "se"], REAL),
 }
 DIRECT_TIES = {
     **dict.fromkeys(["variable", "kind", "copies"], TEXT),
@@ -81,6 +84,11 @@ def group_effect_columns(effect: str) -> Columns:
         "heterogeneity_df": WHOLE,
         **dict.fromkeys(["heterogeneity_neg_log10_p", "heterogeneity_robust_neg_log10_p"], REAL),
     }
+
+
+def joint_effect_columns(effect: str) -> Columns:
+    names = dict.fromkeys(["snp", "variable", "group", "model", "genotype"], TEXT)
+    return names | {"n": WHOLE} | dict.fromkeys(["mean", effect, "ci_lower", "ci_upper"], REAL)
 
 
 def table(rows: Sequence[Mapping[str, Any]] | pd.DataFrame, columns: Columns) -> pd.DataFrame:

@@ -41,7 +41,7 @@ class Design:
     heritability: float = 0.0
     skew: float = 0.0
     epistasis: int = 0
-    epistasis_size: float = 1.5
+    epistasis_size: float = 2.5
 
     def __post_init__(self) -> None:
         if self.snps < 3 * (self.effects + self.graphs):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from lmlpipe.association.calls import Calls
 from lmlpipe.association.records import locations_of
 from lmlpipe.epistasis import plan as plans
 from lmlpipe.epistasis.layout import lay_out
@@ -23,7 +24,7 @@ def screen_of(calls, residuals, weights, plan=None):
     locations = locations_of(genotypes.variants)
     locations["wild_is_allele1"] = (calls == 2).sum(axis=0) > (calls == 0).sum(axis=0)
     plan = plan or plan_search("all", *calls.shape[::-1], np.zeros(0, int))
-    return Screen(genotypes, locations, plan, residuals, weights), plan
+    return Screen(Calls(genotypes, locations), plan, residuals, weights), plan
 
 
 def statistics(a, b, residuals, weights):
@@ -105,7 +106,7 @@ def test_a_finding_takes_five_percent_over_all_pairs_and_tests():
     level = 4 * stats.chi2.sf(edge, 1) + stats.chi2.sf(whole, 4)
     assert level * plan.pairs == pytest.approx(0.05)
     tails = np.array([np.nan, 1, -np.log10(stats.chi2.sf(edge, 1)), 0])
-    assert plan.corrected_p(3, tails) == pytest.approx(0.05)
+    assert plan.pairs * 10 ** -plans.pair_neg_log10_p(3, tails) == pytest.approx(0.05)
 
 
 def test_auto_searches_all_pairs_only_where_that_is_cheap():

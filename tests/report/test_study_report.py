@@ -19,6 +19,7 @@ SECTIONS = [
     "Data and QC",
     "Association",
     "Loci",
+    "Interacting pairs",
     "Union graph",
     "Final fits",
     "Null alleles",

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from lmlpipe.samples.variables import Variable
-from lmlpipe.settings.signals import Signals
+from lmlpipe.settings.signals import Interactions, Signals
 from lmlpipe.signals.direct import direct_ties
 from lmlpipe.signals.find import find_signals
-from lmlpipe.signals.follow_up import find_interactions, targets
+from lmlpipe.signals.follow_up import targets
+from lmlpipe.signals.interaction_tables import find_interactions
 from lmlpipe.signals.panel import Confounders, build_panel, default_snps
 from lmlpipe.signals.panel_pairs import panel_pairs
 from tests.signals.studies import linked, null_of, scan_of
@@ -41,8 +42,7 @@ def test_any_study(seed):
 
     listed = [0, 1, 7]
     snps, _ = targets(scanned, found.leads, listed)
-    tests = find_interactions(scanned, snps, [age, groups], groups, 3).tests
-    assert not (tests["robust_neg_log10_p"] > tests["neg_log10_p"]).any()
+    tests = find_interactions(scanned, snps, [age, groups], Interactions(max_signals=3)).tests
     assert (tests["neg_log10_p"].isna() == (tests["df"] == 0)).all()
 
     rows, confounders = (

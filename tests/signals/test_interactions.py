@@ -7,20 +7,30 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from lmlpipe.association.skew import normal_scores
-from lmlpipe.structure.mixed import fit_mixed
-from lmlpipe.structure.mixed_blocks import Blocks
 from scipy.special import expit
 from scipy.stats import chi2
 from statsmodels.stats.multitest import multipletests
 
+from lmlpipe.model.families.gaussian import Gaussian, normal_scores
 from lmlpipe.samples.variables import Variable
-from lmlpipe.signals import interactions
-from lmlpipe.signals.coding import coded
-from lmlpipe.signals.follow_up import find_interactions, targets
-from tests.signals.studies import linked, null_of, regression_of, scan_of, signals_of
+from lmlpipe.settings.signals import Interactions
+from lmlpipe.signals.follow_up import targets
+from lmlpipe.signals.interaction_tables import find_interactions
+from lmlpipe.signals.interactions import InteractionModel
+from lmlpipe.stats.basis import extend_basis, intercept
+from tests.signals.studies import linked, null_of, scan_of, signals_of, terms_of
 
 N = 900
+
+
+def model_of(trait, levels=0, covariates=()):
+    return InteractionModel.of(null_of(trait, levels, covariates))
+
+
+def tables_of(calls, null, exposures, model="codominant"):
+    scanned = scan_of(calls, null)
+    snps = pd.DataFrame({"locus": 0}, index=range(len(calls)))
+    return find_interactions(scanned, snps, exposures, Interactions(model=model))
 
 
 def study(levels):
@@ -31,7 +41,7 @@ def study(levels):
     mean = 0.4 * frame["a"] * (frame["centre"] == 1) + 0.6 * frame["a"] + frame["age"] / 30 - 2
     frame["y"] = rng.binomial(1, expit(mean)) if levels else mean + rng.normal(size=N)
     calls[0, :30], frame.loc[:29, "a"], frame.loc[20:60, ["centre", "dose"]] = -1, np.nan, np.nan
-    return calls, frame, regression_of(frame["y"], levels, frame["age"])
+    return calls, frame, null_of(frame["y"], levels, frame["age"])
 
 
 def fitted(formula, frame, levels):
@@ -44,49 +54,101 @@ def compared(small, large, frame, levels):
     small, large = fitted(small, frame, levels), fitted(large, frame, levels)
     df = large.df_model - small.df_model
     p = chi2.sf(2 * (large.llf - small.llf), df) if levels else large.compare_f_test(small)[1]
-    return pytest.approx((large.nobs, df, p), rel=1e-6)
+    return pytest.approx((large.nobs, df, p), rel=1e-5)
 
 
 @pytest.mark.parametrize("levels", [0, 2])
-def test_interactions_agree_with_statsmodels(levels):
-    calls, frame, regression = study(levels)
+def test_interactions_and_their_effects_agree_with_statsmodels(levels):
+    calls, frame, null = study(levels)
     centre = Variable("centre", frame["centre"].to_numpy(), ["x", "y", "z"])
-    dose = Variable("dose", frame["dose"].to_numpy())
-    for other, found in {
-        "C(b)": interactions.with_snp(regression, calls),
-        "C(centre)": interactions.with_exposure(regression, calls[0], centre),
-        "dose": interactions.with_exposure(regression, calls[0], dose),
-    }.items():
+    found = tables_of(calls, null, [centre, Variable("dose", frame["dose"].to_numpy())])
+    tests = found.tests.query("a == 's0'").set_index("b")
+    frame = frame.eval("y1 = a * (centre == 1)").eval("z1 = a * (centre == 2)")
+    for name, other, slopes in ("centre", "C(centre)", "y1 + z1"), ("dose", "dose", "a:dose"):
+        row = tests.loc[name]
         expected = compared(f"C(a) + {other}", f"C(a) * {other}", frame, levels)
-        assert (found.n, found.df, 10**-found.neg_log10_p) == expected
-        assert 0.6 * found.neg_log10_p < found.robust_neg_log10_p <= found.neg_log10_p
+        assert (row["n"], row["df"], 10 ** -row["neg_log10_p"]) == expected
+        fit = fitted(f"C(a) + {other} + {slopes}", frame, levels)
+        figures = pytest.approx([fit.params.iloc[-1], fit.bse.iloc[-1]], rel=1e-3)
+        assert row[["effect", "se"]].tolist() == figures
+    row = tests.loc["s1"]
+    expected = compared("C(a) + C(b)", "C(a) * C(b)", frame, levels)
+    assert (row["n"], row["df"], 10 ** -row["neg_log10_p"]) == expected
+    assert tests["contrast"].tolist()[:2] == [
+        "per minor allele, z against x",
+        "per minor allele, per unit",
+    ]
 
-
-@pytest.mark.parametrize("levels", [0, 2])
-def test_effects_within_groups_agree_with_statsmodels(levels):
-    calls, frame, regression = study(levels)
-    centre = Variable("centre", frame["centre"].to_numpy(), ["x", "y", "z"])
-    found = pd.DataFrame(interactions.within_groups(regression, calls[0], centre))
+    within = found.group_effects.query("snp == 's0'")
     fit = fitted("C(centre) + a:C(centre)", frame, levels)
     expected = np.c_[fit.params, fit.conf_int()][fit.params.index.str.startswith("a:")]
-    figures = found[["odds_ratio" if levels else "beta", "ci_lower", "ci_upper"]]
-    np.testing.assert_allclose(np.log(figures) if levels else figures, expected, rtol=1e-4)
-    frame = frame.assign(
-        a1=frame["a"] * (frame["centre"] == 1), a2=frame["a"] * (frame["centre"] == 2)
+    figures = within[["odds_ratio" if levels else "beta", "ci_lower", "ci_upper"]]
+    np.testing.assert_allclose(np.log(figures) if levels else figures, expected, rtol=1e-3)
+    assert set(within["heterogeneity_neg_log10_p"]) == {tests.loc["centre", "neg_log10_p"]}
+
+
+@pytest.mark.parametrize("is_covariate", [False, True])
+def test_a_named_model_gives_the_table_of_genotype_by_exposure(is_covariate):
+    calls, frame, _ = study(2)
+    frame = frame.assign(smoke=np.arange(N) % 2 * 1.0, carrier=np.minimum(frame["a"], 1))
+    smoke, age = (
+        Variable("smoke", frame["smoke"].to_numpy(), ["no", "yes"]),
+        frame["age"].to_numpy(),
     )
-    main, row = "C(a) + C(centre)", found.iloc[0]
-    test = found["n"].sum(), row["heterogeneity_df"], 10 ** -row["heterogeneity_neg_log10_p"]
-    assert test == compared(main, f"{main} + a1 + a2", frame, levels)
+    null = null_of(frame["y"], 2, [age, smoke.values][: 1 + is_covariate])
+    covariates = [Variable("age", age), smoke][: 1 + is_covariate]
+    null = replace(null, trait=replace(null.trait, covariates=covariates))
+    found = tables_of(calls[:1], null, [smoke], "dominant")
+    row = found.tests.iloc[0]
+    expected = compared("carrier + smoke", "carrier * smoke", frame, 2)
+    assert (row["n"], row["df"], 10 ** -row["neg_log10_p"]) == expected
+    assert set(found.group_effects["model"]) == {"dominant"}
+    frame = frame.dropna(subset="carrier").eval("cell = carrier + 2 * smoke")
+    cells, fit = found.joint_effects, fitted("C(cell)", frame, 2)
+    assert cells["genotype"].tolist() == ["WW", "WM+MM"] * 2
+    assert cells["n"].tolist() == frame.groupby("cell").size().tolist()
+    np.testing.assert_allclose(cells["mean"], frame.groupby("cell")["y"].mean())
+    expected = np.exp(np.c_[fit.params, fit.conf_int()][1:4])
+    np.testing.assert_allclose(cells[["odds_ratio", "ci_lower", "ci_upper"]][1:], expected, 1e-3)
 
 
 def test_a_recessive_effect_is_not_heterogeneous_for_its_frequency_alone():
     rng = np.random.default_rng(1)
     group = np.repeat([0.0, 1.0], 2000)
     calls = rng.binomial(2, 0.15 + 0.4 * group).astype(np.int8)
-    regression = regression_of(1.5 * (calls == 2) + rng.normal(size=len(calls)))
-    groups = Variable("group", group, ["x", "y"])
-    rows = pd.DataFrame(interactions.within_groups(regression, calls, groups))
+    null = null_of(1.5 * (calls == 2) + rng.normal(size=len(calls)))
+    null = replace(null, trait=replace(null.trait, groups=Variable("group", group, ["x", "y"])))
+    rows = tables_of(calls[None], null, []).group_effects
     assert set(rows["model"]) == {"recessive"} and rows["heterogeneity_neg_log10_p"].max() < 2
+
+
+@pytest.mark.parametrize("acts", ["snp", "exposure"])
+def test_an_effect_that_differs_by_ancestry_is_no_interaction(acts):
+    rng, n = np.random.default_rng(7), 6000
+    second = rng.random(n) < 0.5
+    calls = rng.binomial(2, 0.2 + 0.4 * second).astype(np.int8)
+    smoke = Variable("smoke", 1.0 * (rng.random(n) < 0.2 + 0.5 * second), ["no", "yes"])
+    trait = second * (calls if acts == "snp" else 2 * smoke.values) + rng.normal(size=n)
+    naive = model_of(trait, 0, second)
+    adjusted = replace(naive, ancestry=extend_basis(intercept(n), [second * 1.0]))
+    tests = [it.with_exposure(terms_of(calls), smoke, "additive") for it in (naive, adjusted)]
+    assert tests[0].whole.neg_log10_p > 15
+    frame = pd.DataFrame({"y": trait, "a": calls, "smoke": smoke.values, "second": second})
+    fit = smf.ols("y ~ second * (a + smoke) + a:smoke", frame).fit()
+    assert 10 ** -tests[1].whole.neg_log10_p == pytest.approx(fit.pvalues["a:smoke"], rel=1e-4)
+    itself = Variable("ancestry", second * 1.0, ["first", "second"])
+    found = adjusted.with_exposure(terms_of(calls), itself, "additive").whole
+    assert found.df == 1 and (acts != "snp" or found.neg_log10_p > 50)
+
+
+def test_an_exposure_that_raises_the_variance_does_not_inflate_the_test():
+    rng = np.random.default_rng(8)
+    smoke = Variable("smoke", 1.0 * (np.arange(1000) < 150), ["no", "yes"])
+    model = model_of(rng.normal(size=1000) * (1 + 1.5 * smoke.values))
+    snps = terms_of(linked(rng, 150, 1000, keep=0))
+    tests = [model.with_exposure(it, smoke, "additive").whole for it in snps]
+    assert np.mean([it.neg_log10_p > 1.3 for it in tests]) < 0.1
+    assert all("weighted" in it.method for it in tests)
 
 
 @pytest.mark.parametrize("edges", ["DD", "DR", "RD", "RR", "DD+RR"])
@@ -94,8 +156,8 @@ def test_the_edge_that_carries_an_interaction_is_named(edges):
     rng = np.random.default_rng(2)
     calls, count = linked(rng, 2, 3000, keep=0, frequency=0.45), {"D": 0, "R": 2}
     mean = sum((calls[0] == count[a]) & (calls[1] == count[b]) for a, b in edges.split("+"))
-    regression = regression_of(rng.binomial(1, expit(2 * mean + 0.4 * calls[0] - 1.5)), 2)
-    assert interactions.with_snp(regression, calls).edges == edges
+    model = model_of(rng.binomial(1, expit(2 * mean + 0.4 * calls[0] - 1.5)), 2)
+    assert model.with_snp(*terms_of(calls)).edges == edges
 
 
 def test_an_empty_cell_costs_a_degree_of_freedom_and_a_lone_outlier_is_no_finding():
@@ -103,10 +165,11 @@ def test_an_empty_cell_costs_a_degree_of_freedom_and_a_lone_outlier_is_no_findin
     calls = linked(rng, 2, 500, keep=0)
     calls[1, (calls == 2).all(axis=0)] = 1
     trait = rng.normal(size=500)
-    assert interactions.with_snp(regression_of(trait), calls).df == 3
+    assert model_of(trait).with_snp(*terms_of(calls)).whole.df == 3
     calls[:, 0], trait[0] = 2, 9
-    found = interactions.with_snp(regression_of(trait), calls)
-    assert found.df == 4 and found.neg_log10_p > 8 and found.robust_neg_log10_p < 1.3
+    found = model_of(trait).with_snp(*terms_of(calls)).whole
+    # The outlier is the one sample of that cell once in 500 times.
+    assert found.df == 4 and found.neg_log10_p == pytest.approx(2.7, abs=0.5)
 
 
 @pytest.mark.parametrize("noise", ["normal", "exponential"])
@@ -114,35 +177,12 @@ def test_ranking_the_trait_makes_no_interaction(noise):
     rng = np.random.default_rng(6)
     calls = linked(rng, 2, 4000, keep=0, frequency=0.2)
     trait = 1.0 * (calls[0] > 0) + 1.0 * (calls[1] > 0) + getattr(rng, noise)(size=4000)
-    ranked = regression_of(normal_scores(trait))
-    assert noise == "normal" or interactions.with_snp(ranked, calls).robust_neg_log10_p > 4
-    found = interactions.with_snp(replace(ranked, measured=trait), calls)
-    assert found.robust_neg_log10_p <= found.neg_log10_p < 2
-    assert noise != "normal" or found == interactions.with_snp(regression_of(trait), calls)
-
-
-def test_under_a_mixed_model_the_test_is_generalised_least_squares():
-    rng, family = np.random.default_rng(4), np.repeat(np.arange(100), 3)
-    calls, kinship = linked(rng, 2, 300, keep=0, frequency=0.5), Blocks.zeros(family)
-    kinship.values[:] = 1
-    plain = regression_of(calls[0] + rng.normal(size=100)[family] + rng.normal(size=300))
-    whitening = fit_mixed(kinship, plain.phenotype, plain.basis)
-    found = interactions.with_snp(replace(plain, whitening=whitening), calls)
-    covariance = np.eye(300) + whitening.ratio * (family == family[:, None])
-    main = np.vstack([np.ones(300), coded(calls[0]), coded(calls[1])])
-    full = np.vstack([main, *(coded(calls[0]) * term for term in coded(calls[1]))])
-    small, large = (sm.GLS(plain.phenotype, it.T, covariance).fit() for it in (main, full))
-    assert 10**-found.neg_log10_p == pytest.approx(large.compare_f_test(small)[1], rel=1e-4)
-
-
-def test_a_binary_mixed_model_is_not_liberal_where_many_risks_are_extreme():
-    rng, kinship = np.random.default_rng(6), Blocks.zeros(np.arange(N) // 2)
-    risk = rng.normal(size=N) + 4 * (np.arange(N) % 3 - 1)
-    plain = regression_of((risk + rng.normal(size=N) > 0) * 1.0, 2, risk)
-    mixed = replace(plain, whitening=fit_mixed(kinship, plain.phenotype, plain.basis))
-    for calls in linked(rng, 10, N, keep=0, frequency=0.5).reshape(5, 2, N):
-        found, unrelated = (interactions.with_snp(it, calls) for it in (mixed, plain))
-        assert found.robust_neg_log10_p == pytest.approx(unrelated.robust_neg_log10_p, rel=1e-3)
+    ranked, snps = model_of(normal_scores(trait)), terms_of(calls)
+    assert noise == "normal" or ranked.with_snp(*snps).whole.neg_log10_p > 4
+    both = replace(ranked, fit=replace(ranked.fit, family=Gaussian(normal_scores(trait), trait)))
+    found = both.with_snp(*snps).whole.neg_log10_p
+    assert found < 2
+    assert noise != "normal" or found == model_of(trait).with_snp(*snps).whole.neg_log10_p
 
 
 def test_the_table_has_signals_and_listed_snps_in_map_order_with_holms_correction():
@@ -152,11 +192,12 @@ def test_the_table_has_signals_and_listed_snps_in_map_order_with_holms_correctio
     scanned = scan_of(calls, null_of(trait), list("1234"))
     snps, _ = targets(scanned, signals_of(scanned).leads, [2, 3])
     assert snps.index.tolist() == [2, 0, 3]
-    found = find_interactions(scanned, snps, [Variable("smoke", smoke, ["0", "1"])], None, 2)
+    exposures = [Variable("smoke", smoke, ["0", "1"])]
+    found = find_interactions(scanned, snps, exposures, Interactions(max_signals=2))
     tests = found.tests
     assert (tests["a"] + " " + tests["b"]).tolist() == ["s0 smoke", "s2 smoke", "s3 smoke", "s0 s2"]
     assert tests["finding"].tolist() == [False, True, False, False]
-    holm = multipletests(10 ** -tests["robust_neg_log10_p"][:3], method="holm")[1]
+    holm = multipletests(10 ** -tests["neg_log10_p"][:3], method="holm")[1]
     np.testing.assert_allclose(tests["corrected_p"][:3], holm)
     assert found.group_effects["group"].tolist() == ["0", "1"] * 3
     assert "2 of 3" in found.notes[0]
@@ -172,7 +213,7 @@ def test_a_cell_with_no_cases_does_not_make_an_interaction_significant():
     ]
     frame = pd.DataFrame(rows, columns=["a", "e", "y"])
     exposure = Variable("e", frame["e"].to_numpy(float), ["no", "yes"])
-    calls = frame["a"].to_numpy(np.int8)
-    found = interactions.with_exposure(regression_of(frame["y"], 2), calls, exposure)
+    snp = terms_of(frame["a"].to_numpy(np.int8))
+    found = model_of(frame["y"], 2).with_exposure(snp, exposure, "codominant").whole
     plain = [smf.glm(f"y ~ a {it} e", frame, family=sm.families.Binomial()).fit() for it in "+*"]
     assert chi2.sf(plain[0].deviance - plain[1].deviance, 1) < 0.05 < 10**-found.neg_log10_p

@@ -123,5 +123,5 @@ def test_planted_interactions_have_their_edges_and_no_effects_of_their_own(tmp_p
     for row in truth.itertuples():
         a, b = calls[row.snp] == "D.R".index(row.edges[0]), calls[row.partner]
         means = trait.groupby([a, b == "D.R".index(row.edges[1])]).mean().to_numpy()
-        assert means @ [1, -1, -1, 1] == pytest.approx(1.5, abs=0.35)
+        assert means @ [1, -1, -1, 1] == pytest.approx(2.5, abs=0.4)
         assert abs(trait.corr(b)) < 0.05

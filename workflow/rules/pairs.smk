@@ -25,6 +25,7 @@ rule graph_snps:
         locations=own("work/tested.npy"),
         selected=own("work/selected.parquet"),
         null_alleles=own("work/null_alleles.parquet"),
+        epistasis=own("work/epistasis"),
     output:
         snps=own("work/graph_snps.parquet"),
         adjustment=own("work/adjustment.npz"),

@@ -137,6 +137,7 @@ rule report:
         blocks=own("work/blocks_adjusted.parquet"),
         signals=own("work/signals"),
         haplotypes=own("work/haplotypes"),
+        epistasis=own("work/epistasis"),
         panel=own("work/panel.json"),
         direct_ties=own("work/direct_ties.parquet"),
         panel_pairs=own("work/panel_pairs.parquet"),

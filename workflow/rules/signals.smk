@@ -78,6 +78,7 @@ rule signal_tables:
         genetic_models=own("genetic_models.tsv"),
         interactions=own("interactions.tsv"),
         group_effects=own("group_effects.tsv"),
+        joint_effects=own("joint_effects.tsv"),
         folder=directory(own("work/signals")),
     log:
         own("work/logs/signal_tables.log"),
@@ -88,7 +89,13 @@ rule signal_tables:
         **study.resources(mem_mb=2000, minutes=120),
     params:
         **study.step(
-            "signal_tables", "interactions", "phenotype.missing", checks=True, listed=LISTED
+            "signal_tables",
+            "interactions.with",
+            "interactions.model",
+            "interactions.max_signals",
+            "phenotype.missing",
+            checks=True,
+            listed=LISTED,
         ),
     shell:
         STEP

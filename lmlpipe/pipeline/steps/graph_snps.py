@@ -19,6 +19,10 @@ def run(job: Job) -> None:
     analysis = job.analysis
     tested = pq.ParquetFile(job.input("association"), read_dictionary=["chromosome"])
     names = pq.ParquetFile(job.input("selected")).read(["snp"])["snp"]
+    if "epistasis" in job.inputs:
+        pairs = pq.ParquetFile(job.input("epistasis") / "pairs.parquet").read()
+        ends = (pairs[it].filter(pairs["finding"]).cast(names.type) for it in ("snp_a", "snp_b"))
+        names = pa.chunked_array([part for it in (names, *ends) for part in it.chunks], names.type)
     is_selected = to_numpy(pc.is_in(tested.read(["snp"])["snp"], names))
     rows, leads = np.flatnonzero(is_selected), np.zeros(0, np.int64)
     if flank := job.config.union.flank:

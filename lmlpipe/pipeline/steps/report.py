@@ -6,6 +6,7 @@ from lmlpipe.io.exports import write_json
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.report.page import write_page
 from lmlpipe.report.study.direct import direct_section
+from lmlpipe.report.study.epistasis import epistasis_section
 from lmlpipe.report.study.fits import fits_section
 from lmlpipe.report.study.inputs import input_section
 from lmlpipe.report.study.locus_view import loci_section
@@ -21,6 +22,7 @@ SECTIONS = (
     input_section,
     scan_section,
     loci_section,
+    epistasis_section,
     union_section,
     fits_section,
     null_alleles_section,

@@ -11,10 +11,11 @@ from lmlpipe.signals import follow_up
 from lmlpipe.signals.exposures import read_exposures
 from lmlpipe.signals.genes import no_genes
 from lmlpipe.signals.genetic_models import genetic_models
+from lmlpipe.signals.interaction_tables import find_interactions
 
 
 def run(job: Job) -> None:
-    scanned, trait, settings = scanned_of(job), job.analysis.trait, job.config.interactions
+    scanned, settings = scanned_of(job), job.config.interactions
     leads, loci, locus_snps = (
         pd.read_parquet(job.input(name)) for name in ("leads", "loci", "locus_snps")
     )
@@ -24,9 +25,7 @@ def run(job: Job) -> None:
     results = read_rows(job.input("association"), rows).to_pandas().set_axis(rows).loc[snps.index]
     missing = job.config.phenotype.missing
     exposures, assumed = read_exposures(settings.with_, missing, job.dataset, job.analysis)
-    found = follow_up.find_interactions(
-        scanned, snps, exposures, trait.groups, settings.max_signals
-    )
+    found = find_interactions(scanned, snps, exposures, settings)
     tables = {
         "loci": loci,
         "signals": follow_up.with_genes(leads, genes),
@@ -35,6 +34,7 @@ def run(job: Job) -> None:
         "genetic_models": genetic_models(scanned, results),
         "interactions": found.tests,
         "group_effects": found.group_effects,
+        "joint_effects": found.joint_effects,
         "credible_sets": follow_up.credible_sets(locus_snps),
     }
     folder = job.outputs["folder"]

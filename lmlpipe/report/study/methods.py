@@ -7,6 +7,7 @@ import pandas as pd
 
 from lmlpipe.report.page import Bullets, Heading, Paragraph, Section, Table
 from lmlpipe.report.study.direct import panel_methods
+from lmlpipe.report.study.epistasis import epistasis_methods
 from lmlpipe.report.study.fits import fit_methods
 from lmlpipe.report.study.inputs import samples_left_out
 from lmlpipe.report.study.null_alleles import null_allele_methods
@@ -21,6 +22,8 @@ REFERENCES = {
     "approach to multiple testing. Journal of the Royal Statistical Society B 57, 289-300.",
     "González et al. 2007": "SNPassoc: an R package to perform whole genome association studies. "
     "Bioinformatics 23, 644-645.",
+    "Keller 2014": "Gene by environment interaction studies have not properly controlled for "
+    "potential confounders. Biological Psychiatry 75, 18-24.",
     "Manichaikul et al. 2010": "Robust relationship inference in genome-wide association studies. "
     "Bioinformatics 26, 2867-2873.",
     "Mölder et al. 2021": "Sustainable data analysis with Snakemake. F1000Research 10, 33.",
@@ -46,7 +49,11 @@ def methods_section(results: Results) -> Section:
         f"All was done with lmlpipe {record['versions']['lmlpipe']} under Snakemake (Mölder et "
         f"al. 2021), with the random seed {record['seed']}."
     )
-    parts = ([*_samples(results), *_scan(results)], _graphs(results), panel_methods(results))
+    parts = (
+        [*_samples(results), *_scan(results), *epistasis_methods(results)],
+        _graphs(results),
+        panel_methods(results),
+    )
     paragraphs = [*filter(None, map(" ".join, parts)), software]
     text = " ".join(paragraphs)
     settings = pd.DataFrame(_flattened(record["config"]), columns=["setting", "value"])

@@ -80,6 +80,8 @@ def _interactions(tests: pd.DataFrame, of_snps: bool) -> str:
     named = []
     for row in found.head(MOST_INTERACTIONS_NAMED).to_dict("records"):
         facts = [f"corrected p = {display(row['corrected_p'])}"]
+        if not pd.isna(row["effect"]):
+            facts.append(f"an effect of {display(row['effect'])}: {row['contrast']}")
         if row["edges"]:
             facts.append(f"carried by {row['edges']}")
         if row["same_locus"]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.report.cells import Cell, display, effect_cells, effect_text, p_cells, p_text
 from lmlpipe.report.page import MOST_ROWS, Block, Heading, Paragraph, Plot, Row, Table
 from lmlpipe.report.study.effects import footnote, odds_ratio_cell
@@ -13,9 +14,10 @@ from lmlpipe.report.study.wording import quoted
 
 MOST_LEVELS, MOST_GROUPS, MOST_VARIABLES, MOST_PARTNERS = 7, 30, 4, 8
 INTERACTION_KEY = {
-    "df, p": "the likelihood-ratio test of whether the effect of one depends on the other",
-    "robust p": "a test of the same that also holds where cells are sparse",
-    "corrected p": "the robust p, allowing for the number of such tests (Holm)",
+    "df, p": "the test of whether the effect of one depends on the other",
+    "corrected p": "that p, allowing for the number of such tests (Holm)",
+    "effect (se)": "by how much it does, in log odds or the trait's units: for an exposure in the "
+    "contrast named, and for two SNPs on their strongest edge",
     "carried by": "the genotypes that interact, the first SNP's and then the second's: D is the "
     "major homozygote and R the minor",
 }
@@ -27,7 +29,7 @@ class SnpDetails:
         self.models = results.signals("genetic_models")
         self.groups = results.signals("group_effects")
         interactions = results.signals("interactions")
-        order = np.lexsort((-interactions["robust_neg_log10_p"], ~interactions["finding"]))
+        order = np.lexsort((-interactions["neg_log10_p"], ~interactions["finding"]))
         self.interactions = interactions.iloc[order]
 
     def blocks(self, snp: str) -> list[Block]:
@@ -156,7 +158,7 @@ class SnpDetails:
         rows = [[name, *_json(*it)] for name, *it in zip(shown["group"], *estimates, strict=True)]
         title = f"{'Odds ratio' if ratios else 'Difference'}, {first['model']} model"
         data = {"rows": rows, "title": title, "ratios": ratios, "reference": int(ratios)}
-        variable, tail = quoted(first["variable"]), first["heterogeneity_robust_neg_log10_p"]
+        variable, tail = quoted(first["variable"]), first["heterogeneity_neg_log10_p"]
         caption = f"The {first['model']} effect of {snp}'s minor allele within each {variable}."
         test = "Whether the effects differ could not be tested."
         if not np.isnan(tail):
@@ -182,6 +184,19 @@ def _json(*values: float) -> list[float | None]:
     return [float(f"{value:.6g}") if np.isfinite(value) else None for value in values]
 
 
+def _interaction_effect(test: dict[Any, Any]) -> Cell:
+    ending, what = "", test["contrast"]
+    if test["kind"] == "snp":
+        what = max(EDGES, key=lambda edge: np.nan_to_num(test[f"neg_log10_p_{edge}"]))
+        ending = f"_{what}"
+    effect, error = test[f"effect{ending}"], test[f"se{ending}"]
+    return (
+        Cell("")
+        if np.isnan(effect)
+        else Cell(f"{display(effect)} ({display(error)}): {what}", effect)
+    )
+
+
 def _interaction_table(tests: pd.DataFrame, caption: str, total: int) -> Table:
     tests = tests.head(MOST_ROWS)
     columns = {
@@ -190,8 +205,8 @@ def _interaction_table(tests: pd.DataFrame, caption: str, total: int) -> Table:
         "n": tests["n"],
         "df": tests["df"],
         "p": p_cells(tests["neg_log10_p"]),
-        "robust p": p_cells(tests["robust_neg_log10_p"]),
         "corrected p": tests["corrected_p"],
+        "effect (se)": [_interaction_effect(it) for it in tests.to_dict("records")],
     }
     if tests["edges"].any():
         columns["carried by"] = tests["edges"]

@@ -10,7 +10,7 @@ from lmlpipe.lml.criterion import ALPHA
 from lmlpipe.model.description import Adjustment
 from lmlpipe.report.cells import p_text
 from lmlpipe.report.page import Block, Bullets, Heading, Paragraph, Section
-from lmlpipe.report.study import null_alleles
+from lmlpipe.report.study import epistasis, null_alleles
 from lmlpipe.report.study.direct import direct_findings
 from lmlpipe.report.study.fits import fit_findings
 from lmlpipe.report.study.inputs import samples_left_out
@@ -30,6 +30,7 @@ INTRODUCTIONS = {
     "Loci": "SNPs that lie close together share one association; such a stretch is a locus. Each "
     "association in it that the others do not explain is a signal, and the few SNPs that could "
     "cause it are its credible set.",
+    "Interacting pairs": epistasis.INTRODUCTION,
     "Pairs of selected SNPs": "Nearby SNPs are usually associated with each other, which is called "
     "linkage disequilibrium (LD). A SNP has a dominant version (the major homozygote against the "
     "rest) and a recessive one (the minor homozygote). If only some versions of two SNPs go "
@@ -56,6 +57,7 @@ def summarise(results: Results) -> Summary:
     scan, selection, loci = results.summary("scan"), results.summary("selection"), Loci(results)
     groups = (
         signal_findings(results),
+        epistasis.epistasis_findings(results),
         pair_findings(results) + fit_findings(results),
         null_alleles.null_allele_findings(results),
         direct_findings(results),
@@ -72,7 +74,7 @@ def summarise(results: Results) -> Summary:
         "findings": results.summary("pair_summary")["findings"],
     }
     return Summary(
-        " ".join(_headline(results, loci)),
+        " ".join([*_headline(results, loci), *epistasis.epistasis_headline(results)]),
         {title: texts for title, texts in points.items() if texts},
         [*results.data_notes, *selection["notes"], *results.signal_notes],
         figures,
