@@ -16,8 +16,8 @@ LIBRARIES = (
     *("bgen", "cyvcf2", "jinja2", "matplotlib", "networkx", "numba"),
     *("numpy", "pandas", "pgenlib", "pyarrow", "python_calamine", "scipy"),
 )
-OWN_MODULE = re.compile(r"\blmlpipe(?:\.\w+)+")
-FROM_IMPORT = re.compile(r"\bfrom (lmlpipe[\w.]*) import (\([^)]*\)|.*)")
+OWN_MODULE = re.compile(r"lmlpipe(?:\.\w+)+")
+FROM_IMPORT = re.compile(r"from (lmlpipe[\w.]*) import (\([^)]*\)|.*)")
 STUB_IMPORT = re.compile(r"\bfrom (\.[\w.]+) import (\([^)]*\)|.*)")
 LIBRARY = re.compile(rf"""(?:\b(?:import|from) |["'])({"|".join(LIBRARIES)})\b""")
 # Matches each string whole, as a string may hold what looks like a comment.
@@ -42,13 +42,10 @@ def versions() -> dict[str, str | None]:
 @cache
 def code_fingerprint(*modules: str) -> str:
     """A digest of all that the modules can import: our code, and the libraries' versions."""
-    digest = hashlib.sha256()
-    libraries: set[str] = set()
-    for path in sorted(source_files(modules)):
-        libraries.update(_libraries(path))
-        digest.update(f"{path.relative_to(PACKAGE)}\0{_text(path)}\0".encode())
-    digest.update(repr([(name, version(name)) for name in sorted(libraries)]).encode())
-    return digest.hexdigest()[:16]
+    files = source_files(modules)
+    libraries = sorted({name for path in files for name in _libraries(path)})
+    parts = sorted(map(_digest, files)), [(name, version(name)) for name in libraries]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def source_files(modules: Iterable[str]) -> set[Path]:
@@ -80,6 +77,11 @@ def _text(path: Path) -> str:
 
 
 @cache
+def _digest(path: Path) -> str:
+    return hashlib.sha256(f"{path.relative_to(PACKAGE)}\0{_text(path)}".encode()).hexdigest()
+
+
+@cache
 def _libraries(path: Path) -> list[str]:
     return LIBRARY.findall(_text(path))
 
@@ -87,12 +89,12 @@ def _libraries(path: Path) -> list[str]:
 @cache
 def _files_of(dotted: str) -> tuple[Path, ...]:
     """What importing the name runs: each package on the way, and the module at its end."""
-    files = []
-    place = PACKAGE
-    for part in dotted.split(".")[1:]:
-        place /= part
-        files += [place / "__init__.py", place.with_suffix(".py")]
-    return tuple(path for path in files if path.is_file())
+    package, _, _ = dotted.rpartition(".")
+    if not package:
+        return ()
+    place = PACKAGE.joinpath(*dotted.split(".")[1:])
+    own = filter(Path.is_file, [place / "__init__.py", place.with_suffix(".py")])
+    return (*_files_of(package), *own)
 
 
 @cache

@@ -17,6 +17,7 @@ from snakemake.io import ancient
 
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.formats.files import companions
+from lmlpipe.pipeline import hand_over
 from lmlpipe.pipeline.engine import Engine
 from lmlpipe.pipeline.fingerprint import code_fingerprint
 from lmlpipe.pipeline.folder import Folder
@@ -28,11 +29,12 @@ from lmlpipe.settings.fields import declared
 
 # The job comes on standard input, which has no limit on its length, and from a variable, as the
 # shell quotes a command that was killed.
-# -P keeps a file such as numpy.py in the output folder from being imported.
+# -P keeps a file such as socket.py in the output folder from being imported.
+START = shlex.join([sys.executable, "-P", "-S", hand_over.__file__])
 STEP = (
     'lmlpipe_job={params.job:q}; printf %s "$lmlpipe_job" | '
-    + re.sub(r"[{}]", r"\g<0>\g<0>", shlex.quote(sys.executable))
-    + " -P -m lmlpipe.pipeline.steps {log:q}"
+    + START.replace("{", "{{").replace("}", "}}")
+    + " {log:q}"
 )
 SETTINGS = {name: kind for name, kind, _ in declared(Config)}
 FILE_SETTINGS = [name for name, kind in SETTINGS.items() if is_file_setting(kind)]

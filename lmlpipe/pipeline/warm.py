@@ -4,17 +4,25 @@ Loading them, and starting numba, is three quarters of a small job. The process 
 starts still stands for the job: it ends with the fork's status, and the fork ends if it is killed.
 """
 
+import atexit
 import contextlib
 import gc
 import json
+import marshal
 import os
 import select
+import shutil
 import signal
 import socket
+import subprocess
 import sys
+import tempfile
+import threading
 from importlib import import_module
 
-SOCKET_VARIABLE = "LMLPIPE_WARM"
+from lmlpipe.pipeline.hand_over import SOCKET_VARIABLE
+from lmlpipe.pipeline.runner import run_job, use_one_blas_thread
+
 # What every whole run needs, and its steps import only as they go.
 LIBRARIES = (
     "pyarrow.parquet",
@@ -33,10 +41,6 @@ LIBRARIES = (
 
 def start(whole_run: bool) -> None:
     """From Snakemake's process, for as long as that lives."""
-    import atexit
-    import subprocess
-    import tempfile
-
     # Forking a process with these libraries loaded is not safe on macOS.
     if sys.platform != "linux":
         return
@@ -45,7 +49,7 @@ def start(whole_run: bool) -> None:
         try:
             listener.bind(path := f"{folder}/jobs")
         except OSError:
-            os.rmdir(folder)  # noqa: PTH106
+            shutil.rmtree(folder)
             return
         listener.listen(1024)
         code = f"from {__name__} import serve; serve({listener.fileno()}, {whole_run})"
@@ -56,27 +60,8 @@ def start(whole_run: bool) -> None:
     atexit.register(server.communicate)
 
 
-def hand_over(job: str, log: str) -> int | None:
-    """The job's exit status, or None if no warm process is there to run it."""
-    with socket.socket(socket.AF_UNIX) as connection:
-        try:
-            connection.connect(os.environ[SOCKET_VARIABLE])
-        except (KeyError, OSError):
-            return None
-        request = json.dumps([job, log, os.getcwd(), dict(os.environ)])  # noqa: PTH109
-        with contextlib.suppress(OSError):
-            socket.send_fds(connection, [b" "], [1, 2])
-            connection.sendall(f"{request}\n".encode())
-            return next(iter(connection.recv(1)), 1)
-    return 1
-
-
 def serve(descriptor: int, whole_run: bool) -> None:
     """Fork for each job, until standard input closes."""
-    import shutil
-
-    from lmlpipe.pipeline.runner import use_one_blas_thread
-
     use_one_blas_thread()
     gc.disable()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -87,7 +72,7 @@ def serve(descriptor: int, whole_run: bool) -> None:
         if sys.stdin in ready:
             break
         if ready:
-            with contextlib.suppress(OSError, ValueError):
+            with contextlib.suppress(OSError, EOFError):
                 _fork_job(listener)
         else:
             _preload(waiting.pop(0))
@@ -114,8 +99,8 @@ def _fork_job(listener: socket.socket) -> None:
         streams = socket.recv_fds(connection, 1, 2)[1]
         for stream in streams:
             closing.callback(os.close, stream)
-        with connection.makefile("rb") as lines:
-            job, log, folder, environment = json.loads(lines.readline())
+        with connection.makefile("rb") as request:
+            job, log, folder, environment = marshal.load(request)
         _preload(f"lmlpipe.pipeline.steps.{json.loads(job)['step']}")
         if "numba" in sys.modules:
             _preload("lmlpipe.compute.started")
@@ -134,11 +119,6 @@ def _fork_job(listener: socket.socket) -> None:
 
 
 def _run_for(connection: socket.socket, job: str, log: str) -> int:
-    import tempfile
-    import threading
-
-    from lmlpipe.pipeline.runner import run_job
-
     def end_with_the_caller() -> None:
         with contextlib.suppress(OSError):
             connection.recv(1)

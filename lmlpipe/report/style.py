@@ -16,6 +16,10 @@ SKY, PURPLE, YELLOW = "#56B4E9", "#CC79A7", "#F0E442"
 INK, GREY, PALE = "#1F2933", "#7B8794", "#E4E7EB"
 PALETTE = (BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW, INK)
 DOTS_PER_INCH = 300
+FILE_OPTIONS: dict[str, Any] = {
+    "svg": {"metadata": {"Date": None, "Creator": None}},
+    "png": {"pil_kwargs": {"compress_level": 3}},
+}
 
 STYLE: dict[Any, Any] = {
     "axes.edgecolor": GREY,
@@ -23,6 +27,8 @@ STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "font.size": 9,
     "image.cmap": "cividis",
     "legend.frameon": False,
@@ -59,8 +65,9 @@ def new_figure(width: float, height: float, layout: str | None = "constrained") 
 @styled
 def save_figure(figure: Figure, path: Path, formats: tuple[str, ...] = ("svg", "png")) -> None:
     """Write `path` with each suffix. The same figure gives the same bytes."""
+    # With any layout engine left on it, even "none", a figure is drawn twice for each file.
+    if layout := figure.get_layout_engine():
+        layout.execute(figure)
+        figure.set_layout_engine(None)
     for suffix in formats:
-        metadata = {"Date": None, "Creator": None} if suffix == "svg" else None
-        figure.savefig(path.with_suffix(f".{suffix}"), dpi=DOTS_PER_INCH, metadata=metadata)
-        # The first save has settled the layout.
-        figure.set_layout_engine("none")
+        figure.savefig(path.with_suffix(f".{suffix}"), dpi=DOTS_PER_INCH, **FILE_OPTIONS[suffix])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from lmlpipe.pipeline import warm
+from lmlpipe.pipeline import hand_over, warm
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="Linux only")]
 
@@ -53,7 +53,7 @@ def start_job(folder, seconds=0, divisor=1, **environment):
     order = {"step": "probe", "name": "probe", "outdir": ".", "outputs": {"out": "out"}}
     order["values"] = {"seconds": seconds, "divisor": divisor}
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    command = [sys.executable, "-m", "lmlpipe.pipeline.steps", "log"]
+    command = [sys.executable, "-P", "-S", hand_over.__file__, "log"]
     job = subprocess.Popen(command, cwd=folder, env=os.environ | environment, text=True, **pipes)
     job.stdin.write(json.dumps(order))
     job.stdin.close()

@@ -1,15 +1,10 @@
-"""A job's process: `python -m lmlpipe.pipeline.steps LOG`, with the job on standard input."""
+"""A job in a process of its own: `python -m lmlpipe.pipeline.steps LOG < ORDER`."""
 
 import sys
 
-from lmlpipe.pipeline.warm import hand_over
+from lmlpipe.pipeline.runner import run_job
 
 try:
-    text, log = sys.stdin.read(), sys.argv[1]
-    if (status := hand_over(text, log)) is None:
-        from lmlpipe.pipeline.runner import run_job
-
-        status = run_job(text, log)
+    sys.exit(run_job(sys.stdin.read(), sys.argv[1]))
 except KeyboardInterrupt:
-    status = 130
-sys.exit(status)
+    sys.exit(130)
