@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from lmlpipe.model.families.family import Family, LikelihoodFamily, Working
 from lmlpipe.model.families.gaussian import Gaussian, looks_normal
-from lmlpipe.model.limits import NEGLIGIBLE_FACTOR
+from lmlpipe.model.limits import MILD_OUTLIER, NEGLIGIBLE_FACTOR
 from lmlpipe.model.methods import Method
 from lmlpipe.model.outcome import Missing, Outcome, Polygenic
 from lmlpipe.model.saddlepoint import Tilting
@@ -215,32 +215,40 @@ class Fit:
 
     @cached_property
     def overfit(self) -> float:
-        """The mean score statistic, if fitted covariates raise it by more than a little.
+        """The mean score statistic for each degree of freedom, if that is well above 1.
 
-        They take a share of a column's information, but its score keeps its size.
+        Fitted covariates take a share of a column's information, but its score keeps its size. The
+        first outcome is the one that has all the samples.
         """
         if isinstance(self.family, Gaussian) or not self.calibrated:
             return 1.0
-        factors = [
-            np.square(it.roots).sum() / left
-            for it in self.unrelated.outcomes
-            if (left := np.square(it.roots) @ (1 - np.square(it.space[1:]).sum(axis=0))) > 1e-3
-        ]
-        factor = float(np.mean(factors or 1))
+        own = self.unrelated.outcomes[0]
+        left = np.square(own.roots) @ (1 - np.square(own.space[1:]).sum(axis=0))
+        factor = float(np.square(own.roots).sum() / max(left, 1e-3))
         return factor if factor > NEGLIGIBLE_FACTOR else 1.0
 
     @cached_property
     def normal(self) -> bool:
         """Whether the F test's tail holds. Ranks cannot make ties normal, nor every outlier."""
-        if not isinstance(self.family, Gaussian):
-            return False
-        own = self.unrelated.outcomes[0]
-        free = np.maximum(1 - np.square(own.space).sum(axis=0), 1e-6)
-        return not self.calibrated or looks_normal((own.residuals[0] / np.sqrt(free))[self.rows])
+        gaussian = isinstance(self.family, Gaussian)
+        return gaussian and (not self.calibrated or looks_normal(self.studentised, MILD_OUTLIER))
+
+    @property
+    def studentised(self) -> Floats:
+        """The fitted samples' residuals without the polygenic term, each with the same variance."""
+        return self.unrelated.outcomes[0].residuals[0, self.rows] / np.sqrt(self._free)
+
+    @cached_property
+    def _free(self) -> Floats:
+        """1 less each fitted sample's leverage."""
+        leverages = np.square(self.unrelated.outcomes[0].space).sum(axis=0)
+        return np.asarray(np.maximum(1 - leverages[self.rows], 1e-6))
 
     @cached_property
     def tilting(self) -> Tilting:
-        return Tilting(self.outcomes[0].by_sample()[self.rows])
+        # An outlying covariate pulls the fit to its sample, and hides a part of its error.
+        residuals = self.outcomes[0].by_sample()[self.rows]
+        return Tilting(residuals, residuals / self._free)
 
     @cached_property
     def own_family(self) -> Any:
@@ -279,7 +287,7 @@ class Fit:
 
     @cached_property
     def _scales(self) -> Floats:
-        return np.array([it.polygenic.ratios[0] for it in self.outcomes])
+        return np.array([it.polygenic.ratios[0] / it.polygenic.variance for it in self.outcomes])
 
     @cached_property
     def _unit(self) -> float:

@@ -13,7 +13,7 @@ from lmlpipe.io.arrow import to_numpy
 from lmlpipe.model import limits
 from lmlpipe.model.covariates import covariate_basis, determined, has_room, indicators, is_ancestry
 from lmlpipe.model.description import Adjustment, Description, Heritability, Reason
-from lmlpipe.model.families.gaussian import Gaussian
+from lmlpipe.model.families.gaussian import Gaussian, looks_normal
 from lmlpipe.model.null import ON_X, NullModel, Plan, family_of
 from lmlpipe.model.polygenic import Estimator, Reduced
 from lmlpipe.model.variances import fitted_variances, squared_residuals, variances_differ
@@ -170,7 +170,7 @@ class _Fitter:
         if self.transform != "rank":
             self._weigh(may_differ)
         if self.transform != "none" and not (
-            self.transform == "auto" and self.null.unrelated(WHOLE).normal
+            self.transform == "auto" and looks_normal(self.null.unrelated(WHOLE).studentised)
         ):
             self.said.ranked = not determined(family_of(self.trait, True), self.null.basis)
             self._weigh(may_differ)
@@ -190,7 +190,7 @@ class _Fitter:
                 differ = self.said.unequal_variances = variances_differ(squares, predictors)
             predictors = predictors[: len(predictors) * differ]
             # Males are homozygous on X, so their calls vary twice as much as females'.
-            if key == ON_X and variances_differ(squares, own[-1:]):
+            if key == ON_X and self.said.calibrated and variances_differ(squares, own[-1:]):
                 predictors = np.vstack([predictors, own[-1]])
             if len(predictors):
                 self.arrays[f"variances{key}"] = fitted_variances(squares, predictors)

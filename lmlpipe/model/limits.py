@@ -17,6 +17,8 @@ WITHIN_LEVELS = 0.1
 SAMPLES_FOR_EXACT, MOST_ENTRIES = 250_000, 12_000**2
 # Each sign that a trait is not normal is seen in a normal sample about this often.
 FALSE_ALARM = 0.002
+# An outlier too mild to call for ranks still calls for the saddlepoint, if it is this unlikely.
+MILD_OUTLIER = 0.05
 # The scan takes a p-value below this from the tail's rule, and likewise all in a small study.
 TAIL, SMALL_STUDY = 2e-4, 2000
 # A statistic is divided only by a larger factor; this one changes a p-value of 1e-5 by a third.

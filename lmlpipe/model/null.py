@@ -127,7 +127,7 @@ class NullModel:
             return fit
         if (predicted := self._array(f"predicted{key}")) is not None:
             pairs = zip(predicted, terms, strict=True)
-            return fit.with_polygenic([Polygenic(None, own, term.ratios) for own, term in pairs])
+            return fit.with_polygenic([Polygenic(None, own, it.ratios, it.variance) for own, it in pairs])
         matrix, markers, parts = (
             np.asarray(self._array(name)) for name in ("relationships", "markers", "parts")
         )
@@ -135,7 +135,9 @@ class NullModel:
             matrix = matrix - MarkerMatrix.read(self.genotypes, markers[parts == key]).gram()
         return fit.with_polygenic(
             [
-                Polygenic(whitener(matrix, own.roots, term) if term.heritability else None)
+                Polygenic(whitener(matrix, own.roots, term), variance=term.variance)
+                if term.heritability
+                else Polygenic()
                 for own, term in zip(fit.outcomes, terms, strict=True)
             ]
         )

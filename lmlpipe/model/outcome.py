@@ -24,11 +24,13 @@ class Polygenic(NamedTuple):
         predicted: without that, (scales, n) what the other samples predict of each response.
         ratios: then also the share of its information that any column keeps, and the further
             shares that allele counts and dominance keep, being more alike among relatives.
+        variance: of the lifted residuals, if the family gives that of the samples.
     """
 
     whitener: Singles | None = None
     predicted: Floats | None = None
     ratios: tuple[float, ...] = (1.0, 1.0, 1.0)
+    variance: float = 1.0
 
 
 class Missing(NamedTuple):

@@ -41,10 +41,11 @@ class Reduced(NamedTuple):
 
 
 class Term(NamedTuple):
-    """One fit's heritability, the divisor of its relationships, and `Polygenic.ratios`."""
+    """One fit's heritability, the divisor of its relationships, and the rest of `Polygenic`."""
 
     heritability: float
     scale: float
+    variance: float
     ratios: tuple[float, ...]
 
 
@@ -101,7 +102,7 @@ class Estimator:
         self.heritability = float(HERITABILITIES[deviances.argmin()])
         self.evidence = float(deviances[0] - deviances.min())
         slopes = self.nodes / (1 + self.heritability * self.nodes)
-        information = weights @ slopes**2 - self.gaussian * (weights @ slopes) ** 2 / self.df
+        information = weights @ slopes**2 - (weights @ slopes) ** 2 / self.df
         self.error = math.sqrt(2 / max(information, 1e-12))
         return self._largest
 
@@ -110,9 +111,18 @@ class Estimator:
         return min(self.heritability + 2 * self.error, float(HERITABILITIES[-1]))
 
     def _deviances(self, run: Lanczos, lane: int) -> Floats:
-        squares = _quadrature(run, lane, HERITABILITIES)
-        fitted = self.df * np.log(np.maximum(squares, 1e-300)) if self.gaussian else squares
-        return np.asarray(fitted + self._log_determinants)
+        variances = self._variances(run, lane, HERITABILITIES)
+        return np.asarray(self.df * np.log(variances) + self._log_determinants)
+
+    def _variances(self, run: Lanczos, lane: int, h: Floats) -> Floats:
+        """The scale of the covariances at each h, over that at 0.
+
+        The family gives the variance of a trait that is not quantitative, and its residuals only
+        the change: where risks are near 0 or 1, their own squares are a poor guide.
+        """
+        whole = run.squares[lane] if self.gaussian else self.df
+        change = (_quadrature(run, lane, h) - run.squares[lane]) / max(whole, 1e-300)
+        return np.asarray(np.maximum(1 + change, 1e-2))
 
     def fit_parts(
         self, fits: Mapping[int, Reduced], probes: Sequence[tuple[int, Floats]]
@@ -144,7 +154,8 @@ class Estimator:
             h = float(HERITABILITIES[self._deviances(self._run, lane).argmin()])
             mean, kept = ratios(h)
             shares = mean, *(float(it.mean()) for it in kept)
-            self._terms[key] = Term(h, self.scales[fit.part], shares)
+            variance = self._variances(self._run, lane, np.array([h])).item()
+            self._terms[key] = Term(h, self.scales[fit.part], variance, shares)
         return self._terms, max(float(it.std() / it.mean()) for it in ratios(self.heritability)[1])
 
     def predicted(self) -> dict[int, Floats]:

@@ -19,11 +19,11 @@ CLASSES = np.array([[-1.0, -1.0], [1.0, 0.0], [0.0, 1.0]])
 
 
 class Tilting:
-    """The exponential family that passes through the distribution of the residuals."""
+    """The exponential family that passes through the distribution of the `errors`."""
 
-    def __init__(self, residuals: Floats) -> None:
+    def __init__(self, residuals: Floats, errors: Floats) -> None:
         self.residuals = (residuals - residuals.mean()) / residuals.std()
-        values, counts = np.unique(self.residuals.round(2), return_counts=True)
+        values, counts = np.unique((errors / errors.std()).round(2), return_counts=True)
         shares = counts / counts.sum()
         values = values - shares @ values
         values *= np.sqrt((1 - SMOOTHING) / (shares @ values**2))

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from lmlpipe.model.fit import Fit
 
 # Near separation the likelihood ratio outgrows the score statistic, as this power of its excess.
-CURVATURE = 1.5
+CURVATURE = 1.35
 
 
 class Tail:
@@ -96,6 +96,8 @@ class Tail:
             # The penalty rewards a lone case among samples of low risk; never let it gain.
             statistic, code = min(statistic, penalised), Method.FIRTH
             slopes, spread = slopes[None], np.diag(covariance)[None]
+        elif separated:
+            spread = np.full(spread.shape, np.nan)
         divisor = fit.overfit**CURVATURE
         if fit.calibrated and isinstance(family, Multinomial) and (df > count or divisor > 1):
             space = orthonormal(np.vstack([np.ones(fit.n), reduced, added]))

@@ -49,7 +49,7 @@ def test_additive_fit_with_empty_cells(table):
     expected = stats.chi2.sf(2 * (fit.llf - null), len(table) - 1)
     assert 10 ** -result["neg_log10_p"][4] == pytest.approx(expected, rel=1e-6)
     np.testing.assert_allclose(result["effect"][5], fit.params[1], atol=1e-5)
-    np.testing.assert_allclose(result["additive_error"], fit.bse[1], rtol=1e-5)
+    np.testing.assert_allclose(result["error"][-1], fit.bse[1], rtol=1e-5)
 
 
 def test_a_separated_trend_has_the_saturated_deviance_and_a_finite_odds_ratio():

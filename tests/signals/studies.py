@@ -48,7 +48,7 @@ def terms_of(calls):
 
 
 def scan_of(calls, null, chromosomes="1", positions=None, model="codominant"):
-    null = replace(null, genotypes=Genotypes.from_array(calls.T))
+    null = replace(null, genotypes=replace(Genotypes.from_array(calls.T), mapped=True))
     fit = null.without()
     snps = pd.DataFrame({"snp": [f"s{row}" for row in range(len(calls))]}).assign(
         chromosome=chromosomes,

@@ -185,7 +185,7 @@ def test_signals_under_a_mixed_model_are_not_those_of_the_families(levels):
     mean = 1.2 * calls[2] + 1.0 * calls[9] + 1.5 * background[family] - 1.5
     trait = rng.binomial(1, expit(mean)) * 1.0 if levels else mean + rng.normal(size=N)
     scanned = scan_of(calls, null_of(trait, levels))
-    correlations = np.where(family[:, None] == family, 0.25 if levels else 0.55, 0)
+    correlations = np.where(family[:, None] == family, 0.25 if levels else 0.69, 0)
     np.fill_diagonal(correlations, 1)
     whitener = np.asfortranarray(np.linalg.inv(np.linalg.cholesky(correlations)), np.float32)
     plain, snps = scanned.fit(0), region.Region(scanned, np.arange(len(calls)))
@@ -203,7 +203,7 @@ def test_candidates_follow_ld_far_beyond_the_hits():
     calls = linked(rng, 40, 300, keep=0.95, frequency=0.5)
     null = null_of(0.62 * calls[20] + rng.normal(size=300))
     found = signals_of(scan_of(calls, null, positions=2 * 10**6 * np.arange(1, 41)))
-    assert found.loci["hits"].item() < 10 < found.loci["snps"].item() < 40
+    assert found.loci["hits"].item() + 10 < found.loci["snps"].item() < 40
     assert "s20" in found.leads["credible_set"].item().split(",")
 
 

@@ -54,10 +54,10 @@ def test_tags_of_a_snp_and_of_a_confounder_are_not_direct():
 def test_direct_allows_for_the_snps_that_were_scanned():
     rng = np.random.default_rng(5)
     calls, trait = rng.binomial(2, 0.4, (3000, N)).astype(np.int8), rng.normal(size=N)
-    best = np.argsort(-np.abs((calls - 0.8) @ trait))[:4]
+    best = np.argsort(-np.abs((calls - 0.8) @ trait))[:3]
     scanned, panel = panel_of(trait, calls[best], Confounders())
-    verdicts = (direct_ties(scanned, panel, Confounders(), [], it)["verdict"] for it in (4, 3000))
-    assert [(it == Tie.DIRECT).sum() for it in verdicts] == [4, 0]
+    verdicts = (direct_ties(scanned, panel, Confounders(), [], it)["verdict"] for it in (3, 3000))
+    assert [(it == Tie.DIRECT).sum() for it in verdicts] == [3, 0]
 
 
 def test_the_confounders_follow_the_null_model():

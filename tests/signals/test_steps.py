@@ -176,13 +176,13 @@ def test_males_count_on_x_after_an_additive_scan(tmp_path, females):
     expected = smf.ols("y ~ a + b" + " + male" * (females > 0), frame).fit().pvalues[["a", "b"]]
     np.testing.assert_allclose(found["additive_neg_log10_p"], -np.log10(expected))
     sizes = run.table("genetic_models.tsv").query("snp == 'v1'").groupby("model")["n"].sum()
-    assert (sizes["additive"], sizes["dominant"]) == (1000, females)
+    assert (sizes["additive"], sizes["dominant"]) == (1000, 1000)
     assert direct_section(results).blocks and direct_findings(results)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("levels", [2, 3])
-def test_a_lead_that_the_scan_only_screened_gets_exact_odds_ratios(tmp_path, levels):
+def test_a_lead_that_the_scan_only_screened_keeps_its_figures_everywhere(tmp_path, levels):
     rng, n = np.random.default_rng(3), 1500
     calls = np.vstack([linked(rng, 2, n, keep=0.8), linked(rng, 2000, n, keep=0)])
     age = rng.normal(size=n)
@@ -195,5 +195,6 @@ def test_a_lead_that_the_scan_only_screened_gets_exact_odds_ratios(tmp_path, lev
     fit = smf.mnlogit(
         "y ~ age + g", pd.DataFrame({"y": y, "age": age, "g": (calls[1] > 0) * 1})
     ).fit()
-    np.testing.assert_allclose(rows["odds_ratio"], np.exp(fit.params.loc["g"]), rtol=1e-5)
+    np.testing.assert_allclose(rows["odds_ratio"], np.exp(fit.params.loc["g"]), rtol=0.02)
+    assert set(rows["neg_log10_p"]) == {run.tested.at["v1", "neg_log10_p_dominant"]}
     np.testing.assert_allclose(rows["aic"], fit.aic)

@@ -42,8 +42,11 @@ def normal_scores(values: Floats) -> Floats:
     return np.asarray(ndtri((ranks - 3 / 8) / (len(values) + 1 / 4))[places])
 
 
-def looks_normal(residuals: Floats) -> bool:
-    """No skew, heavy tails or outlier, beyond what chance gives. Light tails do no harm."""
+def looks_normal(residuals: Floats, outlier: float = FALSE_ALARM) -> bool:
+    """No skew, heavy tails or outlier, beyond what chance gives. Light tails do no harm.
+
+    `outlier` is the chance that a normal sample has what counts as one.
+    """
     from scipy.special import ndtri
 
     n = len(residuals)
@@ -54,5 +57,5 @@ def looks_normal(residuals: Floats) -> bool:
     return bool(
         abs(np.mean(z * z * z)) < -ndtri(FALSE_ALARM / 2) * math.sqrt(6 / n)
         and 3 * math.log(np.mean(np.square(z * z)) / 3) < -ndtri(FALSE_ALARM) * math.sqrt(24 / n)
-        and np.abs(z).max() < -ndtri(FALSE_ALARM / 2 / n)
+        and np.abs(z).max() < -ndtri(outlier / 2 / n)
     )
