@@ -1,4 +1,4 @@
-"""The score screen's bound on hostile studies, and the size of the tests under the null.
+"""The scan's screen on hostile studies, and the size of the tests under the null.
 
 python -m validation.association
 """
@@ -7,14 +7,15 @@ import logging
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
-from lmlpipe.association.models import Note
 from lmlpipe.errors import InputError
-from tests.association.studies import MODELS, NO_QC, analyse, bed_study, draw, screen_and_fit
+from tests.association.studies import MODELS, NO_QC, analyse, bed_study, draw
 
 HOSTILE_STUDIES = 60
+LEAST_EXACT = 6
 NULL_SNPS = 20_000
 # The share of null p-values below each level must lie within these limits.
 SIZES = {0.05: (0.04, 0.06), 0.001: (0.0002, 0.002)}
@@ -38,23 +39,26 @@ def hostile_study(folder: Path, seed: int) -> dict:
     return bed_study(folder, genotypes, y, columns, covariates=list(columns))
 
 
-def check_bound(scratch: Path) -> bool:
-    snps = bounded = broken = unconverged = separated = 0
+def check_screen(scratch: Path) -> bool:
+    """A study of many SNPs must select all that exact fits of every SNP would."""
+    snps = hits = missed = separated = unfitted = 0
+    tails = [f"neg_log10_p_{model}" for model in MODELS]
     for seed in range(HOSTILE_STUDIES):
         study = hostile_study(scratch / str(seed), seed)
         try:
-            results = analyse(scratch / str(seed), study, qc=NO_QC)
+            exact = analyse(scratch / str(seed), study, qc=NO_QC).tested
         except InputError:
             continue
-        screened, fitted = screen_and_fit(results)
-        snps += len(fitted)
-        bounded += np.isfinite(screened["reach"]).sum()
-        broken += (fitted["neg_log10_p"] > screened["reach"][:, None] + 1e-6).any(axis=1).sum()
-        separated += np.count_nonzero(fitted["notes"] & Note.SEPARATION)
-        unconverged += list(results.reasons.values()).count("a fit did not converge")
-    print(f"{snps:,} SNPs, {separated:,} with separation; {bounded:,} had a finite bound")
-    print(f"  above their bound: {broken} (pass: 0); not converged: {unconverged} (pass: 0)")
-    return broken == unconverged == 0
+        with patch("lmlpipe.association.merging.SMALL_STUDY", 0):
+            screened = analyse(scratch / str(seed), study, qc=NO_QC).tested
+        wanted = exact[tails] > LEAST_EXACT
+        snps, hits = snps + len(exact), hits + wanted.any(axis=1).sum()
+        missed += (wanted & ((screened[tails] - exact[tails]).abs() > 1e-6)).any(axis=1).sum()
+        separated += exact["note"].str.contains("separation").sum()
+        unfitted += exact["test"].str.contains("score|saddlepoint").sum()
+    print(f"{snps:,} SNPs, {separated:,} with separation; {hits:,} reach 1e-{LEAST_EXACT}")
+    print(f"  not fitted exactly by the screen: {missed} (pass: 0); failed: {unfitted} (pass: 0)")
+    return missed == unfitted == 0
 
 
 def check_size(scratch: Path) -> bool:
@@ -87,7 +91,7 @@ def check_size(scratch: Path) -> bool:
 def main() -> None:
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch:
-        passed = [check(Path(scratch)) for check in (check_bound, check_size)]
+        passed = [check(Path(scratch)) for check in (check_screen, check_size)]
     sys.exit(0 if all(passed) else "Failed.")
 
 

@@ -17,9 +17,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from lmlpipe.association.null_model import NullModel
+from lmlpipe.signals.regression import Regression
+from lmlpipe.structure.mixed import fit_mixed
+from lmlpipe.structure.mixed_blocks import Blocks
 from scipy.special import expit
 
-from lmlpipe.association.null_model import NullModel
 from lmlpipe.samples.variables import Variable
 from lmlpipe.settings.signals import Signals
 from lmlpipe.signals import bayes, interactions
@@ -27,12 +30,9 @@ from lmlpipe.signals.coding import coded, fit_given
 from lmlpipe.signals.direct import direct_ties
 from lmlpipe.signals.find import find_signals
 from lmlpipe.signals.panel import Confounders, build_panel, strongest_leads
-from lmlpipe.signals.regression import Regression
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.signals.ties import Tie
 from lmlpipe.stats.basis import extend_basis, intercept
-from lmlpipe.structure.mixed import fit_mixed
-from lmlpipe.structure.mixed_blocks import Blocks
 from validation.marks import Result, run_checks
 
 STUDIES, SAMPLES, LENGTH = 100, 3_000, 100_000

@@ -8,17 +8,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 from scipy import stats
 
 from lmlpipe.association import models
-from lmlpipe.association.adjusting import fit_null_model
-from lmlpipe.association.choose import calls_of, choose_test
+from lmlpipe.association.calls import Calls, level_masks
 from lmlpipe.association.records import LOCATION
+from lmlpipe.association.snp_tests import SnpTests
 from lmlpipe.genotypes.file_rows import FileRows
 from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.model.fitting import fit_null_model
 from lmlpipe.qc.analysis import Analysis
 from lmlpipe.samples.from_values import trait_of
+from lmlpipe.structure.left_out import WHOLE
 from validation.marks import Result, run_checks
 
 SNPS = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
@@ -40,26 +41,29 @@ def null_rows(random: np.random.Generator, samples: int, frequency: int) -> np.n
     return ((one | other) << np.uint64(1) | one & other).view(np.uint8)[:, : -(-samples // 4)]
 
 
-def tester(y, covariates=None, transform="auto") -> Callable[[np.ndarray], np.ndarray]:
+def tester(y, covariates=None, transform="auto", **kind) -> Callable[[np.ndarray], np.ndarray]:
     """From packed rows to the (k, 6) -log10 p of the five models and of dominance."""
     blank = Genotypes.from_array(np.zeros((len(y), 1)), ids=[f"{at:06}" for at in range(len(y))])
-    trait = trait_of(blank.ids, y, covariates)
+    trait = trait_of(blank.ids, y, covariates, **kind)
     null = fit_null_model(Analysis.of(blank, trait), "auto", transform)
-    test = choose_test(blank, null)
+    test = SnpTests(null)
+    levels = level_masks(blank, trait.phenotype.values, len(trait.levels))
 
     def tails(rows: np.ndarray) -> np.ndarray:
         snps = np.zeros(len(rows), LOCATION)
         snps["record"], snps["wild_is_allele1"] = np.arange(len(rows)), True
         genotypes = replace(blank, parts=[FileRows(rows, len(y))])
-        calls = calls_of(genotypes, null, snps, pa.repeat("1", len(rows)))
-        results = test(calls.take(np.flatnonzero(calls.tables[:, :, 1:].any(axis=(1, 2)))))
+        calls = Calls(genotypes, snps)
+        tables = calls.count(levels)
+        rows = np.flatnonzero(tables[:, :, 1:].any(axis=(1, 2)))
+        results = test(calls.take(rows), np.full(len(rows), WHOLE), tables[rows])[0]
         return np.column_stack([results["neg_log10_p"], results["dominance"]])
 
     return tails
 
 
 def traits() -> Iterator[tuple[str, object, object, range, int]]:
-    """Name, trait, covariates, allele frequencies, and by how much the SNPs are fewer."""
+    """Name, trait with any settings, covariates, frequencies, and by how much SNPs are fewer."""
     random = np.random.default_rng(0)
     normal, age = random.normal(size=(2, 2000))
     cases = lambda risk, count: 1 * (stats.rankdata(-risk) <= count)  # noqa: E731
@@ -73,6 +77,12 @@ def traits() -> Iterator[tuple[str, object, object, range, int]]:
     yield "90% zeros, adjusted", zeros, age, RARE, 1
     yield "1 case in 20", cases(liability, 100), None, RARE, 1
     yield "1 case in 20, adjusted", cases(liability, 100), age, RARE, 5
+    yield "an outlier of 4.4 SD", np.r_[4.4, normal[1:]], None, RARE, 1
+    grades = {"kind": "ordinal"}
+    yield "ordinal, 90% lowest", (np.digitize(liability, [2.7, 4]), grades), age, RARE, 5
+    onset, end = random.exponential(np.exp(-age)), random.uniform(0, 0.08, 2000)
+    yield "1 event in 20", (1 * (onset < end), {"time": np.minimum(onset, end)}), age, RARE, 5
+    yield "no censoring", (1 * (np.arange(2000) > 0), {"time": onset}), age, RARE, 5
     many = random.normal(size=(100, 12))
     yield (
         "12 covariates in 100",
@@ -89,7 +99,8 @@ def false_hits() -> Iterator[Result]:
     for name, y, covariates, frequencies, fewer in traits():
         if WORD not in name:
             continue
-        random, test = np.random.default_rng(1), tester(y, covariates)
+        y, kind = y if isinstance(y, tuple) else (y, {})
+        random, test = np.random.default_rng(1), tester(y, covariates, **kind)
         chunks = range(max(1, SNPS // fewer // CHUNK))
         chosen = (frequencies[7 * at % len(frequencies)] for at in chunks)
         tails = np.vstack([test(null_rows(random, len(y), frequency)) for frequency in chosen])

@@ -63,6 +63,7 @@ class Description:
     heterozygosity: bool = False
     groups_adjusted: bool = False
     unequal_variances: bool = False
+    family_environment: bool = False
     ranked: bool = False
     left_out: bool = False
     exact_variances: bool = False
@@ -88,6 +89,8 @@ class Description:
         remarks = {
             "They are adjusted for the groups.": self.groups_adjusted,
             "They are adjusted for genome-wide heterozygosity.": self.heterozygosity,
+            "Families differ by more than kinship explains, so the mixed model gives each an "
+            "environment of its own.": self.family_environment,
             "The trait's variance differs by ancestry or group, and samples are weighted for "
             "that.": self.unequal_variances,
             "P-values are those of the trait's normal scores; effects are in its own "

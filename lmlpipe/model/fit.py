@@ -246,9 +246,7 @@ class Fit:
 
     @cached_property
     def tilting(self) -> Tilting:
-        # An outlying covariate pulls the fit to its sample, and hides a part of its error.
-        residuals = self.outcomes[0].by_sample()[self.rows]
-        return Tilting(residuals, residuals / self._free)
+        return Tilting(self.outcomes[0].by_sample()[self.rows], self._free)
 
     @cached_property
     def own_family(self) -> Any:

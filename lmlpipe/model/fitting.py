@@ -28,11 +28,14 @@ from lmlpipe.structure.relationship import (
     MarkerRelationship,
     PedigreeRelationship,
     Relationship,
+    WithFamilies,
     polygenic_markers,
 )
 from lmlpipe.structure.survey import chromosomes_of, evenly, informative_rows, locate
 
 RATIO_PROBES = 12
+# The variances tried for the families' environments, over that of the genome.
+ENVIRONMENTS = (0.5, 2, 8, 32)
 SAMPLES_A_VARIANCE_TERM, FEWEST_VARIANCE_TERMS = 100, 4
 
 
@@ -219,6 +222,17 @@ class _Fitter:
         shown = said.left_out and _shown(max(it.evidence for it in estimators))
         if not (requested or self.related or self.too_many or shown):
             return
+        genome = relationship
+        for weight in ENVIRONMENTS if self.related else ():
+            if max(it.heritability for it in estimators) < limits.BEYOND_KINSHIP:
+                break
+            shared = WithFamilies(genome, self.structure.relatives, n, weight)
+            better = [Estimator(shared, own, gaussian, parts) for own in whole.outcomes]
+            if not _shown(
+                sum(it.evidence for it in better) - sum(it.evidence for it in estimators)
+            ):
+                break
+            relationship, estimators, said.family_environment = shared, better, True
         said.adjustment, probes = Adjustment.MIXED, self._probes()
         fits: list[dict[int, Reduced]] = [{} for _ in estimators]
         for key in self.keys:

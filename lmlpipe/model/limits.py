@@ -6,6 +6,8 @@ SHOWN = 1e-3
 # With so many pairs of relatives that they could inflate a statistic by this share, the polygenic
 # term is used whether it shows or not.
 RELATIVES_INFLATE = 0.01
+# From this heritability up, a variance is tried for an environment that close relatives share.
+BEYOND_KINSHIP = 0.7
 # Components take at most one coefficient for so many informative samples.
 SAMPLES_A_COMPONENT = 10
 # The trait is ancestry if the components leave less than this share of its deviance or variance,

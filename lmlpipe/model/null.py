@@ -127,7 +127,9 @@ class NullModel:
             return fit
         if (predicted := self._array(f"predicted{key}")) is not None:
             pairs = zip(predicted, terms, strict=True)
-            return fit.with_polygenic([Polygenic(None, own, it.ratios, it.variance) for own, it in pairs])
+            return fit.with_polygenic(
+                [Polygenic(None, own, it.ratios, it.variance) for own, it in pairs]
+            )
         matrix, markers, parts = (
             np.asarray(self._array(name)) for name in ("relationships", "markers", "parts")
         )

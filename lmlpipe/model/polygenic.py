@@ -117,10 +117,10 @@ class Estimator:
     def _variances(self, run: Lanczos, lane: int, h: Floats) -> Floats:
         """The scale of the covariances at each h, over that at 0.
 
-        The family gives the variance of a trait that is not quantitative, and its residuals only
-        the change: where risks are near 0 or 1, their own squares are a poor guide.
+        Where a risk is near 0 or 1, a squared residual is a poor guide, and the family's own
+        variance takes its place.
         """
-        whole = run.squares[lane] if self.gaussian else self.df
+        whole = self._wholes[lane]
         change = (_quadrature(run, lane, h) - run.squares[lane]) / max(whole, 1e-300)
         return np.asarray(np.maximum(1 + change, 1e-2))
 
@@ -173,6 +173,11 @@ class Estimator:
     def _lanczos(self, lanes: list[Reduced], vectors: Floats, kept: int = 0) -> Lanczos:
         own, parts = np.array([loadings(it.roots) for it in lanes]), [it.part for it in lanes]
         scales = np.array([self.scales[part] for part in parts])[:, None]
+
+        squares = np.square(vectors)
+        if not self.gaussian:
+            squares += (1 - own**2) * ((own > 0) - squares)
+        self._wholes = squares.sum(axis=1)
 
         def times(vectors: Floats) -> Floats:
             loaded = vectors * own

@@ -19,14 +19,18 @@ CLASSES = np.array([[-1.0, -1.0], [1.0, 0.0], [0.0, 1.0]])
 
 
 class Tilting:
-    """The exponential family that passes through the distribution of the `errors`."""
+    """The exponential family that passes through the distribution of the errors.
 
-    def __init__(self, residuals: Floats, errors: Floats) -> None:
-        self.residuals = (residuals - residuals.mean()) / residuals.std()
-        values, counts = np.unique((errors / errors.std()).round(2), return_counts=True)
+    `free` is 1 less each sample's leverage: an outlying covariate pulls the fit to its sample, and
+    so hides a part of its error.
+    """
+
+    def __init__(self, residuals: Floats, free: Floats) -> None:
+        self.residuals = (residuals - residuals.mean()) / residuals.std() * np.sqrt(free.mean())
+        errors = self.residuals / free * np.sqrt(free.mean())
+        values, counts = np.unique(errors.round(2), return_counts=True)
         shares = counts / counts.sum()
         values = values - shares @ values
-        values *= np.sqrt((1 - SMOOTHING) / (shares @ values**2))
         exponents = TILTS[:, None] * values
         largest = exponents.max(axis=1)
         weights = shares * np.exp(exponents - largest[:, None])
@@ -51,7 +55,11 @@ class Tilting:
                 point = tilted.climb(point, step, gain)
             except NotConvergedError:
                 break
-        return float(2 * point.log_likelihoods.sum() / (scores @ scores))
+        ratio = max(2 * float(point.log_likelihoods.sum()), 1e-9)
+        # Barndorff-Nielsen's correction, where a few samples make the sum nearly discrete.
+        curvature = matrix[:-1, :-1] * (np.square(point.coefficients).sum() / ratio)
+        correction = np.clip(np.linalg.slogdet(curvature).logabsdet, -ratio / 4, 0)
+        return float((ratio + correction) / (scores @ scores))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ FILE = "table_columns.json"
 
 def used_columns(traits: Mapping[str, Config]) -> list[str]:
     sections = [config.phenotype for config in traits.values()]
-    names = (name for it in sections for name in (it.column, it.groups, *it.covariates))
+    names = (name for it in sections for name in (it.column, it.groups, it.time, *it.covariates))
     exposures = (name for config in traits.values() for name in config.interactions.with_)
     return list(dict.fromkeys(filter(None, [*names, *exposures])))
 

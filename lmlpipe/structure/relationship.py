@@ -13,8 +13,9 @@ import numpy as np
 from lmlpipe.genotypes.counting import count_snps
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.stats.arrays import Floats, Integers, Singles
+from lmlpipe.structure.left_out import WHOLE
 from lmlpipe.structure.marker_matrix import MarkerMatrix
-from lmlpipe.structure.relatives import Relatives
+from lmlpipe.structure.relatives import FIRST_DEGREE, Relatives
 from lmlpipe.structure.survey import evenly, informative_rows, locate, suitable
 
 # Unrelated people share only short stretches, so predicting their trait takes many markers. More
@@ -88,3 +89,31 @@ class PedigreeRelationship:
 
     def dense(self) -> Singles:
         return np.asarray(self.matrix.astype(np.float32).toarray(order="F"))
+
+
+class WithFamilies:
+    """Relationships to which an environment is added, that each set of close relatives shares.
+
+    Its variance is `weight` times that of the genome.
+    """
+
+    def __init__(self, genome: Relationship, relatives: Relatives, n: int, weight: float) -> None:
+        close = relatives.take(relatives.best_kinship > FIRST_DEGREE)
+        self.genome, self.labels = genome, close.first_of_family(n)
+        self.weight = weight * float(genome.traces(np.ones(n), np.zeros((0, n)), [WHOLE])[0]) / n
+
+    def _sums(self, vectors: Floats) -> Floats:
+        return np.array([np.bincount(self.labels, own) for own in vectors])
+
+    def times(self, vectors: Floats, left_out: Integers) -> Floats:
+        shared = self.weight * self._sums(vectors)[:, self.labels]
+        return self.genome.times(vectors, left_out) + shared
+
+    def traces(self, loadings: Floats, space: Floats, left_out: list[int]) -> Floats:
+        shared = loadings @ loadings - np.square(self._sums(space * loadings)).sum()
+        return np.asarray(self.genome.traces(loadings, space, left_out) + self.weight * shared)
+
+    def dense(self) -> Singles:
+        matrix = self.genome.dense()
+        matrix[self.labels[:, None] == self.labels] += self.weight
+        return matrix

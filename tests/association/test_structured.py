@@ -56,7 +56,8 @@ def test_the_scan_in_memory_equals_the_pipelines_in_any_shards(families, tmp_pat
 
 def test_several_levels_keep_their_relatives(families):
     copies, family, _ = families
-    table = lmlpipe.scan(mapped(copies), np.array(list("abc"))[family % 3])
+    levels = (family + (np.random.default_rng(0).random(500) < 0.25)) % 3
+    table = lmlpipe.scan(mapped(copies), np.array(list("abc"))[levels])
     assert chosen(table) == ("mixed", "relatives")
     assert set(table["n"]) == {500}
     np.testing.assert_allclose(lambdas(table), 1, atol=0.15)
@@ -73,7 +74,12 @@ def test_a_few_large_families_with_their_own_environments_get_components():
 
 def test_a_binary_trait_that_runs_in_families_is_calibrated_in_every_model(families):
     copies, family, _ = families
-    np.testing.assert_allclose(lambdas(lmlpipe.scan(mapped(copies), family % 2)), 1, atol=0.13)
+    y = (family + (np.random.default_rng(0).random(500) < 0.07)) % 2
+    table = lmlpipe.scan(mapped(copies), y)
+    assert table.attrs["summary"]["null_model"]["family_environment"]
+    np.testing.assert_allclose(lambdas(table), 1, atol=0.13)
+    # If no sibling differs, a genotype that differs between them is evidence against an effect.
+    assert lambdas(lmlpipe.scan(mapped(copies), family % 2)).max() < 1.1
 
 
 def test_inbred_lines_get_a_mixed_model():
