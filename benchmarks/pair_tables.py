@@ -41,6 +41,7 @@ STEPS = {
     "merge_pairs": (
         {},
         {"pairs": "p.tsv", "by_group": "g.tsv", "summary": "p.json"}
+        | {"parquet": "public.parquet", "beyond_ld": "beyond.tsv"}
         | {"table": "p.parquet", "by_group_table": "g.parquet"},
     ),
     "union_graph": (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -76,6 +77,12 @@ class Calls:
     def terms(self) -> Singles:
         """(k, 2, samples) the probabilities of WM and of MM, or NaN."""
         return np.concatenate([np.zeros((0, 2, len(self.genotypes)), np.float32), *self.blocks()])
+
+    def imputation(self) -> Records:
+        """(k,) records of `IMPUTATION`."""
+        described = np.zeros(len(self), IMPUTATION)
+        deque(self.blocks(described=described), maxlen=0)
+        return described
 
     def blocks(self, fewest: int = 1, described: Records | None = None) -> Iterator[Singles]:
         """`terms`, for at least so many SNPs at a time; their `IMPUTATION` may be `described`."""

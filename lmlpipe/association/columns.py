@@ -28,15 +28,9 @@ def association_table(
 ) -> pa.Table:
     """Rows of `association.parquet`; `chosen` and `tails` are the selecting model and its value."""
     results, counts = records["results"], _by_column(records["counts"])
-    wild_first = to_arrow(records["location"]["wild_is_allele1"].copy())
     methods, n = _by_column(results["method"]), counts[0] + counts[1] + counts[2]
     n += records["males"][:, 0] + records["males"][:, 1]
-    columns = {
-        "snp": variants["snp"],
-        "chromosome": variants["chromosome"],
-        "position": variants["position"],
-        "wild": pc.if_else(wild_first, variants["allele1"], variants["allele2"]),
-        "mutant": pc.if_else(wild_first, variants["allele2"], variants["allele1"]),
+    columns = identity_columns(variants, records) | {
         "n": n,
         "neg_log10_p": tails,
         "model": _labels(chosen, models.MODELS),
@@ -62,6 +56,18 @@ def association_table(
     # Parquet is written twice as fast with no nulls to allow for.
     fields = [pa.field(name, one.type, False) for name, one in zip(columns, arrays, strict=True)]
     return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+
+
+def identity_columns(variants: pa.Table, records: Records) -> dict[str, Any]:
+    """Each SNP's name, place and alleles."""
+    wild_first = to_arrow(records["location"]["wild_is_allele1"].copy())
+    return {
+        "snp": variants["snp"],
+        "chromosome": variants["chromosome"],
+        "position": variants["position"],
+        "wild": pc.if_else(wild_first, variants["allele1"], variants["allele2"]),
+        "mutant": pc.if_else(wild_first, variants["allele2"], variants["allele1"]),
+    }
 
 
 def _effect_columns(results: Records, trait: Trait) -> dict[str, Any]:

@@ -29,11 +29,17 @@ SPARSE = 5
 
 
 class Scanner:
-    """Turns rows of `Genotypes.variants` into records of `record_type`."""
+    """Turns rows of `Genotypes.variants` into records of `record_type`.
 
-    def __init__(self, analysis: Analysis, null: NullModel, qc: Qc, fisher: bool = True) -> None:
+    With no `null` model it only counts and filters.
+    """
+
+    def __init__(
+        self, analysis: Analysis, null: NullModel | None, qc: Qc, fisher: bool = True
+    ) -> None:
         genotypes, trait, structure = analysis.genotypes, analysis.trait, analysis.structure
-        self.genotypes, self.null, self.test, self.qc = genotypes, null, SnpTests(null, fisher), qc
+        self.genotypes, self.qc, self.effects = genotypes, qc, null.effects if null else 1
+        self.test = SnpTests(null, fisher) if null else None
         self.categorical = bool(trait.levels)
         values = trait.phenotype.values
         controls = values == 0 if trait.levels else None
@@ -41,7 +47,7 @@ class Scanner:
             genotypes, controls, trait.groups, structure, qc.min_hwe_p, values
         )
         self.missingness = MissingnessRule(
-            genotypes, values, self.categorical, qc.min_missingness_p, structure
+            genotypes, values, self.categorical, qc.min_missingness_p if null else 0, structure
         )
         self.levels = level_masks(genotypes, values, len(trait.levels))
         # The rules' sets of samples are mostly the levels, and are then counted once.
@@ -49,7 +55,7 @@ class Scanner:
         every = [mask for masks in sets for mask in masks]
         self.masks, places = np.unique(every, axis=0, return_inverse=True)
         self.places = np.split(places, np.cumsum([len(masks) for masks in sets[:-1]]))
-        snp_bytes = 100 * len(self.masks) + 400 * null.effects
+        snp_bytes = 100 * len(self.masks) + 400 * self.effects
         self.chunk_size = min(MOST_SNPS_A_CHUNK, BYTES_A_CHUNK // snp_bytes)
 
     def run(self, shard: int = 0, shards: int = 1, threads: int = 1) -> Iterator[Records]:
@@ -60,7 +66,7 @@ class Scanner:
         yield from progress(records, f"Scan {shard}", len(chunks))
 
     def __call__(self, variants: pa.Table) -> Records:
-        records = np.zeros(variants.num_rows, record_type(self.null.effects))
+        records = np.zeros(variants.num_rows, record_type(self.effects))
         snps, usable = locations_of(variants), to_numpy(variants["excluded"].is_null())
         counts = np.zeros((len(snps), len(self.masks), 3), dtype=np.int32)
         counts[usable] = count_snps(self.genotypes, snps[usable], self.masks)
@@ -95,10 +101,13 @@ class Scanner:
         imputed[usable] = calls.take(usable).imputed
         one_level = self.categorical & (np.count_nonzero(sizes, axis=1) == 1)
         rows = np.flatnonzero(usable & ~one_level & ((seen > 1) | imputed))
-        results, described = self.test(
-            calls.take(rows), self.null.keys(variants)[rows], tables[rows]
-        )
-        dosed, described = rows[imputed[rows]], described[imputed[rows]]
+        results, dosed = np.zeros(len(rows), records["results"].dtype), rows[imputed[rows]]
+        if self.test:
+            keys = self.test.null.keys(variants)[rows]
+            results, described = self.test(calls.take(rows), keys, tables[rows])
+            described = described[imputed[rows]]
+        else:
+            described = calls.take(dosed).imputation()
         records["maf"][dosed], records["info"][dosed] = described["frequency"], described["info"]
         seen[dosed] = np.count_nonzero(described["expected"] >= ABSENT, axis=1)
         models.add_note(results, Note.TWO_GENOTYPES, seen[rows] == 2)
@@ -117,7 +126,7 @@ class Scanner:
         left = np.flatnonzero(exclusion == Exclusion.TESTED)
         records["hwe_p"][left], off_balance = self.equilibrium(in_strata[left], snps[left])
         untested = np.zeros(len(snps), dtype=bool)
-        untested[rows] = np.count_nonzero(results["method"], axis=1) == 0
+        untested[rows] = bool(self.test) & (np.count_nonzero(results["method"], axis=1) == 0)
         reasons = {
             Exclusion.ONE_LEVEL: one_level[left],
             Exclusion.MISSINGNESS: self.missingness(by_trait[left], snps[left])[1],

@@ -26,15 +26,17 @@ CLAUSE_SEPARATOR = re.compile(r"->|[~|,]")
 def check_later_stages(job: Job) -> None:
     """`job` has the whole config, and the inputs of `Job.analysis`."""
     config, genotypes, trait = job.config, job.analysis.genotypes, job.analysis.trait
-    _check_selection(config.selection, genotypes, trait.outcomes)
-    _check_snps("panel.snps", config.panel.snps, genotypes)
     in_sets = {name for names in config.union.sets for name in names} - {trait.name}
     _check_snps("union.sets", sorted(in_sets), genotypes)
     for names in config.haplotypes.sets:
         _check_haplotypes(names, genotypes)
     if config.union.max_distance and not genotypes.mapped:
         raise InputError("union.max_distance needs the SNPs' positions. Give genotypes.map.")
+    if trait.absent:
+        return
 
+    _check_selection(config.selection, genotypes, trait.outcomes)
+    _check_snps("panel.snps", config.panel.snps, genotypes)
     read_exposures(config.interactions.with_, config.phenotype.missing, job.dataset, job.analysis)
 
     if config.interactions.pairs == "all":

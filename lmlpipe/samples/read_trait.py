@@ -35,6 +35,10 @@ def read_trait(
     one_of_several: bool,
 ) -> tuple[Trait, list[str]]:
     """The trait of every sample of the dataset, and notes on what was assumed."""
+    if not chosen.enabled:
+        covariates, groups, assumed = _read_others(sheets, spare_columns, chosen)
+        samples = len(sheets.own.lines)
+        return Trait.none(samples, covariates, groups), assumed
     name = phenotype_name(chosen, sheets.sheets[0 if chosen.path else -1].header)
     column = sheets.column(name, main_only=bool(chosen.path))
     column, assumed = settle_missing(column, chosen.missing)
@@ -61,8 +65,28 @@ def read_trait(
         time = checked_times(Variable(own.name, own.numbers()), phenotype, ordered)
         notes += assumed
 
+    covariates, groups, assumed = _read_others(
+        sheets, spare_columns, chosen, phenotype, time, one_of_several
+    )
+    return Trait(phenotype, covariates, groups, ordered, time), notes + assumed
+
+
+def _read_others(
+    sheets: SampleSheets,
+    spare_columns: Mapping[str, list[str]],
+    chosen: Phenotype,
+    phenotype: Variable | None = None,
+    time: Variable | None = None,
+    one_of_several: bool = False,
+) -> tuple[list[Variable], Variable | None, list[str]]:
+    """The covariates and the groups, with notes."""
+    trait, notes = phenotype.name if phenotype else "", []
     if (path := chosen.covariates_path) and not chosen.covariates:
-        taken = {name_key(it) for it in (column.name, chosen.groups, chosen.sex, chosen.time) if it}
+        taken = {
+            name_key(it)
+            for it in (trait or chosen.column, chosen.groups, chosen.sex, chosen.time)
+            if it
+        }
         listed = covariate_columns(sheets.sheets[-2], chosen.id)
         chosen = replace(chosen, covariates=[it for it in listed if name_key(it) not in taken])
         if chosen.covariates:
@@ -73,10 +97,10 @@ def read_trait(
     names = {name_key(name): name for name in with_ranges(chosen.covariates, sheets)}
     coded = with_ranges(chosen.categorical, sheets)
     # Among several traits, a range of covariates may run over one of them.
-    if names.pop(name_key(column.name), None):
+    if names.pop(name_key(trait), None):
         if not one_of_several:
-            raise InputError(f"phenotype.covariates holds the phenotype itself, {column.name!r}.")
-        coded = [name for name in coded if name_key(name) != name_key(column.name)]
+            raise InputError(f"phenotype.covariates holds the phenotype itself, {trait!r}.")
+        coded = [name for name in coded if name_key(name) != name_key(trait)]
     if time and name_key(time.name) in names:
         raise InputError(f"phenotype.covariates holds the time to the event, {time.name!r}.")
     if spare := [name for name in coded if name_key(name) not in names]:
@@ -87,15 +111,15 @@ def read_trait(
         own, assumed = settle_covariate(sheets.column(name), chosen.missing, key in categorical)
         covariates.append(read_covariate(own, key in categorical))
         notes += assumed
-    groups = phenotype if phenotype.levels else None
-    if chosen.groups and not (groups and name_key(chosen.groups) == name_key(column.name)):
+    groups = phenotype if phenotype and phenotype.levels else None
+    if chosen.groups and not (groups and name_key(chosen.groups) == name_key(trait)):
         own, _ = settle_covariate(sheets.column(chosen.groups), chosen.missing, True)
         groups = read_levels(own, MAX_GROUPS, "groups")
     used = {name_key(each.name) for each in (phenotype, *covariates, groups, time) if each}
     for file, columns in spare_columns.items():
         if spare := [name for name in columns if name_key(name) not in used]:
             notes.append(f"Not read as SNPs in {file}: {examples(spare, 10)}.")
-    return Trait(phenotype, covariates, groups, ordered, time), notes
+    return covariates, groups, notes
 
 
 def is_ordinal(kind: str | None, levels: Sequence[str] | None) -> bool:

@@ -26,6 +26,15 @@ class Trait:
     ordered: bool = False
     time: Variable | None = None
 
+    @classmethod
+    def none(cls, samples: int, covariates: list[Variable], groups: Variable | None) -> Trait:
+        """For a study with no phenotype."""
+        return cls(Variable("", np.zeros(samples)), covariates, groups)
+
+    @property
+    def absent(self) -> bool:
+        return not self.name and not self.phenotype.values.any()
+
     @property
     def name(self) -> str:
         return self.phenotype.name
@@ -74,7 +83,7 @@ class Trait:
         """For these samples only, in which the phenotype must still vary."""
         before, after = self.phenotype, self.phenotype.among(samples)
         lost_control = before.levels and after.levels and before.levels[0] != after.levels[0]
-        if (lost_control and not self.ordered) or np.ptp(after.values) == 0:
+        if (lost_control and not self.ordered) or (np.ptp(after.values) == 0 and not self.absent):
             raise InputError(
                 f"The phenotype {before.name!r} has fewer than two levels, or no controls, once "
                 "samples that lack a covariate or fail quality control are left out. What remains "

@@ -11,6 +11,11 @@ from lmlpipe.settings.fields import setting
 class Phenotype:
     """The phenotype, covariates and groups."""
 
+    enabled: bool = setting(
+        True,
+        "With `false` there is no trait and no scan: every SNP that passes quality control goes on "
+        "to the graphs, given any groups and covariates.",
+    )
     path: Path | None = setting(
         None,
         "The sample sheet. Leave it out when the genotype table, `.fam` or `.psam` holds the "

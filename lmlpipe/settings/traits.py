@@ -20,6 +20,10 @@ BAYESNET_CLAUSES = ("require", "forbid", "multidag", "query", "evidence", "expec
 def split_traits(content: dict[str, Any]) -> dict[str, Config]:
     """Each trait's config, by its folder in `outdir`. A lone column's folder is ""."""
     column = content.get("phenotype", {}).get("column")
+    if content.get("phenotype", {}).get("enabled") is False:
+        columns = column if isinstance(column, list) else [column or ""]
+        # The columns are not read, but a table of genotypes may hold them.
+        return {"": _study_of(next(iter(columns), "") or None, columns, content)}
     if not isinstance(column, list):
         return {"": _study_of(column, [column or ""], content)}
     if not 0 < len(column) <= MOST_TRAITS:
@@ -48,7 +52,7 @@ def _study_of(trait: str | None, traits: list[str], content: dict[str, Any]) -> 
                 if _among(key, [trait or ""]):
                     own[section][last] = values[key]
     config = from_plain(own)
-    if len(traits) > 1:
+    if len(traits) > 1 and config.phenotype.enabled:
         _leave_out_others(config, traits)
     return config
 

@@ -46,6 +46,7 @@ def run_pair_steps(results, shards=2, threads=1, only_pairs=False, figures=True)
     for shard in range(shards):
         run(pair_search, {}, shard, **{key: names[shard] for key, names in parts.items()})
     merged = {"table": "p", "by_group_table": "g", "summary": "work/pairs.json"}
+    merged |= {"parquet": "pairs.parquet", "beyond_ld": "pairs_beyond_ld.tsv"}
     run(merge_pairs, parts, pairs="pairs.tsv", by_group="pairs_by_group.tsv", **merged)
     if only_pairs:
         return results

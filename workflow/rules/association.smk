@@ -1,6 +1,12 @@
 from lmlpipe.association.thresholds import refit_settings
 
-SNP_FILTERS = ("qc.min_call_rate", "qc.min_maf", "qc.min_info", "qc.min_hwe_p", "qc.min_missingness_p")
+SNP_FILTERS = (
+    "qc.min_call_rate",
+    "qc.min_maf",
+    "qc.min_info",
+    "qc.min_hwe_p",
+    "qc.min_missingness_p",
+)
 
 
 rule null_model:

@@ -20,12 +20,12 @@ rule null_alleles:
 rule graph_snps:
     input:
         **ANALYSIS,
-        **({"leads": own("work/leads.parquet")} if study.config.union.flank else {}),
-        association=own("association.parquet"),
+        **({"leads": own("work/leads.parquet")} if study.config.union.flank and HAS_TRAIT else {}),
+        **({"epistasis": own("work/epistasis")} if HAS_TRAIT else {}),
+        association=TESTED,
         locations=own("work/tested.npy"),
-        selected=own("work/selected.parquet"),
+        selected=SELECTED,
         null_alleles=own("work/null_alleles.parquet"),
-        epistasis=own("work/epistasis"),
     output:
         snps=own("work/graph_snps.parquet"),
         adjustment=own("work/adjustment.npz"),
@@ -79,6 +79,8 @@ rule merge_pairs:
         by_group=gather(own("work/pair_search/{shard}.by_group.parquet")),
     output:
         pairs=report(own("pairs.tsv"), category="Results"),
+        parquet=own("pairs.parquet"),
+        beyond_ld=report(own("pairs_beyond_ld.tsv"), category="Results"),
         by_group=own("pairs_by_group.tsv"),
         table=own("work/pairs.parquet"),
         by_group_table=own("work/pairs_by_group.parquet"),

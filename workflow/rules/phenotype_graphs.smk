@@ -19,27 +19,3 @@ rule phenotype_graphs:
         **study.step("phenotype_graphs"),
     shell:
         STEP
-
-
-rule sets:
-    input:
-        **ANALYSIS,
-        association=own("association.parquet"),
-        locations=own("work/tested.npy"),
-    output:
-        sets=own("sets.tsv"),
-        table=own("work/sets.parquet"),
-    log:
-        own("work/logs/sets.log"),
-    localrule: not study.config.union.sets
-    conda:
-        study.environment
-    threads: 1
-    resources:
-        **study.resources(minutes=10 + 10 * len(study.config.union.sets)),
-    params:
-        **study.step(
-            "sets", "union.sets", "uncertainty.resamples", "uncertainty.max_seconds", "seed"
-        ),
-    shell:
-        STEP

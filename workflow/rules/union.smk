@@ -90,3 +90,27 @@ rule fit_blocks:
         **study.step("fit_blocks", "union.max_fit_seconds"),
     shell:
         STEP
+
+
+rule sets:
+    input:
+        **ANALYSIS,
+        association=TESTED,
+        locations=own("work/tested.npy"),
+    output:
+        sets=own("sets.tsv"),
+        table=own("work/sets.parquet"),
+    log:
+        own("work/logs/sets.log"),
+    localrule: not study.config.union.sets
+    conda:
+        study.environment
+    threads: 1
+    resources:
+        **study.resources(minutes=10 + 10 * len(study.config.union.sets)),
+    params:
+        **study.step(
+            "sets", "union.sets", "uncertainty.resamples", "uncertainty.max_seconds", "seed"
+        ),
+    shell:
+        STEP

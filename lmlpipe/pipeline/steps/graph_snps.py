@@ -25,7 +25,7 @@ def run(job: Job) -> None:
         names = pa.chunked_array([part for it in (names, *ends) for part in it.chunks], names.type)
     is_selected = to_numpy(pc.is_in(tested.read(["snp"])["snp"], names))
     rows, leads = np.flatnonzero(is_selected), np.zeros(0, np.int64)
-    if flank := job.config.union.flank:
+    if "leads" in job.inputs and (flank := job.config.union.flank):
         leads = to_numpy(pq.ParquetFile(job.input("leads")).read(["row"])["row"])
         chromosomes = tested.read(["chromosome"])["chromosome"].combine_chunks()
         if len(leads):

@@ -27,17 +27,20 @@ def run(job: Job) -> None:
     merge = PairMerger(
         lambda name: read_columns(shards, name)[name], config.uncertainty, config.seed, job.threads
     )
-    with TableWriter(job.outputs["table"]) as out:
+    with TableWriter(job.outputs["table"]) as out, TableWriter(job.outputs["parquet"]) as public:
         for table in progress(read_tables(shards), "Bootstrapping and merging pairs"):
             columns = {
                 name: it if pa.types.is_string(it.type) or name == "distance" else to_numpy(it)
                 for name, it in zip(table.column_names, table.columns, strict=True)
             }
-            out.write(as_table(merge(columns)))
+            merged = as_table(merge(columns))
+            out.write(merged)
+            public.write(merged.drop_columns(PRIVATE_COLUMNS))
     with TableWriter(job.outputs["by_group_table"]) as out:
         for table in read_tables(job.inputs["by_group"]):
             out.write(table)
     export(job.outputs["table"], job.outputs["pairs"], PRIVATE_COLUMNS)
+    export(job.outputs["table"], job.outputs["beyond_ld"], PRIVATE_COLUMNS, where="departs")
     export(job.outputs["by_group_table"], job.outputs["by_group"], PRIVATE_COLUMNS)
     summary = merge.summary(Adjustment.load(job.input("adjustment")))
     write_json(summary, job.outputs["summary"])

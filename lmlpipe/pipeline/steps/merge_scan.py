@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from lmlpipe.association.accounts import EXCLUDED_COLUMNS
 from lmlpipe.association.merging import Scan
 from lmlpipe.association.records import read_records
 from lmlpipe.association.selection import genomic_control
-from lmlpipe.association.tally import EXCLUDED_COLUMNS, Tally
+from lmlpipe.association.tally import Tally
 from lmlpipe.io.exports import read_json, write_json, write_tsv_batches
 from lmlpipe.model.null import NullModel
 from lmlpipe.pipeline.steps.job import Job

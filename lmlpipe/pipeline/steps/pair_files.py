@@ -13,6 +13,7 @@ from lmlpipe.io.arrow import to_arrow, to_numpy
 from lmlpipe.io.exports import write_tsv_batches
 
 Columns = dict[str, NDArray[Any]]
+BIG_TABLE, DIGITS = 100_000, 4
 
 
 def as_table(columns: Mapping[str, Any]) -> pa.Table:
@@ -58,8 +59,22 @@ def read_columns(paths: Sequence[Path], *names: str) -> Columns:
     }
 
 
-def export(source: Path, path: Path, private: Sequence[str]) -> None:
-    """Write a Parquet file as TSV, without the `private` columns."""
+def export(source: Path, path: Path, private: Sequence[str], where: str | None = None) -> None:
+    """Write a Parquet file as TSV, without the `private` columns; perhaps just the rows `where` a
+    column is true. A big table's numbers are rounded, which halves its size."""
     names = [name for name in pq.read_schema(source).names if name not in private]
-    tables = read_tables([source], names)
+    tables = read_tables([source], None if where else names)
+    if where:
+        tables = (table.filter(table[where]) for table in tables)
+    elif pq.read_metadata(source).num_rows > BIG_TABLE:
+        tables = (as_table({name: _rounded(table[name]) for name in names}) for table in tables)
     write_tsv_batches(names, (batch for table in tables for batch in table.to_batches()), path)
+
+
+def _rounded(column: pa.ChunkedArray) -> Any:
+    if not pa.types.is_floating(column.type):
+        return column
+    values = to_numpy(column).astype(np.float64)
+    with np.errstate(all="ignore"):
+        scales = 10.0 ** np.clip(DIGITS - 1 - np.floor(np.log10(np.abs(values))), 0, 300)
+        return np.where(np.isfinite(values), np.rint(values * scales) / scales, values)

@@ -3,14 +3,13 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lmlpipe.io.arrow import one_array, to_arrow, to_numpy
 from lmlpipe.io.exports import read_json, write_json
 from lmlpipe.pipeline.steps.job import Job
-from lmlpipe.report.study.sample_figures import components_figure, kinship_figure, quality_figure
+from lmlpipe.pipeline.steps.sample_figures import draw_samples
 from lmlpipe.report.study.scan_figures import Quantiles, ScanPoints, manhattan, qq_plot
 from lmlpipe.report.style import save_figure
 from lmlpipe.stats.arrays import Floats
@@ -51,7 +50,7 @@ def run(job: Job) -> None:
         "best": {name: values[0] for name, values in spots.items()} if len(rows) else None,
         "passed_over": rows[others[np.lexsort((others, -tails[others]))]],
         "manhattan": spots | plot.places(),
-        "samples": _draw_samples(job),
+        "samples": draw_samples(job, job.outputs["qq_svg"].parent),
     }
     write_json(summary, job.outputs["summary"])
 
@@ -66,35 +65,3 @@ def _quantiles(job: Job, file: pq.ParquetFile, tails: Floats) -> list[Quantiles]
             tests.append(Quantiles("additive test", after[np.isfinite(after)], inflation))
         tests.append(Quantiles("additive, before adjustment", before, scan["lambda_unadjusted"]))
     return tests
-
-
-def _draw_samples(job: Job) -> dict[str, dict[str, Any]]:
-    """The spots of each figure that has something to show."""
-    samples, folder = pd.read_parquet(job.input("sample_table")), job.outputs["qq_svg"].parent
-    structure, labels = read_json(job.input("structure")), _labels(job, samples["id"])
-    plots = {
-        "ancestry": components_figure(samples, labels, structure["variance_explained"]),
-        "sample_quality": quality_figure(samples, structure["limits"]),
-    }
-    drawn = {}
-    for name, plot in plots.items():
-        if plot:
-            save_figure(plot.figure, folder / name)
-            named = samples.iloc[plot.rows][["id", "call_rate", "failed"]].fillna({"failed": ""})
-            drawn[name] = named.to_dict("list") | plot.places()
-    kinship = pd.read_parquet(job.input("relatives"), columns=["kinship"])["kinship"].dropna()
-    if len(kinship):
-        figure = kinship_figure(kinship.to_numpy())
-        save_figure(figure, folder / "kinship")
-        drawn["kinship"] = {}
-    return drawn
-
-
-def _labels(job: Job, ids: pd.Series) -> pd.Series | None:
-    """Each sample's group, which for a categorical trait is by default its level."""
-    trait = job.analysis.trait
-    if not trait.group_names:
-        return None
-    groups = pd.Categorical.from_codes(trait.group_codes, trait.group_names)
-    by_id = dict(zip(job.analysis.genotypes.ids, groups, strict=True))
-    return ids.map(by_id).rename(trait.groups_name)

@@ -33,12 +33,15 @@ def input_section(results: Results) -> Section:
     text = (
         f"{counted(len(paths), 'genotype file').capitalize()} "
         f"({listed([Path(path).name for path in paths], 2)}) held "
-        f"{genotyped:,} samples and {scan['snps_read']:,} variants. "
-        f"The phenotype, {quoted(results.phenotype)}, is {kind}"
+        f"{genotyped:,} samples and {scan['snps_read']:,} variants."
     )
-    text += (
-        f": {listed(levels, 20)} analysed samples; the first is the baseline." if levels else "."
-    )
+    if not trait.absent:
+        text += f" The phenotype, {quoted(results.phenotype)}, is {kind}"
+        text += (
+            f": {listed(levels, 20)} analysed samples; the first is the baseline."
+            if levels
+            else "."
+        )
     if covariates := [covariate.name for covariate in trait.covariates]:
         text += f" The tests adjust for {listed(covariates, 20)}."
     if trait.groups:

@@ -1,6 +1,6 @@
 """A methods paragraph with this run's settings, its references, and the provenance."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -44,15 +44,20 @@ REFERENCES = {
 
 
 def methods_section(results: Results) -> Section:
+    parts = (
+        [*sample_methods(results), *_scan(results), *epistasis_methods(results)],
+        graph_methods(results),
+        panel_methods(results),
+    )
+    return with_provenance(results, parts)
+
+
+def with_provenance(results: Results, parts: Iterable[Iterable[str]]) -> Section:
+    """The sentences of each part make a paragraph."""
     record = results.summary("provenance")
     software = (
         f"All was done with lmlpipe {record['versions']['lmlpipe']} under Snakemake (Mölder et "
         f"al. 2021), with the random seed {record['seed']}."
-    )
-    parts = (
-        [*_samples(results), *_scan(results), *epistasis_methods(results)],
-        _graphs(results),
-        panel_methods(results),
     )
     paragraphs = [*filter(None, map(" ".join, parts)), software]
     text = " ".join(paragraphs)
@@ -73,7 +78,7 @@ def methods_section(results: Results) -> Section:
     )
 
 
-def _samples(results: Results) -> Iterator[str]:
+def sample_methods(results: Results) -> Iterator[str]:
     scan, structure = results.summary("scan"), results.summary("structure")
     analysed, left_out = scan["samples_analysed"], samples_left_out(results)
     if total := sum(left_out.values()):
@@ -99,8 +104,8 @@ def _samples(results: Results) -> Iterator[str]:
     )
 
 
-def _scan(results: Results) -> Iterator[str]:
-    qc, scan = results.config["qc"], results.summary("scan")
+def filter_methods(results: Results) -> str:
+    qc = results.config["qc"] | ({"min_missingness_p": 0} if results.trait.absent else {})
     filters = {
         "min_call_rate": "a call rate below {:g}",
         "min_maf": "a minor allele frequency below {:g}",
@@ -109,7 +114,12 @@ def _scan(results: Results) -> Iterator[str]:
         "min_missingness_p": "call rates that went with the trait (p < {:g})",
     }
     used = [text.format(qc[key]) for key, text in filters.items() if qc[key]]
-    yield f"SNPs were left out if they had {'; or '.join(['no variation', *used])}."
+    return f"SNPs were left out if they had {'; or '.join(['no variation', *used])}."
+
+
+def _scan(results: Results) -> Iterator[str]:
+    scan = results.summary("scan")
+    yield filter_methods(results)
     null, covariates = scan["null_model"], [it.name for it in results.trait.covariates]
     yield (
         f"Of {scan['snps_read']:,} variants, {scan['tested']:,} were tested for association with "
@@ -142,7 +152,7 @@ def _hardy_weinberg_samples(trait: Trait) -> str:
     return f"{who}{' of a group' if strata else ''}"
 
 
-def _graphs(results: Results) -> Iterator[str]:
+def graph_methods(results: Results) -> Iterator[str]:
     yield null_allele_methods()
     if not results.summary("pair_summary")["pairs"]:
         return

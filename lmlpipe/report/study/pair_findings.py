@@ -14,6 +14,10 @@ from lmlpipe.snp_graphs.pairs.highlights import RANKING_COLUMNS, best_first
 from lmlpipe.snp_graphs.pairs.verdicts import FEWEST_SAMPLES, EdgeStatus, Verdict, edge_status
 
 MOST_NAMED = 3
+PHENOTYPE_GUARDS = (
+    "The departure had to hold without the adjustment for the phenotype too and, where the pair "
+    "differed between cases and controls, in the controls alone."
+)
 VERSIONS = {"D": "dominant", "R": "recessive"}
 # Why a pooled partial model is no finding.
 EXPLANATIONS = {
@@ -37,7 +41,8 @@ def pair_findings(results: Results) -> list[str]:
             return ["No two selected SNPs share a window, so there was no pair to search."]
         return [
             f"With {'only one' if selected else 'no'} SNP selected, there was no pair to search."
-            + " Set union.flank to pair it with the SNPs beside it." * selected
+            + " Set union.flank to pair it with the SNPs beside it."
+            * (selected and not results.trait.absent)
         ]
     pairs, pooled, adjusted = (summary[it] for it in ("pairs", "associated", "adjusted_associated"))
 
@@ -71,10 +76,11 @@ def pair_methods(results: Results) -> list[str]:
     if not summary["pairs"]:
         return []
     flank = f", or of a signal's lead with one of the {union['flank']} tested SNPs on each side"
+    has_flank = bool(union["flank"]) and not results.trait.absent
     near = f" and at most {union['max_distance']:,} bp apart" if union["max_distance"] else ""
     sentences = [
         f"For each of the {summary['pairs']:,} pairs within a window of {union['window']} "
-        f"consecutive selected SNPs{flank * bool(union['flank'])}{near}, the 16 "
+        f"consecutive selected SNPs{flank * has_flank}{near}, the 16 "
         "log-mean linear "
         "expanded-graph models (Roverato 2013) were fitted by maximum likelihood, with nothing "
         f"added to empty cells, and the one of lowest BIC among those with p ≥ {ALPHA} was chosen.",
@@ -92,11 +98,10 @@ def pair_methods(results: Results) -> list[str]:
         "A pair was called a partial association if it was associated after adjustment (false "
         f"discovery rate {ALPHA:.0%}; Benjamini and Hochberg 1995), its adjusted model lacked an "
         "edge, and the linearity of each SNP's mean allele count in the other's, which ordinary LD "
-        f"implies, was rejected at {ALPHA} after Bonferroni's correction, with and without "
-        "the phenotype, on genotypes of at least "
-        f"{FEWEST_SAMPLES} samples. Pairs were set aside where a null allele or uneven call rates "
-        "could explain the departure, or where the pair differed between cases and controls and "
-        "the controls did not confirm it.",
+        f"implies, was rejected at {ALPHA} after Bonferroni's correction, on genotypes of at "
+        f"least {FEWEST_SAMPLES} samples. Pairs were set aside where a null allele or uneven call "
+        "rates could explain the departure.",
+        *([] if results.trait.absent else [PHENOTYPE_GUARDS]),
         *summary["notes"],
     ]
 
@@ -105,7 +110,7 @@ def given_text(results: Results, given: list[str]) -> str:
     """The user's columns are quoted."""
     trait = results.trait
     columns = {trait.name, trait.groups_name, *(it.name for it in trait.covariates)}
-    return listed([quoted(name) if name in columns else name for name in given])
+    return listed([quoted(name) if name in columns else name for name in given]) or "nothing"
 
 
 def _span(results: Results) -> str:

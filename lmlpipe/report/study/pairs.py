@@ -22,7 +22,6 @@ from lmlpipe.report.page import (
     Block,
     Bullets,
     Heading,
-    Key,
     Paragraph,
     Picture,
     Section,
@@ -100,23 +99,29 @@ def union_section(results: Results) -> Section:
             "Up to three groups get a row each.",
         ),
         Heading("Pairs"),
+        _verdict_counts(summary["verdicts"]),
         _chooser(results),
-        Key({str(it): text for it, text in MEANINGS.items() if it in summary["verdicts"]}),
         Bullets(summary["notes"]),
     ]
     return Section("Union graph", blocks)
 
 
+def _verdict_counts(counts: dict[str, int]) -> Table:
+    rows = [(str(it), counts[it], text) for it, text in MEANINGS.items() if it in counts]
+    frame = pd.DataFrame(rows, columns=["verdict", "pairs", "meaning"])
+    return Table(frame, "What became of the pairs.", fixed=True)
+
+
 def shown_pairs(results: Results) -> pd.DataFrame:
-    """The pairs on the page, best first. Findings are kept first, then those near a lead."""
+    """The pairs on the page, best first. Departures are kept first, then those near a lead."""
     keys = results.table("pairs", [*RANKING_COLUMNS, "row_a", "row_b"])
     order = best_first({name: keys[name].to_numpy() for name in RANKING_COLUMNS})
-    if len(order) > MOST_ROWS:
+    if len(order) > MOST_ROWS and not results.trait.absent:
         leads = results.signals("signals")["snp"]
         is_lead = results.table("graph_snps", ["snp"])["snp"].isin(leads)
         near = is_lead.rolling(2 * NEAR_A_LEAD + 1, min_periods=1, center=True).max().to_numpy() > 0
         by_lead = near[keys["row_a"]] & near[keys["row_b"]]
-        kept = np.lexsort((~by_lead[order], ~keys["finding"].to_numpy()[order]))
+        kept = np.lexsort((~by_lead[order], ~keys["departs"].to_numpy()[order]))
         order = order[np.sort(kept[:MOST_ROWS])]
     return results.rows("pairs", order[:MOST_ROWS])
 
@@ -141,7 +146,7 @@ def _chooser(results: Results) -> PairChooser:
         del frame["distance"]
     caption = "Choose a pair to see its counts and models below."
     if total > len(pairs):
-        caption += " Findings were kept first, then pairs near a signal, then the strongest."
+        caption += " Findings were kept first, then the other departures from ordinary LD."
     table = Table(frame, caption, "pairs.tsv", list(pairs["finding"]), total, about=ABOUT)
     return PairChooser(table, _details(results, pairs))
 

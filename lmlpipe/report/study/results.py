@@ -76,7 +76,9 @@ class Results:
     def data_notes(self) -> list[str]:
         scan = self.summary("scan")
         stages = (self.dataset.facts.notes, self.summary("structure")["notes"], self.study.notes)
-        notes = chain(*stages, scan["null_model"]["notes"], scan["notes"])
+        notes = chain(
+            *stages, [] if self.trait.absent else scan["null_model"]["notes"], scan["notes"]
+        )
         return list(dict.fromkeys(notes))
 
     @property

@@ -32,11 +32,16 @@ def structure_blocks(results: Results) -> list[Block]:
         f"{structure['unrelated']:,} samples make up a set with none.",
     }
     pictures = [
-        Picture(results.files["qq"].with_stem(name), caption, _spots(drawn.get(name, {})))
+        Picture(results.folder / f"{name}.svg", caption, _spots(drawn.get(name, {})))
         for name, caption in captions.items()
-        if name == "qq" or name in drawn
+        if (name == "qq" and name in results.files) or name in drawn
     ]
-    relatives, text = results.table("relatives"), results.summary("scan")["null_model"]["sentence"]
+    relatives, scan = results.table("relatives"), results.summary("scan")
+    text = (
+        "The graphs allow for what is shown here."
+        if results.trait.absent
+        else scan["null_model"]["sentence"]
+    )
     if structure["eigenvalues"] and relatives.empty:
         text += " No two samples are close relatives."
     return [

@@ -41,6 +41,9 @@ INTRODUCTIONS = {
     "Direct ties": "The trait and its strongest SNPs make up the panel. A tie is direct if it "
     "remains given all the rest of the panel.",
 }
+ALL_INTRODUCTIONS = INTRODUCTIONS | {
+    "Pairs of neighbouring SNPs": INTRODUCTIONS["Pairs of selected SNPs"]
+}
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ def summarise(results: Results) -> Summary:
 def summary_section(summary: Summary) -> Section:
     blocks: list[Block] = [Paragraph(summary.headline)]
     for title, points in summary.points.items():
-        introduction = [Paragraph(INTRODUCTIONS[title], aside=True)] if title != TRUST else []
+        introduction = [Paragraph(ALL_INTRODUCTIONS[title], aside=True)] if title != TRUST else []
         blocks += [Heading(title), *introduction, Bullets(points)]
     return Section("What was found", blocks)
 

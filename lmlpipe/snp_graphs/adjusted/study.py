@@ -38,14 +38,16 @@ def pair_adjustment(
     genotypes: Genotypes, trait: Trait, structure: Structure, snps: pa.Table, threads: int = 1
 ) -> Adjustment:
     """For the pairs of `snps`: the phenotype, groups, covariates, ancestry and relatives."""
-    phenotype = [trait.phenotype]
-    if not trait.levels:
+    phenotype = [] if trait.absent else [trait.phenotype]
+    if phenotype and not trait.levels:
         # Ranks, and a curve in them, since a genotype's odds are not linear in a skewed trait.
         scores = normal_scores(trait.phenotype.values)
         phenotype = [Variable(trait.name, scores), Variable(trait.name, scores**2)]
     others = _others(trait, structure.ancestry)
     design = make_design(len(genotypes), [*others, *phenotype])
-    design = replace(design, given=tuple(dict.fromkeys([trait.name, *design.given])))
+    design = replace(
+        design, given=tuple(dict.fromkeys([*(it.name for it in phenotype), *design.given]))
+    )
     phenotype_rows = len(design.basis) - len(make_design(len(genotypes), others).basis)
     reference = _reference(genotypes, structure, design)
     inflation = reference.inflation()

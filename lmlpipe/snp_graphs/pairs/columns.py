@@ -36,7 +36,7 @@ FIRST_COLUMNS = (
 # graph's SNPs. Models are sums of edges, with DD = 1, DR = 2, RD = 4 and RR = 8.
 PRIVATE_COLUMNS = [
     *("index_a", "index_b", "row_a", "row_b", "model", "not_estimable_bits"),
-    *("adjusted_model", "adjusted_not_estimable_bits", "inbred", "supported", "assay"),
+    *("adjusted_model", "adjusted_not_estimable_bits", "inbred", "supported", "assay", "departs"),
 ]
 
 
@@ -78,6 +78,7 @@ def conclude(columns: Columns, q: Mapping[str, Floats], searched: int) -> Column
     codes = verdicts(columns, searched)
     columns["verdict"] = text_array(list(Verdict)).take(to_arrow(codes))
     columns["finding"] = codes == list(Verdict).index(Verdict.PARTIAL)
+    columns["departs"] = codes > list(Verdict).index(Verdict.CHANCE)
     return {name: columns[name] for name in FIRST_COLUMNS.split() if name in columns} | columns
 
 

@@ -12,7 +12,7 @@ from lmlpipe.lml.three_by_three.search import ALL_EDGES
 from lmlpipe.snp_graphs.pairs.verdicts import is_partial
 from lmlpipe.stats.arrays import Floats, Integers
 
-RANKING_COLUMNS = ["finding", "adjusted_q", "neg_log10_adjusted_p", "neg_log10_pooled_p"]
+RANKING_COLUMNS = ["finding", "departs", "adjusted_q", "neg_log10_adjusted_p", "neg_log10_pooled_p"]
 # A vertex's edges, when its SNP is the first of the pair and when it is the second.
 EDGES_OF = {"D": (3, 5), "R": (12, 10)}
 
@@ -27,9 +27,12 @@ class ClearestModel:
 
 
 def best_first(pairs: Mapping[str, NDArray[Any]]) -> Integers:
-    """Findings, then by adjusted association where it is significant, then by the pooled one."""
+    """Findings; other departures from ordinary LD; then by adjusted association where it is
+    significant, and by the pooled one."""
     adjusted = np.where(pairs["adjusted_q"] < ALPHA, pairs["neg_log10_adjusted_p"], 0)
-    return np.lexsort((-pairs["neg_log10_pooled_p"], -adjusted, ~pairs["finding"]))
+    return np.lexsort(
+        (-pairs["neg_log10_pooled_p"], -adjusted, ~pairs["departs"], ~pairs["finding"])
+    )
 
 
 def clearest_partial_model(

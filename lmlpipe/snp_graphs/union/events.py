@@ -85,7 +85,7 @@ def _in_parts(
     parts = min(-(-int(present.sum()) // max(most, FEWEST_SNPS_AT_ONCE)), len(rows))
     if parts == 1:
         places = (np.cumsum(present) - 1)[rows // 2 - lowest]
-        yield test(lowest + np.flatnonzero(present), 2 * places + rows % 2)
+        yield test(lowest + np.flatnonzero(present), (2 * places + rows % 2).astype(np.int64))
         return
     for part in np.array_split(rows, min(parts + parts // 4 + 1, len(rows))):
         yield from _in_parts(test, part, most)

@@ -1,0 +1,38 @@
+"""A study with `phenotype.enabled: false`, run as users run it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.association.studies import bed_study
+from tests.snp_graphs.studies import partial, with_null_allele
+from tests.support import run_study
+
+
+@pytest.mark.slow
+def test_every_snp_of_a_region_is_graphed_given_the_groups(tmp_path):
+    rng, site = np.random.default_rng(1), np.arange(2000) % 2
+    genotypes = rng.binomial(2, 0.2 + 0.3 * site, (12, 2000))
+    genotypes[3:5], genotypes[7:9] = (
+        partial(rng, 1, 2000, "DR+RR"),
+        with_null_allele(rng, 2000, 0.2),
+    )
+    bim = {"chromosome": ["1"] * 10 + ["2"] * 2}
+    study = bed_study(
+        tmp_path, genotypes, np.full(2000, np.nan), {"site": site}, bim, groups="site"
+    )
+    study["phenotype"] = {key: study["phenotype"][key] for key in ("path", "groups")}
+    study["phenotype"]["enabled"] = False
+    run = run_study(tmp_path, study | {"qc": {"regions": [1]}, "union": {"sets": [["v3", "v4"]]}})
+
+    assert run.table("snps.tsv").snp.tolist() == [f"v{snp}" for snp in (*range(8), 9)]
+    assert "Hardy-Weinberg" in run.table("excluded.tsv").set_index("id").reason["v8"]
+    assert run.table("null_alleles.tsv")[["snp", "tag"]].values.tolist() == [["v8", "v7"]]
+    pairs = run.table("pairs.tsv")
+    assert len(pairs) == 15 and "pooling" in pairs.verdict[0]
+    assert pd.read_parquet(run.outdir / "pairs.parquet").verdict.tolist() == pairs.verdict.tolist()
+    (found,) = run.table("pairs_beyond_ld.tsv").itertuples()
+    assert (found.snp_a, found.snp_b, found.finding) == ("v3", "v4", True)
+    assert len(run.table("sets.tsv")) == 1
+    assert not {"association.parquet", "signals.tsv"} & {it.name for it in run.outdir.iterdir()}
+    assert "one partial association among 15 pairs" in " ".join(run.text.split())
