@@ -1,7 +1,8 @@
 """The search of pairs on real genotypes: its errors, what its screen loses, and its power.
 
-python -m validation.epistasis [errors] [losses] [boost] [edges] [exposures]
+python -m validation.epistasis [errors] [losses] [boost] [edges] [exposures] [sizes]
 
+The variables TRAITS and SNPS set how many traits and about how many SNPs the real data get.
 It needs plink1.9, the examples of gemma-doc, and 1kg_thinned in the tests' data folder.
 """
 
@@ -24,21 +25,27 @@ import lmlpipe
 from lmlpipe.association.in_memory import config_of, scan_trait
 from lmlpipe.epistasis.plan import ALPHA, Plan
 from lmlpipe.epistasis.search import Search
+from lmlpipe.model.families.gaussian import Gaussian, normal_scores
+from lmlpipe.model.families.multinomial import Multinomial
+from lmlpipe.model.fit import Fit
 from lmlpipe.samples.from_values import trait_of
 from lmlpipe.samples.variables import Variable
 from lmlpipe.signals.interactions import InteractionModel
 from lmlpipe.signals.scanned import SNP_COLUMNS, Scanned
+from lmlpipe.stats.basis import extend_basis, intercept
+from tests.signals.studies import terms_of
 from tests.structure.cohorts import cohort, draw, genotypes_of, with_missing
 from tests.support import SHARED
 from validation.marks import Result, run_checks
 
 GEMMA = Path(os.environ.get("GEMMA_EXAMPLES", "/usr/share/doc/gemma/example"))
 TRAITS = int(os.environ.get("TRAITS", "10"))
+SNPS = int(os.environ.get("SNPS", "2500"))
 Random = np.random.Generator
 
 
 def real(name: str) -> tuple[np.ndarray, pd.DataFrame]:
-    """Calls and their map. Of HLC's SNPs, runs of 30 are kept, so that their LD stays."""
+    """Calls and their map: runs of 20 SNPs, so that their LD stays, and every other mouse."""
     with tempfile.TemporaryDirectory() as folder:
         bed = SHARED / "data/1kg_thinned/1kg.bed" if name == "1kg" else Path(folder, "own.bed")
         for suffix in (".bed", ".bim", ".fam") if name != "1kg" else ():
@@ -47,8 +54,8 @@ def real(name: str) -> tuple[np.ndarray, pd.DataFrame]:
         genotypes = lmlpipe.Genotypes.open(bed)
         snps = genotypes.variants.to_pandas()
         snps = snps[snps["excluded"].isna() & ~snps["females_only"]]
-        snps = snps[np.arange(len(snps)) % 900 < 30] if name == "HLC" else snps
-        calls = genotypes.to_array(snps)
+        snps = snps[np.arange(len(snps)) % (20 * max(len(snps) // SNPS, 1)) < 20]
+        calls = genotypes.to_array(snps)[:: 2 if "mouse" in name else 1]
     varied = calls.std(axis=0) > 0.15
     return calls[:, varied], snps.loc[varied, ["snp", "chromosome", "position"]].astype(
         {"chromosome": str}
@@ -126,13 +133,13 @@ def losses() -> Iterator[Result]:
     lost = found = 0
     for name in "mouse_hs1940", "1kg":
         calls, snps = real(name)
-        common = np.flatnonzero(calls.std(axis=0) > 0.55)
-        for (kind, scale), missing in product(KINDS.items(), (0, 0.08)):
+        common = np.flatnonzero(calls.std(axis=0) > 0.62)
+        for (kind, scale), missing in product(KINDS.items(), (0, 0.01, 0.08)):
             random = np.random.default_rng([len(kind), int(100 * missing)])
-            planted = np.sort(random.choice(common, (12, 2), replace=False), axis=1)
-            age, size = random.normal(size=len(calls)), (15 if "case" in kind else 9)
+            planted = np.sort(random.choice(common, (6, 2), replace=False), axis=1)
+            age, size = random.normal(size=len(calls)), (22 if "case" in kind else 9)
             edges = [edge(calls, *it, random.choice(["DD", "DR", "RR"])) for it in planted]
-            effects = random.choice([-size, size], 12) / len(calls) ** 0.5
+            effects = random.choice([-size, size], 6) / len(calls) ** 0.5
             y = standard(
                 effects @ standard(np.array(edges).T).T + polygenic(random, calls) + age / 2
             )
@@ -142,7 +149,7 @@ def losses() -> Iterator[Result]:
             rows = pd.Index(search.scanned.snps["snp"]).get_indexer(
                 snps["snp"].iloc[planted.ravel()]
             )
-            shifts = np.array([*product(range(-2, 3), repeat=2)])
+            shifts = np.array([*product(range(-3, 4), repeat=2)])
             near = (rows.reshape(-1, 1, 2) + shifts).reshape(-1, 2).clip(0, search.plan.leading - 1)
             exact = {(a, b) for a, b in near.tolist() if a < b and search.test(a, b).finding}
             lost, found = lost + len(exact - survivors), found + len(exact)
@@ -217,7 +224,31 @@ def exposures() -> Iterator[Result]:
     yield "ancestry's effects under 0.05 with smoking", np.mean(np.greater(tails, 1.301)), 0, 0.09
 
 
+def sizes() -> Iterator[Result]:
+    """Single tests, beside a recessive and an overdominant effect and one of the exposure."""
+    random = np.random.default_rng(1)
+    for kind, (n, frequency) in product(
+        ("binary", "normal", "skewed"), ((2000, 0.35), (400, 0.15))
+    ):
+        tails = []
+        for _ in range(1000):
+            calls, exposed = random.binomial(2, frequency, (2, n)), 1.0 * (random.random(n) < 0.3)
+            mean = 1.5 * (calls[0] == 2) + 1.0 * (calls[1] == 1) + 0.7 * exposed
+            y = mean + (random.lognormal(size=n) if kind == "skewed" else random.normal(size=n))
+            family = Gaussian(normal_scores(y), y) if kind == "skewed" else Gaussian(y)
+            if kind == "binary":
+                family = Multinomial(1.0 * (random.random(n) < expit(mean - 2)))
+            basis = extend_basis(intercept(n), [exposed, 1.0 * (calls[1] == 1)])
+            model, snps = InteractionModel(Fit.of(family, basis), basis[:1]), terms_of(calls)
+            exposure = model.with_exposure(snps[0], Variable("exposed", exposed), "codominant")
+            tails.append([it.whole.neg_log10_p for it in (model.with_snp(*snps), exposure)])
+        for what, own in zip(("two SNPs", "exposure"), np.transpose(tails), strict=True):
+            for level, most in (0.05, 0.07), (0.005, 0.012):
+                about = f"{kind}, n = {n}, MAF {frequency}, {what}: under {level}"
+                yield about, np.mean(own > -np.log10(level)), 0, most
+
+
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    checks = {it.__name__: it for it in (errors, losses, boost, edges, exposures)}
+    checks = {it.__name__: it for it in (errors, losses, boost, edges, exposures, sizes)}
     run_checks(*(checks[name] for name in sys.argv[1:] or checks))

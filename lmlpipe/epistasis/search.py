@@ -21,7 +21,7 @@ from lmlpipe.epistasis.screen import SURVIVOR, Screen
 from lmlpipe.model.fit import Fit
 from lmlpipe.settings.signals import Interactions
 from lmlpipe.signals.coding import centred
-from lmlpipe.signals.interactions import Interaction, InteractionModel, products
+from lmlpipe.signals.interactions import Interaction, PairTests, products
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.stats.arrays import Floats, Integers, Records
 from lmlpipe.stats.basis import residuals
@@ -118,9 +118,7 @@ class Search:
 
     def test(self, a: int, b: int) -> Lead:
         """The exact test, which is that of `interactions.tsv`."""
-        pair = self.calls.take(np.array([a, b]))
-        model = self._models[bool(pair.snps["females_only"].any())]
-        found = model.with_snp(*pair.terms().astype(float))
+        found = self._tests(a, b)
         expected = self.plan.pairs * 10 ** -self._tail(found)
         return Lead(int(a), int(b), found, expected, expected < 1 and self._linked(a, b))
 
@@ -129,18 +127,16 @@ class Search:
         return pair_neg_log10_p(found.whole.neg_log10_p, edges)
 
     @cached_property
-    def _models(self) -> dict[bool, InteractionModel]:
-        kinds = {False, bool(self.calls.snps["females_only"].any())}
-        return {on_x: InteractionModel.of(self.scanned.null, on_x=on_x) for on_x in kinds}
+    def _tests(self) -> PairTests:
+        return PairTests(self.scanned)
 
     @cached_property
     def _fit(self) -> Fit:
         """Given the scan's leads and how their effects differ by ancestry, which would pass."""
-        model = self._models[False]
-        terms, samples = self.scanned.terms(self.signals[:MOST_SIGNALS]), len(model.fit.rows)
-        by_ancestry = products(centred(terms), model.ancestry[1:ANCESTRY_TERMS])
-        columns = np.vstack([_filled(terms.reshape(-1, samples)), by_ancestry])
-        return model.fit.given(columns[: int(model.fit.family.informative / SAMPLES_A_COLUMN)])
+        fit, ancestry = self._tests.fit(False), self._tests.ancestry(0)[1:ANCESTRY_TERMS]
+        terms = self.scanned.terms(self.signals[:MOST_SIGNALS])
+        columns = [_filled(terms.reshape(-1, len(fit.rows))), products(centred(terms), ancestry)]
+        return fit.given(np.vstack(columns)[: int(fit.family.informative / SAMPLES_A_COLUMN)])
 
     def _screen(self, patterns: Sequence[Floats]) -> Screen:
         fit = self._fit.given(np.array(patterns))
@@ -170,10 +166,9 @@ class Search:
         """An interaction correlates two SNPs among the cases; LD does so in the controls too."""
         if (names := self.scanned.snps["chromosome"]).iat[a] != names.iat[b]:
             return False
-        model = self._models[False]
         counts = centred(self.scanned.terms([a, b]))
-        one, other = (residuals(it, model.ancestry) for it in counts)
-        lower = model.fit.residuals[0] < 0
+        one, other = (residuals(it, self._tests.ancestry(a)) for it in counts)
+        lower = self._tests.fit(False).residuals[0] < 0
         whole, half = _correlation_z(one, other), _correlation_z(one[lower], other[lower])
         return a == b or (abs(whole) > IN_LD and half * math.copysign(1, whole) > IN_LD_IN_HALF)
 

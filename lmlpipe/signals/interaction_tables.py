@@ -13,7 +13,7 @@ from lmlpipe.samples.variables import Variable
 from lmlpipe.settings.signals import Interactions as Settings
 from lmlpipe.signals import bayes, tables
 from lmlpipe.signals.conditional import mode_probabilities
-from lmlpipe.signals.interactions import ALPHA, Interaction, InteractionModel, holm
+from lmlpipe.signals.interactions import ALPHA, Interaction, InteractionModel, PairTests, holm
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.signals.tables import table
 from lmlpipe.stats.arrays import Floats
@@ -68,11 +68,10 @@ def _pairs(scanned: Scanned, snps: pd.DataFrame) -> Iterator[Row]:
     if len(snps) < 2:
         return
     rows = snps.index.to_numpy()
-    terms, on_x = scanned.terms(rows), scanned.locations["females_only"][rows]
-    models = {it: InteractionModel.of(scanned.null, on_x=it) for it in set(on_x.tolist())}
+    test = PairTests(scanned)
     names, loci = scanned.snps["snp"].to_numpy()[rows], snps["locus"].to_numpy()
     for a, b in combinations(range(len(rows)), 2):
-        found = models[on_x[a] or on_x[b]].with_snp(terms[a], terms[b])
+        found = test(rows[a], rows[b])
         row = {
             "a": names[a],
             "b": names[b],

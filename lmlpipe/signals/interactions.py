@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import combinations
 from typing import Any
 
@@ -22,6 +23,7 @@ from lmlpipe.model.score import Hypothesis, Test
 from lmlpipe.model.variances import fitted_variances, variances_differ
 from lmlpipe.samples.variables import Variable
 from lmlpipe.signals.coding import coded
+from lmlpipe.signals.scanned import Scanned
 from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.stats.basis import extend_basis, intercept, orthonormal
 from lmlpipe.stats.tails import chi_squared_tail
@@ -31,6 +33,8 @@ ALPHA = 0.05
 REST_ALPHA = 0.01
 # An exposure of which ancestry and groups leave less than this share is itself the ancestry.
 ANCESTRY_LEAVES = 0.1
+# Later components are mostly families, which predict every SNP, and would cost a pair its power.
+PAIR_COMPONENTS = 10
 # Bending the scale makes an interaction whose chi-squared is about n times the two factors' R².
 NEGLIGIBLE_BEND = 0.25
 EXPOSED_GENOTYPES = {
@@ -64,24 +68,27 @@ class Interaction:
 
 @dataclass(frozen=True)
 class InteractionModel:
-    """`ancestry` is a basis of the components and groups that the `fit` is adjusted for."""
+    """Attributes:
+    ancestry: a basis of the components and groups that may predict the first factor.
+    second_ancestry: those for a second SNP, which lack its own chromosome.
+    """
 
     fit: Fit
     ancestry: Floats
+    second_ancestry: Floats | None = None
 
     @classmethod
     def of(
         cls, null: NullModel, chromosome: str = "", on_x: bool = False, apart: str = ""
     ) -> InteractionModel:
-        """With no chromosome left out, the fit serves any pair. It lacks the covariate `apart`."""
-        trait, fit = null.trait, null.without(chromosome, on_x)
-        rows = [*null.covariates(null.key(chromosome, on_x))]
-        if trait.groups and null.description.groups_adjusted and trait.groups.name != apart:
-            rows += [*indicators(trait.groups)]
+        """For a SNP and exposures. The model lacks the covariate or the groups named `apart`."""
+        trait, key = null.trait, null.key(chromosome, on_x)
+        fit, ancestry = null.fit(key), _ancestry(null, key, null.description.components, apart)
         if apart in [it.name for it in (*trait.covariates, trait.groups) if it]:
             others = replace(trait, covariates=[it for it in trait.covariates if it.name != apart])
-            fit = replace(fit, design=extend_basis(covariate_basis(others)[0], rows), start=None)
-        return cls(fit, extend_basis(intercept(len(fit.rows)), rows))
+            design = extend_basis(covariate_basis(others)[0], ancestry[1:])
+            fit = replace(fit, design=design, start=None)
+        return cls(fit, ancestry)
 
     def with_snp(self, a: Floats, b: Floats) -> Interaction:
         """The four products of the SNPs' vertices: D is two wild alleles, and R two mutant ones."""
@@ -193,20 +200,46 @@ class InteractionModel:
         An effect that differs by ancestry mimics an interaction with anything that does so too
         (Keller 2014). Of all products with components and groups, only these can confound.
         """
-        if len(self.ancestry) == 1 or not known.any():
+        exposure = self.second_ancestry is None
+        if (exposure and len(self.ancestry) == 1) or not known.any():
             return first[:0]
-        space = orthonormal(self.ancestry[:, known])
-        centred = [
-            it[:, known] - it[:, known].mean(axis=1, keepdims=True) for it in (first, second)
-        ]
-        one, other = (it @ space.T @ space for it in centred)
-        if np.square(other).sum() >= (1 - ANCESTRY_LEAVES) * np.square(centred[1]).sum():
+        centred = [it[:, known] - it[:, known].mean(1, keepdims=True) for it in (first, second)]
+        bases = self.ancestry, self.ancestry if exposure else self.second_ancestry
+        spaces = (orthonormal(np.asarray(it)[:, known]) for it in bases)
+        one, other = (it @ space.T @ space for it, space in zip(centred, spaces, strict=True))
+        if exposure and np.sum(other**2) >= (1 - ANCESTRY_LEAVES) * np.sum(centred[1] ** 2):
             return first[:0]
         # Centred, so that the factors' own effects are those at the average ancestry.
         pairs = (centred[0], other), (one, centred[1]), (one, other)
         columns = np.zeros((3 * len(first) * len(second), len(known)))
         columns[:, known] = np.vstack([products(*it) for it in pairs])
         return columns[columns.std(axis=1) > 1e-9]
+
+
+class PairTests:
+    """The test of any two rows of a scan, under the model of the whole genome."""
+
+    def __init__(self, scanned: Scanned) -> None:
+        null, self._scanned = scanned.null, scanned
+        self.fit = cache(lambda on_x: null.without(on_x=on_x))
+        self._ancestry = cache(lambda key: _ancestry(null, key, PAIR_COMPONENTS))
+
+    def __call__(self, a: int, b: int) -> Interaction:
+        fit = self.fit(bool(self._scanned.locations["females_only"][[a, b]].any()))
+        model = InteractionModel(fit, self.ancestry(a), self.ancestry(b))
+        return model.with_snp(*self._scanned.terms([a, b]))
+
+    def ancestry(self, row: int) -> Floats:
+        return self._ancestry(self._scanned.key(row))
+
+
+def _ancestry(null: NullModel, key: int, components: int, apart: str = "") -> Floats:
+    """A basis of so many components, any heterozygosity and sex, and the groups."""
+    own, said, groups = null.covariates(key), null.description, null.trait.groups
+    rows = [*own[: min(components, said.components)], *own[said.components :]]
+    if groups and said.groups_adjusted and groups.name != apart:
+        rows += [*indicators(groups)]
+    return extend_basis(intercept(own.shape[1]), rows)
 
 
 def vertices(snp: Floats) -> Floats:

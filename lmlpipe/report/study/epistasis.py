@@ -179,7 +179,7 @@ def _panel(searched: _Searched, pair: Pair) -> list[Block]:
         sides = [results.level(levels[1]) if len(levels) == 2 else "Higher levels"]
         sides.append(results.level(levels[0]))
     if len(levels) == 2:
-        what = f"The share that is {sides[0]}"
+        what = f"The share with the level {quoted(levels[1])}"
     caption = f"{what} by the two genotypes (samples); not adjusted."
     graphs = {
         "snps": [pair["snp_a"], pair["snp_b"]],

@@ -210,4 +210,7 @@ function drawPlotsIn(part) {
 }
 
 document.addEventListener("panel-opened", (event) => drawPlotsIn(event.target));
+addEventListener("DOMContentLoaded", () => {
+  for (const figure of document.querySelectorAll(".plot:not(.deck .plot)")) if (!figure.view) drawPlot(figure);
+});
 addEventListener("beforeprint", () => document.querySelectorAll("article.printed").forEach(drawPlotsIn));
