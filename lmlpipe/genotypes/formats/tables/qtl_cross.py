@@ -39,7 +39,8 @@ def _is_rotated(table: Table) -> bool:
     if len(table.names) < 5 or not table.names[0] or any(table.names[1:3]):
         return False
     places = [place for place in zip(table.top(1), table.top(2), strict=True) if any(place)]
-    return bool(places) and all(on and PLAIN_NUMBER.fullmatch(at) for on, at in places)
+    numbers = sum(bool(on and PLAIN_NUMBER.fullmatch(at.replace(",", "."))) for on, at in places)
+    return 2 * numbers > len(places)
 
 
 def _markers(table: Table) -> list[Field]:
@@ -89,8 +90,12 @@ def _read(table: Table, scratch: Path) -> Grid:
 def _read_rotated(table: Table, scratch: Path) -> Grid:
     vocabulary, sites, positions, lines = Vocabulary(table.read_cell), [], [], []
     columns: list[list[str]] = []
+    width = len(table.names)
+    while not (table.names[width - 1] or any(table.top(width - 1))):
+        width -= 1
     with scratch.open("wb") as file:
-        for line, (name, on, at, *cells) in chain([(1, table.names)], table.rows()):
+        for line, row in chain([(1, table.names)], table.rows()):
+            name, on, at, *cells = row[:width]
             if on:
                 file.write(vocabulary.encode(cells).data)
                 sites.append(Site(Variant(name, on, 0, "", "")))

@@ -1,0 +1,81 @@
+"""Scans of imputed genotypes from each format, against PLINK 2 and plain regressions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+
+import lmlpipe
+from tests.genotypes.formats import run
+from tests.genotypes.imputed import FORMATS, Imputed
+
+STUDY = Imputed.random(5, samples=400, snps=8)
+RANDOM = np.random.default_rng(5)
+SHEET = pd.DataFrame(RANDOM.normal(size=(400, 2)), pd.Index(STUDY.ids, name="IID"), ["c1", "c2"])
+LIABILITY = 0.5 * SHEET.c1 + np.nan_to_num(STUDY.dosages[[0, 1, 4]]).sum(axis=0)
+SHEET["amount"] = LIABILITY + RANDOM.normal(size=400)
+SHEET["status"] = 1 + (SHEET.amount > SHEET.amount.median())
+# The terms of each model, for WW, WM and MM.
+MODELS = {
+    "codominant": [[0, 0], [1, 0], [0, 1]],
+    "dominant": [[0], [1], [1]],
+    "recessive": [[0], [0], [1]],
+    "overdominant": [[0], [1], [0]],
+}
+
+
+def scan(path, trait):
+    qc = {"min_call_rate": 0, "min_sample_call_rate": 0, "min_hwe_p": 0}
+    genotypes, covariates = lmlpipe.Genotypes.open(path), SHEET[["c1", "c2"]]
+    return lmlpipe.scan(genotypes, SHEET[trait], covariates, transform="none", qc=qc)
+
+
+@pytest.fixture(scope="module")
+def plink(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plink")
+    SHEET.to_csv(sheet := folder / "sheet.tsv", sep="\t")
+    files = ["--vcf", STUDY.vcf(folder, "DS"), "dosage=DS", "--pheno", sheet, "--covar", sheet]
+    columns = ["--pheno-name", "amount", "status", "--covar-name", "c1", "c2"]
+    run("plink2", *files, *columns, "--glm", "omit-ref", "hide-covar", "--out", folder / "out")
+    return {
+        trait: pd.read_csv(next(folder.glob(f"out.{trait}.glm.*")), sep="\t")
+        for trait in ("amount", "status")
+    }
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_quantitative_trait(tmp_path, plink, name):
+    writer, is_rich, _ = FORMATS[name]
+    ours, theirs = scan(writer(STUDY, tmp_path), "amount"), plink["amount"]
+    is_alt = ours.mutant.isin(["G", "B"])
+    assert ours.n.tolist() == theirs.OBS_CT.tolist()
+    np.testing.assert_allclose(ours.beta_additive * (2 * is_alt - 1), theirs.BETA, atol=1e-4)
+    np.testing.assert_allclose(ours.se_additive, theirs.SE, rtol=2e-4)
+    np.testing.assert_allclose(ours.neg_log10_p_additive, -np.log10(theirs.P), 2e-4, 1e-3)
+
+    for snp, chances in enumerate(STUDY.genotypes if is_rich else STUDY.beside_dosages):
+        known = ~np.isnan(chances[:, 0])
+        own, base = (
+            chances[known, :: 1 if is_alt[snp] else -1],
+            sm.add_constant(SHEET[known].values[:, :2]),
+        )
+        null = sm.OLS(SHEET.amount[known].values, base).fit()
+        for model, coding in MODELS.items():
+            fit = sm.OLS(null.model.endog, np.column_stack([base, own @ coding])).fit()
+            expected = -np.log10(fit.compare_f_test(null)[1])
+            assert ours[f"neg_log10_p_{model}"][snp] == pytest.approx(expected, 1e-3, 1e-3)
+
+
+@pytest.mark.parametrize("name", ["GP", "pgen"])
+def test_the_odds_ratios_of_hits(tmp_path, plink, name):
+    ours, theirs = scan(FORMATS[name][0](STUDY, tmp_path), "status"), plink["status"]
+    hits = theirs.P < 1e-4
+    assert hits.sum() == 3
+    ratios = ours.odds_ratio_additive ** np.where(ours.mutant == "G", 1, -1)
+    np.testing.assert_allclose(ratios[hits], theirs.OR[hits], rtol=1e-3)
+    np.testing.assert_allclose(ratios, theirs.OR, rtol=0.01)
+    # At one of these, PLINK's standard error is 2% from that of the converged fit.
+    for snp in np.flatnonzero(hits):
+        design = sm.add_constant(SHEET[["c1", "c2"]].assign(dosage=STUDY.dosages[snp]))
+        fit = sm.Logit(SHEET.status - 1, design, missing="drop").fit(disp=False)
+        assert ours.se_additive[snp] == pytest.approx(fit.bse["dosage"], rel=1e-4)
