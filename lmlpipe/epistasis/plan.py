@@ -14,9 +14,12 @@ from lmlpipe.stats.arrays import Floats, Integers
 ALPHA = 0.05
 # Of a pair's share of ALPHA, half goes to the test of all four edges and an eighth to each edge.
 WHOLE_SHARE, EDGE_SHARE = 1 / 2, 1 / 8
-MOST_SNPS, MOST_SURVIVORS = 2_000_000, 1_000_000
+MOST_SNPS, MOST_SURVIVORS, MOST_LEADS = 2_000_000, 1_000_000, 100
+SURVIVOR = np.dtype([("a", np.int64), ("b", np.int64), ("strength", np.float64)])
 # What a pair costs with AVX2, for itself and for each sample; `auto` searches all that are cheap.
 SECONDS_A_PAIR, SECONDS_A_SAMPLE, CHEAP_SECONDS = 4e-9, 1e-11, 10
+# A screen that multiplies numbers in place of bits takes this many times the time and memory.
+DENSE = 16
 UNITS = (3600, "h"), (60, "min"), (1, "s")
 # A block of SNPs stays in memory, at three bits a call, while the later SNPs stream past it.
 CALLS_A_BLOCK, MOST_SNPS_A_BLOCK, SNPS_A_TILE = 5e8, 16_384, 512
@@ -35,15 +38,17 @@ class Tile(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """Each of the first `leading` rows of `order` is paired with every later one."""
+    """The first `leading` rows of `order` are paired with all later ones, less `skipped` pairs."""
 
     order: Integers
     leading: int
     samples: int
+    dense: bool = False
+    skipped: int = 0
 
     @property
     def pairs(self) -> int:
-        return self.leading * (2 * len(self.order) - self.leading - 1) // 2
+        return self.leading * (2 * len(self.order) - self.leading - 1) // 2 - self.skipped
 
     @property
     def is_exhaustive(self) -> bool:
@@ -52,12 +57,16 @@ class Plan:
     @property
     def seconds(self) -> float:
         """An estimate of the screen's CPU time."""
-        return self.pairs * (SECONDS_A_PAIR + SECONDS_A_SAMPLE * self.samples)
+        return self.pairs * (SECONDS_A_PAIR + SECONDS_A_SAMPLE * self._load)
 
     @property
     def cost(self) -> str:
         size, unit = next((it for it in UNITS if self.seconds >= 2 * it[0]), UNITS[-1])
         return f"{self.pairs:,} pairs (up to {math.ceil(self.seconds / size)} CPU {unit})"
+
+    @property
+    def _load(self) -> int:
+        return self.samples * (DENSE if self.dense else 1)
 
     def statistics(self) -> tuple[float, float]:
         """The chi-squared that makes a finding: of one edge, and of all four."""
@@ -69,7 +78,7 @@ class Plan:
 
     def tiles(self, shard: int = 0, shards: int = 1) -> list[Tile]:
         """One shard's. Their borders do not depend on the number of shards."""
-        size = SNPS_A_TILE * max(1, int(CALLS_A_BLOCK / self.samples) // SNPS_A_TILE)
+        size = SNPS_A_TILE * max(1, int(CALLS_A_BLOCK / self._load) // SNPS_A_TILE)
         tiles = [
             Tile(first, second)
             for first in shard_chunks(self.leading, min(size, MOST_SNPS_A_BLOCK))
@@ -92,15 +101,15 @@ def pair_neg_log10_p(whole: float, edges: Floats) -> float:
     return float(np.fmax.reduce(tails, initial=0))
 
 
-def plan_search(pairs: str, snps: int, samples: int, leads: Integers) -> Plan:
+def plan_search(pairs: str, snps: int, samples: int, leads: Integers, dense: bool = False) -> Plan:
     """For the setting `interactions.pairs`. `leads` are rows of the `snps` that were tested."""
-    everything = Plan(np.arange(snps), snps, samples)
+    everything = Plan(np.arange(snps), snps, samples, dense)
     if pairs == "all":
         refuse_too_many(snps)
     if pairs == "all" or (pairs == "auto" and everything.seconds <= CHEAP_SECONDS):
         return everything
     leads = np.sort(leads[: 0 if pairs == "none" else len(leads)])
-    return Plan(np.r_[leads, np.delete(everything.order, leads)], len(leads), samples)
+    return Plan(np.r_[leads, np.delete(everything.order, leads)], len(leads), samples, dense)
 
 
 def refuse_too_many(snps: int) -> None:

@@ -13,10 +13,9 @@ from lmlpipe.compute.progress import progress
 from lmlpipe.epistasis import kernels
 from lmlpipe.epistasis.kernels import LANES, Bits, Rule
 from lmlpipe.epistasis.layout import lay_out
-from lmlpipe.epistasis.plan import MOST_SURVIVORS, Plan, Tile
+from lmlpipe.epistasis.plan import MOST_SURVIVORS, SURVIVOR, Plan, Tile
 from lmlpipe.stats.arrays import Floats, Integers, Records, Singles
 
-SURVIVOR = np.dtype([("a", np.int64), ("b", np.int64), ("strength", np.float64)])
 # The shares of a finding's statistic that a pair must reach in the bound, and then in its score.
 # The rest allows for the rounding, and for what covariates and relatives do to one pair's variance.
 BOUND_SHARE, SCORE_SHARE = 0.6, 0.7

@@ -11,13 +11,15 @@ import pandas as pd
 from lmlpipe.association.calls import Calls
 from lmlpipe.epistasis.plan import (
     ALPHA,
+    MOST_LEADS,
     MOST_SURVIVORS,
+    SURVIVOR,
     Plan,
     pair_neg_log10_p,
     plan_search,
     too_many_survivors,
 )
-from lmlpipe.epistasis.screen import SURVIVOR, Screen
+from lmlpipe.epistasis.screen import Screen
 from lmlpipe.model.fit import Fit
 from lmlpipe.settings.signals import Interactions
 from lmlpipe.signals.coding import centred
@@ -26,7 +28,7 @@ from lmlpipe.signals.scanned import Scanned
 from lmlpipe.stats.arrays import Floats, Integers, Records
 from lmlpipe.stats.basis import residuals
 
-MOST_LEADS, MOST_TESTS = 100, 5000
+MOST_TESTS = 5000
 MOST_SIGNALS, ANCESTRY_TERMS, SAMPLES_A_COLUMN = 30, 4, 20
 # Of the pairs that one explains, so many of the strongest are tested for the best.
 RIVALS = 8

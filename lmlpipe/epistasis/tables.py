@@ -1,18 +1,20 @@
 """The tables of a search; docs/epistasis.md says what the columns mean."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lmlpipe.epistasis.plan import Plan, TooManySurvivorsError
-from lmlpipe.epistasis.search import MOST_LEADS, Lead, Search
+from lmlpipe.epistasis.plan import MOST_LEADS, TooManySurvivorsError
+from lmlpipe.epistasis.search import Search
+from lmlpipe.epistasis.unlinked import UnlinkedSearch
 from lmlpipe.lml.three_by_three.search import MODELS, NO_MODEL, select_models
 from lmlpipe.signals.tables import EDGE_COLUMNS, FLAG, REAL, TEXT, WHOLE, table
-from lmlpipe.stats.arrays import Counts, Flags, Records
+from lmlpipe.stats.arrays import Counts, Flags, Floats, Records
 
+Row = dict[str, Any]
 ENDS = {"chromosome": TEXT, "position": WHOLE, "wild": TEXT, "mutant": TEXT}
 PAIRS = {
     "snp_a": TEXT,
@@ -21,88 +23,88 @@ PAIRS = {
     **{"n": WHOLE, "df": WHOLE, "neg_log10_p": REAL, "test": TEXT, "corrected_p": REAL},
     **{"finding": FLAG, "linked": FLAG, "edges": TEXT},
     **EDGE_COLUMNS,
-    **{"missing_in_cases": TEXT, "missing_in_controls": TEXT},
 }
-CELLS = {
-    **dict.fromkeys(["snp_a", "snp_b", "genotype_a", "genotype_b"], TEXT),
-    **{"n": WHOLE, "mean": REAL},
-}
-# Copies of the mutant allele along an axis of a graph's table.
+CELLS = dict.fromkeys(["snp_a", "snp_b", "genotype_a", "genotype_b"], TEXT) | {"n": WHOLE}
+# The further columns of the two tables.
+WITH_A_TRAIT = {"missing_in_cases": TEXT, "missing_in_controls": TEXT}, {"mean": REAL}
+WITH_NO_TRAIT = {"r2": REAL, "cause": TEXT, "lacking": TEXT, "misplaced": TEXT}, {"expected": REAL}
+# Where 0, 1 and 2 copies of the mutant allele are along an axis of a graph's table.
 GRAPH_ORDER = np.array([1, 0, 2])
 
 
 @dataclass(frozen=True)
 class Found:
-    """`summary` says what was searched, and has the `notes`."""
+    """`summary` says what was searched, or `why_not`, and has the `notes`."""
 
     pairs: pd.DataFrame
     cells: pd.DataFrame
     summary: dict[str, Any]
 
 
-def not_searched(why: str, warn: bool) -> Found:
-    summary = {"pairs": 0, "why_not": why, "notes": [why] * warn}
-    return Found(table([], PAIRS), table([], CELLS), summary)
-
-
-def found_by(search: Search, survivors: Records, asked: bool = True) -> Found:
+def found_by(search: Search | UnlinkedSearch, survivors: Records, asked: bool = True) -> Found:
     """A search that nobody `asked` for gives a note in place of an error, and is not missed."""
-    if search.why_not:
-        return not_searched(search.why_not, asked)
+    plan, why_not, rows = search.plan, search.why_not, []
+    notes = [why_not] if why_not and asked else []
     try:
-        leads = sorted(search.leads(survivors), key=lambda lead: (lead.a, lead.b))
+        if not why_not and isinstance(search, Search):
+            rows = [*_of_trait(search, survivors)]
+        elif not why_not and isinstance(search, UnlinkedSearch):
+            rows = [*_of_unlinked(search, survivors)]
     except TooManySurvivorsError as error:
         if asked:
             raise
-        return not_searched(f"The search of pairs was given up. {error}", True)
-    trait, snps = search.scanned.null.trait, search.scanned.snps
+        notes = [why_not := f"The search of pairs was given up. {error}"]
+    if len(rows) == MOST_LEADS:
+        notes.append(f"Only the strongest {MOST_LEADS} pairs of the search are listed.")
+    snps = search.scanned.snps if isinstance(search, Search) else search.snps
+    pairs, cells = [], []
+    for row in sorted(rows, key=lambda it: (it["a"], it["b"])):
+        row |= {f"{it}_{end}": snps[it].iat[row[end]] for it in ("snp", *ENDS) for end in "ab"}
+        pairs.append(row)
+        for at, (a, b) in enumerate(np.ndindex(3, 3)):
+            genotypes = {"genotype_a": _genotype(row, "a", a), "genotype_b": _genotype(row, "b", b)}
+            cells.append(row | genotypes | {name: it[at] for name, it in row["cells"].items()})
+    summary = {"pairs": 0 if why_not else plan.pairs, "all": plan.is_exhaustive, "snps": len(snps)}
+    summary |= {"survivors": 0 if why_not else len(survivors)}
+    further = WITH_A_TRAIT if isinstance(search, Search) else WITH_NO_TRAIT
+    tables = table(pairs, PAIRS | further[0]), table(cells, CELLS | further[1])
+    return Found(*tables, summary | {"why_not": why_not, "notes": notes})
+
+
+def _of_trait(search: Search, survivors: Records) -> Iterator[Row]:
+    trait = search.scanned.null.trait
     values = trait.phenotype.values
     cases = values > (0 if trait.levels else np.median(values))
     cases = cases if cases.any() else values == values.max()
-    pairs, cells = [], []
-    for lead in leads:
+    for lead in search.leads(survivors):
         copies = search.scanned.calls([lead.a, lead.b])
-        ends: dict[str, Any] = {}
-        for end, row in ("a", lead.a), ("b", lead.b):
-            ends |= {f"{name}_{end}": snps[name].iat[row] for name in ("snp", *ENDS)}
-        pairs.append(ends | _figures(lead) | _graphs(copies, cases))
-        cells += [ends | it for it in cell_rows(copies, values, ends)]
-    note = f"Only the strongest {MOST_LEADS} interacting pairs are listed."
-    summary = summary_of(search.plan, len(survivors), [note] * (len(leads) == MOST_LEADS))
-    return Found(table(pairs, PAIRS), table(cells, CELLS), summary)
+        called = (copies >= 0).all(axis=0)
+        cells = 3 * copies[0, called] + copies[1, called]
+        sizes = np.bincount(cells, minlength=9)
+        means = np.bincount(cells, values[called], 9) / np.where(sizes, sizes, np.nan)
+        row = {"a": lead.a, "b": lead.b, "cells": {"n": sizes, "mean": means}}
+        row |= {"corrected_p": lead.expected, "finding": lead.finding, "linked": lead.linked}
+        yield row | lead.interaction.row() | _graphs(cells, cases[called])
 
 
-def summary_of(plan: Plan, survivors: int, notes: list[str]) -> dict[str, Any]:
-    searched = {"pairs": plan.pairs, "all": plan.is_exhaustive, "snps": len(plan.order)}
-    return searched | {"survivors": survivors, "notes": notes}
+def _of_unlinked(search: UnlinkedSearch, survivors: Records) -> Iterator[Row]:
+    for a, b in search.leads(survivors):
+        row = search.describe(a, b)
+        n, expected = (_reordered(row.pop(it)).ravel() for it in ("table", "expected"))
+        yield row | {"a": a, "b": b, "cells": {"n": n, "expected": expected}}
 
 
-def cell_rows(copies: Counts, values: Any, ends: dict[str, Any]) -> Sequence[dict[str, Any]]:
-    """The nine cells of (2, n) copies of the mutant alleles, from WW with WW to MM with MM."""
-    names = [
-        [
-            "/".join([ends[f"wild_{end}"]] * (2 - at) + [ends[f"mutant_{end}"]] * at)
-            for at in range(3)
-        ]
-        for end in "ab"
-    ]
-    rows = []
-    for a, b in np.ndindex(3, 3):
-        own = values[(copies[0] == a) & (copies[1] == b)]
-        figures = {"n": len(own), "mean": own.mean() if len(own) else np.nan}
-        rows.append({"genotype_a": names[0][a], "genotype_b": names[1][b]} | figures)
-    return rows
+def _genotype(row: Row, end: str, copies: int) -> str:
+    return "/".join([row[f"wild_{end}"]] * (2 - copies) + [row[f"mutant_{end}"]] * copies)
 
 
-def _figures(lead: Lead) -> dict[str, Any]:
-    verdict = {"corrected_p": min(lead.expected, 1), "finding": lead.finding, "linked": lead.linked}
-    return lead.interaction.row() | verdict
+def _reordered(tables: Any) -> Floats:
+    """From the order of copies to that of a graph's table, or back."""
+    return np.ascontiguousarray(tables[..., GRAPH_ORDER[:, None], GRAPH_ORDER], float)
 
 
-def _graphs(copies: Counts, cases: Flags) -> dict[str, str]:
+def _graphs(cells: Counts, cases: Flags) -> dict[str, str]:
     """The pooled search's missing edges, on each side of the trait."""
-    called = (copies >= 0).all(axis=0)
-    cells = 3 * GRAPH_ORDER[copies[0]] + GRAPH_ORDER[copies[1]]
-    tables = np.array([np.bincount(cells[called & side], minlength=9) for side in (cases, ~cases)])
-    models = [(*MODELS, NO_MODEL)[at] for at in select_models(tables.reshape(2, 3, 3) * 1.0).label]
-    return {"missing_in_cases": models[0], "missing_in_controls": models[1]}
+    tables = np.array([np.bincount(cells[side], minlength=9) for side in (cases, ~cases)])
+    labels = select_models(_reordered(tables.reshape(2, 3, 3))).label
+    return dict(zip(WITH_A_TRAIT[0], ((*MODELS, NO_MODEL)[at] for at in labels), strict=True))

@@ -32,15 +32,14 @@ def check_later_stages(job: Job) -> None:
         _check_haplotypes(names, genotypes)
     if config.union.max_distance and not genotypes.mapped:
         raise InputError("union.max_distance needs the SNPs' positions. Give genotypes.map.")
+    if config.interactions.pairs == "all":
+        refuse_too_many(genotypes.variants["excluded"].null_count)
     if trait.absent:
         return
 
     _check_selection(config.selection, genotypes, trait.outcomes)
     _check_snps("panel.snps", config.panel.snps, genotypes)
     read_exposures(config.interactions.with_, config.phenotype.missing, job.dataset, job.analysis)
-
-    if config.interactions.pairs == "all":
-        refuse_too_many(genotypes.variants["excluded"].null_count)
 
     cuts = {name_key(name): points for name, points in config.panel.cuts.items()}
     covariates = [covariate.name for covariate in trait.covariates]

@@ -76,13 +76,13 @@ class Sizing:
 
         return _retried(needs)
 
-    def screen_resources(self, all_pairs: bool, shards: int) -> Resources:
+    def screen_resources(self, all_pairs: bool, shards: int, has_trait: bool) -> Resources:
         """For the screen of pairs, whose time grows with the square of the variants."""
 
         def needs(wildcards: Any, input: Any) -> tuple[float, float]:
             samples, variants = self._shape()
             pairs = variants * (variants / 2 if all_pairs else 300)
-            minutes = pairs * samples / PAIRED_CALLS_A_MINUTE / shards
+            minutes = pairs * samples / PAIRED_CALLS_A_MINUTE / shards * (1 if has_trait else 16)
             return 2000 + MB_A_SAMPLE * samples + MB_A_VARIANT * variants, 30 + minutes
 
         return _retried(needs)

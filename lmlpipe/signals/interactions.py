@@ -6,7 +6,7 @@ A SNP is (2, samples): the probabilities of WM and of MM, with NaN where there i
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import combinations
@@ -104,18 +104,17 @@ class InteractionModel:
         scales = zip(*(it.tests(edges, alone) for it in fits), strict=True)
         parts = dict(zip(EDGES, map(_weakest, scales), strict=True))
 
-        def score(some: tuple[int, ...]) -> float:
-            return round(scores.test(Hypothesis(np.eye(4)[:, some])).statistic[0], 4)
+        def score(terms: Floats) -> float:
+            return float(scores.test(Hypothesis(terms.T)).statistic[0])
 
-        chosen = tuple(range(4))
-        for size in range(1, whole.df // fit.family.outcomes + 1):
-            # Where edges are the same test, as in inbred lines, the last names the rarer genotypes.
-            chosen = max(reversed([*combinations(range(4), size)]), key=score)
-            some = fit.test(edges[list(chosen)])
+        def explains(terms: Floats) -> bool:
+            some = fit.test(terms @ edges)
             rest = chi_squared_tail(whole.statistic - some.statistic, whole.df - some.df)
-            if not rest > -math.log10(REST_ALPHA):
-                break
-        return Interaction(whole, parts, "+".join(EDGES[at] for at in chosen))
+            return not rest > -math.log10(REST_ALPHA)
+
+        return Interaction(
+            whole, parts, fewest_edges(score, explains, whole.df // fit.family.outcomes)
+        )
 
     def with_exposure(
         self, snp: Floats, exposure: Variable, model: str, main: str = ""
@@ -240,6 +239,20 @@ def _ancestry(null: NullModel, key: int, components: int, apart: str = "") -> Fl
     if groups and said.groups_adjusted and groups.name != apart:
         rows += [*indicators(groups)]
     return extend_basis(intercept(own.shape[1]), rows)
+
+
+def fewest_edges(
+    score: Callable[[Floats], float], explains: Callable[[Floats], bool], df: int
+) -> str:
+    """The best by score that explain the whole. Both functions take rows of the identity."""
+    chosen = list(range(4))
+    for size in range(1, df + 1):
+        # Where edges are the same test, as in inbred lines, the last names the rarer genotypes.
+        subsets = map(list, reversed([*combinations(range(4), size)]))
+        chosen = max(subsets, key=lambda some: float(f"{score(np.eye(4)[some]):.5g}"))
+        if explains(np.eye(4)[chosen]):
+            break
+    return "+".join(EDGES[at] for at in chosen)
 
 
 def vertices(snp: Floats) -> Floats:

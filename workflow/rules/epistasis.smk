@@ -1,9 +1,11 @@
-SEARCH = ANALYSIS | {
+WITH_A_TRAIT = {
     "null_model": own("work/null_model.npz"),
     "association": own("association.parquet"),
     "locations": own("work/tested.npy"),
     "leads": own("work/leads.parquet"),
 }
+WITH_NO_TRAIT = {"snps": own("work/graph_snps.parquet"), "adjustment": own("work/adjustment.npz")}
+SEARCH = ANALYSIS | (WITH_A_TRAIT if HAS_TRAIT else WITH_NO_TRAIT)
 SEARCH_SETTINGS = ("interactions.pairs", "interactions.max_signals")
 ALL_PAIRS = study.config.interactions.pairs == "all"
 SCREEN_SHARDS = study.scatter(
@@ -23,7 +25,7 @@ rule pair_screen:
         study.environment
     threads: 8 if ALL_PAIRS else study.threads(4)
     resources:
-        **study.sizing.screen_resources(ALL_PAIRS, SCREEN_SHARDS),
+        **study.sizing.screen_resources(ALL_PAIRS, SCREEN_SHARDS, HAS_TRAIT),
     params:
         **study.step("pair_screen", *SEARCH_SETTINGS, checks=True, shards=SCREEN_SHARDS),
     shell:

@@ -64,6 +64,7 @@ rule graph_report:
         sets=own("work/sets.parquet"),
         sets_tsv=own("sets.tsv"),
         null_alleles=own("work/null_alleles.parquet"),
+        epistasis=own("work/epistasis"),
         graph_snps=own("work/graph_snps.parquet"),
         pairs=own("work/pairs.parquet"),
         by_group=own("work/pairs_by_group.parquet"),

@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from lmlpipe.epistasis.tables import Found, found_by
+from lmlpipe.epistasis.tables import found_by
 from lmlpipe.io.exports import write_json, write_tsv
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.pipeline.steps.pair_screen import search_of
@@ -15,11 +15,7 @@ log = logging.getLogger(__name__)
 def run(job: Job) -> None:
     survivors = np.concatenate([np.load(path) for path in job.inputs["survivors"]])
     asked = job.config.interactions.pairs in ("all", "signals")
-    write_found(job, found_by(search_of(job), survivors, asked))
-
-
-def write_found(job: Job, found: Found) -> None:
-    folder = job.outputs["folder"]
+    found, folder = found_by(search_of(job), survivors, asked), job.outputs["folder"]
     folder.mkdir()
     for name, table in ("pairs", found.pairs), ("cells", found.cells):
         table.to_parquet(folder / f"{name}.parquet")

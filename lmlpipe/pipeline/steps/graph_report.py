@@ -12,8 +12,16 @@ from lmlpipe.report.study.null_alleles import null_alleles_section
 from lmlpipe.report.study.pairs import union_section
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.summary import summary_section
+from lmlpipe.report.study.unlinked import unlinked_section
 
-SECTIONS = (input_section, union_section, fits_section, null_alleles_section, graph_methods_section)
+SECTIONS = (
+    input_section,
+    union_section,
+    fits_section,
+    null_alleles_section,
+    unlinked_section,
+    graph_methods_section,
+)
 
 
 def run(job: Job) -> None:

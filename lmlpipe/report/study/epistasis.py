@@ -19,6 +19,7 @@ INTRODUCTION = (
     "dominant version, D (two major alleles), and a recessive one, R (two minor alleles). The "
     "edges DD, DR, RD and RR say which versions act together."
 )
+CAPTION = "The best pair of each two loci. Chance alone gives up to one suggestive pair."
 KEY = {
     "p": "the test of all four edges together",
     "corrected p": "the better of that and the best single edge, allowing for the whole search",
@@ -28,7 +29,9 @@ KEY = {
 Pair = dict[Any, Any]
 
 
-class _Searched:
+class Searched:
+    """The search's tables, the findings first."""
+
     def __init__(self, results: Results) -> None:
         folder = results.files["epistasis"]
         self.results, self.summary = results, read_json(folder / "summary.json")
@@ -37,6 +40,10 @@ class _Searched:
         )
         self.cells = pd.read_parquet(folder / "cells.parquet")
         self.findings: list[Pair] = self.pairs[self.pairs["finding"]].to_dict("records")
+
+    def cells_of(self, pair: Pair) -> pd.DataFrame:
+        cells = self.cells
+        return cells[(cells["snp_a"] == pair["snp_a"]) & (cells["snp_b"] == pair["snp_b"])]
 
     @property
     def scope(self) -> str:
@@ -47,7 +54,7 @@ class _Searched:
 
 
 def epistasis_findings(results: Results) -> list[str]:
-    searched = _Searched(results)
+    searched = Searched(results)
     if not searched.summary["pairs"]:
         return []
     found, linked = searched.findings, int(searched.pairs["linked"].sum())
@@ -64,14 +71,14 @@ def epistasis_findings(results: Results) -> list[str]:
 
 
 def epistasis_headline(results: Results) -> Iterator[str]:
-    if found := _Searched(results).findings:
+    if found := Searched(results).findings:
         names = listed([f"{it['snp_a']} with {it['snp_b']}" for it in found], MOST_NAMED)
         verb = "act" if len(found) > 1 else "acts"
         yield sentence(f"{counted(len(found), 'pair')} of SNPs {verb} together: {names}")
 
 
 def epistasis_methods(results: Results) -> Iterator[str]:
-    if (searched := _Searched(results)).summary["pairs"]:
+    if (searched := Searched(results)).summary["pairs"]:
         yield (
             f"Interactions were sought among {searched.scope}. Pairs were screened on the null "
             "model's residuals, and the survivors tested under that model, given both SNPs and "
@@ -81,7 +88,7 @@ def epistasis_methods(results: Results) -> Iterator[str]:
 
 
 def epistasis_section(results: Results) -> Section:
-    searched = _Searched(results)
+    searched = Searched(results)
     blocks: list[Block] = [Paragraph(INTRODUCTION, aside=True)]
     if not searched.summary["pairs"]:
         return Section("Interacting pairs", [*blocks, Paragraph(searched.summary["why_not"])])
@@ -155,24 +162,26 @@ def pair_columns(results: Results, pairs: pd.DataFrame) -> dict[str, Any]:
     }
 
 
+def cell_frame(pair: Pair, cells: pd.DataFrame, figures: list[Cell]) -> pd.DataFrame:
+    rows = {pair["snp_a"]: cells["genotype_a"].iloc[::3].tolist()}
+    for at, genotype in enumerate(cells["genotype_b"].iloc[:3]):
+        rows[f"{pair['snp_b']} {genotype}"] = figures[at::3]
+    return pd.DataFrame(rows)
+
+
 def _table(results: Results, pairs: pd.DataFrame) -> Table:
     verdicts = np.select([pairs["finding"], pairs["linked"]], ["finding", "linked"], "suggestive")
     frame = pd.DataFrame(pair_columns(results, pairs) | {"verdict": verdicts})
-    caption = "The best pair of each two loci. Chance alone gives about one suggestive pair."
-    return Table(frame, caption, "epistasis.tsv", pairs["finding"].tolist(), about=KEY)
+    return Table(frame, CAPTION, "epistasis.tsv", pairs["finding"].tolist(), about=KEY)
 
 
-def _panel(searched: _Searched, pair: Pair) -> list[Block]:
-    results, cells = searched.results, searched.cells
-    cells = cells[(cells["snp_a"] == pair["snp_a"]) & (cells["snp_b"] == pair["snp_b"])]
+def _panel(searched: Searched, pair: Pair) -> list[Block]:
+    results, cells = searched.results, searched.cells_of(pair)
     levels, name = results.trait.levels, quoted(results.phenotype)
     figures = [
         Cell(f"{f'{mean:.1%}' if len(levels) == 2 else display(mean)} ({n:,})" if n else "", 0)
         for n, mean in zip(cells["n"], cells["mean"], strict=True)
     ]
-    rows = {pair["snp_a"]: cells["genotype_a"].iloc[::3].tolist()}
-    for at, genotype in enumerate(cells["genotype_b"].iloc[:3]):
-        rows[f"{pair['snp_b']} {genotype}"] = figures[at::3]
     what = f"The mean of {name}" + ", with its levels numbered from 0," * bool(levels)
     sides = ["Upper half", "Lower half"]
     if levels:
@@ -194,7 +203,7 @@ def _panel(searched: _Searched, pair: Pair) -> list[Block]:
         Paragraph(_in_words(results, pair) + where),
         Row(
             [
-                Table(pd.DataFrame(rows), caption, "epistasis_cells.tsv", fixed=True),
+                Table(cell_frame(pair, cells, figures), caption, "epistasis_cells.tsv", fixed=True),
                 Plot("pairGraphs", f"{pair['snp_a']}_{pair['snp_b']}_graphs", graphs, about),
             ]
         ),

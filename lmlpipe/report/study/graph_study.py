@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from lmlpipe.report.page import Section
+from lmlpipe.report.study import unlinked
 from lmlpipe.report.study.fits import fit_findings
 from lmlpipe.report.study.inputs import samples_left_out
 from lmlpipe.report.study.methods import (
@@ -35,6 +36,7 @@ def summarise_graphs(results: Results) -> Summary:
         TRUST: list(_trust(results)),
         "Pairs of neighbouring SNPs": pair_findings(results) + fit_findings(results),
         "Null alleles": null_allele_findings(results),
+        unlinked.TITLE: unlinked.unlinked_findings(results),
     }
     kept = {title: texts for title, texts in points.items() if texts}
     return Summary(headline, kept, results.data_notes, {"findings": pairs["findings"]})

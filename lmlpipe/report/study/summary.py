@@ -10,7 +10,7 @@ from lmlpipe.lml.criterion import ALPHA
 from lmlpipe.model.description import Adjustment
 from lmlpipe.report.cells import p_text
 from lmlpipe.report.page import Block, Bullets, Heading, Paragraph, Section
-from lmlpipe.report.study import epistasis, null_alleles
+from lmlpipe.report.study import epistasis, null_alleles, unlinked
 from lmlpipe.report.study.direct import direct_findings
 from lmlpipe.report.study.fits import fit_findings
 from lmlpipe.report.study.inputs import samples_left_out
@@ -42,7 +42,8 @@ INTRODUCTIONS = {
     "remains given all the rest of the panel.",
 }
 ALL_INTRODUCTIONS = INTRODUCTIONS | {
-    "Pairs of neighbouring SNPs": INTRODUCTIONS["Pairs of selected SNPs"]
+    "Pairs of neighbouring SNPs": INTRODUCTIONS["Pairs of selected SNPs"],
+    unlinked.TITLE: unlinked.INTRODUCTION,
 }
 
 
