@@ -20,9 +20,14 @@ def independence_test(tables: Floats) -> tuple[Floats, Integers]:
 
 def edge_deviances(tables: Floats) -> Floats:
     """(..., rows - 1, columns - 1) the deviance of the model that lacks only that edge."""
+    cells = edge_cells(tables)
+    return independence_test(cells.reshape(*cells.shape[:-1], 2, 2))[0]
+
+
+def edge_cells(tables: Floats) -> Floats:
+    """(..., rows - 1, columns - 1, 4) each edge's own 2x2 table, row by row."""
     both, row, column, n = _edge_counts(tables)
-    cells = np.stack([both, row - both, column - both, n - row - column + both], axis=-1)
-    return independence_test(np.maximum(cells, 0).reshape(*both.shape, 2, 2))[0]
+    return np.stack([both, row - both, column - both, n - row - column + both], axis=-1).clip(0)
 
 
 def edge_gammas(tables: Floats) -> tuple[Floats, Floats, Floats]:

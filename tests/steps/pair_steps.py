@@ -3,6 +3,7 @@
 from lmlpipe.pipeline.steps import (
     fit_blocks,
     fit_windows,
+    graph_differences,
     graph_snps,
     merge_pairs,
     merge_windows,
@@ -30,6 +31,14 @@ def run_graph_snps(results):
     results.run(null_alleles, {}, found)
     results.run(graph_snps, files, files)
     return files
+
+
+def run_differences(results):
+    """After `run_pair_steps`."""
+    out = results.outdir
+    inputs = {key: out / name for key, name in FILES.items()} | {"pairs": out / "p"}
+    results.run(graph_differences, inputs, {"differences": out / "d.tsv", "table": out / "d"})
+    return results.table("d.tsv")
 
 
 def run_pair_steps(results, shards=2, threads=1, only_pairs=False, figures=True):

@@ -8,7 +8,8 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import false_discovery_control
+from scipy.stats import chi2, false_discovery_control
+from statsmodels.discrete.discrete_model import Logit
 
 from lmlpipe import InputError
 from lmlpipe.genotypes import pair_counting
@@ -18,8 +19,9 @@ from lmlpipe.lml.likelihood.fitting import fit_counts
 from lmlpipe.snp_graphs.pairs import search
 from tests.association.studies import analyse, bed_study, draw
 from tests.lml.slow_pair_fitter import haplotype_probabilities
+from tests.snp_graphs.studies import ordinary_ld
 from tests.snp_graphs.studies import partial as partial_model
-from tests.steps.pair_steps import TABLES, run_pair_steps
+from tests.steps.pair_steps import TABLES, run_differences, run_pair_steps
 from tests.support import program
 
 EVERY_SNP = {"qc": {"min_maf": 0, "min_hwe_p": 0}, "selection": {"threshold": 1, "exact": False}}
@@ -152,6 +154,39 @@ def test_two_causes_of_a_trait_are_no_finding_though_ancestry_ties_them(tmp_path
     (pair,) = results.table("pairs.tsv").itertuples()
     assert max(pair.pooled_p, pair.adjusted_p, pair.nonadditive_p) < 0.01
     assert not pair.finding
+
+
+@pytest.mark.parametrize("most_pairs", [3, 50])
+def test_only_an_edge_of_the_cases_alone_differs(tmp_path, monkeypatch, most_pairs):
+    """The other pairs are in LD too, and one SNP of each acts on the trait, which moves gamma."""
+    monkeypatch.setattr("lmlpipe.signals.graph_differences.FEWEST_PAIRS", 0)
+    monkeypatch.setattr("lmlpipe.signals.graph_differences.MOST_PAIRS", most_pairs)
+    rng = np.random.default_rng(7)
+    genotypes = ordinary_ld(rng, 8, 4000, 0.35, 0.4, 0.5)
+    odds = 0.4 * (genotypes[::2] - 0.7).sum(axis=0)
+    y = (rng.logistic(size=4000) < odds) * 1
+    genotypes[4:6] = np.where(
+        y, partial_model(rng, 1, 4000, "DR+RD+RR"), draw(rng, [0.4] * 2, 4000)
+    )
+    bim, site = {"chromosome": np.arange(16) // 2 + 1}, np.arange(4000) % 2
+    study = bed_study(tmp_path, genotypes, y, {"site": site}, bim, groups="site")
+    results = analyse(tmp_path, study, uncertainty={"resamples": 0}, **EVERY_SNP)
+    edges = run_differences(run_pair_steps(results, only_pairs=True))
+    assert len(edges) == 4 * min(most_pairs, 8)
+    (edge,) = edges[edges.differs].itertuples()
+    assert (edge.snp_a, edge.edge, edge.status_0, edge.status_1) == (
+        "v4",
+        "DD",
+        "missing",
+        "present",
+    )
+    assert edge.gamma_low_1 < np.log(1.35) < edge.gamma_high_1
+    a, b = genotypes[4:6]
+    main = np.column_stack([np.ones(4000), site, a == 0, a == 2, b == 0, b == 2])
+    fits = [Logit(y, it).fit(disp=0) for it in (main, np.c_[main, (a == 0) & (b == 0)])]
+    assert edge.neg_log10_p == pytest.approx(
+        -chi2.logsf(2 * (fits[1].llf - fits[0].llf), 1) / np.log(10), rel=0.05
+    )
 
 
 def test_a_lone_hit_is_paired_with_its_flanks(tmp_path):

@@ -103,6 +103,7 @@ rule report:
         pairs=own("work/pairs.parquet"),
         by_group=own("work/pairs_by_group.parquet"),
         pair_summary=own("work/pairs.json"),
+        differences=own("work/edge_differences.parquet"),
         union=own("union.svg"),
         windows=own("work/windows.parquet"),
         blocks=own("work/blocks_adjusted.parquet"),

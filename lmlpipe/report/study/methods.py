@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from lmlpipe.report.page import Bullets, Heading, Paragraph, Section, Table
+from lmlpipe.report.study.differences import difference_methods
 from lmlpipe.report.study.direct import panel_methods
 from lmlpipe.report.study.epistasis import epistasis_methods
 from lmlpipe.report.study.fits import fit_methods
@@ -162,6 +163,7 @@ def graph_methods(results: Results) -> Iterator[str]:
             f"Association within the levels of {quoted(results.trait.groups_name)} was "
             "tested by the generalised Cochran-Mantel-Haenszel test."
         )
+    yield from difference_methods(results)
     yield from fit_methods(results)
 
 

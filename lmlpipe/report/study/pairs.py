@@ -27,6 +27,7 @@ from lmlpipe.report.page import (
     Section,
     Table,
 )
+from lmlpipe.report.study.differences import difference_blocks
 from lmlpipe.report.study.pair_findings import given_text
 from lmlpipe.report.study.results import Results
 from lmlpipe.snp_graphs.assays import SNP_COUNTS
@@ -102,6 +103,7 @@ def union_section(results: Results) -> Section:
         _verdict_counts(summary["verdicts"]),
         _chooser(results),
         Bullets(summary["notes"]),
+        *difference_blocks(results),
     ]
     return Section("Union graph", blocks)
 

@@ -11,6 +11,7 @@ from lmlpipe.model.description import Adjustment
 from lmlpipe.report.cells import p_text
 from lmlpipe.report.page import Block, Bullets, Heading, Paragraph, Section
 from lmlpipe.report.study import epistasis, null_alleles, unlinked
+from lmlpipe.report.study.differences import difference_findings
 from lmlpipe.report.study.direct import direct_findings
 from lmlpipe.report.study.fits import fit_findings
 from lmlpipe.report.study.inputs import samples_left_out
@@ -62,7 +63,7 @@ def summarise(results: Results) -> Summary:
     groups = (
         signal_findings(results),
         epistasis.epistasis_findings(results),
-        pair_findings(results) + fit_findings(results),
+        pair_findings(results) + difference_findings(results) + fit_findings(results),
         null_alleles.null_allele_findings(results),
         direct_findings(results),
     )

@@ -95,6 +95,8 @@ class NullAlleleSearch:
             (found.tail > least[found.family])
             & evidence.looks_null(found.tables, found.no_call_tail)
         ]
+        # An imputed SNP has no assay.
+        found = found[to_numpy(self.variants["quality"])[found.snp] >= 1]
         found = found[np.lexsort((-found.tail - found.no_call_tail, found.snp))]
         named = dict(self._confirm(found, least))
         return self._describe(found[np.array([*named], np.int64)], np.array([*named.values()]))
