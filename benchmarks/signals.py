@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from bed_reader import to_bed
+from lmlpipe.association.null_model import NullModel
 from scipy.special import expit
 
 from benchmarks.timing import time_process
-from lmlpipe.association.null_model import NullModel
 from lmlpipe.settings.signals import Signals
 from lmlpipe.signals.find import find_signals
 from lmlpipe.signals.scanned import Scanned
