@@ -17,10 +17,12 @@ def code(page, language):
     return "\n".join(re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.M | re.S))
 
 
-def follow(page, folder):
+def follow(page, folder, **variables):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     command = ["bash", "-euc", code(ROOT / "docs" / page, "sh")]
-    run = run_command(command, folder, folder / "results", env=os.environ | {"PATH": path})
+    run = run_command(
+        command, folder, folder / "results", env=os.environ | {"PATH": path} | variables
+    )
     assert run.returncode == 0, run.text
     return run
 
@@ -43,6 +45,16 @@ def test_the_tutorial(tmp_path):
     assert found[["snp_a", "snp_b", "missing_edges"]].values.tolist() == planted.values.tolist()
     assert len(run.table("sets.tsv")) == 1
     assert (tmp_path / "housing" / "report.html").exists()
+
+
+@pytest.mark.slow
+def test_the_tutorial_on_graphs(tmp_path):
+    if not (examples := os.environ.get("GEMMA_EXAMPLES")):
+        pytest.skip("needs the example folder of Debian's gemma-doc in GEMMA_EXAMPLES")
+    run = follow("tutorial-graphs.md", tmp_path, EXAMPLES=examples)
+    deleted = run.table("null_alleles.tsv").query("deletion_snps > 2")
+    assert deleted.snp.tolist() == ["rs10772040", "rs983985", "rs2018498"]
+    assert set(deleted.tag) == {"rs1379534"}
 
 
 @pytest.mark.parametrize("page", [it for it in PAGES if code(it, "python")], ids=lambda it: it.name)

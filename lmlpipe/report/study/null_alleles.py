@@ -59,9 +59,10 @@ def null_allele_findings(results: Results) -> list[str]:
     found = results.table("null_alleles")
     if found.empty:
         return []
+    count = counted(len(found), "SNP")
     best = found.loc[found["neg_log10_p"].idxmax()]
     sentences = [
-        f"{counted(len(found), 'SNP').capitalize()} hide{'s' * (len(found) == 1)} a null allele "
+        f"{count[0].upper()}{count[1:]} hide{'s' * (len(found) == 1)} a null allele "
         f"(null_alleles.tsv). The clearest is {best['snp']}, where it has a frequency of "
         f"{best['frequency']:.2f} and goes with {best['tag_allele']} at {best['tag']}."
     ]
