@@ -62,7 +62,7 @@ class Plan:
     @property
     def cost(self) -> str:
         size, unit = next((it for it in UNITS if self.seconds >= 2 * it[0]), UNITS[-1])
-        return f"{self.pairs:,} pairs (up to {math.ceil(self.seconds / size)} CPU {unit})"
+        return f"{self.pairs:,} pairs (about {math.ceil(self.seconds / size)} CPU {unit})"
 
     @property
     def _load(self) -> int:
@@ -95,10 +95,10 @@ class Plan:
         return self.order[places]
 
 
-def pair_neg_log10_p(whole: float, edges: Floats) -> float:
-    """From the -log10 p of all four edges and of each, allowing for the five tests."""
-    tails = np.r_[whole + math.log10(WHOLE_SHARE), edges + math.log10(EDGE_SHARE)]
-    return float(np.fmax.reduce(tails, initial=0))
+def pair_neg_log10_p(whole: float | Floats, edges: Floats) -> Floats:
+    """From the -log10 p of all four edges and (..., 4) of each, allowing for the five tests."""
+    best = np.fmax.reduce(edges + math.log10(EDGE_SHARE), axis=-1, initial=0)
+    return np.asarray(np.fmax(whole + math.log10(WHOLE_SHARE), best))
 
 
 def plan_search(pairs: str, snps: int, samples: int, leads: Integers, dense: bool = False) -> Plan:

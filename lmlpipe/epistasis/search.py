@@ -126,7 +126,7 @@ class Search:
 
     def _tail(self, found: Interaction) -> float:
         edges = np.array([test.neg_log10_p for test in found.parts.values()])
-        return pair_neg_log10_p(found.whole.neg_log10_p, edges)
+        return float(pair_neg_log10_p(found.whole.neg_log10_p, edges))
 
     @cached_property
     def _tests(self) -> PairTests:

@@ -178,11 +178,13 @@ class UnlinkedSearch:
             @ self._directions(others).reshape(-1, samples).T
         )
         np.square(r, out=r)
-        # Only the allele counts' share of what relatives do varies much from SNP to SNP.
-        statistics = (
-            r[::2, ::2] / max(inflation.additive / 2, 1) + r[1::2, 1::2] / inflation.dominance
-        )
-        statistics += (r[::2, 1::2] + r[1::2, ::2]) / inflation.mixed
+        a, b = np.ones(len(rows), np.float32), np.ones(len(others), np.float32)
+        if len(familiality := self.adjustment.familiality.astype(np.float32)):
+            a, b = familiality[rows], familiality[others]
+        statistics = r[::2, ::2] / (1 + (inflation.additive - 1) * np.outer(a, b))
+        statistics += r[::2, 1::2] / (1 + (inflation.mixed - 1) * a[:, None])
+        statistics += r[1::2, ::2] / (1 + (inflation.mixed - 1) * b)
+        statistics += r[1::2, 1::2] / inflation.dominance
         passing = statistics > SCORE_SHARE * self.plan.statistics()[0] / samples
         passing &= self._chromosomes[rows, None] < self._chromosomes[others]
         first, second = np.nonzero(passing)
@@ -190,9 +192,7 @@ class UnlinkedSearch:
         found["a"], found["b"] = rows[first], others[second]
         for part in shard_chunks(len(found), PAIRS_AT_ONCE):
             graphs = self._tested(found["a"][part].copy(), found["b"][part].copy())[1]
-            found["strength"][part] = [
-                *map(pair_neg_log10_p, graphs.neg_log10_p, _edge_tails(graphs))
-            ]
+            found["strength"][part] = pair_neg_log10_p(graphs.neg_log10_p, _edge_tails(graphs))
         return found[found["strength"] > np.log10(self.plan.pairs)]
 
     def _tested(self, first: Integers, second: Integers) -> tuple[Floats, AdjustedGraphs]:
