@@ -28,6 +28,7 @@ class SnpDetails:
         self.results = results
         self.models = results.signals("genetic_models")
         self.groups = results.signals("group_effects")
+        self.cells = results.signals("joint_effects").query("model != 'codominant'")
         interactions = results.signals("interactions")
         order = np.lexsort((-interactions["neg_log10_p"], ~interactions["finding"]))
         self.interactions = interactions.iloc[order]
@@ -40,6 +41,8 @@ class SnpDetails:
         by_variable = self.groups[self.groups["snp"] == snp].groupby("variable", sort=False)
         for _, groups in list(by_variable)[:MOST_VARIABLES]:
             blocks.append(self._by_group(snp, groups))
+        by_exposure = self.cells[self.cells["snp"] == snp].groupby("variable", sort=False)
+        blocks += [self._by_cell(cells) for _, cells in list(by_exposure)[:MOST_VARIABLES]]
         tests = self.interactions
         own = tests[(tests["a"] == snp) | ((tests["b"] == snp) & (tests["kind"] == "snp"))]
         if len(own):
@@ -148,6 +151,19 @@ class SnpDetails:
                 compared = []
         counts = ([it[who] for it in compared] for who in ("controls", "cases"))
         return odds_ratio_cell(estimate, range(len(compared)), *counts)
+
+    def _by_cell(self, cells: pd.DataFrame) -> Table:
+        first, shown = cells.iloc[0], cells.head(2 * MOST_GROUPS)
+        effects = effect_cells(
+            *(shown[it] for it in (self.results.trait.effect, "ci_lower", "ci_upper"))
+        )
+        frame = shown[["group", "genotype", "n", "mean"]].copy()
+        frame[self._effect_title] = [Cell("reference", 0), *effects[1:]]
+        caption = (
+            f"The {first['model']} model by {quoted(first['variable'])}. W is the major allele and "
+            "M the minor, and the mean of a binary trait is its share of cases."
+        )
+        return Table(frame, caption, "joint_effects.tsv", total=len(cells), fixed=True)
 
     def _by_group(self, snp: str, groups: pd.DataFrame) -> Row:
         first, ratios = groups.iloc[0], bool(self.results.trait.levels)
