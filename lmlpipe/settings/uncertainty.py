@@ -14,8 +14,8 @@ class Uncertainty:
     )
     max_pairs: int = setting(
         5000,
-        "The most pairs to bootstrap. Associated pairs with a partial model come first, then "
-        "the others by strength of association.",
+        "The most pairs to bootstrap. Pairs beyond ordinary LD come first, then associated pairs "
+        "with a partial model, then the strongest.",
         least=0,
     )
     max_seconds: int = setting(

@@ -26,7 +26,7 @@ def summarise_graphs(results: Results) -> Summary:
     regions = results.config["qc"]["regions"]
     headline = (
         f"With no trait, {counted(counts['tested'], 'SNP')}"
-        f"{f' in {listed(regions, 3)}' if regions else ''} went on to the graphs, in "
+        f"{f' in qc.regions ({listed(regions, 3)})' if regions else ''} went on to the graphs, in "
         f"{counts['samples_analysed']:,} samples. The search found "
         f"{counted(pairs['findings'], 'partial association')} among "
         f"{counted(pairs['pairs'], 'pair')} of neighbours, and "

@@ -71,7 +71,7 @@ def null_allele_findings(results: Results) -> list[str]:
         longest = shared[shared["deletion"] == shared["deletion"][shared["deletion_snps"].idxmax()]]
         sentences.append(
             f"In {counted(shared['deletion'].nunique(), 'place')}, neighbours share one, as a "
-            f"deletion would have it. The most are {listed(list(longest['snp']), 5)}."
+            f"deletion would have it. The longest run is {listed(list(longest['snp']), 5)}."
         )
     return sentences
 

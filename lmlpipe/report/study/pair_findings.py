@@ -14,6 +14,7 @@ from lmlpipe.snp_graphs.pairs.highlights import RANKING_COLUMNS, best_first
 from lmlpipe.snp_graphs.pairs.verdicts import FEWEST_SAMPLES, EdgeStatus, Verdict, edge_status
 
 MOST_NAMED = 3
+MOST_PAIRS_FOR_AN_EXAMPLE = 10_000
 PHENOTYPE_GUARDS = (
     "The departure had to hold without the adjustment for the phenotype too and, where the pair "
     "differed between cases and controls, in the controls alone."
@@ -68,7 +69,9 @@ def pair_findings(results: Results) -> list[str]:
     if summary["findings"]:
         return [counts, _findings(results, summary["findings"])]
     none = "There is no finding: no pair shows a partial association."
-    return [counts, none + (_clearest(results, summary["clearest"]) if summary["clearest"] else "")]
+    # In a whole genome, the clearest of the models that chance makes is no news.
+    described = summary["clearest"] and pairs <= MOST_PAIRS_FOR_AN_EXAMPLE
+    return [counts, none + (_clearest(results, summary["clearest"]) if described else "")]
 
 
 def pair_methods(results: Results) -> list[str]:

@@ -27,6 +27,9 @@ from lmlpipe.snp_graphs.pairs.highlights import clearest_partial_model
 from lmlpipe.snp_graphs.pairs.verdicts import is_partial
 from lmlpipe.stats.arrays import Integers
 
+# Among more pairs, the strongest are near copies that nobody looks at.
+GENOME_OF_PAIRS = 100_000
+
 
 class PairMerger:
     """Call it on each piece of the searched pairs in turn. `column` reads one whole column."""
@@ -43,8 +46,11 @@ class PairMerger:
         partial, strength = is_partial(*models), column("neg_log10_pooled_p")
         self.chosen = np.zeros(len(strength), dtype=bool)
         if self.resamples:
+            departs = column("nonadditive_p") * len(strength) < ALPHA
             order = by_relevance(partial, self.q["pooled"], strength)
+            order = order[np.argsort(~departs[order], kind="stable")]
             self.chosen[order[: settings.max_pairs]] = True
+            self.chosen &= departs | (len(strength) <= GENOME_OF_PAIRS)
             self.chosen &= ~np.isnan(strength)
         self.done = 0
         self.tally: Counter[str] = Counter()
@@ -115,9 +121,11 @@ def _notes(summary: dict[str, Any]) -> list[str]:
             f"{SMALL_EXPECTED}, {summary['sparse_bootstrapped']:,} got a parametric bootstrap "
             f"p-value, which rejects {summary['bootstrap_disagrees'] or 'none'}."
         )
-    if left_out := summary["with_model"] - summary["resampled"]:
+    if summary["pairs"] > GENOME_OF_PAIRS:
+        notes.append("Among so many pairs, only those beyond ordinary LD were bootstrapped.")
+    elif left_out := summary["with_model"] - summary["resampled"]:
         notes.append(
-            f"{left_out:,} pairs were not bootstrapped (uncertainty.max_pairs). Associated pairs "
-            "with a partial model came first, then the others by strength of association."
+            f"{left_out:,} pairs were not bootstrapped (uncertainty.max_pairs). Pairs beyond "
+            "ordinary LD came first, then associated pairs with a partial model."
         )
     return notes

@@ -179,15 +179,18 @@ def _graph(size: int, pairs: tuple[tuple[int, int, int], ...]) -> ExpandedGraph 
 def _list_inside(
     starts: Integers, members: Integers, offsets: Integers, second: Integers, pairs: Integers
 ) -> None:
-    owner = np.full(len(offsets), -1)
+    lowest, highest = len(offsets), 0
+    for snp in members:
+        lowest, highest = min(lowest, snp), max(highest, snp)
+    owner = np.full(max(highest - lowest + 1, 0), -1)
     for index in range(len(pairs)):
         own, found = members[starts[index] : starts[index + 1]], 0
         for snp in own:
-            owner[snp] = index
+            owner[snp - lowest] = index
         for snp in own:
             for pair in range(offsets[snp], offsets[snp + 1]):
                 if found == pairs.shape[1]:
                     break
-                if owner[second[pair]] == index:
+                if second[pair] <= highest and owner[second[pair] - lowest] == index:
                     pairs[index, found] = pair
                     found += 1
