@@ -1,8 +1,18 @@
 """What a study records about itself, so that it can be combined with others."""
 
+from enum import StrEnum
+
 import msgspec
 
 FACTS = "cohort.json"
+
+
+class Kind(StrEnum):
+    """Of a finding that another cohort can replicate."""
+
+    SIGNAL = "signal"
+    INTERACTION = "interaction"
+    PARTIAL = "partial association"
 
 
 class Facts(msgspec.Struct):

@@ -14,6 +14,7 @@ from lmlpipe.association.wald import LOG_10
 from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.meta.cohort import Cohort
 from lmlpipe.meta.combined import Combined
+from lmlpipe.meta.facts import Kind
 from lmlpipe.meta.pooling import REVERSED, pool
 from lmlpipe.stats.arrays import Floats
 
@@ -26,12 +27,6 @@ Row = Mapping[Any, Any]
 Pairs = dict[tuple[str, str], Row]
 # The effects and standard errors of a finding's terms in one cohort, as (2, terms).
 Estimates = Floats
-
-
-class Kind(StrEnum):
-    SIGNAL = "signal"
-    INTERACTION = "interaction"
-    PARTIAL = "partial association"
 
 
 class Verdict(StrEnum):
@@ -69,7 +64,8 @@ class Finding:
 def replication(combined: Combined) -> pd.DataFrame:
     """A row for each finding. Each kind is corrected for its number that the others tested."""
     first = combined.cohorts[0]
-    signals, partial = first.rows("signals.tsv"), first.rows("pairs.tsv", finding=[True])
+    signals = [row for row in first.rows("signals.tsv") if row["signal"]]
+    partial = first.rows("pairs.tsv", finding=[True])
     interactions = list(map(_interactions, combined.cohorts))
     interacting = [row for row in interactions[0].values() if row["finding"]]
     names = {row[end] for row in (*interacting, *partial) for end in "ab"}
@@ -157,17 +153,19 @@ class _Lookup:
             if all((name, at) in self.records for name in names):
                 yield at, [self.records[name, at] for name in names]
 
-    def pairs(self, a: str, b: str, tables: Sequence[Pairs]) -> Iterator[tuple[Row, list[str]]]:
-        """The pair's row in each later cohort's table, and that cohort's names of `EDGES`."""
+    def pairs(
+        self, a: str, b: str, tables: Sequence[Pairs]
+    ) -> Iterator[tuple[int, Row, list[str]]]:
+        """Each later cohort that has the pair, its row there, and its names of `EDGES`."""
         for at, (one, other) in self.others(a, b):
             first, second = (
                 dict(zip("DR", "RD" if it["turned"] else "DR", strict=True)) for it in (one, other)
             )
             edges = [first[edge[0]] + second[edge[1]] for edge in EDGES]
             if row := tables[at].get((one["snp"], other["snp"])):
-                yield row, edges
+                yield at, row, edges
             elif row := tables[at].get((other["snp"], one["snp"])):
-                yield row, [edge[::-1] for edge in edges]
+                yield at, row, [edge[::-1] for edge in edges]
 
 
 def _by_pair(rows: Sequence[Row]) -> Pairs:
@@ -235,17 +233,29 @@ def _interactions(cohort: Cohort) -> Pairs:
 
 def _interaction(lookup: _Lookup, row: Row, tables: Sequence[Pairs]) -> Finding:
     a, b = row["a"], row["b"]
+    # A ranked trait's interactions are in its own units, which may differ between cohorts.
+    units = [it.facts.spread if it.facts.ranked else 1 for it in lookup.cohorts]
     if row.get("kind") != "exposure":
-        others = [_estimates(*found) for found in lookup.pairs(a, b, tables)]
-        claimed = str(row["edges"]).split("+")
+        others = [
+            _estimates(own, edges) * units[0] / units[at]
+            for at, own, edges in lookup.pairs(a, b, tables)
+        ]
+        claimed = [edge for edge in EDGES if edge in str(row["edges"])] or EDGES
         return Finding(Kind.INTERACTION, a, b, EDGES, claimed, _estimates(row, EDGES), others)
-    others = [
-        np.array([[-own["effect"] if record["turned"] else own["effect"]], [own["se"]]])
-        for at, (record,) in lookup.others(a)
-        if (own := tables[at].get((record["snp"], b)))
-    ]
-    first = np.array([[row["effect"]], [row["se"]]])
-    return Finding(Kind.INTERACTION, a, b, ["additive"], ["additive"], first, others)
+    (model, levels), others = _exposure_contrast(row), []
+    for at, (record,) in lookup.others(a):
+        wanted, sign = REVERSED[model] if record["turned"] else (model, 1)
+        own = tables[at].get((record["snp"], b))
+        if own and _exposure_contrast(own) == (wanted, levels):
+            others.append(np.c_[[sign * own["effect"], own["se"]]] * units[0] / units[at])
+    return Finding(
+        Kind.INTERACTION, a, b, [model], [model], np.c_[[row["effect"], row["se"]]], others
+    )
+
+
+def _exposure_contrast(row: Row) -> tuple[str, str]:
+    """The genetic model of a row's effect, and the exposure's levels that it compares."""
+    return row["model"].replace("codominant", "additive"), row["contrast"].partition(", ")[2]
 
 
 def _partial_associations(lookup: _Lookup, rows: Sequence[Row]) -> Iterator[Finding]:
@@ -258,9 +268,11 @@ def _partial_associations(lookup: _Lookup, rows: Sequence[Row]) -> Iterator[Find
             str(row[f"adjusted_{it}"]).split("+") for it in ("missing_edges", "not_estimable")
         )
         claimed = [edge for edge in EDGES if edge not in absent + unknown]
-        found = [(row, list(EDGES)), *lookup.pairs(row["a"], row["b"], tables)]
-        first, *others = (np.array([_gamma(own, edge) for edge in edges]).T for own, edges in found)
-        departures = [(own["nonadditive_p"], own["n"]) for own, _ in found]
+        found = [(0, row, list(EDGES)), *lookup.pairs(row["a"], row["b"], tables)]
+        first, *others = (
+            np.array([_gamma(own, edge) for edge in edges]).T for _, own, edges in found
+        )
+        departures = [(own["nonadditive_p"], own["n"]) for _, own, _ in found]
         yield Finding(
             Kind.PARTIAL, row["a"], row["b"], EDGES, claimed, first, others, absent, departures
         )

@@ -53,6 +53,14 @@ def read_snp_list(path: Path) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
+def read_snp_pairs(path: Path) -> list[tuple[str, str]]:
+    """Those of a SNP list whose first two columns are headed `snp` and `partner`."""
+    header, *body = _lines(path).rows or [[]]
+    if list(map(name_key, header[:2])) != ["snp", "partner"]:
+        return []
+    return [(cells[0], cells[1]) for cells in body if cells[1:] and cells[1]]
+
+
 def listed_samples(path: Path, roster: Roster, ids: Sequence[str]) -> tuple[Flags, int]:
     """Which samples a list names, and how many of its names are none. Some must be.
 

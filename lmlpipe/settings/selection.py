@@ -38,7 +38,7 @@ class Selection:
     snps: Path | None = setting(
         None,
         "A file of SNP names to select, whatever their p-values. `threshold` and `correction` "
-        "then have no effect.",
+        "then have no effect. Another study's `follow_up.tsv` lists its findings.",
     )
     clump_r2: float = setting(
         0,

@@ -31,7 +31,11 @@ class Interactions:
 
 
 def find_interactions(
-    scanned: Scanned, snps: pd.DataFrame, exposures: Sequence[Variable], settings: Settings
+    scanned: Scanned,
+    snps: pd.DataFrame,
+    exposures: Sequence[Variable],
+    settings: Settings,
+    listed_pairs: Sequence[tuple[str, str]] = (),
 ) -> Interactions:
     """For `snps` as `targets` gives them, of which the first are tested in pairs."""
     trait, notes = scanned.null.trait, []
@@ -47,7 +51,10 @@ def find_interactions(
     # In map order, since a mixed model is fitted for each chromosome.
     own = {row: _Exposed(scanned, row, exposures, settings.model) for row in sorted(snps.index)}
     tests = [test for it in own.values() for test in it.tests]
-    frame = table([*tests, *_pairs(scanned, paired.sort_index())], tables.INTERACTIONS)
+    row_of = dict(zip(scanned.snps["snp"].iloc[snps.index], snps.index, strict=True))
+    asked = [(row_of[a], row_of[b]) for a, b in listed_pairs if a != b and {a, b} <= row_of.keys()]
+    pairs = sorted({(min(it), max(it)) for it in (*combinations(paired.index, 2), *asked)})
+    frame = table([*tests, *_pairs(scanned, snps, pairs)], tables.INTERACTIONS)
     for _, kind in frame.groupby("kind"):
         frame.loc[kind.index, "corrected_p"] = holm(kind["neg_log10_p"].to_numpy())
     frame["finding"], frame["robust_neg_log10_p"] = (
@@ -64,14 +71,13 @@ def find_interactions(
     )
 
 
-def _pairs(scanned: Scanned, snps: pd.DataFrame) -> Iterator[Row]:
-    if len(snps) < 2:
+def _pairs(scanned: Scanned, snps: pd.DataFrame, pairs: list[tuple[int, int]]) -> Iterator[Row]:
+    if not pairs:
         return
-    rows = snps.index.to_numpy()
     test = PairTests(scanned)
-    names, loci = scanned.snps["snp"].to_numpy()[rows], snps["locus"].to_numpy()
-    for a, b in combinations(range(len(rows)), 2):
-        found = test(rows[a], rows[b])
+    names, loci = scanned.snps["snp"].iloc[snps.index].to_dict(), snps["locus"].to_dict()
+    for a, b in pairs:
+        found = test(a, b)
         row = {
             "a": names[a],
             "b": names[b],

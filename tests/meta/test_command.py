@@ -16,7 +16,7 @@ def folders(tmp_path):
     for name in ("a", "<b>"):
         copies = draw(random, [0.3] * 10, 500)
         table = scan(copies, random.normal(size=500) + (copies[9] > 0), snp=names)
-        signals = [{"locus": 1, "snp": "'=1+1", "mode": "dominant"}]
+        signals = [{"locus": 1, "signal": 1, "snp": "'=1+1", "mode": "dominant"}]
         found.append(folder(tmp_path / name, table, {"signals": signals}, trait=SCRIPT))
     return found
 

@@ -10,7 +10,7 @@ EDGES = ["DD", "DR", "RD", "RR"]
 
 
 def signal(snp, mode="additive", locus=None):
-    return {"locus": locus or snp, "snp": snp, "mode": mode}
+    return {"locus": locus or snp, "signal": 1, "snp": snp, "mode": mode}
 
 
 def test_signals_are_judged_in_the_others_alone_and_in_the_same_genotypes(tmp_path):
@@ -101,3 +101,18 @@ def test_a_partial_association_must_stay_partial(tmp_path, gammas, margin, nonad
 
     first, second = row([0.5, 0, -0.5, 0], 0.1, 1e-12), row(gammas, margin, nonadditive_p)
     assert verdict_of(tmp_path, "pairs", first, second) == verdict
+
+
+@pytest.mark.parametrize(
+    ("model", "levels", "verdict"),
+    [
+        ("recessive", "yes against no", Verdict.REPLICATES),
+        ("dominant", "yes against no", Verdict.NOT_TESTED),
+        ("recessive", "1 against 0", Verdict.NOT_TESTED),
+    ],
+)
+def test_an_exposure_is_compared_in_the_same_genotypes_and_levels(tmp_path, model, levels, verdict):
+    row = {"a": "rs1", "b": "smoke", "kind": "exposure", "finding": True, "se": 0.1}
+    first = row | {"model": "dominant", "contrast": "dominant effect, yes against no", "effect": 1}
+    second = row | {"model": model, "contrast": f"{model} effect, {levels}", "effect": -1}
+    assert verdict_of(tmp_path, "interactions", first, second) == verdict

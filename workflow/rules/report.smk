@@ -52,8 +52,12 @@ rule cohort:
     input:
         **ANALYSIS,
         scan=own("work/association.json"),
+        signals=own("work/signals"),
+        epistasis=own("work/epistasis"),
+        pairs=own("work/pairs.parquet"),
     output:
         facts=own("cohort.json"),
+        follow_up=own("follow_up.tsv"),
     log:
         own("work/logs/cohort.log"),
     localrule: True

@@ -67,6 +67,7 @@ rule signal_tables:
     input:
         **SCANNED,
         **GENES,
+        files=study.files_of("signal_tables"),
         leads=own("work/leads.parquet"),
         loci=own("work/loci.parquet"),
         locus_snps=own("work/locus_snps.parquet"),
@@ -94,6 +95,8 @@ rule signal_tables:
             "interactions.model",
             "interactions.max_signals",
             "phenotype.missing",
+            "selection.model",
+            "selection.snps",
             checks=True,
             listed=LISTED,
         ),
