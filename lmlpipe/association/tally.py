@@ -31,7 +31,8 @@ class Tally(Accounts):
         self.scan = scan
         self._columns: dict[str, list[Any]] = {}
         self._methods = np.zeros(len(METHOD_NAMES), dtype=np.int64)
-        self._sparse = 0
+        self._any_model = self._methods.copy()
+        self._sparse = self._imputed = 0
 
     def tables(self) -> Iterator[pa.Table]:
         """The rows of `association.parquet`."""
@@ -42,6 +43,9 @@ class Tally(Accounts):
             self._methods += np.bincount(used, minlength=len(self._methods))
             self._sparse += int(tested["sparse"].sum())
             self.add(records)
+            self._imputed += int(self.scan.genotypes.has_dosages(tested["location"]).sum())
+            every = tested["results"]["method"].ravel()
+            self._any_model += np.bincount(every, minlength=len(self._methods))
             kept = {
                 "locations": tested["location"].copy(),
                 "tails": tails,
@@ -75,6 +79,8 @@ class Tally(Accounts):
             "lambda_dominance": genomic_control(self._joined("dominance")),
             "genome_wide_hits": int((self._joined("tails") >= -np.log10(GENOME_WIDE)).sum()),
             "tests": {name: int(n) for name, n in zip(METHOD_NAMES, methods, strict=True) if n},
+            "tests_in_any_model": [METHOD_NAMES[at] for at in np.flatnonzero(self._any_model)],
+            "imputed": self._imputed,
             "sparse": self._sparse,
             "null_model": self.scan.null.description.summary(),
         }

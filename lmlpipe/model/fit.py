@@ -23,10 +23,9 @@ from lmlpipe.model.saddlepoint import Tilting
 from lmlpipe.model.score import Hypothesis, Products, Test
 from lmlpipe.model.tail import Tail
 from lmlpipe.stats.arrays import Flags, Floats
-from lmlpipe.stats.basis import COLLINEAR_SHARE, extend_basis, independent, orthonormal
+from lmlpipe.stats.basis import COLLINEAR_SHARE, extend_basis
 from lmlpipe.stats.newton import Maximum, NotConvergedError
 from lmlpipe.stats.sweep import sweep
-from lmlpipe.stats.tails import chi_squared_tail
 
 # In single precision, a smaller share of a sum of squares is rounding.
 SINGLE_ROUNDING = 2e-5
@@ -125,17 +124,6 @@ class Fit:
         fit = self.among(known_in(columns))
         products = fit.products([columns[None]], alleles)
         return products.test(Hypothesis(np.eye(len(columns)))).only(fit.n)
-
-    def robust_neg_log10_p(self, columns: Floats) -> float:
-        """Of a score test that an empty cell, an outlier or unequal variances do not inflate."""
-        fit = self.among(known_in(columns))
-        if not isinstance(self.family, Gaussian):
-            return fit.score_test(columns).neg_log10_p
-        (own,) = fit.outcomes
-        added = own.adjusted(np.nan_to_num(columns))
-        added = added[independent(added)]
-        parts = orthonormal(added * own.residuals[0])
-        return float(chi_squared_tail(np.square(parts.sum(axis=1)).sum(), len(added)))
 
     def products(self, blocks: Iterable[NDArray[Any]], alleles: Floats | None = None) -> Products:
         """Of sets of columns, which come in (k, c, n) blocks and are multiplied in their precision.

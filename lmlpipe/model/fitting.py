@@ -147,7 +147,8 @@ class _Fitter:
         matrix = MarkerMatrix.read(genotypes, surveyed.rows, self.threads)
         if self.related or self.structure.ancestry_pcs:
             pruned, own = matrix.take(surveyed.pruned), parts[surveyed.pruned]
-            self.add_components(*left_out.components(pruned, own, self.keys, self._most_components))
+            most, relatives = self._most_components, self.structure.relatives
+            self.add_components(*left_out.components(pruned, own, self.keys, most, relatives))
         excess, halves = left_out.heterozygosity(matrix, parts, self.keys)
         ancestry = extend_basis(self.null.basis[:1], self.null.covariates(WHOLE))
         one, other = (residuals(half, ancestry) for half in halves)
@@ -213,9 +214,7 @@ class _Fitter:
         estimators = [Estimator(relationship, own, gaussian, parts) for own in whole.outcomes]
         names = self.trait.levels[1:] if len(estimators) > 1 else [self.trait.name]
         said.heritabilities = [
-            Heritability(
-                name, it.heritability, it.error, _one_sided(it.evidence), len(self.markers)
-            )
+            Heritability(name, *it.total(), _one_sided(it.evidence), len(self.markers))
             for name, it in zip(names, estimators, strict=True)
         ]
         # With the tested chromosome among the markers, the term would cost power.

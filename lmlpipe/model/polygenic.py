@@ -86,10 +86,20 @@ class Estimator:
         # A then has a trace of 0, so that the model keeps the residuals' mean variance.
         traces = np.maximum(relationship.traces(own, whole.space, parts) / due, 1e-12)
         self.scales = dict(zip(parts, traces.tolist(), strict=True))
+        whole_trace = relationship.traces(own, whole.space[:0], [WHOLE])[0] / (own @ own)
+        self._outside = min(1.0, float(traces[0] / whole_trace))
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (TRACE_PROBES, len(own)))
         vectors = np.vstack([whole.residuals[0], without(signs * (own > 0), whole.space)])
         run = self._lanczos([Reduced.of(whole, WHOLE)] * len(vectors), vectors)
         run.run(lambda: self._update(run))
+
+    def total(self) -> tuple[float, float]:
+        """The heritability and its error, with the genetic variance that lies along covariates.
+
+        In a pedigree the components hold much of it. GCTA and GEMMA count it too.
+        """
+        variance = self.heritability + (1 - self.heritability) * self._outside
+        return self.heritability / variance, self.error * self._outside / variance**2
 
     def _update(self, run: Lanczos) -> float:
         nodes, weights = run.nodes[1:].ravel(), run.weights[1:].ravel() / run.squares[1:].sum()

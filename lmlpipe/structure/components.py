@@ -94,9 +94,14 @@ def _orthonormal(block: Floats, earlier: list[Floats]) -> Floats:
     return block
 
 
-def replicates(matrix: MarkerMatrix, vectors: Floats) -> Flags:
-    """Whether markers that had no part in finding each direction vary along it."""
+def replicates(matrix: MarkerMatrix, vectors: Floats, kin: Relatives | None = None) -> Flags:
+    """Whether markers that had no part in finding each direction vary along it.
+
+    What the `kin` alone would give does not count.
+    """
     by_chance = matrix.diagonal() @ vectors**2 * matrix.samples / (matrix.samples - 1)
+    if kin is not None:
+        by_chance *= np.maximum(1 + 4 * kin.best_kinship @ (vectors[kin.a] * vectors[kin.b]), 1)
     squares = matrix.dot(vectors) ** 2 * (len(matrix) / by_chance)
     # Blocks of neighbours, since pruning leaves some LD.
     means = np.array([part.mean(axis=0) for part in np.array_split(squares, BLOCKS) if len(part)])

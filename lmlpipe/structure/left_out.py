@@ -6,6 +6,7 @@ from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
 from lmlpipe.structure.components import LOOSE, SPARE_VECTORS, leading, replicates
 from lmlpipe.structure.marker_matrix import CALLED, HETEROZYGOUS, MarkerMatrix
 from lmlpipe.structure.products import LANES
+from lmlpipe.structure.relatives import FIRST_DEGREE, Relatives
 
 # No part is left out; the part of a marker that never is.
 WHOLE, ALWAYS_IN = -1, -2
@@ -14,7 +15,9 @@ MOST_PARTS = 40
 # A chromosome with a larger share of the markers stays in: the rest could not stand for the genome.
 LARGEST_PART = 2 / 3
 MOST_COMPONENTS = 8 * LANES
-# Where components replicate without end, as in many small families, the polygenic term serves
+# Families of up to this share of the samples could be too many for components to hold.
+SMALL_FAMILY = 0.02
+# Where components replicate without end, as in a deep pedigree, the polygenic term serves
 # those that are not this many times the last one found.
 STANDS_OUT = 1.5
 
@@ -36,7 +39,7 @@ def second_half(parts: Integers) -> Flags:
 
 
 def components(
-    matrix: MarkerMatrix, parts: Integers, wanted: list[int], most: int
+    matrix: MarkerMatrix, parts: Integers, wanted: list[int], most: int, relatives: Relatives
 ) -> tuple[dict[int, Singles], int]:
     """At most `most` (k, n) components for each part `wanted`, and how many replicate.
 
@@ -46,7 +49,10 @@ def components(
     covariates.
     """
     second = second_half(parts)
-    vectors, count = _replicating([matrix.take(second), matrix.take(~second)], most)
+    closest = relatives.take(relatives.best_kinship > FIRST_DEGREE).counts(matrix.samples)
+    small = np.maximum(closest[relatives.a], closest[relatives.b]) < SMALL_FAMILY * matrix.samples
+    halves = [matrix.take(second), matrix.take(~second)]
+    vectors, count = _replicating(halves, most, relatives.take(small))
     if not (kept := min(most, count)):
         return dict.fromkeys(wanted, np.zeros((0, matrix.samples), np.float32)), count
     loadings = [matrix.dot(each[:, :kept]) for each in vectors]
@@ -61,7 +67,7 @@ def components(
     return found, count
 
 
-def _replicating(halves: list[MarkerMatrix], most: int) -> tuple[list[Floats], int]:
+def _replicating(halves: list[MarkerMatrix], most: int, kin: Relatives) -> tuple[list[Floats], int]:
     """Each half's leading eigenvectors, and how many it takes to hold all that replicate."""
     width, random = LANES, np.random.default_rng(0)
     while True:
@@ -70,7 +76,7 @@ def _replicating(halves: list[MarkerMatrix], most: int) -> tuple[list[Floats], i
         values, vectors = zip(*(leading(it, start, sought, LOOSE) for it in halves), strict=True)
         found = min(sought, *map(len, values))
         pairs = zip(halves[::-1], vectors, strict=True)
-        either = np.logical_or(*(replicates(other, own[:, :found]) for other, own in pairs))
+        either = np.logical_or(*(replicates(other, own[:, :found], kin) for other, own in pairs))
         count = int(np.flatnonzero(either).max(initial=-1)) + 1
         if count < width - SPARE_VECTORS:
             return list(vectors), count

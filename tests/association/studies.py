@@ -97,7 +97,7 @@ def analyse(folder, study, shards=1, threads=1, **sections):
         run_step(step, config, files | inputs, outputs, threads, values, **wildcards)
 
     fitted = {"null_model": work / "null_model.npz", "unadjusted": work / "unadjusted.npy"}
-    run(null_model, {}, fitted)
+    run(null_model, {}, fitted | {"heritability": out / "heritability.tsv"})
     records = [work / f"{shard}.records" for shard in range(shards)]
     summaries = [path.with_suffix(".json") for path in records]
     for shard in range(shards):

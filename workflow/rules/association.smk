@@ -15,13 +15,14 @@ rule null_model:
     output:
         null_model=own("work/null_model.npz"),
         unadjusted=own("work/unadjusted.npy"),
+        heritability=own("heritability.tsv"),
     log:
         own("work/logs/null_model.log"),
     conda:
         study.environment
-    threads: 1
+    threads: study.threads(4)
     resources:
-        **study.resources(mem_mb=2000, minutes=60),
+        **study.resources(mem_mb=4000, minutes=120),
     params:
         **study.step("null_model", "structure.adjust", "phenotype.transform", checks=True),
     shell:

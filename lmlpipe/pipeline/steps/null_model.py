@@ -1,10 +1,14 @@
 """Choose what one trait's tests are adjusted for, and fit that model."""
 
 import logging
+from dataclasses import fields
 
 import numpy as np
+import pyarrow as pa
 
 from lmlpipe.association.confounding import unadjusted_tails
+from lmlpipe.io.exports import write_tsv
+from lmlpipe.model.description import Heritability
 from lmlpipe.model.fitting import fit_null_model
 from lmlpipe.pipeline.steps.job import Job
 
@@ -16,4 +20,8 @@ def run(job: Job) -> None:
     null = fit_null_model(job.analysis, *settings, job.threads)
     log.info("%s", null.description.sentence)
     null.save(job.outputs["null_model"])
+    columns = [field.name for field in fields(Heritability)]
+    rows = [[getattr(it, name) for name in columns] for it in null.description.heritabilities]
+    table = {name: pa.array([row[at] for row in rows]) for at, name in enumerate(columns)}
+    write_tsv(pa.table(table), job.outputs["heritability"])
     np.save(job.outputs["unadjusted"], unadjusted_tails(job.analysis, null))

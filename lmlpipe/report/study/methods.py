@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from lmlpipe.report.page import Bullets, Heading, Paragraph, Section, Table
+from lmlpipe.report.study import model_methods
 from lmlpipe.report.study.differences import difference_methods
 from lmlpipe.report.study.direct import panel_methods
 from lmlpipe.report.study.epistasis import epistasis_methods
@@ -18,7 +19,7 @@ from lmlpipe.report.study.wording import counted, listed, number, quoted
 from lmlpipe.samples.trait import Trait
 
 # Each is listed if the paragraph cites it.
-REFERENCES = {
+REFERENCES = model_methods.REFERENCES | {
     "Benjamini and Hochberg 1995": "Controlling the false discovery rate: a practical and powerful "
     "approach to multiple testing. Journal of the Royal Statistical Society B 57, 289-300.",
     "González et al. 2007": "SNPassoc: an R package to perform whole genome association studies. "
@@ -68,7 +69,7 @@ def with_provenance(results: Results, parts: Iterable[Iterable[str]]) -> Section
         "Methods and provenance",
         [
             *map(Paragraph, paragraphs),
-            Bullets([f"{key}. {rest}" for key, rest in REFERENCES.items() if key in text]),
+            Bullets([f"{key}. {rest}" for key, rest in sorted(REFERENCES.items()) if key in text]),
             Heading("Provenance"),
             Paragraph(
                 f"Run at {record['written']} with {versions}. In full:", link="provenance.json"
@@ -110,10 +111,13 @@ def filter_methods(results: Results) -> str:
     filters = {
         "min_call_rate": "a call rate below {:g}",
         "min_maf": "a minor allele frequency below {:g}",
+        "min_info": "an imputation r² below {:g}",
         "min_hwe_p": "an exact Hardy-Weinberg p-value (Wigginton et al. 2005) below {:g} in "
         f"{_hardy_weinberg_samples(results.trait)}, allowing for inbreeding",
         "min_missingness_p": "call rates that went with the trait (p < {:g})",
     }
+    if not results.summary("scan").get("imputed"):
+        del filters["min_info"]
     used = [text.format(qc[key]) for key, text in filters.items() if qc[key]]
     return f"SNPs were left out if they had {'; or '.join(['no variation', *used])}."
 
@@ -129,9 +133,9 @@ def _scan(results: Results) -> Iterator[str]:
         + (f"adjusted for {listed(covariates, 50)}" if covariates else "with no covariates")
         + f" (tests: {listed(list(scan['tests'])) or 'none'})."
     )
-    yield null["sentence"]
-    if not results.trait.levels and not null["ranked"]:
-        yield "The trait was not transformed."
+    if scan["imputed"]:
+        yield f"The {scan['imputed']:,} imputed SNPs were tested by their genotypes' probabilities."
+    yield from model_methods.model_methods(results)
     if scan["lambda"]:
         before = scan["lambda_unadjusted"]
         additive = scan["lambda_by_model"]["additive"]

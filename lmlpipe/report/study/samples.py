@@ -6,6 +6,7 @@ import pandas as pd
 
 from lmlpipe.report.cells import display
 from lmlpipe.report.page import MOST_ROWS, Block, Heading, Paragraph, Picture, Row, Table
+from lmlpipe.report.study.model_methods import heritability_sentences
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, sentence
 
@@ -47,6 +48,7 @@ def structure_blocks(results: Results) -> list[Block]:
     return [
         Heading("Ancestry and relatives"),
         Paragraph(text),
+        *(Paragraph(it, link="heritability.tsv") for it in heritability_sentences(results)),
         Row(pictures),
         Paragraph("Every sample's values:", link=results.link("sample_qc_tsv")),
         *_pairs(relatives, results.link("relatives_tsv")),

@@ -25,6 +25,7 @@ from lmlpipe.report.study.effects import (
     odds_ratio_cell,
 )
 from lmlpipe.report.study.loci import Loci
+from lmlpipe.report.study.model_methods import effect_words
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, listed, quoted, sentence
 from lmlpipe.stats.arrays import Integers
@@ -108,7 +109,8 @@ def _snp_table(
     }
     if results.mapped:
         columns["position"] = place_cells(snps["chromosome"], snps["position"])
-    levels = results.trait.levels[1:]
+    trait = results.trait
+    levels = trait.levels[1:] if trait.effect == "odds_ratio" and not trait.ordered else []
     models = [_model_to_show(row, levels) for row in rows]
     columns |= {
         "genotypes": [_genotype_counts(row) for row in rows],
@@ -121,8 +123,8 @@ def _snp_table(
     }
     ratios: list[Cell] = []
     if not levels:
-        title = f"difference in {results.phenotype} (95% interval)"
-        estimates = [_estimate(row, "beta", it) for row, it in zip(rows, models, strict=True)]
+        title = f"{effect_words(trait)}{f' in {trait.name}' * (not trait.levels)} (95% interval)"
+        estimates = [_estimate(row, trait.effect, it) for row, it in zip(rows, models, strict=True)]
         columns[title] = effect_cells(*zip(*estimates, strict=True))
     for level in levels[:MOST_LEVELS_SHOWN]:
         title = (
@@ -163,8 +165,8 @@ def _estimate(row: Mapping[Any, Any], kind: str, effect: str) -> tuple[float, fl
 
 def _odds_ratio(row: Mapping[Any, Any], model: str, level_suffix: str) -> Cell:
     estimate = _estimate(row, "odds_ratio", model + level_suffix)
-    males_joined = model == "additive" and row["n_additive"] > row["n"]
-    if level_suffix or males_joined:
+    males_joined = row["n"] > row["n_ww"] + row["n_wm"] + row["n_mm"]
+    if level_suffix or males_joined or row["info"] < 1:
         # The counts in the row are not those that the estimate rests on; its note is all there is.
         (cell,) = effect_cells(*([value] for value in estimate))
         doubtful = "empty cell" in row["note"] or "separation" in row["note"]

@@ -9,6 +9,7 @@ from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.report.cells import Cell, display, effect_cells, effect_text, p_cells, p_text
 from lmlpipe.report.page import MOST_ROWS, Block, Heading, Paragraph, Plot, Row, Table
 from lmlpipe.report.study.effects import footnote, odds_ratio_cell
+from lmlpipe.report.study.model_methods import effect_words
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import quoted
 
@@ -91,15 +92,21 @@ class SnpDetails:
 
     def _model_table(self, models: pd.DataFrame) -> Table:
         levels, rows = self.results.trait.levels, []
+        several, every = self.results.trait.outcomes > 1, models
         if levels:
-            models = models[models["level"].isin(levels[1 : 1 + MOST_LEVELS])]
+            models = models[models["level"].isin(levels[1 : 1 + (MOST_LEVELS if several else 1)])]
         for _, part in models.groupby(["level", "model"] if levels else "model", sort=False):
             records = part.to_dict("records")
             for record in records:
                 leads = record is records[0]
-                row = {"level": record["level"] * leads} if len(levels) > 2 else {}
+                row = {"level": record["level"] * leads} if several else {}
                 row |= {"model": record["model"] * leads, "genotype": record["genotype"]}
                 row |= self._counts(record) if levels else _means(record)
+                if self.results.trait.ordered:
+                    same = every[(every["model"] == record["model"])]
+                    same = same[same["genotype"] == record["genotype"]]
+                    for other in same.to_dict("records")[1:MOST_LEVELS]:
+                        row |= self._counts(other)
                 row[self._effect_title] = self._effect(record, records, models)
                 row["p"] = p_cells([record["neg_log10_p"] if leads else np.nan])[0]
                 has_aic = leads and not np.isnan(record["aic"])
@@ -107,7 +114,7 @@ class SnpDetails:
                 rows.append(row)
         frame = pd.DataFrame(rows)
         about = {"AIC": "the model with the lowest predicts best"}
-        if len(levels) > 2:
+        if several:
             about["p"] = "of all the levels together"
         return Table(
             frame.dropna(axis=1, how="all"),
@@ -120,11 +127,12 @@ class SnpDetails:
 
     @property
     def _effect_title(self) -> str:
-        return f"{'odds ratio' if self.results.trait.levels else 'difference'} (95% interval)"
+        return f"{effect_words(self.results.trait)} (95% interval)"
 
     def _counts(self, record: dict[Any, Any]) -> dict[str, Cell]:
-        control, *others = self.results.trait.levels
-        names = {"controls": control, "cases": others[0] if len(others) == 1 else "this level"}
+        trait = self.results.trait
+        case = "this level" if trait.outcomes > 1 else record["level"]
+        names = {"controls": trait.levels[0], "cases": case}
         return {
             f"{self.results.level(name)}, n (%)": Cell(
                 f"{record[who]:,.0f} ({100 * record[f'{who}_share']:.1f})", 0
@@ -138,17 +146,14 @@ class SnpDetails:
         additive = record["model"] == "additive"
         if record is records[0] and not additive:
             return Cell("reference", 0)
-        kind = "odds_ratio" if self.results.trait.levels else "beta"
-        estimate = record[kind], record["ci_lower"], record["ci_upper"]
-        if not self.results.trait.levels:
+        trait = self.results.trait
+        estimate = record[trait.effect], record["ci_lower"], record["ci_upper"]
+        if trait.effect != "odds_ratio" or trait.ordered:
             return Cell(effect_text(*estimate), 0)
         compared = [records[0], record]
         if additive:
             same = (models["model"] == "codominant") & (models["level"] == record["level"])
             compared = models[same].to_dict("records")
-            if sum(it["n"] for it in compared) != record["n"]:
-                # On X males join this model, and the genotypes' counts are not all it rests on.
-                compared = []
         counts = ([it[who] for it in compared] for who in ("controls", "cases"))
         return odds_ratio_cell(estimate, range(len(compared)), *counts)
 
@@ -168,11 +173,9 @@ class SnpDetails:
     def _by_group(self, snp: str, groups: pd.DataFrame) -> Row:
         first, ratios = groups.iloc[0], bool(self.results.trait.levels)
         shown = groups.head(MOST_GROUPS)
-        estimates = [
-            shown[it] for it in ("odds_ratio" if ratios else "beta", "ci_lower", "ci_upper")
-        ]
+        estimates = [shown[it] for it in (self.results.trait.effect, "ci_lower", "ci_upper")]
         rows = [[name, *_json(*it)] for name, *it in zip(shown["group"], *estimates, strict=True)]
-        title = f"{'Odds ratio' if ratios else 'Difference'}, {first['model']} model"
+        title = f"{effect_words(self.results.trait).capitalize()}, {first['model']} model"
         data = {"rows": rows, "title": title, "ratios": ratios, "reference": int(ratios)}
         variable, tail = quoted(first["variable"]), first["heterogeneity_neg_log10_p"]
         caption = f"The {first['model']} effect of {snp}'s minor allele within each {variable}."

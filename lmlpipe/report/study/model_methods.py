@@ -1,0 +1,94 @@
+"""The methods' sentences on the scan's model and tests, and the heritability."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from lmlpipe.model.description import Adjustment
+from lmlpipe.model.limits import TAIL
+from lmlpipe.report.study.results import Results
+from lmlpipe.report.study.wording import listed, quoted
+from lmlpipe.samples.trait import Trait
+
+REFERENCES = {
+    "Barndorff-Nielsen 1986": "Inference on full or partial parameters based on the standardized "
+    "signed log likelihood ratio. Biometrika 73, 307-322.",
+    "Cox 1972": "Regression models and life-tables. Journal of the Royal Statistical Society B 34, "
+    "187-220.",
+    "Firth 1993": "Bias reduction of maximum likelihood estimates. Biometrika 80, 27-38.",
+    "Loh et al. 2015": "Efficient Bayesian mixed-model analysis increases association power in "
+    "large cohorts. Nature Genetics 47, 284-290.",
+    "McCullagh 1980": "Regression models for ordinal data. Journal of the Royal Statistical "
+    "Society B 42, 109-142.",
+    "Williams 1976": "Improved likelihood ratio tests for complete contingency tables. Biometrika "
+    "63, 33-37.",
+}
+# Each is said if some test's name has the word.
+BY_WORD = {
+    "score": f"Score tests gave way to likelihood-ratio tests below p = {TAIL:g}, and for every "
+    "SNP that could be selected.",
+    "saddlepoint": "Where a score was far from normal, as for a rare genotype, its p-value came "
+    "from a saddlepoint approximation (Barndorff-Nielsen 1986).",
+    "Fisher": "Fisher's exact test took the tables that had an empty cell.",
+    "Firth": "Where a genotype separated cases from controls, the likelihood was penalised (Firth "
+    "1993).",
+    "corrected": "Statistics were divided by a factor for the small sample, which allows for the "
+    "covariates fitted and for sparse levels (Williams 1976).",
+}
+
+
+def effect_words(trait: Trait) -> str:
+    if trait.ordered:
+        return "odds ratio of a higher level"
+    return trait.effect.replace("_", " ") if trait.levels else "difference"
+
+
+def model_methods(results: Results) -> Iterator[str]:
+    trait, scan = results.trait, results.summary("scan")
+    null = scan["null_model"]
+    yield f"The model was {_family(trait)}."
+    yield null["sentence"]
+    if null["adjustment"] == Adjustment.MIXED:
+        variances = (
+            "each SNP had its exact variance"
+            if null["exact_variances"]
+            else "variance ratios were estimated for allele counts and for dominance (Loh et al. "
+            "2015)"
+        )
+        yield f"The polygenic term was fitted by restricted maximum likelihood, and {variances}."
+    if not trait.levels:
+        yield (
+            "The trait was tested by its rank-based normal scores."
+            if null["ranked"]
+            else "The trait was not transformed."
+        )
+    used = " ".join(scan["tests_in_any_model"])
+    yield from (text for word, text in BY_WORD.items() if word in used)
+    yield from heritability_sentences(results)
+
+
+def _family(trait: Trait) -> str:
+    if trait.time:
+        return (
+            f"a proportional-hazards regression (Cox 1972) of the time in {quoted(trait.time.name)}"
+            ", with Efron's rule for ties"
+        )
+    if trait.ordered:
+        order = " < ".join(trait.levels)
+        return f"a proportional-odds regression (McCullagh 1980) of the levels {order}"
+    kinds = {0: "linear", 2: "logistic"}
+    return f"a {kinds.get(len(trait.levels), 'multinomial logistic')} regression"
+
+
+def heritability_sentences(results: Results) -> Iterator[str]:
+    found = results.summary("scan")["null_model"]["heritabilities"]
+    if not found:
+        return
+    source = f"{found[0]['markers']:,} markers" if found[0]["markers"] else "the pedigree"
+    figures = listed([_figure(it, len(found) > 1) for it in found], 12)
+    scale = ", on the observed scale" if results.trait.levels else ""
+    yield f"Heritability from {source}, given the covariates{scale}, was {figures}."
+
+
+def _figure(row: dict[str, Any], named: bool) -> str:
+    figure = f"{row['heritability']:.2f} (standard error {row['se']:.2f})"
+    return f"{figure} for {quoted(row['outcome'])}" if named else figure
