@@ -16,8 +16,7 @@ from scipy.special import expit
 from benchmarks.timing import time_process
 from lmlpipe.settings.signals import Signals
 from lmlpipe.signals.find import find_signals
-from lmlpipe.signals.scanned import Scanned
-from lmlpipe.stats.basis import extend_basis, intercept
+from tests.signals.studies import null_of, scan_of
 
 SNPS, SAMPLES, COVARIATES = 5_000, 10_000, 10
 CAUSAL = [1_000, 1_040, 3_000]
@@ -48,7 +47,6 @@ def plink(folder):
 def main():
     rng = np.random.default_rng(1)
     calls, covariates = locus(rng), rng.normal(size=(COVARIATES, SAMPLES))
-    basis = extend_basis(intercept(SAMPLES), covariates)
     mean = 0.25 * calls[CAUSAL].sum(axis=0) + 0.3 * covariates[0]
     traits = {0: mean + rng.normal(size=SAMPLES), 2: rng.binomial(1, expit(2 * mean - 1.5)) * 1.0}
     ids, names = [f"i{at}" for at in range(SAMPLES)], [f"s{at}" for at in range(SNPS)]
@@ -61,10 +59,9 @@ def main():
             sheet = {"#IID": ids, "y": trait + 1} | {f"c{i}": it for i, it in enumerate(covariates)}
             pd.DataFrame(sheet).to_csv(folder / "p.tsv", sep="\t", index=False)
             seconds, tails = plink(folder)
-            snps = pd.DataFrame({"snp": names, "chromosome": "1", "position": positions}).assign(
-                wild="A", mutant="G", neg_log10_p=tails, neg_log10_p_additive=tails
+            scanned = scan_of(
+                calls, null_of(trait, levels, covariates), "1", positions, tails=tails
             )
-            scanned = Scanned(snps, calls.__getitem__, NullModel.plain(trait, levels, basis))
             start = time.process_time()
             found = find_signals(scanned, tails >= GENOME_WIDE, GENOME_WIDE, "additive", Signals())
             ours = time.process_time() - start

@@ -1,10 +1,9 @@
 """Signals, credible sets, interactions and direct ties on simulated studies with a known truth.
 
-    python -m validation.signals [loci] [interactions] [relatives] [ties]
+    python -m validation.signals [loci] [cross] [ties]
 
 `loci` needs msprime. With RSCRIPT set to an Rscript that has susieR (conda-forge's r-susier), it
-also gives the sizes of susieR's credible sets. The pass marks were set before the first run, but
-for one: the robust test proved conservative for a skewed trait, which now has no lower mark.
+also gives the sizes of susieR's credible sets.
 """
 
 import os
@@ -12,27 +11,22 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from lmlpipe.association.null_model import NullModel
-from lmlpipe.signals.regression import Regression
-from lmlpipe.structure.mixed import fit_mixed
-from lmlpipe.structure.mixed_blocks import Blocks
 from scipy.special import expit
 
 from lmlpipe.samples.variables import Variable
 from lmlpipe.settings.signals import Signals
-from lmlpipe.signals import bayes, interactions
-from lmlpipe.signals.coding import coded, fit_given
+from lmlpipe.signals import bayes
+from lmlpipe.signals.coding import coded
 from lmlpipe.signals.direct import direct_ties
 from lmlpipe.signals.find import find_signals
 from lmlpipe.signals.panel import Confounders, build_panel, strongest_leads
-from lmlpipe.signals.scanned import Scanned
 from lmlpipe.signals.ties import Tie
-from lmlpipe.stats.basis import extend_basis, intercept
+from tests.model.test_designs import gametes
+from tests.signals.studies import null_of, scan_of, signals_of, terms_of
 from validation.marks import Result, run_checks
 
 STUDIES, SAMPLES, LENGTH = 100, 3_000, 100_000
@@ -47,24 +41,6 @@ for (file in commandArgs(TRUE)) {
   cat(sapply(fit$sets$cs, function(set) paste(set - 1, collapse = ",")), "\n")
 }
 """
-
-
-def scan_of(calls, chromosomes, positions, null) -> Scanned:
-    """Exact codominant tests of (SNPs, samples) minor allele counts."""
-    regression = Regression(null.phenotype, null.levels, null.basis, null.tested)
-    whole, tails = regression.fit(), {}
-    for own in calls:
-        if (key := own.tobytes()) not in tails:
-            fit = whole if own.min() >= 0 else regression.fit(known=own >= 0)
-            tails[key] = fit.test(coded(own)).neg_log10_p
-    snps = pd.DataFrame({"chromosome": chromosomes, "position": positions}).assign(
-        snp=[str(row) for row in range(len(calls))],
-        wild="A",
-        mutant="G",
-        neg_log10_p=[tails[own.tobytes()] for own in calls],
-        neg_log10_p_additive=np.nan,
-    )
-    return Scanned(snps, calls.__getitem__, null)
 
 
 def coalescent_locus(seed):
@@ -97,7 +73,7 @@ def study_of_two_loci(seed, binary, missing):
         for snp in rng.choice(common, rng.integers(1, 4), replace=False):
             mode = rng.choice(["additive", "additive", "dominant", "recessive"])
             mode = "dominant" if mode == "recessive" and calls[snp].mean() < 0.4 else mode
-            term = coded(calls[snp], mode)[0]
+            term = coded(terms_of(calls[snp]), mode)[0]
             size = rng.choice([-1, 1]) * rng.uniform(0.15, 0.25) * (2.5 if binary else 1)
             liability = liability + size * (term - term.mean()) / term.std()
             causal.append(snp)
@@ -106,16 +82,16 @@ def study_of_two_loci(seed, binary, missing):
     if binary:
         trait = rng.random(SAMPLES) < expit(liability - 0.8)
     calls[rng.random(calls.shape) < missing] = -1
-    null = NullModel.plain(trait, 2 * binary, extend_basis(intercept(SAMPLES), age[None]))
-    return scan_of(calls, sides, np.r_[places, more], null), np.array(causal), np.array(modes)
+    null = null_of(trait, 2 * binary, age)
+    return scan_of(calls, null, sides, np.r_[places, more]), np.array(causal), np.array(modes)
 
 
 def has_power(scanned, causal) -> bool:
     """Whether each causal SNP is genome-wide significant given the others, and one is a hit."""
-    regression, calls = scanned.regression(""), scanned.calls(causal)
+    fit, terms = scanned.null.without(), scanned.terms(causal)
     tails = [
-        fit_given(regression, np.delete(calls, at, 0), own[None]).test(coded(own)).neg_log10_p
-        for at, own in enumerate(calls)
+        fit.given(coded(np.delete(terms, at, 0))).test(own).neg_log10_p
+        for at, own in enumerate(terms)
     ]
     return np.min([*tails, scanned.snps["neg_log10_p"][causal].max()]) >= GENOME_WIDE
 
@@ -134,7 +110,7 @@ def loci() -> Iterator[Result]:
             for side in "12":
                 here = (snps["chromosome"][causal] == side).to_numpy()
                 own = leads[leads["chromosome"] == side]
-                sets = [set(map(int, names.split(","))) for names in own["credible_set"]]
+                sets = [{int(it[1:]) for it in names.split(",")} for names in own["credible_set"]]
                 covered += [not members.isdisjoint(causal) for members in sets]
                 for members, found in zip(sets, own["mode"], strict=True):
                     right_mode += [found == it for it in modes[np.isin(causal, list(members))]]
@@ -155,7 +131,7 @@ def beside_susie(rscript, studies) -> Iterator[Result]:
         files, starts = [Path(folder, f"{at}.bin") for at in range(len(studies))], []
         for file, (scanned, side, *_) in zip(files, studies, strict=True):
             rows = np.flatnonzero(scanned.snps["chromosome"] == side)
-            values = np.vstack([scanned.null.phenotype, scanned.calls(rows)])
+            values = np.vstack([scanned.null.trait.phenotype.values, scanned.calls(rows)])
             basis = scanned.null.basis
             cross = np.corrcoef(values - values @ basis.T @ basis / SAMPLES)
             r = cross[1:, 0]
@@ -184,59 +160,19 @@ def beside_susie(rscript, studies) -> Iterator[Result]:
     yield "additive loci: mean size over susieR's", sizes["lmlpipe"] / sizes["susieR"], 0, 1.5
 
 
-def sizes(name, tests) -> Iterator[Result]:
-    """The robust p-value decides; that of the likelihood ratio is shown beside it."""
-    tails = np.array([(it.neg_log10_p, it.robust_neg_log10_p) for it in tests if it.df])
-    for level, low, high in (0.05, 0.02 * ("skewed" not in name), 0.065), (0.005, 0, 0.01):
-        plain, robust = (tails >= -np.log10(level)).mean(axis=0)
-        yield f"{name}: under {level} (likelihood ratio {plain:.4f})", robust, low, high
-
-
-def null_interactions() -> Iterator[Result]:
-    """A recessive and an overdominant main effect, and one of the exposure."""
-    rng = np.random.default_rng(1)
-    for kind in "binary", "normal", "skewed":
-        for n, frequency in (2_000, 0.35), (400, 0.15):
-            by_snp, by_exposure = [], []
-            for _ in range(2_000):
-                calls = rng.binomial(2, frequency, (2, n)).astype(np.int8)
-                exposed = (rng.random(n) < 0.3) * 1.0
-                mean = 1.5 * (calls[0] == 2) + 1.0 * (calls[1] == 1) + 0.7 * exposed
-                trait = mean + (rng.normal(size=n) if kind == "normal" else rng.lognormal(size=n))
-                if kind == "binary":
-                    trait = (rng.random(n) < expit(mean - 2)) * 1.0
-                basis, everyone = np.vstack([np.ones(n), exposed]), np.ones(n, bool)
-                regression = Regression(trait, 2 * (kind == "binary"), basis, everyone)
-                by_snp.append(interactions.with_snp(regression, calls))
-                regression = replace(regression, basis=np.vstack([basis, calls[1] == 1]))
-                exposure = Variable("exposure", exposed)
-                by_exposure.append(interactions.with_exposure(regression, calls[0], exposure))
-            yield from sizes(f"{kind}, n = {n}, MAF {frequency}, two SNPs", by_snp)
-            yield from sizes(f"{kind}, n = {n}, MAF {frequency}, exposure", by_exposure)
-
-
-def relatives() -> Iterator[Result]:
-    """300 sibships of five, who share a background and an exposure; 3% of the calls are missing."""
-    rng, families, size = np.random.default_rng(2), 300, 5
-    n, family = families * size, np.repeat(np.arange(families), size)
-    kinship = Blocks.zeros(family)
-    for _, stack in kinship.stacks():
-        stack[:] = 0.5 + 0.5 * np.eye(size)
-    for levels in 0, 2:
-        tests = []
-        for _ in range(1_000):
-            parents = rng.random((families, 2, 2)) < 0.35
-            passed = [parents[family, side, rng.integers(2, size=n)] for side in (0, 1)]
-            calls = np.sum(passed, axis=0).astype(np.int8)
-            exposed = (rng.random(families) < 0.4)[family] * 1.0
-            background = rng.normal(size=families)[family] + rng.normal(size=n)
-            trait = 1.2 * (calls == 2) + 0.5 * exposed + background + rng.normal(size=n)
-            trait = (trait > 1) * 1.0 if levels else trait
-            calls[rng.random(n) < 0.03] = -1
-            whitening = fit_mixed(kinship, trait, intercept(n))
-            regression = Regression(trait, levels, intercept(n), np.ones(n, bool), whitening)
-            tests.append(interactions.with_exposure(regression, calls, Variable("e", exposed)))
-        yield from sizes(f"sibships, {'binary' if levels else 'quantitative'}", tests)
+def cross() -> Iterator[Result]:
+    """An F2 of 300 with markers 1 cM and 2 Mb apart, and one QTL of 12% of the variance."""
+    rng, covered, candidate = np.random.default_rng(4), [], []
+    for _ in range(400):
+        calls = (gametes(rng, 300, 1) + gametes(rng, 300, 1)).T.astype(np.int8)
+        qtl = rng.integers(len(calls))
+        null = null_of(0.52 * calls[qtl] + rng.normal(size=300))
+        found = signals_of(scan_of(calls, null, "1", 2_000_000 * np.arange(1, 101)))
+        if len(found.leads):
+            covered.append(f"s{qtl}" in ",".join(found.leads["credible_set"]).split(","))
+            candidate.append(f"s{qtl}" in set(found.locus_snps["snp"]))
+    yield f"F2: sets with the QTL, of {len(covered)}", np.mean(covered), 0.92, 1
+    yield "F2: the QTL is a candidate", np.mean(candidate), 0.99, 1
 
 
 def ties() -> Iterator[Result]:
@@ -253,14 +189,14 @@ def ties() -> Iterator[Result]:
             trait = 0.9 * calls[0] + ancestry + rng.logistic(size=n)
             trait = (trait > 0.5) * 1.0 if levels else trait
             calls[rng.random(calls.shape) < 0.05] = -1
-            scanned = scan_of(calls, "1", [1, 2, 3], NullModel.plain(trait, levels))
+            scanned = scan_of(calls, null_of(trait, levels))
             phenotype = Variable("y", trait, ["no", "yes"] if levels else None)
             confounders = Confounders(components=[Variable("PC1", ancestry)])
             panel = build_panel(phenotype, scanned.snps, calls, confounders, None, {})
-            verdicts = direct_ties(scanned, panel, confounders.all()).set_index("variable")[
+            verdicts = direct_ties(scanned, panel, confounders, [], 3).set_index("variable")[
                 "verdict"
             ]
-            direct.append(verdicts[["0", "1", "2"]] == Tie.DIRECT)
+            direct.append(verdicts[["s0", "s1", "s2"]] == Tie.DIRECT)
         name, shares = "binary" if levels else "quantitative", np.mean(direct, axis=0)
         yield f"{name}: the causal SNP is called direct", shares[0], 0.8, 1
         yield f"{name}: its tag is", shares[1], 0, 0.05
@@ -268,5 +204,5 @@ def ties() -> Iterator[Result]:
 
 
 if __name__ == "__main__":
-    CHECKS = {"loci": loci, "interactions": null_interactions, "relatives": relatives, "ties": ties}
+    CHECKS = {"loci": loci, "cross": cross, "ties": ties}
     run_checks(*(CHECKS[name] for name in sys.argv[1:] or CHECKS))

@@ -47,15 +47,19 @@ def terms_of(calls):
     return np.where(calls[..., None, :] < 0, np.nan, calls[..., None, :] == np.c_[1:3])
 
 
-def scan_of(calls, null, chromosomes="1", positions=None, model="codominant"):
+def scan_of(calls, null, chromosomes="1", positions=None, model="codominant", tails=None):
     null = replace(null, genotypes=replace(Genotypes.from_array(calls.T), mapped=True))
-    fit = null.without()
+    if tails is None:
+        fit, (distinct, copies) = null.without(), np.unique(calls, axis=0, return_inverse=True)
+        tails = np.array([fit.test(coded(terms_of(it), model)).neg_log10_p for it in distinct])[
+            copies
+        ]
     snps = pd.DataFrame({"snp": [f"s{row}" for row in range(len(calls))]}).assign(
         chromosome=chromosomes,
         position=1000 * np.arange(1, len(calls) + 1) if positions is None else positions,
         wild="A",
         mutant="G",
-        neg_log10_p=[fit.test(coded(terms_of(own), model)).neg_log10_p for own in calls],
+        neg_log10_p=tails,
         neg_log10_p_additive=np.nan,
     )
     return Scanned(snps, locations_of(null.genotypes.variants), null)
