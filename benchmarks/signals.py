@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from bed_reader import to_bed
-from lmlpipe.association.null_model import NullModel
 from scipy.special import expit
 
 from benchmarks.timing import time_process
