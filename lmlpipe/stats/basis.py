@@ -60,8 +60,7 @@ def independent(rows: Floats) -> Flags:
 
 def orthonormal(rows: Floats) -> Floats:
     """Rows of length 1 with the same span."""
-    kept = rows[independent(rows)]
-    return np.linalg.inv(np.linalg.cholesky(kept @ kept.T)) @ kept
+    return np.ascontiguousarray(np.linalg.qr(rows[independent(rows)].T).Q.T)
 
 
 def without(values: Floats, space: Floats) -> Floats:
