@@ -113,5 +113,6 @@ def analyse(folder, study, shards=1, threads=1, **sections):
     )
     outputs = {name: out / f"{name}.tsv" for name in ("selected", "clumps", "withheld")}
     outputs |= {"table": work / "selected.parquet", "summary": work / "selection.json"}
-    run(select_snps, merged, outputs)
+    pd.DataFrame({"snp": ["hides one"]}).to_parquet(hiding := work / "hiding.parquet")
+    run(select_snps, merged | {"null_alleles": hiding}, outputs)
     return Results(out, 0, "")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lmlpipe.association.records import LOCATION
@@ -38,6 +39,8 @@ def run(job: Job) -> None:
 def _write_selected(job: Job, rows: Integers, locations: Records) -> None:
     file = pq.ParquetFile(job.input("association"))
     schema = file.schema_arrow
+    hiding = pq.ParquetFile(job.input("null_alleles")).read(["snp"])["snp"]
+    hiding = hiding.cast(schema.field("snp").type)
     extra = {name: to_arrow(np.array(locations[name])) for name in LOCATION.names or ()}
     full = pa.schema([*schema, *(pa.field(name, column.type) for name, column in extra.items())])
 
@@ -47,7 +50,8 @@ def _write_selected(job: Job, rows: Integers, locations: Records) -> None:
             added = [column.slice(start, table.num_rows) for column in extra.values()]
             writer.write_table(pa.Table.from_arrays([*table.columns, *added], schema=full))
             start += table.num_rows
-            yield from table.to_batches(10_000)
+            flags = pc.is_in(table["snp"], hiding)
+            yield from table.append_column("null_allele", flags).to_batches(10_000)
 
     with pq.ParquetWriter(job.outputs["table"], full, use_dictionary=False) as writer:
-        write_tsv_batches(schema.names, batches(writer), job.outputs["selected"])
+        write_tsv_batches([*schema.names, "null_allele"], batches(writer), job.outputs["selected"])

@@ -23,6 +23,10 @@ ABOUT = {
     "deletion": "neighbours with one number share one null allele",
 }
 MOST_NAMED = 3
+WARNING = (
+    "Its carriers are read as homozygotes, so the dominance and recessive tests mislead there, and "
+    "the effect may be that of the null allele itself."
+)
 
 
 def null_alleles_section(results: Results) -> Section:
@@ -80,12 +84,13 @@ def null_allele_warnings(results: Results) -> list[str]:
     """On the hits of the scan."""
     hiding = results.table("null_alleles", ["snp"])["snp"]
     hits = results.table("selected", ["snp", "neg_log10_p"]).sort_values("neg_log10_p")[::-1]
-    if not (names := list(hits["snp"][hits["snp"].isin(hiding)])):
+    withheld = pd.Series([it["snp"] for it in results.summary("selection")["withheld"]], dtype=str)
+    every = pd.concat([hits["snp"], withheld])
+    if not (names := list(every[every.isin(hiding)])):
         return []
     return [
-        f"Of the selected SNPs, {listed(names, MOST_NAMED)} hide{'s' * (len(names) == 1)} a null "
-        "allele. Its carriers are read as homozygotes, so the dominance and recessive tests "
-        "mislead there, and the effect may be that of the null allele itself."
+        f"Of the hits, {listed(names, MOST_NAMED)} hide{'s' * (len(names) == 1)} a null allele. "
+        + WARNING
     ]
 
 

@@ -16,7 +16,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from lmlpipe.compute.compiled import inner_kernel, kernel
+from lmlpipe.compute.compiled import kernel, vectorised
 from lmlpipe.qc.exact import hardy_weinberg_p
 from lmlpipe.snp_graphs.pairs.linkage import genotype_r2
 from lmlpipe.stats.arrays import Flags, Floats, Singles
@@ -25,7 +25,12 @@ HETEROZYGOTES, NON_CARRIERS, CARRIERS = range(3)
 NO_CALL = 3
 # The main test needs at least this, and each check beside it that.
 LARGEST_P, LEVEL = 1e-3, 0.01
+# About the share of a tag's haplotypes that carry the null allele. In a large study, smaller ones
+# are significant by chance or by slight errors.
+LEAST_HIDDEN = 0.15
 NEGLIGIBLE = 1e-9
+# A chi-squared statistic under this is far from both levels, and is not worth an exact test.
+PLAINLY_CHANCE = 4.0
 # Keeps a fit finite where a class has no heterozygote.
 RIDGE = 1e-3
 MOST_STEPS = 50
@@ -40,15 +45,16 @@ COPIES = np.array([1.0, 0.0, 2.0])
 def oriented(tables: Floats) -> Floats:
     """(k, 4, 4) tables of pairs to (k, 2, 2, 4, 3): by the SNP that is the target, and by whether
     the tag's M or its W goes with the null allele."""
-    by_target = np.stack([tables[:, :, :3], tables.mT[:, :, :3]], axis=1)
-    return np.stack([by_target, by_target[..., [0, 2, 1]]], axis=2)
+    cells = np.arange(16).reshape(4, 4)
+    by_target = np.stack([cells[:, :3], cells.T[:, :3]])
+    return tables.reshape(-1, 16).take(np.stack([by_target, by_target[..., [0, 2, 1]]], 1), axis=1)
 
 
 def exact_tests(tables: Floats) -> tuple[Floats, Floats]:
     """(k,) -log10 one-sided mid-p-values for the lack of heterozygotes, and for that of calls.
 
-    The first is NaN where the margins allow only the observed table, and 0 where it is plainly
-    over 0.1.
+    The first is NaN where the margins allow only the observed table. Each is 0 where it is
+    plainly no evidence.
     """
     tails = np.empty((2, len(tables)))
     _exact_tests(np.ascontiguousarray(tables), tails)
@@ -117,7 +123,9 @@ def looks_null(tables: Floats, no_call_tail: Floats) -> Flags:
     call_rate = 1 - uncalled[:, NON_CARRIERS] / np.maximum(sizes[:, NON_CARRIERS], 1)
     carriers = sizes[:, CARRIERS].astype(np.int64)
     so_few = bdtr(uncalled[:, CARRIERS], carriers, 1 - call_rate * (1 - hidden**2))
-    return np.asarray((hidden > 0) & ((no_call_tail > -np.log10(LEVEL)) | (so_few >= LEVEL)))
+    return np.asarray(
+        (hidden > LEAST_HIDDEN) & ((no_call_tail > -np.log10(LEVEL)) | (so_few >= LEVEL))
+    )
 
 
 def adjusted_z(codes: NDArray[np.int8], classes: NDArray[np.int8], basis: Singles) -> float:
@@ -167,19 +175,16 @@ def _exact_tests(tables: Floats, tails: Floats) -> None:
     hets_step, calls_step = np.array([-2.0, 1, 1, 2, -1, -1]), np.array([1.0, -1, -1, 1])
     for t in range(len(tables)):
         n = tables[t]
-        for row in range(3):
-            cells[row], cells[3 + row] = n[row, HETEROZYGOTES], n[row, NON_CARRIERS]
-        wm, ww, mm, other_wm, other_ww, other_mm = cells
+        wm, ww, mm = n[0, HETEROZYGOTES], n[1, HETEROZYGOTES], n[2, HETEROZYGOTES]
+        other_wm, other_ww, other_mm = n[0, NON_CARRIERS], n[1, NON_CARRIERS], n[2, NON_CARRIERS]
+        tails[0, t] = 0.0
         if min(ww, mm, other_wm // 2) == 0 and min(wm // 2, other_ww, other_mm) == 0:
             tails[0, t] = np.nan
-        else:
-            ratio = (ww + 0.5) * (mm + 0.5) * (other_wm + 0.5) ** 2
-            ratio /= (other_ww + 0.5) * (other_mm + 0.5) * (wm + 0.5) ** 2
-            variance = 3 / (wm + 0.5) + 3 / (other_wm + 0.5)
-            for count in cells:
-                variance += 1 / (count + 0.5)
-            telling = ratio > 1 and math.log(ratio) ** 2 > variance / 2
-            tails[0, t] = _upper_tail(cells, hets_step) if telling else 0.0
+        elif ww * mm * other_wm**2 > other_ww * other_mm * wm**2:
+            cells[0], cells[1], cells[2] = wm, ww, mm
+            cells[3], cells[4], cells[5] = other_wm, other_ww, other_mm
+            if _may_be_significant(cells, hets_step):
+                tails[0, t] = _upper_tail(cells, hets_step)
         # One copy often fails too, so the heterozygotes stand once on each side.
         called, uncalled, best = n[0, 0] + n[1, 0] + n[2, 0], n[NO_CALL, HETEROZYGOTES], 0.0
         for carrying in range(2):
@@ -187,12 +192,30 @@ def _exact_tests(tables: Floats, tails: Floats) -> None:
             cells[1] = n[0, CARRIERS] + n[1, CARRIERS] + n[2, CARRIERS] + carrying * called
             cells[2] = n[NO_CALL, NON_CARRIERS] + (1 - carrying) * uncalled
             cells[3] = other_wm + other_ww + other_mm + (1 - carrying) * called
-            if cells[0] * cells[3] > cells[1] * cells[2]:
+            due = (cells[0] + cells[1]) * (cells[0] + cells[2])
+            spread = due * (cells[3] + cells[1]) * (cells[3] + cells[2])
+            excess, total = (
+                cells[0] * cells[3] - cells[1] * cells[2],
+                cells[0] + cells[1] + cells[2] + cells[3],
+            )
+            if excess > 0 and total * excess**2 > PLAINLY_CHANCE * spread:
                 best = max(best, _upper_tail(cells, calls_step) - math.log10(2))
         tails[1, t] = best
 
 
-@inner_kernel
+@vectorised
+def _may_be_significant(cells: Floats, step: Floats) -> bool:
+    """By Wald's statistic, which understates where a count is small."""
+    ratio, variance, least = 1.0, 0.0, cells[0]
+    for cell in range(len(step)):
+        count, least = cells[cell] + 0.5, min(least, cells[cell])
+        factor = count if abs(step[cell]) == 1 else count * count
+        ratio *= factor if step[cell] > 0 else 1 / factor
+        variance += step[cell] ** 2 / count
+    return bool(math.log(ratio) ** 2 > variance * (PLAINLY_CHANCE if least >= 5 else 1))
+
+
+@vectorised
 def _upper_tail(cells: Floats, step: Floats) -> float:
     """-log10 mid-p among the tables `cells + t * step`, whose chances go as 1 / prod(counts!)."""
     above, below, log_scale = 0.5, 0.5, 0.0

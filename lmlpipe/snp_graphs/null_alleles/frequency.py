@@ -22,7 +22,7 @@ def fit_null_allele(tables: Floats) -> tuple[Floats, Floats]:
     alleles = np.tile([[0.49, 0.49, 0.02], [0.3, 0.3, 0.4]], (k, 1, 1))
     failing, inbred = np.tile([0.01, 0.01, 1.0], (k, 1)), np.tile([0, 0.02, 0.02], (k, 1))
     read_as, kinds = np.eye(4)[READ_AS], np.eye(3)[NULLS]
-    for _ in range(STEPS):
+    for _ in range(STEPS if k else 0):
         copied = (inbred[:, :, None] * alleles[:, FIRST])[..., None] * np.eye(3)
         drawn = alleles[:, FIRST, :, None] * alleles[:, SECOND, None, :]
         drawn *= 1 - inbred[:, :, None, None]

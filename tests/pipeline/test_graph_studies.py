@@ -1,4 +1,4 @@
-"""A study with `phenotype.enabled: false`, run as users run it."""
+"""Studies with no trait, or with a null allele, run as users run them."""
 
 import numpy as np
 import pandas as pd
@@ -36,3 +36,14 @@ def test_every_snp_of_a_region_is_graphed_given_the_groups(tmp_path):
     assert len(run.table("sets.tsv")) == 1
     assert not {"association.parquet", "signals.tsv"} & {it.name for it in run.outdir.iterdir()}
     assert "one partial association among 15 pairs" in " ".join(run.text.split())
+
+
+@pytest.mark.slow
+def test_a_hit_that_hides_an_allele_says_so(tmp_path):
+    rng = np.random.default_rng(2)
+    genotypes = with_null_allele(rng, 1000, 0.08, r2=0.9)
+    y = genotypes[1] + rng.normal(size=1000)
+    off = {name: {"enabled": False} for name in ("bayesnet", "loglinear")}
+    run = run_study(tmp_path, bed_study(tmp_path, genotypes, y) | off)
+    assert run.table("selected.tsv")[["snp", "null_allele"]].values.tolist() == [["v1", True]]
+    assert "v1 hides a null allele" in " ".join(run.text.split())
