@@ -12,20 +12,24 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import yaml
 
+from lmlpipe.association.records import locations_of
 from lmlpipe.association.selection import genomic_control
 from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.model.fitting import fit_null_model
+from lmlpipe.qc.analysis import Analysis
+from lmlpipe.qc.samples import check_samples
+from lmlpipe.samples.from_values import trait_of
+from lmlpipe.signals.haplotypes.sets import Tester
+from lmlpipe.signals.haplotypes.windows import slide
+from lmlpipe.signals.scanned import Scanned
 from tests.support import LMLPIPE, run_study
 from validation.marks import Result, run_checks
 
-ANCESTRY = ["--groups", 3, "--fst", 0.1, "--ancestry-effect", 1, "--admixed", 0.3]
-FAMILIES = ["--groups", 1, "--sibship", 6, "--heritability", 0.7]
+WIDTH, WINDOWS, TRAITS = 4, 500, 6
 DESIGNS = {
-    "mixed ancestry, binary": ANCESTRY,
-    "mixed ancestry, quantitative": [*ANCESTRY, "--levels", 1],
-    "sibships, binary": FAMILIES,
-    "sibships, quantitative": [*FAMILIES, "--levels", 1],
+    "mixed ancestry": ["--groups", 3, "--fst", 0.1, "--admixed", 0.3],
+    "sibships": ["--groups", 1, "--sibship", 6],
 }
 HAPLO_GLM = """
 suppressMessages(library(haplo.stats)); set.seed(1)
@@ -45,41 +49,47 @@ for (set in given[-1]) {
 """
 
 
-def null_windows(name: str, folder: Path, config: dict) -> Iterator[Result]:
-    """The even chromosomes have no effect on the trait."""
-    config |= {"haplotypes": {"window": 4}, "signals": {"distance": 10**9}}
-    windows = run_study(folder, config, "haplotype_windows.tsv").table("haplotype_windows.tsv")
-    tails = windows["neg_log10_p"][windows["chromosome"].astype(int) % 2 == 0].to_numpy()
-    yield f"{name}: lambda of {len(tails):,} windows", genomic_control(tails), 0.8, 1.2
-    yield f"{name}: share under 0.05", np.mean(tails > -np.log10(0.05)), 0.03, 0.07
-    yield f"{name}: share under 0.01", np.mean(tails > 2), 0.002, 0.02
+def null_windows(name: str, bed: Path, shift: np.ndarray | float = 0.0) -> Iterator[Result]:
+    """Traits of heritability 0.6 from the odd chromosomes, plus `shift`; windows on the even ones."""
+    genotypes, random = Genotypes.open(bed), np.random.default_rng(1)
+    checks, snps = check_samples(genotypes), genotypes.variants.to_pandas()
+    snps = snps[snps["chromosome"].str.isdigit() & snps["excluded"].isna()]
+    is_odd = snps["chromosome"].astype(int) % 2 == 1
+    causes = genotypes.to_array(genotypes.variants.take(snps.index[is_odd].to_numpy())).clip(0)
+    even = snps[~is_odd].assign(neg_log10_p_additive=np.nan).reset_index()
+    located = locations_of(genotypes.variants.take(even["index"].to_numpy()))
+    runs = [
+        np.arange(start, start + WIDTH)
+        for start in range(0, len(even) - WIDTH, len(even) // WINDOWS)
+        if even["chromosome"][start] == even["chromosome"][start + WIDTH]
+    ]
+    for kind in ("quantitative", "binary"):
+        tails = []
+        for _ in range(TRAITS):
+            polygenic = causes @ random.normal(size=causes.shape[1])
+            values = polygenic / polygenic.std() * 0.6**0.5 + random.normal(
+                shift, 0.4**0.5, len(causes)
+            )
+            values = values > np.quantile(values, 0.7) if kind == "binary" else values
+            analysis = Analysis.of(genotypes, trait_of(genotypes.ids, values), checks)
+            null = fit_null_model(analysis)
+            tester = Tester(null, analysis.structure)
+            tails += [
+                it["neg_log10_p"] for it in slide(Scanned(even, located, null), tester, runs, WIDTH)
+            ]
+        found = np.array(tails)
+        yield f"{name}, {kind}: lambda of {len(found):,} tests", genomic_control(found), 0.8, 1.2
+        yield f"{name}, {kind}: share under 0.05", np.mean(found > -np.log10(0.05)), 0.03, 0.07
+        yield f"{name}, {kind}: share under 0.01", np.mean(found > 2), 0.002, 0.02
 
 
 def simulated(scratch: Path) -> Iterator[Result]:
-    for seed, (name, options) in enumerate(DESIGNS.items()):
-        sizes = ["--samples", 1500, "--snps", 5000, "--effects", 0, "--graphs", 0, "--seed", seed]
-        folder = scratch / str(seed)
-        command = [*LMLPIPE, "simulate", folder, *sizes, "--block-size", 4, *options]
+    for name, options in DESIGNS.items():
+        sizes = ["--samples", 1500, "--snps", 5000, "--block-size", WIDTH]
+        command = [*LMLPIPE, "simulate", scratch / name, *sizes, *options]
         subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
-        config = yaml.safe_load((folder / "study.yaml").read_text())
-        config["phenotype"].pop("groups", None)
-        yield from null_windows(name, folder, config)
-
-
-def real(scratch: Path, bed: Path) -> Iterator[Result]:
-    """A trait of heritability 0.6 from the odd chromosomes."""
-    genotypes, random = Genotypes.open(bed), np.random.default_rng(1)
-    snps = genotypes.variants.to_pandas()
-    snps = snps[snps["chromosome"].str.isdigit() & (snps["position"] > 0)]
-    snps = snps[:: -(-len(snps) // 5000)]
-    calls = genotypes.to_array(genotypes.variants.take(snps.index.to_numpy())).clip(0)
-    polygenic = calls @ (random.normal(size=len(snps)) * (snps["chromosome"].astype(int) % 2))
-    trait = polygenic / polygenic.std() * 0.6**0.5 + random.normal(0, 0.4**0.5, len(calls))
-    pd.DataFrame({"id": genotypes.ids, "y": trait}).to_csv(scratch / "trait.csv", index=False)
-    snps["snp"].to_csv(scratch / "snps.txt", index=False)
-    config = {"genotypes": {"path": bed.absolute()}, "qc": {"keep_snps": scratch / "snps.txt"}}
-    config["phenotype"] = {"path": scratch / "trait.csv", "column": "y"}
-    yield from null_windows(bed.stem, scratch / "real", config)
+        shift = pd.read_csv(scratch / name / "samples.tsv", sep="\t").get("share_of_g1", 0.0)
+        yield from null_windows(name, scratch / name / "genotypes.bed", shift)
 
 
 def against_haplo_stats(scratch: Path, asthma: Path, rscript: str) -> Iterator[Result]:
@@ -126,7 +136,7 @@ def main() -> None:
                 against_haplo_stats(scratch, given.asthma, given.rscript) if given.asthma else ()
             ),
             lambda: simulated(scratch),
-            lambda: real(scratch, given.bed) if given.bed else (),
+            lambda: null_windows(given.bed.stem, given.bed) if given.bed else (),
         )
 
 
