@@ -50,7 +50,7 @@ for (set in given[-1]) {
 
 
 def null_windows(name: str, bed: Path, shift: np.ndarray | float = 0.0) -> Iterator[Result]:
-    """Traits of heritability 0.6 from the odd chromosomes, plus `shift`; windows on the even ones."""
+    """Windows on the even chromosomes, for traits of heritability 0.6 from the odd ones."""
     genotypes, random = Genotypes.open(bed), np.random.default_rng(1)
     checks, snps = check_samples(genotypes), genotypes.variants.to_pandas()
     snps = snps[snps["chromosome"].str.isdigit() & snps["excluded"].isna()]

@@ -35,6 +35,8 @@ def check_later_stages(job: Job) -> None:
     if config.interactions.pairs == "all":
         refuse_too_many(genotypes.variants["excluded"].null_count)
     if trait.absent:
+        if config.haplotypes.sets or config.haplotypes.window:
+            raise InputError("haplotypes: the tests need a trait, and phenotype.enabled is false.")
         return
 
     _check_selection(config.selection, genotypes, trait.outcomes)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from lmlpipe.association.models import NORMAL_95
 from lmlpipe.association.selection import genomic_control
@@ -39,7 +39,7 @@ from lmlpipe.report.page import (
 from lmlpipe.report.study.effects import contrast
 from lmlpipe.report.study.loci import MOST_LOCI
 from lmlpipe.report.study.scan_figures import Quantiles, ScanPoints, manhattan, qq_plot
-from lmlpipe.report.study.wording import counted, listed, quoted, sentence
+from lmlpipe.report.study.wording import counted, listed, number, quoted, sentence
 from lmlpipe.report.style import BLUE, GREY, VERMILION, new_figure, save_figure, styled
 
 COHORT_KEY = {
@@ -113,8 +113,11 @@ def _summary(tables: Tables, model: str, least: float, inflation: float) -> Iter
     if leads := loci["snp"][differ].tolist():
         yield f"The cohorts' effects differ at {listed(leads)}, allowing for the number of loci."
     for kind, own in tables.replication.groupby("kind", sort=False):
-        counts = "; ".join(f"{it} ({n:,})" for it, n in own["verdict"].value_counts().items())
-        yield f"Of {counted(len(own), str(kind))} in {quoted(cohorts['cohort'][0])}: {counts}."
+        found, rest = int(own["replicates"].sum()), own["verdict"][~own["replicates"]]
+        text = f"Of {counted(len(own), str(kind))} in {quoted(cohorts['cohort'][0])}, "
+        text += f"{number(found, 'none')} replicate{'s' * (found < 2)}."
+        verdicts = [f"{quoted(it)} for {number(n)}" for it, n in rest.value_counts().items()]
+        yield text + f" The verdict is {listed(verdicts)}." * bool(verdicts)
 
 
 def _scan(
@@ -231,10 +234,15 @@ def forest_plot(effects: pd.DataFrame, titles: dict[str, str]) -> Figure:
         beside.set_yticks(lines, [effect_text(*row) for row in figures])
         beside.tick_params(length=0)
         beside.spines["right"].set_visible(False)
-        axes.xaxis.set_major_locator(MaxNLocator(5))
         if kind != "beta":
-            axes.xaxis.set_major_formatter(FuncFormatter(lambda log, _: f"{np.exp(log):.3g}"))
+            ticks = _round_ratios(*np.exp(axes.get_xlim()))
+            axes.set_xticks(np.log(ticks), [f"{it:.4g}" for it in ticks])
     return figure
+
+
+def _round_ratios(low: float, high: float) -> list[float]:
+    locator = MaxNLocator(5) if high < 5 * low else LogLocator(2, numticks=7)
+    return [it for it in locator.tick_values(low, high) if low <= it <= high]
 
 
 def _replication(found: pd.DataFrame, first: str) -> list[Block]:

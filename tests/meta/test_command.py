@@ -25,7 +25,7 @@ def folders(tmp_path):
 def test_the_results_and_their_report(folders, tmp_path, capsys):
     out = tmp_path / "out"
     command(folders, out)
-    assert "replicates (1)" in capsys.readouterr().out
+    assert "one replicates." in capsys.readouterr().out
     page = (out / "report.html").read_text()
     assert SCRIPT not in page and "forests/locus_1.png" in page and "manhattan.svg" in page
     assert pd.read_csv(out / "loci.tsv", sep="\t")["snp"].tolist() == ["'=1+1"]

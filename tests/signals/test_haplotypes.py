@@ -154,11 +154,12 @@ def only(drawn, haplotype):
     ("frequencies", "effect", "phase", "verdict"),
     [
         ([0.5, 0.15, 0.15, 0.2], lambda h, g: only(h, 3), Phase.SAME, Verdict.BETTER),
+        ([0.5, 0.15, 0.15, 0.2], lambda h, g: only(h, 3) == 2, Phase.SAME, Verdict.BETTER),
         ([0.6, 0.2, 0, 0.2], lambda h, g: only(h, 1), Phase.OPPOSITE, Verdict.AS_WELL),
         ([0.3, 0.3, 0.3, 0.1], lambda h, g: g[0] + g[1], Phase.OPPOSITE, Verdict.SEPARATE),
         (
             [0.25] * 4,
-            lambda h, g: g.sum(0) + g.prod(0) // 4,
+            lambda h, g: g.sum(0) + (g == 1).all(0),
             Phase.UNLINKED,
             Verdict.INTERACTION_REMAINS,
         ),

@@ -83,6 +83,14 @@ def haplotype_findings(results: Results) -> Iterator[str]:
         )
 
 
+def haplotype_methods(results: Results) -> Iterator[str]:
+    if len(_table(results, "haplotypes")) or len(_table(results, "haplotype_windows")):
+        yield (
+            "Haplotype frequencies were estimated by EM, and each sample's expected haplotypes "
+            "were tested under the same model (Schaid et al. 2002)."
+        )
+
+
 def _asked_for(results: Results) -> pd.DataFrame:
     sets = _table(results, "haplotypes").drop_duplicates("snps")
     return sets[sets["source"] != "signals"]

@@ -11,6 +11,7 @@ from lmlpipe.report.study.differences import difference_methods
 from lmlpipe.report.study.direct import panel_methods
 from lmlpipe.report.study.epistasis import epistasis_methods
 from lmlpipe.report.study.fits import fit_methods
+from lmlpipe.report.study.haplotypes import haplotype_methods
 from lmlpipe.report.study.inputs import samples_left_out
 from lmlpipe.report.study.null_alleles import null_allele_methods
 from lmlpipe.report.study.pair_findings import pair_methods
@@ -35,6 +36,8 @@ REFERENCES = model_methods.REFERENCES | {
     "Inference 173, 47-63.",
     "Roverato 2013": "Dichotomization invariant log-mean linear parameterization for discrete "
     "graphical models of marginal independence. arXiv:1302.4641.",
+    "Schaid et al. 2002": "Score tests for association between traits and haplotypes when linkage "
+    "phase is ambiguous. American Journal of Human Genetics 70, 425-434.",
     "Stefanini et al. 2009": "Conditional independence relations among biological markers may "
     "improve clinical decision as in the case of triple negative breast cancers. BMC "
     "Bioinformatics 10 (Suppl 12), S13.",
@@ -48,6 +51,7 @@ REFERENCES = model_methods.REFERENCES | {
 def methods_section(results: Results) -> Section:
     parts = (
         [*sample_methods(results), *_scan(results), *epistasis_methods(results)],
+        haplotype_methods(results),
         graph_methods(results),
         panel_methods(results),
     )

@@ -62,10 +62,21 @@ class Haplotypes:
 
     def expected(self, count: int) -> Floats:
         """(count, samples) expected copies of the commonest ones. A haploid's counts twice."""
-        size = int(self._patterns.max()) + 1
-        cells = np.minimum(self._pairs.haplotypes, count) * size + self._pairs.patterns
-        copies = np.bincount(cells.ravel(), np.tile(self._posteriors, 2), (count + 1) * size)
-        return np.take(copies.reshape(-1, size)[:count].astype(float), self._patterns, axis=1)
+        first, second = self._pairs.haplotypes
+        by_pattern = self._chances(first, count) + self._chances(second, count)
+        return np.take(by_pattern, self._patterns, axis=1)
+
+    def homozygous(self, count: int) -> Floats:
+        """(count, samples) the probability of two copies."""
+        first, second = self._pairs.haplotypes
+        by_pattern = self._chances(np.where(first == second, first, count), count)
+        return np.take(by_pattern, self._patterns, axis=1)
+
+    def _chances(self, haplotypes: Integers, count: int) -> Floats:
+        size = int(self._pairs.patterns[-1]) + 1
+        cells = np.minimum(haplotypes, count) * size + self._pairs.patterns
+        sums = np.bincount(cells, self._posteriors, (count + 1) * size)
+        return sums.reshape(-1, size)[:count].astype(float)
 
 
 def estimate_haplotypes(

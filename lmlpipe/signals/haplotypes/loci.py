@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lmlpipe.association.models import ALLELES
 from lmlpipe.model.fit import Fit
 from lmlpipe.signals.coding import BEYOND_CHANCE, coded
 from lmlpipe.signals.haplotypes.sets import Phased, Stretch, Tester
@@ -48,13 +49,13 @@ def compare(fit: Fit, terms: Floats, phased: Phased) -> dict[str, Any]:
     products = np.array(
         [a * b for one, other in combinations(first, 2) for a in one for b in other]
     )
-    with_snps, copies = fit.given(main), phased.copies
-    best, adding = (_strongest(it, copies) for it in (fit, with_snps))
-    # With two SNPs, every haplotype adds the same to their allele counts.
-    choices = len(copies) if len(terms) > 2 else 1
-    alone = fit.test(copies[[best]], np.eye(1)).neg_log10_p
-    beyond = max(with_snps.test(copies[[adding]]).neg_log10_p - math.log10(choices), 0)
-    with_best = fit.given(copies[[best]])
+    # A haplotype is coded as a SNP is, since the variant that it tags can have any mode.
+    twice = phased.haplotypes.homozygous(len(phased.copies))
+    haplotypes, with_snps = np.stack([phased.copies - 2 * twice, twice], axis=1), fit.given(main)
+    best, adding = (_strongest(it, haplotypes) for it in (fit, with_snps))
+    alone = fit.test(haplotypes[best], ALLELES).neg_log10_p
+    beyond = max(with_snps.test(haplotypes[adding]).neg_log10_p - math.log10(len(haplotypes)), 0)
+    with_best = fit.given(haplotypes[best])
     # The allele counts alone are the sharper test of a second signal; either can show one.
     left = [
         with_best.test(it).neg_log10_p
@@ -62,7 +63,7 @@ def compare(fit: Fit, terms: Floats, phased: Phased) -> dict[str, Any]:
     ]
     rest = max(np.nan_to_num(left).max() - math.log10(len(left)), 0)
     interaction = with_snps.test(products).neg_log10_p
-    remaining = with_snps.given(copies[[adding]]).test(products).neg_log10_p
+    remaining = with_snps.given(haplotypes[adding]).test(products).neg_log10_p
     applies = {
         Verdict.BETTER: rest < LEVEL and beyond >= LEVEL,
         Verdict.AS_WELL: rest < LEVEL,
@@ -110,8 +111,8 @@ def phases(
         }
 
 
-def _strongest(fit: Fit, copies: Floats) -> int:
-    return int(np.nan_to_num([fit.score_test(own[None]).neg_log10_p for own in copies]).argmax())
+def _strongest(fit: Fit, haplotypes: Floats) -> int:
+    return int(np.nan_to_num([fit.score_test(own).neg_log10_p for own in haplotypes]).argmax())
 
 
 def _correlations(fit: Fit, columns: Floats) -> Floats:
