@@ -179,6 +179,8 @@ def boost() -> Iterator[Result]:
         ours = lmlpipe.scan_epistasis(genotypes_of(calls), 1 * ill)
         both = theirs.merge(ours, left_on=["SNP1", "SNP2"], right_on=["snp_a", "snp_b"])
         missed, total = missed + len(theirs) - len(both), total + len(theirs)
+        # A cell with no case gets Firth's test here.
+        both = both[both["test"] == "likelihood ratio"]
         gap = np.abs(np.log10(both["P"]) + both["neg_log10_p"]).max()
         yield f"BOOST, study {seed + 1}: largest difference in -log10 p", gap, 0, 0.3
     yield f"of BOOST's {total} pairs, those not listed", missed, 0, 0

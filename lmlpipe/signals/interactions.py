@@ -298,6 +298,9 @@ def _weighted(fit: Fit, terms: Floats, tested: Floats) -> Fit:
     family = fit.family
     if not (fit.calibrated and isinstance(family, Gaussian)):
         return fit
+    if not variances_differ(fit.outcomes[0].by_sample()[fit.rows] ** 2, terms[:, fit.rows]):
+        return fit
+    # A true interaction spreads those residuals too, so the variances come from the full fit's.
     (full,) = fit.unrelated.given(tested).outcomes
     free = 1 - np.square(full.space).sum(axis=0)
     told = fit.rows & (free > 0.25)
