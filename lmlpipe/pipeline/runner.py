@@ -12,6 +12,7 @@ import shutil
 import sys
 import time
 import uuid
+import warnings
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -57,7 +58,9 @@ def run_job(text: str, log_name: str) -> int:
         folder.failure(order).unlink(missing_ok=True)
         in_run = RUN_VARIABLE in os.environ
         _start_log(log_file, folder.path / WARNINGS / order.file_name if in_run else None, order)
-        _run(order, folder, scratch)
+        # An earlier job of this process must not have used up a warning.
+        with warnings.catch_warnings():
+            _run(order, folder, scratch)
     except _Disowned:
         return 1
     except Exception as error:
@@ -73,7 +76,7 @@ def run_job(text: str, log_name: str) -> int:
 
 
 def _run(order: Order, folder: Folder, scratch: Path) -> None:
-    started, ledger = time.perf_counter(), folder.ledger
+    started, cpu_before, ledger = time.perf_counter(), time.process_time(), folder.ledger
     run_id = os.environ.get(RUN_VARIABLE) or folder.last_run().get("id")
     outputs, config = list(order.outputs.values()), from_plain(order.config)
     ledger.refuse_foreign([*outputs, *ledger.files_of(order.name)])
@@ -102,9 +105,10 @@ def _run(order: Order, folder: Folder, scratch: Path) -> None:
         raise _Disowned
     entry = Entry(uuid.uuid4().hex, revisions, outputs, recipe=order.recipe, sources=sources)
     ledger.publish(order.name, entry, scratch)
-    usage = resource.getrusage(resource.RUSAGE_SELF)
-    peak = usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
-    seconds = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (
+        20 if sys.platform == "darwin" else 10
+    )
+    seconds = time.perf_counter() - started, time.process_time() - cpu_before
     log.info("Done in %.1f s, %.2f s of CPU, %d MB", *seconds, peak)
 
 
@@ -140,19 +144,19 @@ def _report(reason: str, path: Path) -> None:
     print(f"Error: {reason}", file=sys.stderr)
 
 
-def _start_log(path: Path, warnings: Path | None, order: Order) -> None:
+def _start_log(path: Path, warned: Path | None, order: Order) -> None:
     """Warnings also go to a file that the run prints at its end, or else to the terminal."""
     # On a full disk, each line would print a traceback.
     logging.raiseExceptions = False
     to_file = logging.FileHandler(path, "w", "utf-8")
     to_terminal: logging.StreamHandler[Any] = logging.StreamHandler()
-    if warnings:
-        warnings.parent.mkdir(parents=True, exist_ok=True)
-        to_terminal = logging.FileHandler(warnings, "w", "utf-8", delay=True)
+    if warned:
+        warned.parent.mkdir(parents=True, exist_ok=True)
+        to_terminal = logging.FileHandler(warned, "w", "utf-8", delay=True)
         to_terminal.terminator = "\0"
     whose = {"whose": order.whose}
     to_terminal.setFormatter(logging.Formatter("%(whose)s%(message)s", defaults=whose))
     to_terminal.setLevel(logging.WARNING)
-    logging.basicConfig(format="%(message)s", handlers=[to_file, to_terminal])
+    logging.basicConfig(format="%(message)s", handlers=[to_file, to_terminal], force=True)
     logging.captureWarnings(True)
     log.setLevel(logging.INFO)

@@ -1,15 +1,16 @@
-"""Run local jobs as forks of one process that has the libraries loaded.
+"""Run local jobs in workers, which fork from one process that has the libraries loaded.
 
-Loading them, and starting numba, is three quarters of a small job. The process that Snakemake
-starts still stands for the job: it ends with the fork's status, and the fork ends if it is killed.
+Loading them, and starting numba, is three quarters of a small job, and a worker keeps its kernels
+and fonts for the next. The process that Snakemake starts still stands for the job: it ends with the
+job's status, and the worker ends if it is killed.
 """
 
 import atexit
 import contextlib
 import gc
 import json
-import marshal
 import os
+import resource
 import select
 import shutil
 import signal
@@ -18,11 +19,14 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Iterator
 from importlib import import_module
 
-from lmlpipe.pipeline.hand_over import SOCKET_VARIABLE
+from lmlpipe.pipeline.hand_over import SOCKET_VARIABLE, Request, receive, send
 from lmlpipe.pipeline.runner import run_job, use_one_blas_thread
 
+# A worker that has grown larger ends, and so gives its memory back.
+MOST_WORKER_KB = 500_000
 # What every whole run needs, and its steps import only as they go.
 LIBRARIES = (
     "pyarrow.parquet",
@@ -61,25 +65,125 @@ def start(whole_run: bool) -> None:
 
 
 def serve(descriptor: int, whole_run: bool) -> None:
-    """Fork for each job, until standard input closes."""
+    """Pass each job to a worker, until standard input closes."""
     use_one_blas_thread()
     gc.disable()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    listener = socket.socket(fileno=descriptor)
-    waiting = list(LIBRARIES) if whole_run else []
-    while True:
-        ready = select.select([sys.stdin, listener], [], [], 0 if waiting else None)[0]
-        if sys.stdin in ready:
-            break
-        if ready:
-            with contextlib.suppress(OSError, EOFError):
-                _fork_job(listener)
-        else:
-            _preload(waiting.pop(0))
-        _reap()
-    shutil.rmtree(listener.getsockname().rpartition("/")[0], ignore_errors=True)
-    _reap()
+    server = _Server(socket.socket(fileno=descriptor), list(LIBRARIES) if whole_run else [])
+    while server.take_turn():
+        _reap(os.WNOHANG)
+    shutil.rmtree(server.listener.getsockname().rpartition("/")[0], ignore_errors=True)
+    server.close()
+    _reap(0)
     os._exit(0)
+
+
+class _Server:
+    """It holds a channel to each worker, on which that says when it is idle again."""
+
+    def __init__(self, listener: socket.socket, to_load: list[str]) -> None:
+        self.listener, self._to_load = listener, to_load
+        self._workers: list[socket.socket] = []
+        self._idle: list[socket.socket] = []
+
+    def take_turn(self) -> bool:
+        watched = [sys.stdin, *self._workers, self.listener]
+        ready = select.select(watched, [], [], 0 if self._to_load else None)[0]
+        if sys.stdin in ready:
+            return False
+        if workers := [it for it in self._workers if it in ready]:
+            self._hear(workers[0])
+        elif ready:
+            with contextlib.suppress(OSError, EOFError):
+                self._pass_on()
+        else:
+            _preload(self._to_load.pop(0))
+        return True
+
+    def close(self) -> None:
+        for each in (self.listener, *self._workers):
+            each.close()
+
+    def _hear(self, worker: socket.socket) -> None:
+        with contextlib.suppress(ConnectionError):
+            if worker.recv(1):
+                self._idle.append(worker)
+                return
+        self._workers.remove(worker)
+        self._idle = [it for it in self._idle if it is not worker]
+        worker.close()
+
+    def _pass_on(self) -> None:
+        with self.listener.accept()[0] as caller:
+            request, streams = receive(caller)
+            try:
+                worker = self._idle.pop() if self._idle else self._fork(request, caller, streams)
+                send(worker, request, [caller.fileno(), *streams])
+            finally:
+                for stream in streams:
+                    os.close(stream)
+
+    def _fork(self, request: Request, caller: socket.socket, streams: list[int]) -> socket.socket:
+        _preload(f"lmlpipe.pipeline.steps.{json.loads(request[0])['step']}")
+        if "numba" in sys.modules:
+            _preload("lmlpipe.compute.started")
+        gc.freeze()
+        ours, theirs = socket.socketpair()
+        self._workers.append(ours)
+        if os.fork():
+            theirs.close()
+            return ours
+        try:
+            self.close()
+            for descriptor in (caller.detach(), *streams):
+                os.close(descriptor)
+            # A worker that lacks some libraries would load them a second time.
+            while _work(theirs, may_stay=not self._to_load):
+                gc.collect()
+        finally:
+            os._exit(0)
+
+
+def _work(server: socket.socket, may_stay: bool) -> bool:
+    """Run the next job as its caller would have. Returns whether this worker stays."""
+    (job, log, folder, environment), (descriptor, *streams) = receive(server)
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    tempfile.tempdir = None
+    caller, done = socket.socket(fileno=descriptor), threading.Event()
+
+    def end_with_the_caller() -> None:
+        with contextlib.suppress(OSError):
+            caller.recv(1)
+        if not done.is_set():
+            os._exit(1)
+
+    threading.Thread(target=end_with_the_caller, daemon=True).start()
+    with _standard_streams(streams):
+        status = run_job(job, log)
+    done.set()
+    is_small = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < MOST_WORKER_KB
+    # The server hears first, as the caller's end lets Snakemake start the next job.
+    if stays := may_stay and is_small and status == 0:
+        with contextlib.suppress(ConnectionError):
+            server.sendall(b" ")
+    caller.sendall(bytes([status]))
+    return stays
+
+
+@contextlib.contextmanager
+def _standard_streams(streams: list[int]) -> Iterator[None]:
+    def take(descriptors: list[int]) -> None:
+        sys.stdout.flush()
+        for descriptor, place in zip(descriptors, (1, 2), strict=True):
+            os.dup2(descriptor, place)
+            os.close(descriptor)
+
+    own = [os.dup(1), os.dup(2)]
+    take(streams)
+    yield
+    take(own)
 
 
 def _preload(module: str) -> None:
@@ -88,44 +192,7 @@ def _preload(module: str) -> None:
         import_module(module)
 
 
-def _reap() -> None:
+def _reap(options: int) -> None:
     with contextlib.suppress(ChildProcessError):
-        while os.waitpid(-1, os.WNOHANG)[0]:
+        while os.waitpid(-1, options)[0]:
             pass
-
-
-def _fork_job(listener: socket.socket) -> None:
-    with listener.accept()[0] as connection, contextlib.ExitStack() as closing:
-        streams = socket.recv_fds(connection, 1, 2)[1]
-        for stream in streams:
-            closing.callback(os.close, stream)
-        with connection.makefile("rb") as request:
-            job, log, folder, environment = marshal.load(request)
-        _preload(f"lmlpipe.pipeline.steps.{json.loads(job)['step']}")
-        if "numba" in sys.modules:
-            _preload("lmlpipe.compute.started")
-        gc.freeze()
-        if os.fork():
-            return
-        try:
-            listener.close()
-            for stream, place in zip(streams, (1, 2), strict=True):
-                os.dup2(stream, place)
-            os.chdir(folder)
-            os.environ.update(environment)
-            connection.sendall(bytes([_run_for(connection, job, log)]))
-        finally:
-            os._exit(0)
-
-
-def _run_for(connection: socket.socket, job: str, log: str) -> int:
-    def end_with_the_caller() -> None:
-        with contextlib.suppress(OSError):
-            connection.recv(1)
-        os._exit(1)
-
-    tempfile.tempdir = None
-    threading.Thread(target=end_with_the_caller, daemon=True).start()
-    status = run_job(job, log)
-    sys.stdout.flush()
-    return status

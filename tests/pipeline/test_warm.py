@@ -1,7 +1,9 @@
-"""The process from which local jobs fork."""
+"""The workers that run local jobs, and the process from which they fork."""
 
+import contextlib
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -24,11 +26,12 @@ sys.stdin.read()
 """
 CUSTOM = "import lmlpipe.pipeline.steps as steps; steps.__path__.append({!r})"
 PROBE = """
-import json, os, time
+import json, os, time, warnings
 seen = []
 
 def run(job):
     seen.append(1)
+    warnings.warn("Careful")
     found = [os.getpid(), os.getppid(), os.getcwd(), os.environ.get("MARK"), len(seen)]
     print(json.dumps(found), flush=True)
     time.sleep(job.values["seconds"])
@@ -67,16 +70,32 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
-def test_a_fork_has_its_callers_streams_folder_and_variables_and_no_others(host, tmp_path):
-    first, (pid, server, *seen) = start_job(tmp_path / "a", MARK="a")
-    assert first.wait() == 0 and pid != first.pid and (tmp_path / "a/out").read_text() == "1.0"
-    assert seen == [str(tmp_path / "a"), "a", 1]
-    second, (_, same_server, *seen) = start_job(tmp_path / "b", divisor=0)
-    assert second.wait() == 1 and "probe failed: division by zero" in second.stderr.read()
-    assert (same_server, seen) == (server, [str(tmp_path / "b"), None, 1])
+def test_a_worker_has_its_callers_streams_folder_and_variables_and_no_others(host, tmp_path):
+    first, (worker, _, *seen) = start_job(tmp_path / "a", MARK="a")
+    assert first.wait() == 0 and first.stdout.read() == "" and "Careful" in first.stderr.read()
+    assert worker != first.pid and seen == [str(tmp_path / "a"), "a", 1]
+    second, (same, _, *seen) = start_job(tmp_path / "b", divisor=0)
+    assert (same, seen) == (worker, [str(tmp_path / "b"), None, 2])
+    said = second.stderr.read()
+    assert second.wait() == 1 and "Careful" in said and "probe failed: division by zero" in said
+    assert (tmp_path / "a/out").read_text() == "1.0"
+    assert "division" not in (tmp_path / "a/log").read_text()
+    third, (other, *_) = start_job(tmp_path / "c")
+    assert third.wait() == 0 and other != worker, "a worker whose job has failed is not used again"
 
 
-def test_a_fork_and_its_caller_end_together(host, tmp_path):
+def test_jobs_run_side_by_side_and_an_idle_workers_death_harms_none(host, tmp_path):
+    slow, (busy, server, *_) = start_job(tmp_path / "a", seconds=100)
+    quick, (idle, same_server, *_) = start_job(tmp_path / "b")
+    assert quick.wait() == 0 and idle != busy and same_server == server
+    os.kill(idle, signal.SIGKILL)
+    with contextlib.suppress(ProcessLookupError):
+        select.select([os.pidfd_open(idle)], [], [], 60)
+    assert start_job(tmp_path / "c")[0].wait() == 0
+    slow.kill()
+
+
+def test_a_worker_and_its_caller_end_together(host, tmp_path):
     job, (fork, *_) = start_job(tmp_path / "a", seconds=100)
     os.kill(fork, signal.SIGKILL)
     assert job.wait() == 1
