@@ -12,6 +12,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pyarrow.parquet as pq
 import yaml
 
@@ -24,9 +25,9 @@ TARGETS = {"pooled": 3, "adjusted": 10}
 FILES = {
     "samples": "samples",
     "analysis": "analysis.msgpack",
-    "association": "../association.parquet",
+    "association": "snps.parquet",
     "locations": "tested.npy",
-    "selected": "selected.parquet",
+    "selected": "snps.parquet",
     "null_alleles": "null_alleles.parquet",
     "snps": "graph_snps.parquet",
     "adjustment": "adjustment.npz",
@@ -56,13 +57,14 @@ def select_every_snp(folder: Path, samples: int, snps: int, window: int) -> None
     subprocess.run([*LMLPIPE, "simulate", folder, *sizes], check=True, capture_output=True)
     study = yaml.safe_load((folder / "study.yaml").read_text()) | {
         "qc": {"min_maf": 0, "min_hwe_p": 0},
-        "selection": {"threshold": 1, "exact": False},
-        "structure": {"adjust": "none"},
         "union": {"window": window},
         "shards": 1,
     }
+    # The graphs need no scan; the phenotype is adjusted for as a covariate.
+    phenotype = study["phenotype"]
+    phenotype |= {"enabled": False, "covariates": [phenotype["column"]]}
     (folder / "study.yaml").write_text(yaml.safe_dump(study))
-    run = [*LMLPIPE, "run", folder / "study.yaml", "selected.tsv", "--cores", "1"]
+    run = [*LMLPIPE, "run", folder / "study.yaml", "snps.tsv", "--cores", "1"]
     subprocess.run(run, check=True, capture_output=True, cwd=folder)
 
 
@@ -87,13 +89,14 @@ def search(job: Job, adjusted: bool) -> None:
     from lmlpipe.snp_graphs.pairs.layout import list_pairs
 
     snps, study = pq.ParquetFile(job.input("selected")).read(), job.analysis
-    counter = JointCounter(study.genotypes, {it: to_numpy(snps[it]) for it in SNP_COLUMNS})
+    locations = np.load(job.input("locations"))
+    counter = JointCounter(study.genotypes, {it: locations[it].copy() for it in SNP_COLUMNS})
     chromosomes = to_numpy(one_array(snps["chromosome"].cast("string")).dictionary_encode().indices)
     pairs = list_pairs(chromosomes, to_numpy(snps["position"]), job.config.union.window)
     components = [Variable("PC", it) for it in study.structure.pcs.T]
     assert len(components) == 10
     design = make_design(
-        len(study.genotypes), [study.trait.phenotype, study.trait.groups, *components]
+        len(study.genotypes), [*study.trait.covariates, study.trait.groups, *components]
     )
     with TableWriter(job.outputs["pairs"].with_name("searched.parquet")) as out:
         for chunk in shard_chunks(len(pairs), 8192):
