@@ -22,9 +22,11 @@ class Timing:
     peak_mb: float
 
 
-def time_process(command: Sequence[object], cwd: os.PathLike[str] | None = None) -> Timing:
-    """Run the command pinned to one core, so that no library's thread pool can help either side."""
-    core = max(os.sched_getaffinity(0))
+def time_process(
+    command: Sequence[object], cwd: os.PathLike[str] | None = None, cores: int = 1
+) -> Timing:
+    """Run the command pinned to its cores, so that no library's thread pool helps either side."""
+    chosen = sorted(os.sched_getaffinity(0))[-cores:]
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
         process = subprocess.Popen(
@@ -33,7 +35,7 @@ def time_process(command: Sequence[object], cwd: os.PathLike[str] | None = None)
             env=os.environ | ONE_THREAD,
             stdout=output,
             stderr=output,
-            preexec_fn=lambda: os.sched_setaffinity(0, {core}),
+            preexec_fn=lambda: os.sched_setaffinity(0, chosen),
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started

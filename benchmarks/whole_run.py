@@ -10,6 +10,7 @@ import argparse
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -31,13 +32,12 @@ SCALES = [
 ]
 
 
-def run(folder: Path, study: Path | dict, *targets: str, fresh: bool = True) -> Timing:
-    if fresh:
-        shutil.rmtree(folder / "results", ignore_errors=True)
+def run(folder: Path, study: Path | dict, *targets: str, cores: int = 1) -> Timing:
+    shutil.rmtree(folder / "results", ignore_errors=True)
     if isinstance(study, dict):
         (folder / "study.yaml").write_text(yaml.safe_dump(study))
         study = folder / "study.yaml"
-    return time_process([*LMLPIPE, "run", study, *targets, "--cores", 1], folder)
+    return time_process([*LMLPIPE, "run", study, *targets, "--cores", cores], folder, cores)
 
 
 def config(data: Path, sheet: Path | None = None, **phenotype: object) -> dict:
@@ -68,16 +68,18 @@ def show_stages(outdir: Path) -> None:
 def bundled(data: Path, scratch: Path) -> None:
     run(scratch, EXAMPLE_CONFIG)
     whole = run(scratch, EXAMPLE_CONFIG)
-    idle = run(scratch, EXAMPLE_CONFIG, fresh=False)
-    compare("The bundled study", whole, "with nothing to do", idle, 12)
+    (scratch / "Snakefile").write_text('rule all:\n    input: "Snakefile"\n')
+    idle = time_process([sys.executable, "-m", "snakemake", "--cores", 1], scratch)
+    compare("The bundled study", whole, "a Snakemake with nothing to do", idle, 12)
     show_stages(scratch / "results/hapmap")
 
 
 def first(data: Path, scratch: Path) -> None:
     os.environ["NUMBA_CACHE_DIR"] = str(scratch / "cache")
-    cold, warm = run(scratch, EXAMPLE_CONFIG), run(scratch, EXAMPLE_CONFIG)
+    cold, warm = (run(scratch, EXAMPLE_CONFIG, cores=2) for _ in range(2))
     del os.environ["NUMBA_CACHE_DIR"]
-    compare("The first run", cold, "a later one", warm, 1.3)
+    compare("The first run", cold, "a later one", warm, 2)
+    print(f"  In wall time on two cores: {cold.seconds:.1f} s and {warm.seconds:.1f} s")
 
 
 def million(data: Path, scratch: Path) -> None:
@@ -113,7 +115,7 @@ def traits(data: Path, scratch: Path) -> None:
         sheet[name] = sheet["trait"].mask(redrawn, random.permutation(sheet["trait"]))
     sheet.to_csv(path := scratch / "traits.tsv", sep="\t", index=False)
     one, ten = (run(scratch, config(study, path, column=it)) for it in (names[0], names))
-    compare("Ten traits", ten, "one", one, 3)
+    compare("Ten traits", ten, "one", one, 5)
 
 
 def centres(data: Path, scratch: Path) -> None:

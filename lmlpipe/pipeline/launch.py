@@ -15,7 +15,7 @@ from lmlpipe.errors import InputError, plain_errors
 from lmlpipe.pipeline import warm
 from lmlpipe.pipeline.closing import closing_text, failure_text
 from lmlpipe.pipeline.engine import Engine, Planned
-from lmlpipe.pipeline.folder import PROGRESS, Folder
+from lmlpipe.pipeline.folder import PROGRESS, SUMMARY, Folder
 from lmlpipe.pipeline.order import Order
 from lmlpipe.pipeline.study import Study
 from lmlpipe.settings.config import from_plain, plain
@@ -73,7 +73,7 @@ class Run:
         logger.info(f"Running in {where}", extra={"progress": where / PROGRESS, "logs": logs})
         # On a cluster, a job must stay within what the scheduler has given it.
         if self.engine.runs_locally:
-            warm.start(whole_run=any(order.step == "report" for order in to_run))
+            warm.start(whole_run=any(SUMMARY in order.outputs.values() for order in to_run))
 
     @plain_errors()
     def succeed(self) -> None:

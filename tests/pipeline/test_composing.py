@@ -47,6 +47,9 @@ def test_a_module_uses_its_config_and_an_upstream_rule_makes_its_files(small, tm
     pd.testing.assert_frame_equal(run.table("association.parquet"), expected)
     assert not (tmp_path / "results").exists()
     assert "Nothing to be done" in run_command([*command, "-n"], tmp_path, tmp_path).text
+    (tmp_path / "config.json").write_text(pd.Series(config | {"qc": {"min_maf": 0.1}}).to_json())
+    rules = planned(run_command([*command, "-n", "--rerun-triggers", "mtime"], tmp_path, tmp_path))
+    assert "lml_scan" in rules and "lml_ingest" not in rules
     (tmp_path / "raw/genotypes.bim").write_text("changed")
     rules = planned(run_command([*command, "-n"], tmp_path, tmp_path))
     assert {"unpack", "lml_ingest", "lml_scan"} <= rules
