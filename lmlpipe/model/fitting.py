@@ -25,15 +25,17 @@ from lmlpipe.structure import left_out
 from lmlpipe.structure.left_out import ALWAYS_IN, WHOLE
 from lmlpipe.structure.marker_matrix import CALLED, COPIES, HETEROZYGOUS, MarkerMatrix
 from lmlpipe.structure.relationship import (
+    LEAST_FREQUENCY,
     MarkerRelationship,
     PedigreeRelationship,
     Relationship,
     WithFamilies,
-    polygenic_markers,
+    denser_markers,
 )
 from lmlpipe.structure.survey import chromosomes_of, evenly, informative_rows, locate
 
-RATIO_PROBES = 12
+FEWEST_MARKERS = 20
+RATIO_PROBES = 20
 # The variances tried for the families' environments, over that of the genome.
 ENVIRONMENTS = (0.5, 2, 8, 32)
 SAMPLES_A_VARIANCE_TERM, FEWEST_VARIANCE_TERMS = 100, 4
@@ -133,22 +135,22 @@ class _Fitter:
 
     def add_marker_covariates(self) -> None:
         surveyed, genotypes = self.structure.markers, self.genotypes
-        self.markers = polygenic_markers(genotypes, surveyed.rows, self.related)
-        if len(self.markers) < 2:
-            return
-        rows = np.union1d(self.markers, surveyed.rows)
-        names, codes = chromosomes_of(genotypes, rows)
-        every = left_out.parts_of(codes)
-        named = dict(zip(codes.tolist(), every.tolist(), strict=True))
-        self.null.plan.parts = {names[at]: part for at, part in named.items() if part != ALWAYS_IN}
-        self.keys += sorted(set(self.null.plan.parts.values()))
-        self.said.left_out = ALWAYS_IN not in every
-        self.parts, parts = (every[rows.searchsorted(it)] for it in (self.markers, surveyed.rows))
         matrix = MarkerMatrix.read(genotypes, surveyed.rows, self.threads)
+        # A marker that is rare among one trait's samples must not outweigh the others.
+        common = np.abs(matrix.frequencies - 0.5) <= 0.5 - LEAST_FREQUENCY
+        if (common & surveyed.pruned).sum() < FEWEST_MARKERS:
+            return
+        self.matrix = matrix = matrix if common.all() else matrix.take(common)
+        self.markers, pruned = surveyed.rows[common], surveyed.pruned[common]
+        names, codes = chromosomes_of(genotypes, self.markers)
+        self.parts = parts = left_out.parts_of(codes)
+        self.part_of = {names[at]: part for at, part in np.c_[codes, parts].tolist()}
+        self.null.plan.parts = {name: at for name, at in self.part_of.items() if at != ALWAYS_IN}
+        self.keys += sorted(set(self.null.plan.parts.values()))
+        self.said.left_out = ALWAYS_IN not in parts
         if self.related or self.structure.ancestry_pcs:
-            pruned, own = matrix.take(surveyed.pruned), parts[surveyed.pruned]
-            most, relatives = self._most_components, self.structure.relatives
-            self.add_components(*left_out.components(pruned, own, self.keys, most, relatives))
+            given = matrix.take(pruned), parts[pruned], self.keys, self._most_components
+            self.add_components(*left_out.components(*given, self.structure.relatives))
         excess, halves = left_out.heterozygosity(matrix, parts, self.keys)
         ancestry = extend_basis(self.null.basis[:1], self.null.covariates(WHOLE))
         one, other = (residuals(half, ancestry) for half in halves)
@@ -202,9 +204,8 @@ class _Fitter:
     def add_polygenic_term(self, requested: bool) -> None:
         said, n = self.said, len(self.genotypes)
         relationship: Relationship = PedigreeRelationship(self.structure.relatives, n)
-        if len(self.markers) > 1:
-            matrix = MarkerMatrix.read(self.genotypes, self.markers, self.threads)
-            relationship = MarkerRelationship(matrix, self.parts)
+        if len(self.markers):
+            relationship = MarkerRelationship(vars(self).pop("matrix"), self.parts)
         elif not len(self.structure.relatives):
             return
         whole, gaussian = self.null.unrelated(WHOLE), isinstance(self.family, Gaussian)
@@ -212,6 +213,10 @@ class _Fitter:
             return
         parts = [key for key in self.keys if key >= 0]
         estimators = [Estimator(relationship, own, gaussian, parts) for own in whole.outcomes]
+        hinted = len(self.markers) and max(it.evidence for it in estimators) > limits.MORE_MARKERS
+        if hinted and not self.related and (denser := self._denser()):
+            relationship = denser
+            estimators = [Estimator(denser, own, gaussian, parts) for own in whole.outcomes]
         names = self.trait.levels[1:] if len(estimators) > 1 else [self.trait.name]
         said.heritabilities = [
             Heritability(name, *it.total(), _one_sided(it.evidence), len(self.markers))
@@ -248,6 +253,17 @@ class _Fitter:
         predicted = [it.predicted() for it in estimators]
         self.arrays |= {f"predicted{k}": np.array([it[k] for it in predicted]) for k in self.keys}
 
+    def _denser(self) -> MarkerRelationship | None:
+        rows = denser_markers(self.genotypes, self.markers)
+        names, codes = chromosomes_of(self.genotypes, rows)
+        parts = np.array([self.part_of.get(name, WHOLE) for name in names])[codes]
+        # A scaffold with no marker so far has no fit that leaves it out.
+        if (kept := parts != WHOLE).sum() <= len(self.markers):
+            return None
+        self.markers, self.parts = rows[kept], parts[kept]
+        matrix = MarkerMatrix.read(self.genotypes, self.markers, self.threads)
+        return MarkerRelationship(matrix, self.parts)
+
     def _probes(self) -> list[tuple[int, Floats]]:
         rows: Integers = self.markers
         rows = evenly(rows if len(rows) else informative_rows(self.genotypes, False), RATIO_PROBES)
@@ -260,7 +276,8 @@ class _Fitter:
             columns, called = np.array([COPIES[calls], HETEROZYGOUS[calls]]), CALLED[calls]
             means = columns.sum(axis=1, keepdims=True) / max(called.sum(), 1)
             probes.append((self.null.key(names[code]), (columns - means) * called))
-        return probes
+        # The first few lie far apart.
+        return [probe for start in range(5) for probe in probes[start::5]]
 
     def finished(self) -> NullModel:
         said, mixed = self.said, self.said.adjustment is Adjustment.MIXED

@@ -3,6 +3,8 @@
 # A term that the data must show (heterozygosity, unequal variances, the polygenic term among the
 # unrelated) joins the model below this p-value.
 SHOWN = 1e-3
+# From this likelihood ratio for heritability, unrelated samples get a denser set of markers.
+MORE_MARKERS = 4
 # With so many pairs of relatives that they could inflate a statistic by this share, the polygenic
 # term is used whether it shows or not.
 RELATIVES_INFLATE = 0.01

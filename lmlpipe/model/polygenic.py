@@ -25,6 +25,11 @@ from lmlpipe.structure.relationship import Relationship
 HERITABILITIES = np.linspace(0, 0.98, 981)
 # With the trait they fill one product's lanes, and add a thirtieth to the standard error.
 TRACE_PROBES = 15
+# So many markers fill the lanes that 22 chromosomes leave, and do if their ratios differ by less.
+FIRST_PROBES, AGREEMENT = 4, 0.01
+
+# A run, and one of its vectors.
+Lane = tuple[Lanczos, int]
 
 
 class Reduced(NamedTuple):
@@ -139,34 +144,51 @@ class Estimator:
     ) -> tuple[dict[int, Term], float]:
         """Each fit's term, and by what share the variance ratios of SNPs differ.
 
-        A probe is the key of its fit, and a marker's (2, n) allele counts and heterozygotes.
+        A probe is the key of its fit, and a marker's (2, n) allele counts and heterozygotes. The
+        first few are enough if they agree.
         """
-        lanes, vectors = list(fits.values()), [it.residuals[0] for it in fits.values()]
-        kinds: tuple[list[int], list[int]] = [], []
+        self._fits = fits
+        self._kinds: tuple[list[Lane], list[Lane]] = [], []
+        self._run = self._probe(probes[:FIRST_PROBES], list(fits.values()))
+        fitted = [self._deviances(self._run, lane).argmin() for lane in range(len(fits))]
+        found = HERITABILITIES[fitted]
+        variances = [self._variances(self._run, at, found[at : at + 1]) for at in range(len(fits))]
+        if probes[FIRST_PROBES:] and self._spread() > AGREEMENT:
+            self._probe(probes[FIRST_PROBES:], [])
+        self._terms = {}
+        for (key, fit), h, variance in zip(fits.items(), found.tolist(), variances, strict=True):
+            mean, kept = self._ratios(h)
+            shares = mean, *(float(it.mean()) for it in kept)
+            self._terms[key] = Term(h, self.scales[fit.part], variance.item(), shares)
+        return self._terms, self._spread()
+
+    def _probe(self, probes: Sequence[tuple[int, Floats]], solved: list[Reduced]) -> Lanczos:
+        lanes, vectors, kinds = list(solved), [it.residuals[0] for it in solved], []
         for key, columns in probes:
-            space = fits[key].space.astype(float)
-            for kind, column in zip(kinds, columns * fits[key].roots, strict=True):
+            fit = self._fits[key]
+            space = fit.space.astype(float)
+            for kind, column in zip(self._kinds, columns * fit.roots, strict=True):
                 if (size := np.linalg.norm(left := without(column, space))) > 1e-2:
-                    kind.append(len(lanes))
-                    lanes.append(fits[key])
+                    kinds.append(kind)
+                    lanes.append(fit)
                     vectors.append(left / size)
                     space = np.vstack([space, vectors[-1]])
-        self._fits, self._run = fits, self._lanczos(lanes, np.array(vectors), len(fits))
-        self._run.run(lambda: self._largest)
+        if not lanes:
+            return self._run
+        run = self._lanczos(lanes, np.array(vectors), len(solved))
+        run.run(lambda: self._largest)
+        for lane, kind in enumerate(kinds, len(solved)):
+            kind.append((run, lane))
+        return run
 
-        def ratios(h: float) -> tuple[float, list[Floats]]:
-            mean = float(self.weights @ (1 / (1 + h * self.nodes))) / self.df
-            own = [[_quadrature(self._run, at, np.array([h])) for at in kind] for kind in kinds]
-            return mean, [np.array(it) / mean if it else np.ones(1) for it in own]
+    def _ratios(self, h: float) -> tuple[float, list[Floats]]:
+        """The mean share of information that is kept, and each kind's probes' shares of that."""
+        mean = float(self.weights @ (1 / (1 + h * self.nodes))) / self.df
+        own = [[_quadrature(*lane, np.array([h])) for lane in kind] for kind in self._kinds]
+        return mean, [np.array(it) / mean if it else np.ones(1) for it in own]
 
-        self._terms = {}
-        for lane, (key, fit) in enumerate(fits.items()):
-            h = float(HERITABILITIES[self._deviances(self._run, lane).argmin()])
-            mean, kept = ratios(h)
-            shares = mean, *(float(it.mean()) for it in kept)
-            variance = self._variances(self._run, lane, np.array([h])).item()
-            self._terms[key] = Term(h, self.scales[fit.part], variance, shares)
-        return self._terms, max(float(it.std() / it.mean()) for it in ratios(self.heritability)[1])
+    def _spread(self) -> float:
+        return max(float(it.std() / it.mean()) for it in self._ratios(self.heritability)[1])
 
     def predicted(self) -> dict[int, Floats]:
         """`Polygenic.predicted` of each fit, after `fit_parts`."""

@@ -97,14 +97,25 @@ def _tally(quads: Quads, weights: Singles, bins: Singles, sums: Singles) -> None
         for first in range(0, len(quads), 2):
             one, other = quads[first, start:], quads[min(first + 1, last), start:]
             bins[: 512 + 64] = 0
-            for sample in range(len(tile)):
+            # Eight codes are read at once, since a load must often wait for the stores before it.
+            whole = len(tile) // 8 * 8
+            ones, others = one[:whole].view(np.int64), other[:whole].view(np.int64)
+            for word in range(len(ones)):
+                xs, ys = ones[word], others[word]
+                for place in range(8):
+                    x, y = xs >> 8 * place & 255, (ys >> 8 * place & 255) + 256
+                    _add(bins, x, bins, x, tile, 8 * word + place)
+                    _add(bins, y, bins, y, tile, 8 * word + place)
+            for sample in range(whole, len(tile)):
                 x, y = np.intp(one[sample]), np.intp(other[sample]) + 256
                 _add(bins, x, bins, x, tile, sample)
                 _add(bins, y, bins, y, tile, sample)
             for quad in range(first, min(first + 2, last + 1)):
                 # Bytes are summed into their two halves, and each half into its two markers.
                 full, halves = 256 * (quad - first), 512 + 32 * (quad - first)
-                for byte in range(256):
+                for step in range(256):
+                    # In this order no sum waits for the one before.
+                    byte = 17 * step & 255
                     a, b = halves + (byte & 15), halves + 16 + (byte >> 4)
                     _add(bins, a, bins, a, bins, full + byte)
                     _add(bins, b, bins, b, bins, full + byte)

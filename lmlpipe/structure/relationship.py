@@ -34,14 +34,14 @@ class Relationship(Protocol):
         """(n, n) the lower triangle of the whole matrix."""
 
 
-def polygenic_markers(genotypes: Genotypes, surveyed: Integers, related: bool) -> Integers:
-    """Rows of the variants: the `surveyed` markers, and more if the samples are unrelated."""
+def denser_markers(genotypes: Genotypes, rows: Integers) -> Integers:
+    """These rows of the variants, or more if so many samples can use them."""
     most = min(MARKERS_A_SAMPLE * len(genotypes), MOST_CALLS // len(genotypes))
-    rows = surveyed
-    if not related and most > len(rows):
-        rows = np.union1d(rows, evenly(informative_rows(genotypes, on_x=False), 2 * most))
+    if most <= len(rows):
+        return rows
+    rows = np.union1d(rows, evenly(informative_rows(genotypes, on_x=False), 2 * most))
     counts = count_snps(genotypes, locate(genotypes, rows), genotypes.mask()[None])[:, 0]
-    return evenly(rows[suitable(counts, len(genotypes), LEAST_FREQUENCY)], max(most, len(surveyed)))
+    return evenly(rows[suitable(counts, len(genotypes), LEAST_FREQUENCY)], most)
 
 
 class MarkerRelationship:
