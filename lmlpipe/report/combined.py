@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from lmlpipe.association.models import NORMAL_95
-from lmlpipe.association.selection import genomic_control
+from lmlpipe.association.selection import BEST, genomic_control
 from lmlpipe.association.wald import EFFECT_KINDS
 from lmlpipe.meta.combined import Combined
 from lmlpipe.meta.replication import ALPHA
@@ -78,7 +78,8 @@ def write_report(
     """Write the page and its figures, and give the sentences of its summary."""
     loci = tables.loci.sort_values("neg_log10_p", ascending=False, kind="stable")
     anchors = {it.snp: f"#locus-{it.locus}" for it in loci.head(MOST_LOCI).itertuples()}
-    inflation = genomic_control(combined.points[-1])
+    # The best of five tests is corrected so conservatively that its median says nothing.
+    inflation = None if model == BEST else genomic_control(combined.points[-1])
     summary = list(_summary(tables, model, least, inflation))
     cohorts = tables.cohorts.rename(columns=lambda name: name.replace("_", " "))
     cohort_blocks: list[Block] = [
@@ -99,7 +100,7 @@ def write_report(
     return summary
 
 
-def _summary(tables: Tables, model: str, least: float, inflation: float) -> Iterator[str]:
+def _summary(tables: Tables, model: str, least: float, inflation: float | None) -> Iterator[str]:
     cohorts, loci = tables.cohorts, tables.loci
     everyone = f"{counted(len(cohorts), 'cohort')} with {cohorts['samples'].sum():,} samples"
     yield sentence(f"{everyone} were combined by fixed effects")
@@ -108,7 +109,9 @@ def _summary(tables: Tables, model: str, least: float, inflation: float) -> Iter
     if lost := int(cohorts[["ambiguous", "mismatched"]].to_numpy().sum()):
         yield sentence(f"{counted(lost, 'record')} could not be aligned; see unaligned.tsv")
     found = f"{counted(len(loci), 'locus', 'loci')} at p ≤ {p_text(least)}"
-    yield f"The {model} test has {found}, and lambda is {inflation:.2f}."
+    yield f"The {model} test has {found}" + (
+        f", and lambda is {inflation:.2f}." if inflation else "."
+    )
     differ = loci["heterogeneity_neg_log10_p"] > np.log10(max(len(loci), 1) / ALPHA)
     if leads := loci["snp"][differ].tolist():
         yield f"The cohorts' effects differ at {listed(leads)}, allowing for the number of loci."
@@ -124,7 +127,7 @@ def _scan(
     combined: Combined,
     model: str,
     least: float,
-    inflation: float,
+    inflation: float | None,
     anchors: dict[str, str],
     folder: Path,
 ) -> list[Block]:

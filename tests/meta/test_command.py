@@ -1,9 +1,15 @@
+import json
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from lmlpipe.commands.combine import command
 from lmlpipe.errors import InputError
+from lmlpipe.meta.cohort import open_cohorts
+from lmlpipe.meta.combined import Combined
+from lmlpipe.meta.replication import replication
 from tests.meta.folders import draw, folder, scan
 
 SCRIPT = "<script>alert(1)</script>"
@@ -47,3 +53,22 @@ def test_an_unfinished_study_and_a_study_as_the_output_are_refused(folders, tmp_
     (folders[1] / "UNFINISHED.txt").touch()
     with pytest.raises(InputError, match="unfinished"):
         command(folders, tmp_path / "out")
+
+
+def test_a_real_folder_needs_only_its_tables(small, tmp_path):
+    """With a copy that passes for other samples, effects stay and every finding replicates."""
+    for name in "ab":
+        shutil.copytree(small.outdir, tmp_path / name, ignore=shutil.ignore_patterns("work", ".*"))
+    facts = json.loads((small.outdir / "cohort.json").read_text())
+    (tmp_path / "b/cohort.json").write_text(json.dumps(facts | {"digest": ""}))
+    cohorts = open_cohorts([tmp_path / "a", tmp_path / "b"])
+    combined = Combined(cohorts, tmp_path / "all.parquet", tmp_path / "sources")
+    combined.write(tmp_path / "unaligned.tsv", "codominant")
+    one, two = (pd.read_parquet(it.association) for it in (cohorts[0], combined))
+    plain = (one["test"] != "Fisher") & (one["maf"] < 0.5)
+    np.testing.assert_allclose(two["neg_log10_p"][plain], 2 * one["neg_log10_p"][plain], atol=1e-3)
+    np.testing.assert_allclose(two["odds_ratio_wm"][plain], one["odds_ratio_wm"][plain], rtol=1e-5)
+    found = replication(combined)
+    assert len(found) > 3 and found["replicates"].all()
+    listed = {row["snp"] for row in cohorts[0].rows("follow_up.tsv")}
+    assert listed == {*found["a"], *found["b"]} - {""}

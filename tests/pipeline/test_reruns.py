@@ -30,6 +30,8 @@ LATE = {
     "seed": 2,
     "selection.gwas_ssf": True,
     "selection.snps": Path("few snps.txt"),
+    "haplotypes.sets": [["snp63", "snp64", "snp65"]],
+    "haplotypes.window": 2,
     "union.window": 2,
     "union.sets": [["snp64", "snp22"]],
     "uncertainty.resamples": 20,
