@@ -80,7 +80,7 @@ def _family(trait: Trait) -> str:
 
 
 def heritability_sentences(results: Results) -> Iterator[str]:
-    found = results.summary("scan")["null_model"]["heritabilities"]
+    found = [] if results.trait.absent else results.summary("scan")["null_model"]["heritabilities"]
     if not found:
         return
     source = f"{found[0]['markers']:,} markers" if found[0]["markers"] else "the pedigree"
