@@ -116,9 +116,9 @@ def _summary(tables: Tables, model: str, least: float, inflation: float | None) 
     if leads := loci["snp"][differ].tolist():
         yield f"The cohorts' effects differ at {listed(leads)}, allowing for the number of loci."
     for kind, own in tables.replication.groupby("kind", sort=False):
-        found, rest = int(own["replicates"].sum()), own["verdict"][~own["replicates"]]
+        held, rest = int(own["replicates"].sum()), own["verdict"][~own["replicates"]]
         text = f"Of {counted(len(own), str(kind))} in {quoted(cohorts['cohort'][0])}, "
-        text += f"{number(found, 'none')} replicate{'s' * (found < 2)}."
+        text += f"{number(held, 'none')} replicate{'s' * (held < 2)}."
         verdicts = [f"{quoted(it)} for {number(n)}" for it, n in rest.value_counts().items()]
         yield text + f" The verdict is {listed(verdicts)}." * bool(verdicts)
 
