@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import chi2
+from statsmodels.discrete.discrete_model import MNLogit
 
 from lmlpipe.snp_graphs.adjusted import pairs as adjusted_pairs
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
@@ -18,7 +19,6 @@ from lmlpipe.snp_graphs.adjusted.residuals import fit_genotypes
 from lmlpipe.snp_graphs.pairs.groups import mantel_haenszel
 from lmlpipe.snp_graphs.pairs.verdicts import Verdict
 from lmlpipe.snp_graphs.phenotype import phenotype_graphs
-from lmlpipe.stats.logit import Logit
 from tests.snp_graphs.studies import (
     CODES,
     analysed,
@@ -33,9 +33,8 @@ from tests.snp_graphs.studies import (
 
 def vertices(codes, covariates):
     """(n, 2) indicators and probabilities of D and R, by Newton's method in double precision."""
-    model = Logit(np.vstack([np.ones(len(codes)), covariates]), codes, 2)
-    fit = model.fit(model.at(np.zeros((2, len(covariates) + 1))))
-    return model.observed.T, fit.point.probabilities.T
+    fit = MNLogit(codes, np.vstack([np.ones(len(codes)), covariates]).T).fit(disp=0)
+    return np.eye(3)[codes, 1:], fit.predict()[:, 1:]
 
 
 def test_the_scores_are_those_of_the_formulas():

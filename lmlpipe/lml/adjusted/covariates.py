@@ -9,6 +9,8 @@ import numpy as np
 
 from lmlpipe.errors import InputError
 from lmlpipe.lml.adjusted.sums import variance_factors
+from lmlpipe.model.families.multinomial import Multinomial
+from lmlpipe.model.fit import Fit
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.basis import extend_basis, intercept
 from lmlpipe.tables import MAX_LEVELS
@@ -21,8 +23,6 @@ SUBJECTS_A_VALUE = 5
 SUBJECTS_FOR_OWN_TEST = 20
 MAX_TERMS = 200
 MAX_REGRESSION_SUBJECTS = 2_000_000
-# Gives a maximum where the covariates separate a level, and moves no other fit by a sample.
-RIDGE = 1e-5
 
 
 class Covariates:
@@ -126,22 +126,16 @@ class Covariates:
 
 def level_chances(codes: Integers, levels: int, basis: Floats) -> Floats:
     """The (levels, n) probabilities of a multinomial logit."""
-    from scipy.optimize import minimize
-
-    observed = codes == np.arange(1, levels)[:, None]
-
-    def at(coefficients: Floats) -> tuple[Floats, Floats, Floats]:
-        predictors = coefficients.reshape(len(observed), -1) @ basis
-        log_totals = np.logaddexp.reduce(predictors, axis=0, initial=0)
-        return predictors, log_totals, np.exp(predictors - log_totals)
-
-    def loss(coefficients: Floats) -> tuple[float, Floats]:
-        predictors, log_totals, fitted = at(coefficients)
-        value = (
-            log_totals.sum() - predictors[observed].sum() + RIDGE * coefficients @ coefficients / 2
+    family = Multinomial(codes.astype(np.float64), levels)
+    chances = np.zeros((levels, len(codes)))
+    if len(family.present) == 1:
+        chances[family.present] = 1
+    elif maximum := Fit.of(family, basis).maximum:
+        others = maximum.point.fitted
+        chances[family.present] = np.vstack([np.maximum(1 - others.sum(axis=0), 0), others])
+    else:
+        raise InputError(
+            "The regression on the covariates did not converge. Give fewer of them, or cut the "
+            "numeric ones into levels."
         )
-        return value, ((fitted - observed) @ basis.T).ravel() + RIDGE * coefficients
-
-    start, limits = np.zeros(len(observed) * len(basis)), {"ftol": 1e-13, "maxiter": 1000}
-    _, log_totals, fitted = at(minimize(loss, start, jac=True, method="L-BFGS-B", options=limits).x)
-    return np.vstack([np.exp(-log_totals), fitted])
+    return chances
