@@ -30,11 +30,16 @@ EQUAL = 1e-7
 
 @dataclass(frozen=True)
 class Signal:
-    """SNPs are counted within the region. The tests are given the other signals."""
+    """SNPs are counted within the region. The tests are given the other signals.
+
+    `effect` comes with the ends of its 95% interval, under the `mode`, or else additive. It is
+    NaN for a signal that is alone, which has the scan's, and for a trait of several outcomes.
+    """
 
     lead: int
     n: int
-    genotypes: int
+    mode: str
+    effect: Floats
     alone: bool
     neg_log10_p: float
     additive_neg_log10_p: float
@@ -99,14 +104,21 @@ class Search:
         test = additive if self.model == "additive" else self._test(lead, others)
         r2, calls = self.region.r2(lead), self.region.calls([lead])[0, fit.rows]
         probabilities = self._probabilities(lead, others, r2)
+        modes, effect = mode_probabilities(fit, terms), np.full(3, np.nan)
+        # With two genotypes, the modes that are left cannot be told apart.
+        mode = bayes.MODES[modes.argmax()] if len(np.unique(calls[calls >= 0])) == 3 else ""
+        if len(given) and fit.family.outcomes == 1:
+            (own,) = fit.tests(terms, [hypothesis(mode or "additive")], ALLELES)
+            effect = own.effects[0, 0] + own.margins[0, 0] * np.array([0, -1, 1])
         return Signal(
             lead,
             test.n,
-            len(np.unique(calls[calls >= 0])),
+            mode,
+            effect,
             not len(given),
             test.neg_log10_p,
             additive.neg_log10_p,
-            mode_probabilities(fit, terms),
+            modes,
             r2,
             probabilities,
             bayes.credible_set(probabilities, lead),

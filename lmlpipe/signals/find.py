@@ -13,10 +13,10 @@ from lmlpipe.settings.signals import Signals
 from lmlpipe.signals import bayes
 from lmlpipe.signals.coding import BEYOND_CHANCE, centred, evidence_of_ld
 from lmlpipe.signals.conditional import Search, Signal
-from lmlpipe.signals.loci import Locus, clumps, follow_ld, merge_linked, merge_overlapping
+from lmlpipe.signals.loci import Joined, Locus, clumps, follow_ld, merge_linked, merge_overlapping
 from lmlpipe.signals.region import Region
 from lmlpipe.signals.scanned import Rows, Scanned
-from lmlpipe.signals.tables import LEADS, LOCI, LOCUS_SNPS, table
+from lmlpipe.signals.tables import CONDITIONAL_EFFECT, LEADS, LOCI, LOCUS_SNPS, table
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 
 # Without a map, hits this many columns apart are neighbours.
@@ -76,11 +76,10 @@ def find_signals(scanned: Scanned, hits: Flags, least: float, model: str, limits
         notes.append(f"In {full:,} of the loci the search stopped at signals.max_signals.")
     numbered = [(number, *result) for number, result in enumerate(results, 1) if result[1]]
     leads = table([row for each in numbered for row in _leads(scanned, *each)], LEADS)
-    regions = [table([], LOCUS_SNPS), *(_locus_snps(scanned, *each) for each in numbered)]
     return Found(
         _loci_table(scanned, results),
         leads.sort_values("row", ignore_index=True),
-        pd.concat(regions, ignore_index=True),
+        _locus_snps(scanned, results),
         notes,
     )
 
@@ -136,7 +135,9 @@ def _search_chromosome(
         search = Search(scanned.fit(locus.best), region, model, further, outside)
         first = search.best([]) if linked and search.tail(best, []) < least else best
         if first is None:
-            linked[0][0].hits = np.union1d(linked[0][0].hits, locus.hits)
+            host = linked[0][0]
+            host.take_peaks(locus, Joined.EXPLAINED)
+            host.unsearched = np.union1d(host.unsearched, locus.rows[~region.removed])
             continue
         leads = [first] if scanned.is_ancestry else search.leads(first, limits.max_signals)
         results.append((locus, [search.describe(lead, leads) for lead in leads]))
@@ -155,6 +156,8 @@ def _leads(
         tails = signal.neg_log10_p, signal.additive_neg_log10_p
         if signal.alone:
             tails = snp["neg_log10_p"], snp["neg_log10_p_additive"]
+        with np.errstate(over="ignore"):
+            effect = np.exp(signal.effect) if scanned.null.trait.levels else signal.effect
         yield snp | {
             "locus": number,
             "signal": rank,
@@ -166,13 +169,43 @@ def _leads(
             "probability": signal.probabilities[signal.lead],
             "credible_set": ",".join(names.iloc[signal.credible_set]),
             "credible_set_size": len(signal.credible_set),
-            # With two genotypes, the modes that are left cannot be told apart.
-            "mode": bayes.MODES[signal.modes.argmax()] if signal.genotypes == 3 else "",
+            "mode": signal.mode,
+            **dict(zip(CONDITIONAL_EFFECT, effect, strict=True)),
             **{f"probability_{mode}": p for mode, p in zip(bayes.MODES, signal.modes, strict=True)},
         }
 
 
-def _locus_snps(scanned: Scanned, number: int, locus: Locus, signals: list[Signal]) -> pd.DataFrame:
+def _locus_snps(scanned: Scanned, results: list[tuple[Locus, list[Signal]]]) -> pd.DataFrame:
+    """Every SNP of the loci that were searched, and the hits of the others."""
+    numbered = list(enumerate(results, 1))
+    parts = [part for at, each in numbered if each[1] for part in _searched(scanned, at, *each)]
+    peaks = [(at, peak) for at, (locus, _) in numbered for peak in locus.peaks]
+    if not peaks:
+        return table([], LOCUS_SNPS)
+    names = scanned.snps["snp"].iloc[[peak.best for _, peak in peaks]]
+    hits = pd.DataFrame({"locus": [at for at, _ in peaks], "peak": names.tolist()})
+    hits["joined"] = [peak.joined.value for _, peak in peaks]
+    hits = hits.loc[hits.index.repeat([len(peak.hits) for _, peak in peaks])]
+    hits["row"] = np.concatenate([peak.hits for _, peak in peaks])
+    rest = hits[~hits["locus"].isin([at for at, (_, signals) in numbered if signals])]
+    parts.append(_shown(scanned, rest["row"].to_numpy()).assign(locus=rest["locus"].to_numpy()))
+    snps = pd.concat(parts).merge(hits, how="left", on=["locus", "row"])
+    snps = snps.fillna({"peak": "", "joined": "", "withheld": ""})
+    return table(snps.sort_values(["locus", "position"], kind="stable"), LOCUS_SNPS)
+
+
+def _shown(scanned: Scanned, rows: Integers) -> pd.DataFrame:
+    """SNPs that were no candidates for a signal."""
+    return scanned.snps.iloc[rows].assign(row=rows, signal=0, is_lead=False)
+
+
+def _searched(
+    scanned: Scanned, number: int, locus: Locus, signals: list[Signal]
+) -> Iterator[pd.DataFrame]:
+    if len(beside := np.setdiff1d(np.r_[locus.unsearched, locus.hits], locus.rows)):
+        rows = np.union1d(beside, [lead := locus.rows[signals[0].lead]])
+        r2 = Region(scanned, rows).r2(int(np.searchsorted(rows, lead)))[rows != lead]
+        yield _shown(scanned, beside).assign(locus=number, r2=r2)
     chances = np.array([signal.probabilities for signal in signals])
     inside = np.zeros(chances.shape, dtype=bool)
     for own, signal in zip(inside, signals, strict=True):
@@ -180,21 +213,21 @@ def _locus_snps(scanned: Scanned, number: int, locus: Locus, signals: list[Signa
     holder = (chances + inside).argmax(axis=0)
     snps = scanned.described(locus.rows).assign(
         locus=number,
+        row=locus.rows,
         r2=signals[0].r2,
         signal=np.where(inside.any(axis=0), holder + 1, 0),
         probability=np.take_along_axis(chances, holder[None], axis=0)[0],
         is_lead=np.isin(np.arange(len(locus.rows)), [signal.lead for signal in signals]),
     )
-    snps = snps[(snps["reason"] == "") | (snps["signal"] > 0)].rename(
-        columns={"reason": "withheld"}
-    )
-    return table(snps.sort_values("position", kind="stable"), LOCUS_SNPS)
+    yield snps[(snps["reason"] == "") | (snps["signal"] > 0)].rename(columns={"reason": "withheld"})
 
 
 def _loci_table(scanned: Scanned, results: list[tuple[Locus, list[Signal]]]) -> pd.DataFrame:
     positions = scanned.snps["position"].to_numpy()
     # Unplaced SNPs come first, and are no start of a region.
-    tested = [locus.rows[locus.rows < len(positions)] for locus, _ in results]
+    every = (np.union1d(it.rows, np.r_[it.unsearched, it.hits]) for it, _ in results)
+    tested = [rows[rows < len(positions)] for rows in every]
+    names = scanned.snps["snp"]
     spans = [np.trim_zeros(positions[rows], "f") for rows in tested]
     loci = scanned.snps.iloc[[locus.best for locus, _ in results]].assign(
         locus=np.arange(1, len(results) + 1),
@@ -203,5 +236,6 @@ def _loci_table(scanned: Scanned, results: list[tuple[Locus, list[Signal]]]) -> 
         hits=[len(locus.hits) for locus, _ in results],
         snps=list(map(len, tested)),
         signals=[len(signals) for _, signals in results],
+        merged=[",".join(names.iat[it.best] for it in locus.peaks[1:]) for locus, _ in results],
     )
     return table(loci, LOCI)

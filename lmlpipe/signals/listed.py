@@ -22,7 +22,9 @@ def with_listed(
     for row in np.setdiff1d(listed, leads["row"]).astype(np.int64):
         snp = scanned.snps.iloc[row].to_dict()
         inside = (loci["start"] <= snp["position"]) & (snp["position"] <= loci["end"])
-        locus = max(loci["locus"][inside & (loci["chromosome"] == snp["chromosome"])], default=0)
+        around = loci[inside & (loci["chromosome"] == snp["chromosome"])].set_index("locus")
+        # A locus can lie between another's peaks.
+        locus = (around["end"] - around["start"]).idxmin() if len(around) else 0
         given = leads["row"][leads["locus"] == locus].tolist()
         snp |= {"locus": locus, "signal": 0, "row": row, "credible_set": "", "credible_set_size": 0}
         snp["marginal_neg_log10_p"] = snp["neg_log10_p"]

@@ -1,8 +1,10 @@
 """Group hits into loci, by distance and then by LD."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,13 +24,44 @@ MOST_FILLED = 5_000
 Directions = Callable[[Rows], Floats]
 
 
-@dataclass
-class Locus:
-    """Rows of the scan: its best hit, all its hits, and the SNPs to search, in map order."""
+class Joined(StrEnum):
+    """Why a peak belongs to a locus."""
+
+    BEST = "holds the best hit"
+    LINKED = "in LD with a stronger peak"
+    OVERLAPPING = "its LD overlaps that of a stronger peak"
+    EXPLAINED = "explained by the locus's signals"
+
+
+class Peak(NamedTuple):
+    """A chain of hits, as rows of the scan."""
 
     best: int
     hits: Integers
+    joined: Joined = Joined.BEST
+
+
+@dataclass
+class Locus:
+    """Rows of the scan: the SNPs to search, in map order, and those that are only shown.
+
+    The first peak holds the best hit.
+    """
+
+    peaks: list[Peak]
     rows: Integers
+    unsearched: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @property
+    def best(self) -> int:
+        return self.peaks[0].best
+
+    @property
+    def hits(self) -> Integers:
+        return np.sort(np.concatenate([peak.hits for peak in self.peaks]))
+
+    def take_peaks(self, other: "Locus", why: Joined) -> None:
+        self.peaks += [other.peaks[0]._replace(joined=why), *other.peaks[1:]]
 
 
 def clumps(
@@ -44,7 +77,8 @@ def clumps(
         own = slice(start, stop)
         if hits[own].any():
             for locus in _chains(positions[own], tails[own], hits[own], distance):
-                found.append(Locus(locus.best + start, locus.hits + start, locus.rows + start))
+                peak = Peak(locus.best + start, locus.hits + start)
+                found.append(Locus([peak], locus.rows + start))
     return sorted(found, key=lambda locus: (-tails[locus.best], locus.best))
 
 
@@ -70,7 +104,7 @@ def _chains(positions: Integers, tails: Floats, hits: Flags, distance: int) -> l
         low, high = np.searchsorted(positions, [first - distance // 2, last + distance // 2 + 1])
         near = low + np.flatnonzero(~taken[low:high]) if first else members
         taken[near] = True
-        found.append(Locus(best_row, members, np.union1d(members, near)))
+        found.append(Locus([Peak(best_row, members)], np.union1d(members, near)))
     return found
 
 
@@ -120,7 +154,7 @@ def merge_linked(
         r2 = np.array([(other @ own) ** 2 for _, other in earlier])
         if r2.max(initial=0) >= _least_r2(len(own)):
             host = earlier[r2.argmax()][0]
-            host.hits = np.union1d(host.hits, locus.hits)
+            host.take_peaks(locus, Joined.LINKED)
             host.rows = np.union1d(host.rows, locus.rows)
             continue
         if len(merged) < most:
@@ -148,6 +182,8 @@ def merge_overlapping(loci: list[Locus], placed: Flags) -> list[Locus]:
         rows = [loci[at].rows for at in group]
         if len(span) and np.ptp(span) < MOST_FILLED:
             rows.append(np.arange(span.min(), span.max()))
-        hits = np.sort(np.concatenate([loci[at].hits for at in group]))
-        merged.append(Locus(loci[min(group)].best, hits, np.unique(np.concatenate(rows))))
+        host = Locus([*loci[min(group)].peaks], np.unique(np.concatenate(rows)))
+        for at in sorted(group)[1:]:
+            host.take_peaks(loci[at], Joined.OVERLAPPING)
+        merged.append(host)
     return merged

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, Context, Decimal
 
 import numpy as np
 import pandas as pd
@@ -164,9 +165,17 @@ def _phenotype(
         values = variable.values
         # With the median at the maximum, nothing would lie above the cut.
         highest = values[values < values.max()].max()
-        points = [min(np.quantile(values, 0.5, method="lower"), highest)]
+        median = min(np.quantile(values, 0.5, method="lower"), highest)
+        points = [_short_cut(float(median), values[values > median].min())]
         notes.append(f"{variable.name} is cut at its median, {points[0]:g}; see panel.cuts.")
     return _levels(variable, points)
+
+
+def _short_cut(median: float, above: float) -> float:
+    """Levels show the cut, so it has the fewest digits, from three, that give the same halves."""
+    exact = Decimal(repr(median))
+    cuts = (float(Context(digits, ROUND_CEILING).plus(exact)) for digits in range(3, 18))
+    return next(cut for cut in cuts if cut < above)
 
 
 def _levels(variable: Variable, points: Sequence[float] | None) -> pd.Categorical:

@@ -11,6 +11,7 @@ Columns = Mapping[str, str]
 
 TEXT, WHOLE, REAL, FLAG = "str", "int64", "float64", "bool"
 
+CONDITIONAL_EFFECT = ["conditional_effect", "conditional_ci_lower", "conditional_ci_upper"]
 LOCI = {
     "locus": WHOLE,
     "chromosome": TEXT,
@@ -18,6 +19,7 @@ LOCI = {
     "snp": TEXT,
     "neg_log10_p": REAL,
     "signals": WHOLE,
+    "merged": TEXT,
 }
 _SIGNAL = {
     **dict.fromkeys(["locus", "signal"], WHOLE),
@@ -32,6 +34,7 @@ _SIGNAL = {
     "mode": TEXT,
     **dict.fromkeys(["probability_additive", "probability_dominant"], REAL),
     **dict.fromkeys(["probability_recessive", "probability_overdominant"], REAL),
+    **dict.fromkeys(CONDITIONAL_EFFECT, REAL),
 }
 LEADS = _SIGNAL | {"row": WHOLE}
 SIGNALS = _SIGNAL | {"gene": TEXT, "gene_distance": REAL}
@@ -43,7 +46,7 @@ LOCUS_SNPS = {
     "signal": WHOLE,
     "probability": REAL,
     "is_lead": FLAG,
-    "withheld": TEXT,
+    **dict.fromkeys(["withheld", "peak", "joined"], TEXT),
 }
 LOCUS_GENES = {"locus": WHOLE, "gene": TEXT, "start": WHOLE, "end": WHOLE, "strand": TEXT}
 EDGE_COLUMNS = {f"{it}_{edge}": REAL for it in ("neg_log10_p", "effect", "se") for edge in EDGES}

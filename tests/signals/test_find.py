@@ -9,6 +9,7 @@ import pytest
 from bed_reader import to_bed
 from scipy.special import expit
 from scipy.stats import f, multivariate_normal
+from statsmodels.regression.linear_model import OLS
 
 from lmlpipe.model.description import Description, Reason
 from lmlpipe.model.null import Plan
@@ -16,7 +17,7 @@ from lmlpipe.model.outcome import Polygenic
 from lmlpipe.signals import bayes, region
 from lmlpipe.signals.coding import coded
 from lmlpipe.signals.conditional import Search
-from lmlpipe.signals.loci import clumps
+from lmlpipe.signals.loci import Joined, clumps
 from lmlpipe.signals.panel import strongest_leads
 from lmlpipe.signals.scanned import Scanned
 from tests.signals.studies import GENOME_WIDE, linked, null_of, scan_of, signals_of
@@ -46,6 +47,17 @@ def test_each_causal_snp_is_one_signal_with_its_own_mode(levels):
     np.testing.assert_allclose(leads.filter(regex="^probability_").sum(axis=1), 1)
     assert leads["credible_set"].tolist() == leads["snp"].tolist()
     assert found.locus_snps.query("is_lead")["signal"].tolist() == leads["signal"].tolist()
+
+
+def test_a_conditional_effect_is_that_of_the_regression_on_both_leads():
+    calls, null, chromosomes = two_loci(1)
+    leads = signals_of(scan_of(calls, null, chromosomes)).leads.set_index("snp")
+    given = null.unrelated(None).design.T
+    design = np.c_[calls[11] == 2, calls[5] == 1, calls[5] == 2, given]
+    fit = OLS(null.trait.phenotype.values, design).fit()
+    found = leads.filter(like="conditional_")
+    np.testing.assert_allclose(found.loc["s11"], [fit.params[0], *fit.conf_int()[0]], rtol=1e-5)
+    assert found.loc["s25"].isna().all()
 
 
 def test_r2_is_over_the_samples_with_both_calls_however_the_region_is_read(monkeypatch):
@@ -165,6 +177,10 @@ def test_a_distant_shadow_of_a_signal_belongs_to_its_locus(keep):
     found = signals_of(scan_of(calls, null, positions=[10**6, 10**7, 10**8]))
     assert found.leads["snp"].tolist() == ["s0", "s2"]
     assert found.loci["hits"].tolist() == [2, 1]
+    assert found.loci.loc[0, ["start", "end", "merged"]].tolist() == [10**6, 10**7, "s1"]
+    shadow = found.locus_snps.set_index("snp").loc["s1"]
+    assert shadow["joined"] == (Joined.LINKED if keep > 0.5 else Joined.EXPLAINED)
+    assert shadow["r2"] == pytest.approx(np.corrcoef(calls[:2])[0, 1] ** 2)
 
 
 def test_loci_that_ld_interleaves_are_one():
@@ -234,6 +250,9 @@ def test_limits_are_noted_and_the_panel_takes_each_locus_first():
     assert {row // 20 for row in strongest_leads(leads, 2)} == {0, 1}
     found = signals_of(scanned, max_loci=1)
     assert found.loci["signals"].tolist() == [2, 0] and "1 of 2 loci" in found.notes[0]
+    assert found.locus_snps.query("peak != ''")["locus"].value_counts().to_dict() == dict(
+        found.loci[["locus", "hits"]].to_numpy()
+    )
     plan = Plan(Description(N, reason=Reason.TRAIT_IS_ANCESTRY))
     ancestry = replace(scanned, null=replace(scanned.null, plan=plan))
     assert signals_of(ancestry).loci["signals"].tolist() == [1, 1]

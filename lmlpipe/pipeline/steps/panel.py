@@ -3,6 +3,7 @@
 import pandas as pd
 
 from lmlpipe.io.exports import write_json, write_tsv
+from lmlpipe.model.description import Adjustment
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.pipeline.steps.scanned import listed_rows, scanned_of
 from lmlpipe.signals.direct import direct_ties
@@ -33,6 +34,8 @@ def run(job: Job) -> None:
     )
     given = confounders.all(named or [])
     panel.frame.to_parquet(job.outputs["panel"])
+    ties = direct_ties(scanned, panel, confounders, named or [], len(listed or scanned.snps))
+    chromosomes = scanned.snps["chromosome"]
     description = {
         "phenotype": panel.frame.columns[0],
         "case_control": bool(trait.levels),
@@ -40,9 +43,11 @@ def run(job: Job) -> None:
         "covariates": panel.covariates,
         "confounders": [variable.name for variable in given],
         "notes": panel.notes,
+        "ties": ties.to_dict("records"),
+        "chromosomes": {snp: chromosomes.iloc[row] for snp, row in panel.snps.items()},
+        "mixed": scanned.null.description.adjustment == Adjustment.MIXED,
     }
     write_json(description, job.outputs["description"])
-    ties = direct_ties(scanned, panel, confounders, named or [], len(listed or scanned.snps))
     pairs = panel_pairs(panel.frame, list(panel.snps))
     for name, table in ("pairs", pairs), ("ties", ties):
         table.to_parquet(job.outputs[f"{name}_table"])
