@@ -1,6 +1,6 @@
 """The search of pairs on real genotypes: its errors, what its screen loses, and its power.
 
-python -m validation.epistasis [errors] [losses] [boost] [edges] [exposures] [sizes]
+python -m validation.epistasis [errors] [losses] [boost] [edges] [exposures] [sibships] [sizes]
 
 The variables TRAITS and SNPS set how many traits and about how many SNPs the real data get.
 It needs plink1.9, the examples of gemma-doc, and 1kg_thinned in the tests' data folder.
@@ -34,7 +34,7 @@ from lmlpipe.signals.interactions import InteractionModel
 from lmlpipe.signals.scanned import SNP_COLUMNS, Scanned
 from lmlpipe.stats.basis import extend_basis, intercept
 from tests.signals.studies import terms_of
-from tests.structure.cohorts import cohort, draw, genotypes_of, with_missing
+from tests.structure.cohorts import child, cohort, draw, genotypes_of, with_missing
 from tests.support import SHARED
 from validation.marks import Result, run_checks
 
@@ -226,6 +226,20 @@ def exposures() -> Iterator[Result]:
     yield "ancestry's effects under 0.05 with smoking", np.mean(np.greater(tails, 1.301)), 0, 0.09
 
 
+def sibships() -> Iterator[Result]:
+    """300 sibships of five share a background and an exposure. No SNP interacts with it."""
+    random, family = np.random.default_rng(2), np.arange(300).repeat(5)
+    parents = cohort(random, [600], 1200)
+    genotypes = genotypes_of(child(random, parents[family], parents[300 + family]))
+    exposure = Variable("e", 1.0 * (random.random(300) < 0.4)[family], ["no", "yes"])
+    y = 0.5 * exposure.values + random.normal(size=300)[family] + 1.4 * random.normal(size=1500)
+    for kind, values in ("quantitative", y), ("binary", 1 * (y > 1)):
+        scanned = search_of(genotypes, values).scanned
+        model, snps = InteractionModel.of(scanned.null), scanned.terms(range(600))
+        tails = [model.with_exposure(it, exposure, "codominant").whole.neg_log10_p for it in snps]
+        yield f"sibships, {kind}: under 0.05", np.mean(np.greater(tails, 1.301)), 0.02, 0.075
+
+
 def sizes() -> Iterator[Result]:
     """Single tests, beside a recessive and an overdominant effect and one of the exposure."""
     random = np.random.default_rng(1)
@@ -252,5 +266,5 @@ def sizes() -> Iterator[Result]:
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    checks = {it.__name__: it for it in (errors, losses, boost, edges, exposures, sizes)}
+    checks = {it.__name__: it for it in (errors, losses, boost, edges, exposures, sibships, sizes)}
     run_checks(*(checks[name] for name in sys.argv[1:] or checks))

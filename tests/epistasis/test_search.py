@@ -132,3 +132,13 @@ def test_refusals(monkeypatch):
         lmlpipe.scan_epistasis(
             genotypes_of(calls), 9 * edge(calls, 1, 9, "DD") + random.random(600)
         )
+
+
+def test_males_count_on_x_and_an_effect_in_one_sex_is_no_interaction():
+    random = np.random.default_rng(9)
+    calls, male = independent(random, 3000, 30), np.arange(3000) % 2 == 1
+    calls[male, 25:] = 2 * (random.random((1500, 5)) < 0.4)
+    y = 1.2 * edge(calls, 3, 27, "DR") + male * (calls[:, 10] - 0.8) + random.normal(size=3000)
+    table = lmlpipe.scan_epistasis(genotypes_of(calls, 5, np.where(male, "M", "F")), y)
+    assert findings(table) == [["v3", "v27", "DR"]]
+    assert table.query("finding")["n"].item() == 3000
