@@ -45,12 +45,13 @@ def check_screen(scratch: Path) -> bool:
     tails = [f"neg_log10_p_{model}" for model in MODELS]
     for seed in range(HOSTILE_STUDIES):
         study = hostile_study(scratch / str(seed), seed)
+        (again := scratch / f"{seed} screened").mkdir()
         try:
             exact = analyse(scratch / str(seed), study, qc=NO_QC).tested
         except InputError:
             continue
         with patch("lmlpipe.association.merging.SMALL_STUDY", 0):
-            screened = analyse(scratch / str(seed), study, qc=NO_QC).tested
+            screened = analyse(again, study, qc=NO_QC).tested
         wanted = exact[tails] > LEAST_EXACT
         snps, hits = snps + len(exact), hits + wanted.any(axis=1).sum()
         missed += (wanted & ((screened[tails] - exact[tails]).abs() > 1e-6)).any(axis=1).sum()

@@ -62,8 +62,11 @@ def calibration(name: str, table: pd.DataFrame) -> Iterator[Result]:
 
 
 def kinship_without(null, chromosome: str) -> np.ndarray:
-    markers = null.arrays["markers"][null.arrays["parts"] != null.key(chromosome)]
-    lower = MarkerMatrix.read(null.genotypes, markers).gram() / len(markers)
+    arrays = null.arrays
+    own = MarkerMatrix.read(
+        null.genotypes, arrays["markers"][arrays["parts"] == null.key(chromosome)]
+    )
+    lower = np.tril(arrays["relationships"] - own.gram()) / len(arrays["markers"])
     return lower + np.tril(lower, -1).T
 
 

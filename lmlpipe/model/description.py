@@ -89,8 +89,8 @@ class Description:
         remarks = {
             "They are adjusted for the groups.": self.groups_adjusted,
             "They are adjusted for genome-wide heterozygosity.": self.heterozygosity,
-            "Families differ by more than kinship explains, so the mixed model gives each an "
-            "environment of its own.": self.family_environment,
+            "Close relatives are more alike than kinship explains, so the mixed model gives each "
+            "family an effect of its own.": self.family_environment,
             "The trait's variance differs by ancestry or group, and samples are weighted for "
             "that.": self.unequal_variances,
             "P-values are those of the trait's normal scores; effects are in its own "

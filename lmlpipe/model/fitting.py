@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -36,8 +37,8 @@ from lmlpipe.structure.survey import chromosomes_of, evenly, informative_rows, l
 
 FEWEST_MARKERS = 20
 RATIO_PROBES = 20
-# The variances tried for the families' environments, over that of the genome.
-ENVIRONMENTS = (0.5, 2, 8, 32)
+# The range of the families' variance, over that of the genome.
+LEAST_SHARED, MOST_SHARED = 0.25, 64
 SAMPLES_A_VARIANCE_TERM, FEWEST_VARIANCE_TERMS = 100, 4
 
 
@@ -212,11 +213,14 @@ class _Fitter:
         if not all(own.residual_df > 1 and own.residuals.any() for own in whole.outcomes):
             return
         parts = [key for key in self.keys if key >= 0]
-        estimators = [Estimator(relationship, own, gaussian, parts) for own in whole.outcomes]
-        hinted = len(self.markers) and max(it.evidence for it in estimators) > limits.MORE_MARKERS
+
+        def estimate(matrix: Relationship) -> list[Estimator]:
+            return [Estimator(matrix, own, gaussian, parts) for own in whole.outcomes]
+
+        estimators = estimate(relationship)
+        hinted = len(self.markers) and max(it.evidence for it in estimators) > limits.WORTH_A_TERM
         if hinted and not self.related and (denser := self._denser()):
-            relationship = denser
-            estimators = [Estimator(denser, own, gaussian, parts) for own in whole.outcomes]
+            relationship, estimators = denser, estimate(denser)
         names = self.trait.levels[1:] if len(estimators) > 1 else [self.trait.name]
         said.heritabilities = [
             Heritability(name, *it.total(), _one_sided(it.evidence), len(self.markers))
@@ -226,17 +230,8 @@ class _Fitter:
         shown = said.left_out and _shown(max(it.evidence for it in estimators))
         if not (requested or self.related or self.too_many or shown):
             return
-        genome = relationship
-        for weight in ENVIRONMENTS if self.related else ():
-            if max(it.heritability for it in estimators) < limits.BEYOND_KINSHIP:
-                break
-            shared = WithFamilies(genome, self.structure.relatives, n, weight)
-            better = [Estimator(shared, own, gaussian, parts) for own in whole.outcomes]
-            if not _shown(
-                sum(it.evidence for it in better) - sum(it.evidence for it in estimators)
-            ):
-                break
-            relationship, estimators, said.family_environment = shared, better, True
+        if self.related:
+            relationship, estimators = self._with_families(relationship, estimators, estimate)
         said.adjustment, probes = Adjustment.MIXED, self._probes()
         fits: list[dict[int, Reduced]] = [{} for _ in estimators]
         for key in self.keys:
@@ -252,6 +247,34 @@ class _Fitter:
             return
         predicted = [it.predicted() for it in estimators]
         self.arrays |= {f"predicted{k}": np.array([it[k] for it in predicted]) for k in self.keys}
+
+    def _with_families(
+        self,
+        genome: Relationship,
+        alone: list[Estimator],
+        estimate: Callable[[Relationship], list[Estimator]],
+    ) -> tuple[Relationship, list[Estimator]]:
+        """With the likeliest variance for what close relatives share beyond the markers, if any.
+
+        That may be an environment, or genes that the markers do not tag.
+        """
+        labels = self.structure.relatives.households(len(self.genotypes))
+        if len(np.unique(labels)) in (1, len(labels)):
+            return genome, alone
+
+        def tried(weight: float) -> tuple[float, float, Relationship, list[Estimator]]:
+            fitted = estimate(shared := WithFamilies(genome, labels, weight))
+            gain = sum(it.evidence for it in fitted) - sum(it.evidence for it in alone)
+            return gain, weight, shared, fitted
+
+        best = tried(LEAST_SHARED)
+        if best[0] <= 0:
+            return genome, alone
+        while best[1] < MOST_SHARED and (more := tried(4 * best[1]))[0] > best[0]:
+            best = more
+        best = max(best, tried(2 * best[1]), tried(best[1] / 2), key=lambda it: it[0])
+        self.said.family_environment = best[0] > limits.WORTH_A_TERM
+        return best[2:] if self.said.family_environment else (genome, alone)
 
     def _denser(self) -> MarkerRelationship | None:
         rows = denser_markers(self.genotypes, self.markers)

@@ -3,13 +3,11 @@
 # A term that the data must show (heterozygosity, unequal variances, the polygenic term among the
 # unrelated) joins the model below this p-value.
 SHOWN = 1e-3
-# From this likelihood ratio for heritability, unrelated samples get a denser set of markers.
-MORE_MARKERS = 4
+# From this likelihood ratio, unrelated samples get denser markers, and families a variance.
+WORTH_A_TERM = 2.7
 # With so many pairs of relatives that they could inflate a statistic by this share, the polygenic
 # term is used whether it shows or not.
 RELATIVES_INFLATE = 0.01
-# From this heritability up, a variance is tried for an environment that close relatives share.
-BEYOND_KINSHIP = 0.7
 # Components take at most one coefficient for so many informative samples.
 SAMPLES_A_COMPONENT = 10
 # The trait is ancestry if the components leave less than this share of its deviance or variance,

@@ -15,7 +15,7 @@ from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.stats.arrays import Floats, Integers, Singles
 from lmlpipe.structure.left_out import WHOLE
 from lmlpipe.structure.marker_matrix import MarkerMatrix
-from lmlpipe.structure.relatives import FIRST_DEGREE, Relatives
+from lmlpipe.structure.relatives import Relatives
 from lmlpipe.structure.survey import evenly, informative_rows, locate, suitable
 
 # Unrelated people share only short stretches, so predicting their trait takes many markers. More
@@ -92,14 +92,13 @@ class PedigreeRelationship:
 
 
 class WithFamilies:
-    """Relationships to which an environment is added, that each set of close relatives shares.
+    """Relationships to which an environment is added, which the samples of one label share.
 
     Its variance is `weight` times that of the genome.
     """
 
-    def __init__(self, genome: Relationship, relatives: Relatives, n: int, weight: float) -> None:
-        close = relatives.take(relatives.best_kinship > FIRST_DEGREE)
-        self.genome, self.labels = genome, close.first_of_family(n)
+    def __init__(self, genome: Relationship, labels: Integers, weight: float) -> None:
+        self.genome, self.labels, n = genome, labels, len(labels)
         self.weight = weight * float(genome.traces(np.ones(n), np.zeros((0, n)), [WHOLE])[0]) / n
 
     def _sums(self, vectors: Floats) -> Floats:

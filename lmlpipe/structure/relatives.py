@@ -80,6 +80,18 @@ class Relatives:
             np.minimum.at(firsts, self.b, firsts[self.a])
         return firsts
 
+    def households(self, samples: int) -> Integers:
+        """(samples,) a label for each sibship or nuclear family.
+
+        Where first-degree pairs make long chains, as in a deep pedigree, each sample goes with the
+        first of its own closest relatives.
+        """
+        close = self.take(self.best_kinship > FIRST_DEGREE)
+        chained, nearest = close.first_of_family(samples), np.arange(samples)
+        np.minimum.at(nearest, close.b, close.a)
+        sizes, pairs = np.bincount(chained), np.bincount(chained, close.counts(samples))
+        return np.where((4 * pairs >= sizes * (sizes - 1))[chained], chained, nearest)
+
     def unrelated(self, samples: int) -> Flags:
         """(samples,) a set that holds no pair, and to which no sample can be added.
 

@@ -50,6 +50,14 @@ def test_more_subpopulations_than_ten_components_hold():
     np.testing.assert_allclose(lambdas(table), 1, atol=0.15)
 
 
+def test_siblings_who_share_more_than_few_markers_predict():
+    random = np.random.default_rng(6)
+    copies, family = cohorts.sibships(random, 300, 5, random.uniform(0.2, 0.5, 1200))
+    table = lmlpipe.scan(mapped(copies), random.normal(size=300)[family] + random.normal(size=1500))
+    assert said(table)["family_environment"] and not said(table)["components"]
+    np.testing.assert_allclose(table[cohorts.TESTS].mean(), np.log10(np.e), rtol=0.08)
+
+
 def test_a_more_variable_minority_is_weighted():
     random = np.random.default_rng(3)
     copies, minority = cohorts.populations(random, [700, 150], 2400)
