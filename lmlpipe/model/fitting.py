@@ -237,7 +237,10 @@ class _Fitter:
         for key in self.keys:
             for own, outcome in zip(fits, self.null.unrelated(key).outcomes, strict=True):
                 own[key] = Reduced.of(outcome, WHOLE if key == ON_X else key)
-        fitted = [it.fit_parts(own, probes) for it, own in zip(estimators, fits, strict=True)]
+        fitted = [
+            it.fit_parts(own, probes, self.related)
+            for it, own in zip(estimators, fits, strict=True)
+        ]
         self.null.plan.terms = {key: [terms[key] for terms, _ in fitted] for key in self.keys}
         uneven = max(spread for _, spread in fitted) > n / limits.SAMPLES_FOR_EXACT
         said.exact_variances = uneven and len(estimators) * n * n <= limits.MOST_ENTRIES

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.model.lanczos import Lanczos
 from lmlpipe.model.outcome import Outcome
 from lmlpipe.stats.arrays import Floats, Singles
@@ -24,7 +25,7 @@ from lmlpipe.structure.relationship import Relationship
 
 HERITABILITIES = np.linspace(0, 0.98, 981)
 # With the trait they fill one product's lanes, and add a thirtieth to the standard error.
-TRACE_PROBES = 15
+TRACE_PROBES, PAIRED_PROBES = 15, 2
 # So many markers fill the lanes that 22 chromosomes leave, and do if their ratios differ by less.
 FIRST_PROBES, AGREEMENT = 4, 0.01
 
@@ -107,12 +108,8 @@ class Estimator:
         return self.heritability / variance, self.error * self._outside / variance**2
 
     def _update(self, run: Lanczos) -> float:
-        nodes, weights = run.nodes[1:].ravel(), run.weights[1:].ravel() / run.squares[1:].sum()
-        # The trace is known, and making the probes agree with it takes out most of their noise.
-        centred = nodes - (mean := weights @ nodes)
-        weights *= self.df * (1 - centred * mean / max(weights @ centred**2, 1e-12))
-        self.nodes, self.weights = np.maximum(nodes, -1), weights
-        self._log_determinants = np.log1p(HERITABILITIES[:, None] * self.nodes) @ weights
+        self.nodes, self.weights = nodes, weights = self._spectrum(run, slice(1, None))
+        self._log_determinants = _log_determinants(nodes, weights)
         deviances = self._deviances(run, 0)
         self.heritability = float(HERITABILITIES[deviances.argmin()])
         self.evidence = float(deviances[0] - deviances.min())
@@ -120,6 +117,30 @@ class Estimator:
         information = weights @ slopes**2 - (weights @ slopes) ** 2 / self.df
         self.error = math.sqrt(2 / max(information, 1e-12))
         return self._largest
+
+    def _spectrum(self, run: Lanczos, probes: slice) -> tuple[Floats, Floats]:
+        """Values and weights that stand for the eigenvalues of A."""
+        nodes, weights = run.nodes[probes].ravel(), run.weights[probes].ravel()
+        weights = weights / max(weights.sum(), 1e-300)
+        # The trace is known, and making the probes agree with it takes out most of their noise.
+        centred = nodes - (mean := weights @ nodes)
+        weights *= self.df * (1 - centred * mean / max(weights @ centred**2, 1e-12))
+        return np.maximum(nodes, -1), weights
+
+    def _changes(self, fits: list[Reduced]) -> Floats:
+        """(fits, heritabilities) how each log determinant differs from that of the first fit.
+
+        The same probes serve every fit, so that little of their noise is left in the differences.
+        """
+        signs = np.random.default_rng(1).choice([-1.0, 1.0], (PAIRED_PROBES, len(fits[0].roots)))
+        vectors = np.vstack(
+            [without(signs * (it.roots > 0), it.space.astype(float)) for it in fits]
+        )
+        run = self._lanczos([fit for fit in fits for _ in signs], vectors)
+        run.run(lambda: self._largest)
+        each = shard_chunks(len(vectors), PAIRED_PROBES)
+        found = np.array([_log_determinants(*self._spectrum(run, probes)) for probes in each])
+        return np.asarray(found - found[0])
 
     @property
     def _largest(self) -> float:
@@ -140,18 +161,21 @@ class Estimator:
         return np.asarray(np.maximum(1 + change, 1e-2))
 
     def fit_parts(
-        self, fits: Mapping[int, Reduced], probes: Sequence[tuple[int, Floats]]
+        self, fits: Mapping[int, Reduced], probes: Sequence[tuple[int, Floats]], related: bool
     ) -> tuple[dict[int, Term], float]:
         """Each fit's term, and by what share the variance ratios of SNPs differ.
 
         A probe is the key of its fit, and a marker's (2, n) allele counts and heterozygotes. The
-        first few are enough if they agree.
+        first few are enough if they agree. The first fit is that of the whole genome. Its
+        determinant serves all, unless the samples are `related`, when each h must be nearer.
         """
         self._fits = fits
         self._kinds: tuple[list[Lane], list[Lane]] = [], []
         self._run = self._probe(probes[:FIRST_PROBES], list(fits.values()))
-        fitted = [self._deviances(self._run, lane).argmin() for lane in range(len(fits))]
-        found = HERITABILITIES[fitted]
+        deviances = np.array([self._deviances(self._run, lane) for lane in range(len(fits))])
+        if related:
+            deviances += self._changes(list(fits.values()))
+        found = HERITABILITIES[deviances.argmin(axis=1)]
         variances = [self._variances(self._run, at, found[at : at + 1]) for at in range(len(fits))]
         if probes[FIRST_PROBES:] and self._spread() > AGREEMENT:
             self._probe(probes[FIRST_PROBES:], [])
@@ -219,6 +243,10 @@ class Estimator:
             return images
 
         return Lanczos(times, vectors, kept)
+
+
+def _log_determinants(nodes: Floats, weights: Floats) -> Floats:
+    return np.asarray(np.log1p(HERITABILITIES[:, None] * nodes) @ weights)
 
 
 def _quadrature(run: Lanczos, lane: int, h: Floats) -> Floats:
