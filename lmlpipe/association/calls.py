@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from lmlpipe.compute.compiled import kernel, vectorised
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.genotypes.counting import count_genotypes, genotype_masks
 from lmlpipe.genotypes.matrix import Genotypes
@@ -87,17 +88,10 @@ class Calls:
     def blocks(self, fewest: int = 1, described: Records | None = None) -> Iterator[Singles]:
         """`terms`, for at least so many SNPs at a time; their `IMPUTATION` may be `described`."""
         genotypes, sums = self.genotypes, np.zeros((len(self), 6))
-        ones = np.ones(len(genotypes), dtype=np.float32)
         for part in shard_chunks(len(self), max(fewest, VALUES_A_BLOCK // len(genotypes))):
             snps, own = self.snps[part], sums[part]
             terms = genotypes.probabilities(snps, with_males=True)
-            for wm, mm in (terms[row] for row in np.flatnonzero(~snps["wild_is_allele1"])):
-                np.subtract(1, np.add(mm, wm, out=mm), out=mm)
-            known, own[:, 0], own[:, 1:3] = terms, len(ones), terms @ ones
-            if np.isnan(own[:, 1]).any():
-                known = np.nan_to_num(terms)
-                own[:, 0], own[:, 1:3] = np.isfinite(terms[:, 0]).sum(axis=1), known @ ones
-            own[:, 3] = np.vecdot(known[:, :, None], known[:, None]).reshape(-1, 4) @ [1, 2, 2, 4]
+            _orient(terms, np.ascontiguousarray(snps["wild_is_allele1"]), own)
             if (on_x := snps["females_only"]).any():
                 males = terms[on_x, 1][:, genotypes.males]
                 own[on_x, 4], own[on_x, 5] = (
@@ -111,6 +105,32 @@ class Calls:
             yield terms
         if described is not None:
             _describe(sums, described)
+
+
+@kernel
+def _orient(terms: Singles, wild_is_allele1: Flags, sums: Floats) -> None:
+    """Make each second term P(MM), and sum the known samples, both terms, and squared dosages."""
+    wm, mm = np.empty(terms.shape[2], np.float32), np.empty(terms.shape[2], np.float32)
+    for snp in range(len(terms)):
+        first, second, known = terms[snp, 0], terms[snp, 1], 0
+        for at in range(len(wm)):
+            if not wild_is_allele1[snp]:
+                second[at] = np.float32(1) - (first[at] + second[at])
+            is_known = not np.isnan(first[at])
+            wm[at] = first[at] if is_known else np.float32(0)
+            mm[at] = second[at] if is_known else np.float32(0)
+            known += is_known
+        sums[snp, 0] = known
+        sums[snp, 1], sums[snp, 2], sums[snp, 3] = _sums(wm, mm)
+
+
+@vectorised
+def _sums(wm: Singles, mm: Singles) -> tuple[np.float32, np.float32, np.float32]:
+    first = second = squares = np.float32(0)
+    for at in range(len(wm)):
+        dosage = wm[at] + mm[at] + mm[at]
+        first, second, squares = first + wm[at], second + mm[at], squares + dosage * dosage
+    return first, second, squares
 
 
 def _describe(sums: Floats, described: Records) -> None:

@@ -26,7 +26,7 @@ from lmlpipe.stats.arrays import Flags, Integers
 # Calls are read again and again, so their codec is the faster one.
 CALLS_CODEC = "lz4_raw"
 # Dosages are converted while they are in the processor's cache.
-DOSAGES_AT_ONCE = 2**17
+DOSAGES_AT_ONCE = 2**16
 
 
 class Correction(NamedTuple):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import struct
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +17,7 @@ from lmlpipe.stats.arrays import Integers
 
 # Rows are compressed in chunks of about this size, so that one is quick to reach.
 BYTES_A_CHUNK = 2**15
+BYTES_A_WRITE = 2**18
 CHUNK = np.dtype([("first_record", "<i8"), ("rows", "<i8"), ("offset", "<i8"), ("size", "<i8")])
 
 
@@ -29,23 +32,25 @@ class RowWriter:
         self._path, self._codec = path.with_suffix(f".{codec}"), pa.Codec(codec)
         self._chunks = bytearray()
         self._end = 0
+        self._file: BinaryIO | None = None
 
     def add(self, records: Integers, rows: NDArray[np.uint8]) -> None:
         if not len(records):
             return
         step = max(1, BYTES_A_CHUNK // rows.shape[1])
-        with self._path.open("ab") as file:
-            for start in range(0, len(records), step):
-                own = records[start : start + step].astype("<i8")
-                content = own.tobytes() + rows[start : start + step].tobytes()
-                size = file.write(self._codec.compress(content))
-                self._chunks += np.array((own[0], len(own), self._end, size), CHUNK).tobytes()
-                self._end += size
+        self._file = self._file or self._path.open("wb", buffering=BYTES_A_WRITE)
+        records = records.astype("<i8")
+        for start in range(0, len(records), step):
+            own = records[start : start + step]
+            content = b"".join([own.data, np.ascontiguousarray(rows[start : start + step]).data])
+            size = self._file.write(self._codec.compress(content))
+            self._chunks += struct.pack("<4q", own[0], len(own), self._end, size)
+            self._end += size
 
     def close(self) -> None:
-        if self._chunks:
+        if self._file:
             count = len(self._chunks) // CHUNK.itemsize
-            with self._path.open("ab") as file:
+            with self._file as file:
                 file.write(self._chunks + count.to_bytes(8, "little"))
 
 

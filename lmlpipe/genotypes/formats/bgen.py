@@ -19,7 +19,7 @@ from lmlpipe.genotypes.store import Block, Part, Source, Variant, sample_sheet
 from lmlpipe.io.sheets import Sheet, read_rows
 from lmlpipe.samples.ids import check_sample_count
 
-SIGNS_OF_DAMAGE = (ValueError, IndexError, OSError, struct.error, deflate.DeflateError)
+SIGNS_OF_DAMAGE = (ValueError, IndexError, OSError, MemoryError, struct.error, deflate.DeflateError)
 
 
 def read_bgen(path: Path, certainty: float | None) -> Source:
