@@ -8,10 +8,15 @@ import typer
 from typer import Option
 
 from lmlpipe.io.staging import staged_folder
+from lmlpipe.simulation.kinds import Kind
 
 
 def command(
     out: Annotated[Path, typer.Argument(metavar="DIR", help="Where the study goes.")],
+    kind: Annotated[
+        Kind,
+        Option(help="PLINK files; VCFs of dosages; an F2 in R/qtl's format; or one spreadsheet."),
+    ] = Kind.ARRAY,
     samples: Annotated[int, Option(min=2, max=1_000_000)] = 5000,
     snps: Annotated[int, Option(min=1, max=100_000_000)] = 10_000,
     seed: Annotated[int, Option(min=0)] = 1,
@@ -19,7 +24,9 @@ def command(
         int, Option(min=1, max=20, help="Of the phenotype, controls included; 1 is quantitative.")
     ] = 2,
     case_share: Annotated[float, Option(min=0, max=1, help="Samples that are not controls.")] = 0.5,
-    groups: Annotated[int, Option(min=1, max=1000, help="Populations.")] = 2,
+    groups: Annotated[
+        int | None, Option(min=1, max=1000, help="Populations: 2, or 1 in a cross.")
+    ] = None,
     covariates: Annotated[int, Option(min=0, max=100, help="Normal, each with an effect.")] = 0,
     block_size: Annotated[int, Option(min=1, help="SNPs in an LD block; 1 gives no LD.")] = 10,
     missing: Annotated[float, Option(min=0, max=1, help="The share of missing calls.")] = 0.01,
@@ -28,8 +35,8 @@ def command(
     ] = 0.01,
     effects: Annotated[int, Option(min=0, help="Single SNPs with an effect.")] = 4,
     graphs: Annotated[
-        int, Option(min=0, help="Pairs of SNPs with effects and a known expanded graph.")
-    ] = 3,
+        int | None, Option(min=0, help="Pairs with effects and a known graph: 3, or 0 in a cross.")
+    ] = None,
     effect_size: Annotated[
         float, Option(min=-10, max=10, help="Log odds, or trait units, per SD of a planted SNP.")
     ] = 0.35,
@@ -59,23 +66,25 @@ def command(
         float, Option(min=-10, max=10, help="Log odds, or trait units, of such a pair's edge.")
     ] = 2.5,
 ) -> None:
-    """Simulate a study: PLINK files, a sample sheet, the truth and a study.yaml that runs."""
+    """Simulate a study: genotypes, phenotypes, the truth and a study.yaml that runs."""
     from lmlpipe.simulation.design import Design
     from lmlpipe.simulation.study import write_study
 
+    usual_groups, usual_graphs = (1, 0) if kind == Kind.CROSS else (Design.groups, Design.graphs)
     design = Design(
+        kind=kind,
         samples=samples,
         snps=snps,
         seed=seed,
         levels=levels,
         case_share=case_share,
-        groups=groups,
+        groups=groups or usual_groups,
         covariates=covariates,
         block_size=block_size,
         missing=missing,
         min_maf=min_maf,
         effects=effects,
-        graphs=graphs,
+        graphs=usual_graphs if graphs is None else graphs,
         effect_size=effect_size,
         fst=fst,
         admixed=admixed,

@@ -6,9 +6,15 @@ from itertools import cycle
 import numpy as np
 
 from lmlpipe.errors import InputError
+from lmlpipe.simulation.kinds import Kind
 
 MOST_CHROMOSOMES = 22
 FEWEST_SNPS_A_CHROMOSOME = 500
+SPACING = 3000
+# A cross's chromosomes, of 80 centimorgans, in the millionths that its positions count.
+CROSS_LENGTH = 80_000_000
+# A cross and a spreadsheet are written a sample to a row, so they are held in memory.
+MOST_CALLS_IN_A_TABLE = 20_000_000
 EFFECT_MODELS = ("additive", "dominant", "recessive", "overdominant")
 # The missing edges of the planted pairs.
 GRAPHS = ("DR+RR", "RD+RR", "DR+RD", "DD+RR", "DR+RD+RR", "RR")
@@ -20,6 +26,7 @@ INTERACTING_EDGES = ("RR", "DR", "DD")
 class Design:
     """`lmlpipe simulate --help` describes the fields."""
 
+    kind: Kind = Kind.ARRAY
     samples: int = 5000
     snps: int = 10_000
     seed: int = 1
@@ -44,6 +51,15 @@ class Design:
     epistasis_size: float = 2.5
 
     def __post_init__(self) -> None:
+        if self.kind == Kind.CROSS and (self.groups > 1 or self.sibship > 1 or self.graphs):
+            raise InputError(
+                "A cross is one family, so it takes no --groups, --sibship or --graphs."
+            )
+        if self.is_table and self.samples * self.snps > MOST_CALLS_IN_A_TABLE:
+            raise InputError(
+                f"--kind {self.kind} writes a table of at most {MOST_CALLS_IN_A_TABLE:,} "
+                "genotypes. Lower --samples or --snps."
+            )
         if self.snps < 3 * (self.effects + self.graphs):
             raise InputError(
                 f"{self.snps} SNPs are too few for {self.effects} effects and {self.graphs} "
@@ -70,6 +86,10 @@ class Design:
             )
 
     @property
+    def is_table(self) -> bool:
+        return self.kind in (Kind.CROSS, Kind.CANDIDATES)
+
+    @property
     def sibships(self) -> int:
         return round(self.samples * self.sibling_share) // self.sibship if self.sibship > 1 else 0
 
@@ -87,7 +107,13 @@ class Design:
 
     @property
     def chromosome_size(self) -> int:
-        return max(FEWEST_SNPS_A_CHROMOSOME, -(-self.snps // MOST_CHROMOSOMES))
+        """A candidate gene is one LD block, on a chromosome of its own."""
+        fewest = self.block_size if self.is_table else FEWEST_SNPS_A_CHROMOSOME
+        return max(fewest, -(-self.snps // MOST_CHROMOSOMES))
+
+    @property
+    def spacing(self) -> int:
+        return CROSS_LENGTH // self.chromosome_size if self.kind == Kind.CROSS else SPACING
 
     def random(self, *item: int) -> np.random.Generator:
         """The random numbers of one item, which no other item's use can shift."""

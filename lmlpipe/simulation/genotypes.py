@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
 from lmlpipe.simulation.design import Design, Signal
+from lmlpipe.simulation.kinds import Kind
 from lmlpipe.simulation.people import Descent, People
 from lmlpipe.stats.arrays import Floats, Integers
 
@@ -27,6 +28,12 @@ def background(design: Design, people: People) -> Iterator[NDArray[np.uint8]]:
     A haplotype has allele 1 where its latent uniform value is below the group's frequency. Within
     a block it mostly keeps that value from SNP to SNP, which gives LD that fades with distance.
     """
+    if design.kind == Kind.CROSS:
+        for start in range(0, design.snps, design.chromosome_size):
+            yield from _intercross(design, start // design.chromosome_size)[1][
+                : design.snps - start
+            ]
+        return
     random, descent = design.random(0), Descent(people)
     latent = np.zeros(descent.origins.shape, dtype=np.uint16)
     codes = np.empty(design.samples, dtype=np.uint8)
@@ -51,6 +58,21 @@ def background(design: Design, people: People) -> Iterator[NDArray[np.uint8]]:
             yield codes
 
 
+def _intercross(design: Design, chromosome: int) -> tuple[NDArray[np.int8], NDArray[np.uint8]]:
+    """One chromosome of an F2, as `planted` gives its SNPs. Crossovers follow Haldane's map."""
+    random, shape = design.random(8, chromosome), (design.chromosome_size, 2, design.samples)
+    recombination = np.full((shape[0], 1, 1), (1 - np.exp(-2 * design.spacing / 1e8)) / 2)
+    recombination[0] = 0.5
+    gametes = np.logical_xor.accumulate(random.random(shape) < recombination)
+    return _with_codes(gametes.sum(axis=1, dtype=np.int8), design, random)
+
+
+def _with_codes(
+    genotypes: NDArray[np.int8], design: Design, random: np.random.Generator
+) -> tuple[NDArray[np.int8], NDArray[np.uint8]]:
+    return genotypes, CODES[np.where(random.random(genotypes.shape) < design.missing, 3, genotypes)]
+
+
 def pair_probabilities(missing_edges: str) -> Floats:
     """(3, 3) over WW, WM, MM, with Hardy-Weinberg margins and just those edges missing."""
     margin = np.array([1 - PLANTED_MAF, 2 * PLANTED_MAF, PLANTED_MAF])
@@ -66,6 +88,10 @@ def pair_probabilities(missing_edges: str) -> Floats:
 
 def planted(design: Design, signal: Signal) -> tuple[NDArray[np.int8], NDArray[np.uint8]]:
     """The (SNPs, samples) true numbers of mutant alleles, and their codes with missing calls."""
+    if design.kind == Kind.CROSS:
+        chromosome, offset = divmod(signal.snp, design.chromosome_size)
+        genotypes, codes = _intercross(design, chromosome)
+        return genotypes[[offset]], codes[[offset]]
     random = design.random(1, signal.number)
     table = pair_probabilities(signal.missing_edges).ravel()
     cells = random.choice(9, design.samples, p=table)
@@ -75,7 +101,7 @@ def planted(design: Design, signal: Signal) -> tuple[NDArray[np.int8], NDArray[n
         copies = random.random(design.siblings) < 0.5**0.5
         cells[: design.siblings][copies] = shared[copies]
     genotypes = np.array(np.divmod(cells, 3), dtype=np.int8)[: len(signal.snps)]
-    return genotypes, CODES[np.where(random.random(genotypes.shape) < design.missing, 3, genotypes)]
+    return _with_codes(genotypes, design, random)
 
 
 @kernel

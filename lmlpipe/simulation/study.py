@@ -1,4 +1,4 @@
-"""Write a simulated study: PLINK files, a sample sheet, the truth and a config that runs."""
+"""Write a simulated study: genotypes, phenotypes, the truth and a config that runs."""
 
 from pathlib import Path
 from typing import Any
@@ -10,64 +10,99 @@ from numpy.typing import NDArray
 
 from lmlpipe.association import models
 from lmlpipe.compute.progress import progress
-from lmlpipe.genotypes.packing import BED_MAGIC, MISSING_CALL, pack
+from lmlpipe.genotypes.packing import MISSING_CALL
 from lmlpipe.io.exports import write_tsv
+from lmlpipe.simulation import files
 from lmlpipe.simulation.design import Design, Signal, plant
 from lmlpipe.simulation.genotypes import background, planted
+from lmlpipe.simulation.kinds import Kind
 from lmlpipe.simulation.people import People
 from lmlpipe.stats.arrays import Floats
 from lmlpipe.stats.basis import extend_basis, intercept, residuals
 
-BYTES_A_WRITE = 1 << 19
-SPACING = 3000
-ALLELE_PAIRS = ("A\tG", "G\tA", "C\tT", "T\tC", "A\tC", "T\tG")
+ALLELE_PAIRS = ("AG", "GA", "CT", "TC", "AC", "TG")
 COVARIATE_EFFECT = 0.3
 POLYGENES = 1000
 SKEWED_MEDIAN = 100
+GENOTYPE_SETTINGS = {
+    Kind.ARRAY: {"path": "genotypes.bed"},
+    Kind.IMPUTED: {"path": "chr*.dose.vcf.gz"},
+    Kind.CROSS: {"path": "cross.csv"},
+    Kind.CANDIDATES: {"path": "study.csv", "map": "snps.tsv"},
+}
 TRUTH_COLUMNS = ["snp", "model", "effect", "partner", "missing_edges", "edges"]
 
 
 def write_study(design: Design, folder: Path) -> None:
-    """Write genotypes.bed, .bim and .fam, samples.tsv, truth.tsv and study.yaml."""
+    """Write the genotypes, the phenotypes, truth.tsv and study.yaml."""
     random = design.random(2)
     people = People.draw(design, random.integers(design.groups, size=design.samples))
     covariates = random.standard_normal((design.covariates, design.samples)).round(4)
-    signals = plant(design)
+    snps, signals = _map(design, random), plant(design)
+    ids = [f"s{sample + 1}" for sample in range(design.samples)]
     genetic, truth = _effects(design, signals)
-    polygenic = _write_bed(design, people, signals, folder / "genotypes.bed")
+
+    polygenic = np.zeros(design.samples)
+    rows = _rows(design, people, signals, polygenic)
+    if design.is_table:
+        codes = np.array([row.copy() for row in rows])
+    elif design.kind == Kind.IMPUTED:
+        files.write_imputed(design, rows, snps, ids, folder)
+    else:
+        files.write_bed(design, rows, folder / "genotypes.bed")
     others = COVARIATE_EFFECT * covariates.sum(axis=0)
     others += design.ancestry_effect * people.first_group_share
     trait = _trait(design, genetic + others, polygenic)
 
-    with (folder / "genotypes.bim").open("w") as bim:
-        for snp, pair in enumerate(random.integers(len(ALLELE_PAIRS), size=design.snps).tolist()):
-            chromosome, offset = divmod(snp, design.chromosome_size)
-            position = (offset + 1) * SPACING
-            bim.write(f"{chromosome + 1}\t{_name(snp)}\t0\t{position}\t{ALLELE_PAIRS[pair]}\n")
-    ids = [f"s{sample + 1}" for sample in range(design.samples)]
-    in_fam = trait if design.levels == 1 else 1 + (trait > 0)
-    families = [f"f{family + 1}" for family in people.families[: design.siblings]]
-    parents = [f"{family}_father {family}_mother" for family in families]
-    families += ids[design.siblings :]
-    parents += ["0 0"] * (design.samples - design.siblings)
-    rows = zip(families, ids, parents, in_fam, strict=True)
-    (folder / "genotypes.fam").write_text("".join("{} {} {} 2 {}\n".format(*row) for row in rows))
-
     names = [f"c{index + 1}" for index in range(design.covariates)]
+    sheet = _sheet(design, people, ids, trait).assign(**dict(zip(names, covariates, strict=True)))
+    if design.kind == Kind.CROSS:
+        sheet = sheet.drop(columns=["FID", "group"]).rename(columns={"IID": "id"})
+        files.write_cross(codes, snps, sheet, folder / "cross.csv")
+    elif design.kind == Kind.CANDIDATES:
+        files.write_spreadsheet(codes, snps, sheet.drop(columns="FID"), folder / "study.csv")
+        write_tsv(snps[["snp", "chromosome", "position"]], folder / "snps.tsv")
+    else:
+        write_tsv(sheet, folder / "samples.tsv")
+    if design.kind == Kind.ARRAY:
+        _write_bim_and_fam(design, snps, sheet, trait, folder)
+    write_tsv(pd.DataFrame(truth, columns=TRUTH_COLUMNS), folder / "truth.tsv")
+    (folder / "study.yaml").write_text(yaml.safe_dump(_config(design, names), sort_keys=False))
+
+
+def _map(design: Design, random: np.random.Generator) -> pd.DataFrame:
+    chromosome, offset = np.divmod(np.arange(design.snps), design.chromosome_size)
+    pairs = random.integers(len(ALLELE_PAIRS), size=design.snps)
+    alt, ref = (pd.Categorical(it).take(pairs) for it in zip(*ALLELE_PAIRS, strict=True))
+    names = "snp" + pd.Series(np.arange(1, design.snps + 1)).astype(str)
+    places = {"chromosome": chromosome + 1, "position": (offset + 1) * design.spacing}
+    return pd.DataFrame({"snp": names, **places, "alt": alt, "ref": ref})
+
+
+def _sheet(design: Design, people: People, ids: list[str], trait: NDArray[Any]) -> pd.DataFrame:
+    families = [f"f{family + 1}" for family in people.families[: design.siblings]]
     stages = ["case"] if design.levels == 2 else [f"stage{n}" for n in range(1, design.levels)]
     sheet: dict[str, Any] = {
-        "FID": families,
+        "FID": families + ids[design.siblings :],
         "IID": ids,
         "trait": trait if design.levels == 1 else np.array(["control", *stages])[trait],
         "group": [f"g{group + 1}" for group in people.groups[people.families]],
     }
     if design.admixed:
         sheet["share_of_g1"] = people.first_group_share.round(4)
-    write_tsv(
-        pd.DataFrame(sheet | dict(zip(names, covariates, strict=True))), folder / "samples.tsv"
-    )
-    write_tsv(pd.DataFrame(truth, columns=TRUTH_COLUMNS), folder / "truth.tsv")
-    (folder / "study.yaml").write_text(yaml.safe_dump(_config(design, names), sort_keys=False))
+    return pd.DataFrame(sheet)
+
+
+def _write_bim_and_fam(
+    design: Design, snps: pd.DataFrame, sheet: pd.DataFrame, trait: NDArray[Any], folder: Path
+) -> None:
+    bim = snps.assign(cm=0)[["chromosome", "snp", "cm", "position", "alt", "ref"]]
+    bim.to_csv(folder / "genotypes.bim", sep="\t", header=False, index=False, lineterminator="\n")
+    parents = [f"{family}_father {family}_mother" for family in sheet["FID"][: design.siblings]]
+    parents += ["0 0"] * (design.samples - design.siblings)
+    in_fam = trait if design.levels == 1 else 1 + (trait > 0)
+    rows = zip(sheet["FID"], sheet["IID"], parents, in_fam, strict=True)
+    (folder / "genotypes.fam").write_text("".join("{} {} {} 2 {}\n".format(*row) for row in rows))
 
 
 def _name(snp: int) -> str:
@@ -133,36 +168,35 @@ def _trait(design: Design, predictor: Floats, polygenic: Floats) -> NDArray[Any]
     return np.repeat(np.arange(design.levels), design.level_sizes)[ranks]
 
 
-def _write_bed(design: Design, people: People, signals: list[Signal], path: Path) -> Floats:
-    """Returns the polygenic score, which comes from the odd chromosomes alone."""
-    random, polygenic = design.random(6), np.zeros(design.samples)
-    step = -(-design.snps // (2 * POLYGENES))
+def _rows(design: Design, people: People, signals: list[Signal], polygenic: Floats) -> files.Rows:
+    """Each SNP's codes. On the way it sums `polygenic`, from the odd chromosomes alone."""
+    random, step = design.random(6), -(-design.snps // (2 * POLYGENES))
     signal_at = {snp: signal for signal in signals for snp in signal.snps}
-    rows = np.empty((max(1, BYTES_A_WRITE // design.samples), design.samples), dtype=np.uint8)
-    with path.open("wb") as bed:
-        bed.write(BED_MAGIC)
-        for snp, codes in enumerate(progress(background(design, people), "SNPs", design.snps)):
-            signal, row = signal_at.get(snp), snp % len(rows)
-            rows[row] = codes if signal is None else planted(design, signal)[1][snp - signal.snp]
-            odd = snp // design.chromosome_size % 2 == 0
-            if design.heritability and odd and snp % step == 0 and signal is None:
-                polygenic += random.standard_normal() * _standardised(codes)
-            if row == len(rows) - 1 or snp == design.snps - 1:
-                bed.write(pack(rows[: row + 1]).tobytes())
-    return polygenic
+    for snp, codes in enumerate(progress(background(design, people), "SNPs", design.snps)):
+        if signal := signal_at.get(snp):
+            yield planted(design, signal)[1][snp - signal.snp]
+            continue
+        if design.heritability and snp // design.chromosome_size % 2 == 0 and snp % step == 0:
+            polygenic += random.standard_normal() * _standardised(codes)
+        yield codes
 
 
 def _standardised(codes: NDArray[np.uint8]) -> Floats:
-    copies, called = np.array([2.0, 0, 1, 0])[codes], codes != MISSING_CALL
+    copies, called = files.COPIES[codes], codes != MISSING_CALL
     centred = called * (copies - copies.sum() / max(called.sum(), 1))
     return np.asarray(centred / (centred.std() or 1))
 
 
 def _config(design: Design, covariates: list[str]) -> dict[str, Any]:
-    phenotype: dict[str, Any] = {"path": "samples.tsv", "id": "IID", "column": "trait"}
+    phenotype: dict[str, Any] = {} if design.is_table else {"path": "samples.tsv", "id": "IID"}
+    phenotype["column"] = "trait"
     phenotype |= {"type": "quantitative"} if design.levels == 1 else {"control": "control"}
     if design.groups > 1:
         phenotype["groups"] = "group"
     if covariates:
         phenotype["covariates"] = covariates
-    return {"outdir": "results", "genotypes": {"path": "genotypes.bed"}, "phenotype": phenotype}
+    return {
+        "outdir": "results",
+        "genotypes": GENOTYPE_SETTINGS[design.kind],
+        "phenotype": phenotype,
+    }

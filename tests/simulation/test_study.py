@@ -1,3 +1,4 @@
+import cyvcf2
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,3 +126,36 @@ def test_planted_interactions_have_their_edges_and_no_effects_of_their_own(tmp_p
         means = trait.groupby([a, b == "D.R".index(row.edges[1])]).mean().to_numpy()
         assert means @ [1, -1, -1, 1] == pytest.approx(2.5, abs=0.4)
         assert abs(trait.corr(b)) < 0.05
+
+
+@pytest.mark.parametrize("kind", ["imputed", "candidates"])
+def test_each_kind_of_file_holds_the_genotypes_of_the_array(tmp_path, kind):
+    options = {"samples": 600, "snps": 40, "block_size": 40, "min_maf": 0.2}
+    true = open_bed(simulate(tmp_path / "array", **options) / "genotypes.bed").read()
+    folder = simulate(tmp_path / kind, kind=kind, **options)
+    if kind == "candidates":
+        cells = pd.read_csv(folder / "study.csv").filter(like="snp")
+        first = open_bed(tmp_path / "array" / "genotypes.bed").allele_1
+        copies = [cells[snp].str.count(allele) for snp, allele in zip(cells, first, strict=True)]
+        np.testing.assert_array_equal(np.transpose(copies), true)
+        return
+    records = cyvcf2.VCF(folder / "chr1.dose.vcf.gz")
+    dosages = np.hstack([record.format("DS") for record in records])[~np.isnan(true)]
+    line = stats.linregress(dosages, true[~np.isnan(true)])
+    assert line.slope == pytest.approx(1, abs=0.02) and 0.7 < line.rvalue**2 < 0.95
+
+
+def test_a_cross_segregates_and_recombines_as_its_map_says(tmp_path):
+    simulate(tmp_path, kind="cross", samples=3000, snps=45, missing=0, levels=1, effects=1)
+    table = pd.read_csv(tmp_path / "cross.csv", dtype=str)
+    markers = table.filter(like="snp")
+    assert markers.iloc[1, :2].astype(float).tolist() == [8, 16]
+    copies = markers[2:].map("AHB".index)
+    assert (copies == 1).to_numpy().mean() == pytest.approx(0.5, abs=0.015)
+    r = copies.corr().to_numpy().diagonal(1)
+    linked = np.arange(1, 45) % 10 > 0
+    assert r[linked].mean() == pytest.approx(np.exp(-0.16), abs=0.01)
+    assert max(abs(r[~linked])) < 0.06
+    ((_, snp, _, effect, *_),) = pd.read_csv(tmp_path / "truth.tsv", sep="\t").itertuples()
+    slope = stats.linregress(copies[snp], table["trait"][2:].astype(float)).slope
+    assert slope == pytest.approx(effect, abs=0.08)

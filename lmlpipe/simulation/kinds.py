@@ -1,0 +1,12 @@
+"""The kinds of study that can be simulated, apart so that the command line loads no numpy."""
+
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    """Each kind comes in the files that its users have."""
+
+    ARRAY = "array"
+    IMPUTED = "imputed"
+    CROSS = "cross"
+    CANDIDATES = "candidates"
