@@ -9,7 +9,7 @@ from tests.support import ROOT, Run, run_command
 
 
 def pytest_itemcollected(item):
-    if {"hapmap", "small"} & set(item.fixturenames):
+    if {"hapmap", "small", "wide"} & set(item.fixturenames):
         item.add_marker(pytest.mark.slow)
 
 

@@ -24,7 +24,7 @@ class Query:
     level: str | None = None
 
     def __str__(self) -> str:
-        asked = self.variable if self.level is None else f"{self.variable}={self.level}"
+        asked = self.variable if self.level is None else shown({self.variable: self.level})
         return f"P({asked} | {shown(self.evidence)})" if self.evidence else f"P({asked})"
 
 
@@ -42,8 +42,11 @@ class Relation:
 
 
 def shown(evidence: Evidence) -> str:
-    """Evidence as it is typed."""
-    return ", ".join(f"{name}={level}" for name, level in evidence.items())
+    """Evidence as it is typed. A level such as ">3" needs no "="."""
+    return ", ".join(
+        f"{name}{level}" if level[:1] in ("<", ">") else f"{name}={level}"
+        for name, level in evidence.items()
+    )
 
 
 def read_arc(text: str, table: CountTable) -> Arc:
@@ -56,11 +59,11 @@ def read_arc(text: str, table: CountTable) -> Arc:
 
 
 def read_evidence(text: str, table: CountTable) -> dict[str, str]:
-    """From "A=a, B=b"."""
+    """From "A=a, B=b" or "A=a, B>3"."""
     evidence: dict[str, str] = {}
     rest: str | None = text
     while rest:
-        name, rest = _take(rest, table.variables, "=")
+        name, rest = _take(rest, table.variables, "(?:=|(?=[<>]))")
         if rest is None:
             raise InputError(f"Write evidence as 'A=level, B=level', not {text!r}.")
         level, rest = _take_level(rest, table, name, ",")
@@ -74,10 +77,10 @@ def read_query(text: str, table: CountTable) -> Query:
     text = text.strip()
     if text not in table.variables and (wrapped := re.fullmatch(r"P\((.*)\)", text)):
         text = wrapped[1]
-    variable, rest = _take(text, table.variables, "[=|]")
+    variable, rest = _take(text, table.variables, "(?:[=|]|(?=[<>]))")
     table.axis(variable)
     level = None
-    if rest is not None and text.strip().removeprefix(variable).lstrip().startswith("="):
+    if rest is not None and text.strip().removeprefix(variable).lstrip()[:1] != "|":
         level, rest = _take_level(rest, table, variable, r"\|")
     evidence = read_evidence(rest or "", table)
     if variable in evidence:

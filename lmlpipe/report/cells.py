@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -16,11 +17,19 @@ SMALLEST_FLOAT_POWER = 300
 
 @dataclass(frozen=True)
 class Cell:
-    """Text that sorts by `key`, and last without one. `target` makes it a link: "#id" or a path."""
+    """Text that sorts by `key`, and last without one.
+
+    `target` makes it a link to that "#id", and `page` a link to that relative path.
+    """
 
     text: str
     key: Any = None
     target: str | None = None
+    page: str = ""
+
+    @property
+    def href(self) -> str:
+        return quote(self.page) + (self.target or "")
 
     def __str__(self) -> str:
         return self.text
@@ -73,6 +82,17 @@ def distance_text(base_pairs: float) -> str:
 def place_text(chromosome: str, position: int) -> str:
     """Position 0 stands for a SNP that is unplaced on its chromosome."""
     return f"{chromosome}:{position:,}" if position else f"{chromosome}:?"
+
+
+def span_text(chromosome: str, start: int, end: int) -> str:
+    return place_text(chromosome, start) + f"-{end:,}" * bool(end > start)
+
+
+def span_cells(
+    chromosomes: Iterable[str], starts: Iterable[int], ends: Iterable[int]
+) -> list[Cell]:
+    spans = zip(chromosomes, starts, ends, strict=True)
+    return [Cell(span_text(*it), (chromosome_key(it[0]), it[1])) for it in spans]
 
 
 def p_cells(neg_log10_p: Iterable[float]) -> list[Cell]:

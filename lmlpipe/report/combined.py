@@ -204,7 +204,7 @@ def _loci(
     caption += f" The first {MOST_LOCI} have a forest plot." * (len(loci) > MOST_LOCI)
     return [
         Table(pd.DataFrame(columns), caption, "loci.tsv", about=LOCUS_KEY),
-        Panels("Locus", panels),
+        Panels("Locus", "loci", panels),
         Paragraph("Every lead's effects in each cohort:", link="cohort_effects.tsv"),
     ]
 

@@ -28,6 +28,7 @@ class Block:
 class Heading(Block):
     macro = "heading"
     text: str
+    anchor: str = ""
 
 
 @dataclass(frozen=True)
@@ -101,10 +102,15 @@ class Panel(NamedTuple):
 
 @dataclass(frozen=True)
 class Panels(Block):
-    """Panels of which one is open at a time. A link to a panel's anchor opens it."""
+    """Panels of which one is open at a time. A link to a panel's anchor opens it.
+
+    Attributes:
+        label, plural: what one shows, and what several do.
+    """
 
     macro = "panels"
     label: str
+    plural: str
     panels: Sequence[Panel]
 
 
@@ -125,6 +131,7 @@ class Table(Block):
         total: the rows of the full table, where `frame` is only a part of it.
         about: what the columns mean. Those that the frame lacks are passed over.
         fixed: the order of the rows has a meaning, so they are neither sorted nor paged.
+        anchors: for each row, the id by which a link finds it, or "".
     """
 
     macro = "table"
@@ -135,6 +142,7 @@ class Table(Block):
     total: int | None = None
     about: Mapping[str, str] = field(default_factory=dict)
     fixed: bool = False
+    anchors: Sequence[str] = ()
 
     @property
     def columns(self) -> list[Column]:

@@ -26,6 +26,7 @@ TABLE = CountTable.from_codes([[0, 0, 0, 0]], LEVELS)
         (read_arc, "ER-->age", ("ER-", "age")),
         (read_arc, " * -> age, y ", ("*", "age, y")),
         (read_evidence, "age=(40, 60],ER- = 1", {"age": "(40, 60]", "ER-": "1"}),
+        (read_evidence, "age<=40", {"age": "<=40"}),
         (read_evidence, "age, y=a, b, age=<=40", {"age, y": "a, b", "age": "<=40"}),
         (read_query, "age", Query("age", {})),
         (read_query, "P(ER-|age=(40, 60])", Query("ER-", {"age": "(40, 60]"})),

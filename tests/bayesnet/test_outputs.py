@@ -126,6 +126,7 @@ def run_step(folder, frame, **changes):
     frame.astype("category").to_parquet(folder / "panel.parquet")
     snps = list(frame.columns[1:])
     panel = {"phenotype": "status", "case_control": True, "snps": snps, "notes": []}
+    panel |= {"ties": [], "chromosomes": {}}
     write_json(panel, folder / "panel.json")
     (folder / "out").mkdir(exist_ok=True)
     inputs = {"panel": [folder / "panel.parquet"], "description": [folder / "panel.json"]}

@@ -50,7 +50,8 @@ def genotype_panel(block_sizes, n):
 
 def run_steps(folder, frame, chains="01", **options):
     frame.to_parquet(folder / "panel")
-    (folder / "description").write_text(json.dumps({"snps": list(frame.columns[1:])}))
+    panel = {"phenotype": frame.columns[0], "snps": list(frame.columns[1:])}
+    (folder / "description").write_text(json.dumps(panel | {"ties": [], "chromosomes": {}}))
     config = Config(loglinear=Loglinear(**options | {"sweeps": 60, "chains": 2}))
 
     def job(outputs, keys, **wildcards):

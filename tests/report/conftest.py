@@ -1,8 +1,16 @@
 import pytest
 
-from tests.support import program
+from tests.conftest import once
+from tests.report import wide_study
+from tests.support import Run, program
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+@pytest.fixture(scope="session")
+def wide(tmp_path_factory):
+    folder, text = once(tmp_path_factory, "wide", wide_study.create)
+    return Run(folder / "results", 0, text)
 
 
 @pytest.fixture(scope="module")

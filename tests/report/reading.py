@@ -9,6 +9,8 @@ TABLES = """() => [...document.querySelectorAll('.table table')].map(table =>
     [...table.rows].map(row => [...row.cells].map(cell => cell.textContent)))"""
 LINKS = """() => [...document.querySelectorAll('a')]
     .filter(a => !a.onclick).map(a => a.getAttribute('href'))"""
+LOST_ANCHORS = """() => [...document.querySelectorAll('a[href^="#"]')]
+    .filter(a => !a.onclick && !document.getElementById(a.hash.slice(1))).map(a => a.hash)"""
 CLIPPED = """() => [document.documentElement, ...document.querySelectorAll('.scroll')]
     .filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.innerText.slice(0, 60))"""
 
@@ -30,9 +32,12 @@ def opened(browser, path):
     page.goto(path.as_uri())
     yield page
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert page.evaluate(LOST_ANCHORS) == []
     for link in set(page.evaluate(LINKS)):
-        is_anchor = link.startswith("#")
-        assert page.locator(link).count() if is_anchor else (path.parent / unquote(link)).exists()
+        name, _, anchor = link.partition("#")
+        if name:
+            assert (path.parent / unquote(name)).exists()
+            assert not anchor or f'id="{anchor}"' in (path.parent / unquote(name)).read_text()
     assert faults == []
     page.close()
 

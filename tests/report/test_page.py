@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -55,6 +56,26 @@ def test_a_filter_holds_after_back_and_in_print(browser, tmp_path):
         assert column(page, 1) == names[1::2]
         # With a box of its own, a button is blank in the heading of every page but the first.
         assert page.locator("th button").evaluate("it => it.getClientRects().length") == 0
+
+
+@pytest.mark.slow
+def test_a_position_is_found_however_it_is_typed(browser, tmp_path):
+    places = cells.place_cells(["17"] * 6, [37_131_683, *range(5)])
+    with opened(browser, page_of(tmp_path, pd.DataFrame({"position": places}))) as page:
+        for typed in "37131683", "37,131,683", "chr17:37131683", "17:37,13":
+            page.get_by_placeholder("Filter").fill(typed)
+            assert column(page, 1) == ["17:37,131,683"]
+
+
+@pytest.mark.slow
+def test_an_axis_has_three_ticks_within_its_range(browser, tmp_path):
+    rng = np.random.default_rng(1)
+    lows = rng.normal(size=2000) * 10.0 ** rng.integers(-4, 5, 2000)
+    ranges = np.c_[lows, lows + np.abs(lows) * 10 ** rng.uniform(-3, 1, 2000)].tolist()
+    with opened(browser, page_of(tmp_path, pd.DataFrame())) as page:
+        found = page.evaluate("all => all.map(([low, high]) => ticks(low, high, 4))", ranges)
+    for (low, high), marks in zip(ranges, found, strict=True):
+        assert 3 <= len(marks) <= 8 and low <= marks[0] < marks[-1] <= high
 
 
 @pytest.mark.parametrize(

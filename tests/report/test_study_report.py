@@ -8,8 +8,9 @@ import pytest
 from PIL import Image
 
 from lmlpipe.association.models import MODELS
+from lmlpipe.io.exports import read_json
 from lmlpipe.report.study.wording import number
-from tests.pipeline.small_study import FORMULA, SCRIPT
+from tests.pipeline.small_study import COMMAND, FORMULA, SCRIPT
 from tests.report.reading import CLIPPED, column, opened, table_with
 from tests.support import run_study
 
@@ -60,6 +61,7 @@ def test_the_hapmap_findings_are_in_the_report_and_the_terminal(hapmap, browser)
 @pytest.mark.parametrize("study", ["hapmap", "small"])
 def test_each_number_agrees_with_its_table(study, browser, request):
     outdir = request.getfixturevalue(study).outdir
+    terminal = read_json(outdir / "work" / "summary.json")["headline"]
     snps = pd.read_parquet(outdir / "association.parquet").set_index("snp")
     pairs = pd.read_parquet(outdir / "work" / "pairs.parquet").set_index(["snp_a", "snp_b"])
     arcs = pd.read_csv(outdir / "bayesnet" / "arcs.tsv", sep="\t")
@@ -83,16 +85,17 @@ def test_each_number_agrees_with_its_table(study, browser, request):
                 [own.loc[snp, f"odds_ratio_{what.split(':')[0]}"]]
             )
     leads = snps.loc[signals["lead"]]
-    assert numbers(signals["p"]) == to_three_figures(10 ** -leads["neg_log10_p"])
+    alone = [it.get("p alone") or it["p"] for it in signals.to_dict("records")]
+    assert numbers(alone) == to_three_figures(10 ** -leads["neg_log10_p"])
     assert numbers(by_model["p"][by_model["model"] != ""]) == to_three_figures(
         10 ** -leads.iloc[0][f"neg_log10_p_{model}"] for model in MODELS
     )
-    named = re.findall(r"(\S+) \(chromosome \w+, p = (\S+)\)", summary)
+    named = re.findall(r"(\S+) \(chromosome \w+, p = (\S+)\)", terminal)
     assert named
     for snp, p in named:
         assert [float(p)] == to_three_figures([10 ** -snps.loc[snp, "neg_log10_p"]])
     assert f"{number(len(selected))} snps at" in summary.lower()
-    assert f"and kept {len(selected)}." in methods
+    assert f"and kept {number(len(selected))} SNPs." in methods
 
     ends = list(zip(shown_pairs["first SNP"], shown_pairs["second SNP"], strict=True))
     assert shown_pairs["verdict"].tolist() == pairs.loc[ends, "verdict"].tolist()
@@ -133,7 +136,7 @@ def test_the_manhattan_plot_names_its_points_and_leads_to_a_locus(hapmap, browse
 
 def test_the_locus_graph_and_the_pair_table_lead_to_each_other(hapmap, browser):
     with opened(browser, hapmap.outdir / "report.html") as page:
-        locus = page.locator("article:visible")
+        locus = page.locator("#section-4 article:visible")
         locus.get_by_role("button", name="rs6670842 and rs9436924").press("Enter")
         assert locus.locator(".card h3").inner_text() == "rs6670842 (rows) and rs9436924 (columns)"
         edges = locus.locator("g:has(.edge)", has_text="rs3767067 and rs4926966")
@@ -155,7 +158,9 @@ def test_figures_can_be_saved_at_300_dpi(hapmap, browser):
         saved = {}
         for kind in ("SVG", "PNG"):
             with page.expect_download() as download:
-                page.locator(".plot:visible").first.get_by_role("link", name=kind).click()
+                page.locator("#section-4 .plot:visible").first.get_by_role(
+                    "link", name=kind
+                ).click()
             saved[kind] = download.value.path()
         assert "rs6670842" in "".join(ElementTree.parse(saved["SVG"]).getroot().itertext())
         for path in (saved["PNG"], hapmap.outdir / "manhattan.png"):
@@ -197,6 +202,21 @@ def test_pairs_can_be_sorted_filtered_and_chosen(hapmap, browser):
         assert column(groups, 1) == ["CEU", "YRI"]
         assert len(column(models, 1)) == 16
         assert models.locator(".chosen td").all_inner_texts()[:3] == ["DR+RR", "2", "4.34"]
+
+
+@pytest.mark.parametrize("analysis", ["bayesnet", "loglinear"])
+def test_a_graphs_page_repeats_the_adjusted_verdicts_and_asserts_no_other(small, browser, analysis):
+    ties = read_json(small.outdir / "work" / "panel.json")["ties"]
+    verdicts = {it["variable"]: it["verdict"] for it in ties}
+    with opened(browser, small.outdir / analysis / "report.html") as page:
+        assert page.locator("h2").first.inner_text() == "The adjusted tests"
+        shown, edges = table_with(page, "p needed"), table_with(page, "after adjustment")
+        assert "indirect" not in page.locator("main").inner_text()
+    assert dict(zip(shown["variable"], shown["verdict"], strict=True)) == verdicts
+    to_trait = [row for row in edges.to_numpy().tolist() if COMMAND in row[:2]]
+    assert to_trait
+    for first, second, verdict, *_ in to_trait:
+        assert verdict == verdicts[second if first == COMMAND else first]
 
 
 def test_awkward_names_stay_text(small, browser):

@@ -9,6 +9,7 @@ from lmlpipe.bayesnet.panel import complete_table
 from lmlpipe.errors import InputError
 from lmlpipe.io.exports import read_json
 from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.report.adjusted_ties import AdjustedTies
 from lmlpipe.report.bayesnet.page import write_no_result, write_results
 from lmlpipe.report.bayesnet.results import overview
 from lmlpipe.report.study.wording import study_title
@@ -46,7 +47,6 @@ def run(job: Job) -> None:
         raise InputError(
             f"In the `bayesnet` settings, which name variables of the panel: {error}"
         ) from None
-    write_results(
-        analysis, folder, title, notes + [SAME_DATA] * bool(panel["snps"]), "../report.html"
-    )
+    notes += [SAME_DATA] * bool(panel["snps"])
+    write_results(analysis, folder, title, notes, "../report.html", AdjustedTies(panel))
     log.info("\n".join(overview(analysis)))

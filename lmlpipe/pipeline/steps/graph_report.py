@@ -9,6 +9,7 @@ from lmlpipe.report.study.fits import fits_section
 from lmlpipe.report.study.graph_study import TITLE, graph_methods_section, summarise_graphs
 from lmlpipe.report.study.inputs import input_section
 from lmlpipe.report.study.null_alleles import null_alleles_section
+from lmlpipe.report.study.overview import finding_blocks
 from lmlpipe.report.study.pairs import union_section
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.summary import summary_section
@@ -27,6 +28,7 @@ SECTIONS = (
 def run(job: Job) -> None:
     results = Results({name: job.input(name) for name in job.inputs}, job.dataset, job.analysis)
     summary = summarise_graphs(results)
-    sections = [summary_section(summary), *(section(results) for section in SECTIONS)]
+    opening = summary_section(summary, finding_blocks(results))
+    sections = [opening, *(section(results) for section in SECTIONS)]
     write_page(job.outputs["report"], TITLE, sections, home=results.folder)
     write_json(asdict(summary), job.outputs["summary"])

@@ -11,6 +11,7 @@ from lmlpipe.loglinear.clustering import Clustering
 from lmlpipe.loglinear.planning import Plan
 from lmlpipe.loglinear.settings import Settings
 from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.report.adjusted_ties import AdjustedTies
 from lmlpipe.report.loglinear.results import write_results
 from lmlpipe.report.study.wording import study_title
 from lmlpipe.tables import CountTable
@@ -20,10 +21,10 @@ log = logging.getLogger(__name__)
 
 def run(job: Job) -> None:
     plan = Plan(**read_json(job.input("plan")))
-    frame = pd.read_parquet(job.input("panel"))
+    frame, panel = pd.read_parquet(job.input("panel")), read_json(job.input("description"))
     table = CountTable.from_frame(frame[plan.variables or frame.columns[:1]])
     # The panel lists a SNP's genotypes as WM, WW, MM; odds ratios are read against WW.
-    snps = set(read_json(job.input("description"))["snps"]) & set(table.variables)
+    snps = set(panel["snps"]) & set(table.variables)
     wild = {snp: frame[snp].cat.categories[1] for snp in snps}
     table = table.with_baselines(
         {snp: level for snp, level in wild.items() if level in table.levels[table.axis(snp)]}
@@ -47,4 +48,5 @@ def run(job: Job) -> None:
         highlight=frame.columns[:1].tolist(),
         subtitle=study_title(frame.columns[0]),
         back="../report.html",
+        ties=AdjustedTies(panel),
     )

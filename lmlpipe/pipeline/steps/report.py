@@ -12,6 +12,7 @@ from lmlpipe.report.study.inputs import input_section
 from lmlpipe.report.study.locus_view import loci_section
 from lmlpipe.report.study.methods import methods_section
 from lmlpipe.report.study.null_alleles import null_alleles_section
+from lmlpipe.report.study.overview import overview_blocks
 from lmlpipe.report.study.pairs import union_section
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.scan import scan_section
@@ -34,10 +35,11 @@ SECTIONS = (
 def run(job: Job) -> None:
     results = Results({name: job.input(name) for name in job.inputs}, job.dataset, job.analysis)
     summary = summarise(results)
+    opening = summary_section(summary, overview_blocks(results))
     write_page(
         job.outputs["report"],
         study_title(results.phenotype),
-        [summary_section(summary), *(section(results) for section in SECTIONS)],
+        [opening, *(section(results) for section in SECTIONS)],
         back="../report.html" if "trait" in job.wildcards else None,
         home=results.folder,
     )

@@ -1,4 +1,4 @@
-"""Draw the samples, and list the points that the page names on those figures."""
+"""Draw the samples, and gather what the page needs to explore them."""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,7 @@ import pandas as pd
 
 from lmlpipe.io.exports import read_json, write_json
 from lmlpipe.pipeline.steps.job import Job
+from lmlpipe.report.study.sample_explorer import explorer_data
 from lmlpipe.report.study.sample_figures import components_figure, kinship_figure, quality_figure
 from lmlpipe.report.style import save_figure
 
@@ -17,26 +18,22 @@ def run(job: Job) -> None:
     write_json({"samples": draw_samples(job, summary.parents[1])}, summary)
 
 
-def draw_samples(job: Job, folder: Path) -> dict[str, dict[str, Any]]:
-    """The spots of each figure that has something to show."""
+def draw_samples(job: Job, folder: Path) -> dict[str, Any]:
+    """The names of the figures that have something to show, and the page's data."""
     samples = pd.read_parquet(job.input("sample_table"))
     structure, labels = read_json(job.input("structure")), _labels(job, samples["id"])
-    plots = {
+    kinship = pd.read_parquet(job.input("relatives"), columns=["kinship"])["kinship"].dropna()
+    figures = {
         "ancestry": components_figure(samples, labels, structure["variance_explained"]),
         "sample_quality": quality_figure(samples, structure["limits"]),
+        "kinship": kinship_figure(kinship.to_numpy()) if len(kinship) else None,
     }
-    drawn = {}
-    for name, plot in plots.items():
-        if plot:
-            save_figure(plot.figure, folder / name)
-            named = samples.iloc[plot.rows][["id", "call_rate", "failed"]].fillna({"failed": ""})
-            drawn[name] = named.to_dict("list") | plot.places()
-    kinship = pd.read_parquet(job.input("relatives"), columns=["kinship"])["kinship"].dropna()
-    if len(kinship):
-        figure = kinship_figure(kinship.to_numpy())
-        save_figure(figure, folder / "kinship")
-        drawn["kinship"] = {}
-    return drawn
+    drawn = {name: figure for name, figure in figures.items() if figure}
+    for name, figure in drawn.items():
+        save_figure(figure, folder / name)
+    analysed = pd.Index(job.analysis.genotypes.ids).get_indexer(pd.Index(samples["id"]))
+    explorer = explorer_data(samples, structure, job.analysis.trait, analysed)
+    return {"drawn": list(drawn), "explorer": explorer}
 
 
 def _labels(job: Job, ids: pd.Series) -> pd.Series | None:

@@ -15,8 +15,7 @@ INTERVAL = {"lower, upper": "the 95% credible interval"}
 ABOUT = {
     "arcs": ARCS,
     "target": {
-        "relation": "direct: joined by an arc; shares a child: both point to a third variable; "
-        "indirect: tied through others; independent: no open path joins them",
+        "relation": "in this network. Two variables share a child if both point to a third",
         "bootstrap": "the share of bootstrap replicates that join it to the phenotype",
         "bootstrap_blanket": "the share in which it is in the phenotype's Markov blanket: its "
         "parents, its children and their other parents",

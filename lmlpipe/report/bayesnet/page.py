@@ -10,6 +10,8 @@ from lmlpipe.bayesnet import to_bif
 from lmlpipe.bayesnet.analysis import Analysis
 from lmlpipe.bayesnet.summaries import COLUMNS, context_file, tables
 from lmlpipe.io.exports import write_json, write_tsv
+from lmlpipe.report import adjusted_ties
+from lmlpipe.report.adjusted_ties import AdjustedTies
 from lmlpipe.report.bayesnet import figures
 from lmlpipe.report.bayesnet.beliefs import MOST_CARDS, beliefs_figure
 from lmlpipe.report.bayesnet.columns import ABOUT
@@ -19,11 +21,13 @@ from lmlpipe.report.style import save_figure
 from lmlpipe.tables import CountTable
 
 TITLE = "Bayesian network"
+# A network shows arcs and paths. Whether a tie is direct is for an adjusted test to say.
+RELATIONS = {"direct": "an arc", "indirect": "a path, but no arc", "independent": "no open path"}
 CAPTIONS = {
     "arcs": "The best DAG's arcs, then the pairs that it leaves apart but that were joined at some "
     "equivalent sample size (ess) or in a tenth of the bootstrap replicates.",
-    "target": "How each variable relates to the phenotype in the best DAG. An indirect one tells "
-    "nothing more once the Markov blanket is known.",
+    "target": "How each variable relates to the phenotype in the best DAG. By that DAG, one "
+    "outside the Markov blanket tells nothing more once the blanket is known.",
     "separations": "Variables that are d-separated are independent, given the others named, in "
     "every distribution that fits the graph.",
     "queries": "Exact probabilities with 95% credible intervals, which take the graph as known. "
@@ -40,8 +44,9 @@ def write_results(
     subtitle: str,
     notes: Sequence[str] = (),
     back: str | None = None,
+    ties: AdjustedTies | None = None,
 ) -> dict[str, pd.DataFrame]:
-    """Write every file, and return the result tables by name."""
+    """Write every file, and return the result tables by name. A study's panel has `ties`."""
     notes = [*notes, *analysis.notes]
     frames = tables(analysis)
     for name, frame in frames.items():
@@ -51,7 +56,7 @@ def write_results(
     for number, subgroups in enumerate(analysis.multidags):
         for index, context in enumerate(subgroups.multidag.contexts):
             (folder / context_file(number, index)).write_text(to_bif(context.network), "utf-8")
-    sections = _sections(analysis, frames, folder, notes)
+    sections = _sections(analysis, frames, folder, notes, ties)
     write_page(folder / "report.html", TITLE, sections, subtitle, back)
     return frames
 
@@ -86,7 +91,11 @@ def write_no_result(
 
 
 def _sections(
-    analysis: Analysis, frames: dict[str, pd.DataFrame], folder: Path, notes: Sequence[str]
+    analysis: Analysis,
+    frames: dict[str, pd.DataFrame],
+    folder: Path,
+    notes: Sequence[str],
+    ties: AdjustedTies | None,
 ) -> list[Section]:
     def picture(figure: Figure, name: str, caption: str, most: int | None = None) -> Block:
         save_figure(figure, folder / name)
@@ -99,7 +108,15 @@ def _sections(
         if "bootstrap" in frame and "level" not in frame:
             order = [column for column in ("in_best", "bootstrap") if column in frame]
             frame = frame.sort_values(order, ascending=False, kind="stable")
-        return [Table(frame, CAPTIONS[name], f"{name}.tsv", about=ABOUT[name])] * (len(frame) > 0)
+        if name == "target":
+            frame = frame.replace({"relation": RELATIONS})
+        if ties and name == "target":
+            frame = ties.beside(frame.assign(of=analysis.plan.target), "of", "variable")
+            frame = frame.drop(columns="of")
+        if ties and name == "arcs":
+            frame = ties.beside(frame, "from", "to")
+        about = adjusted_ties.ABOUT | ABOUT[name]
+        return [Table(frame, CAPTIONS[name], f"{name}.tsv", about=about)] * (len(frame) > 0)
 
     graph = picture(
         figures.graph_figure(analysis),
@@ -128,6 +145,7 @@ def _sections(
     warnings = [Paragraph(note, warning=True) for note in notes]
     export = Paragraph("The network in the Bayesian Interchange Format:", link="network.bif")
     sections = [
+        *(ties.sections() if ties else []),
         Section("Summary", [Bullets(overview(analysis)), *warnings]),
         Section("Graph", [graph, *table("arcs")]),
         Section("Phenotype", table("target")),

@@ -68,7 +68,7 @@ def overview(analysis: Analysis) -> list[str]:
         direct = [name for name in table.variables if learned.dag.adjacent(name, target)]
         blanket = learned.dag.markov_blanket(target)
         lines.append(
-            f"Joined directly to {target}: {', '.join(direct) or 'nothing'}. "
+            f"Joined to {target} by an arc: {', '.join(direct) or 'nothing'}. "
             f"Its Markov blanket: {', '.join(blanket) or 'empty'}."
         )
     for it in analysis.multidags:

@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from lmlpipe.report import adjusted_ties
+from lmlpipe.report.adjusted_ties import AdjustedTies
 from lmlpipe.report.loglinear.columns import ABOUT
 from lmlpipe.report.page import Block, Bullets, Paragraph, Picture, Section, Table, write_page
 
@@ -33,12 +35,15 @@ def write_loglinear_page(
     tables: dict[str, pd.DataFrame],
     subtitle: str,
     back: str | None,
+    ties: AdjustedTies | None,
 ) -> None:
     def table(name: str, caption: str) -> Table:
         frame = tables[name].dropna(axis=1, how="all")
         if name in ("edges", "terms") and "probability" in frame:
             frame = frame.sort_values("probability", ascending=False, kind="stable")
-        return Table(frame, caption, f"{name}.tsv", about=ABOUT[name])
+        if ties and name == "edges":
+            frame = ties.beside(frame, "a", "b")
+        return Table(frame, caption, f"{name}.tsv", about=adjusted_ties.ABOUT | ABOUT[name])
 
     def picture(name: str, caption: str) -> Picture:
         return Picture(folder / f"{name}.svg", caption)
@@ -49,15 +54,15 @@ def write_loglinear_page(
     ]
     if result["notes"]:
         summary.append(Bullets(result["notes"]))
-    sections = [Section("Summary", summary)]
+    sections = [*(ties.sections() if ties else []), Section("Summary", summary)]
     if result["models"]:
         baselines = ", ".join(f"{name} = {levels[0]}" for name, levels in result["levels"].items())
         scale = result["settings"]["prior_scale"]
         graph = [
             picture(
                 "graph",
-                "Two variables with no edge are independent given all the others. Edges with a "
-                "probability under 0.5 are dashed, and those under 0.1 are not drawn.",
+                "In a model, two variables with no edge are independent given all the others. "
+                "Edges with a probability under 0.5 are dashed, and those under 0.1 are not drawn.",
             ),
             table("models", "The most probable models. Each term is a clique of the graph."),
             table("edges", "The posterior probability of each edge."),

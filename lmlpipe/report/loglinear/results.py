@@ -10,6 +10,7 @@ from lmlpipe.loglinear import summaries
 from lmlpipe.loglinear.analysis import Analysis
 from lmlpipe.loglinear.clustering import Clustering
 from lmlpipe.loglinear.findings import findings
+from lmlpipe.report.adjusted_ties import AdjustedTies
 from lmlpipe.report.loglinear import figures
 from lmlpipe.report.loglinear.page import write_loglinear_page
 from lmlpipe.report.style import save_figure
@@ -25,6 +26,7 @@ def write_results(
     highlight: Collection[str] = (),
     subtitle: str = "",
     back: str | None = None,
+    ties: AdjustedTies | None = None,
 ) -> dict[str, Any]:
     """Write every file, with or without an answer, and return the content of result.json.
 
@@ -32,6 +34,7 @@ def write_results(
         outcome: the analysis, or a sentence on why there is none.
         clusterings: the multi-view one and the single-view one, or neither.
         subtitle, back: what the page says its data are, and the report that it links back to.
+        ties: those of a study's panel.
     """
     analysis = None if isinstance(outcome, str) else outcome
     found = findings(analysis, clusterings)
@@ -67,5 +70,5 @@ def write_results(
         matrices = traces = figures.message_figure("No clustering: too few variables")
     save_figure(matrices, folder / "t_matrix")
     save_figure(traces, folder / "traces")
-    write_loglinear_page(folder, result, tables, subtitle, back)
+    write_loglinear_page(folder, result, tables, subtitle, back, ties)
     return result

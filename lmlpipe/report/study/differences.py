@@ -9,6 +9,7 @@ from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, listed, quoted
 
 MOST_LEVELS_SHOWN, MOST_EDGES_SHOWN, MOST_NAMED = 4, 200, 2
+ANCHOR = "edge-differences"
 ABOUT = {
     "p": "that the edge is the same in all levels, allowing for each SNP's own effect on the trait",
     "pair q": "the false discovery rate of the pair's four edges together, over all pairs",
@@ -41,7 +42,7 @@ def difference_blocks(results: Results) -> list[Block]:
     )
     caption = "Each edge's status and gamma in each level, adjusted."
     return [
-        Heading(f"Do the levels of {quoted(results.phenotype)} have different graphs?"),
+        Heading(f"Do the levels of {quoted(results.phenotype)} have different graphs?", ANCHOR),
         Paragraph(
             "An edge can be present in one level and missing in another by chance alone, so read "
             "the test. A difference is an interaction of the two SNPs. Between neighbours, that is "
@@ -66,6 +67,14 @@ def difference_findings(results: Results) -> list[str]:
     ]
     pairs = counted(len(differing.drop_duplicates(["snp_a", "snp_b"])), "pair")
     return [f"The graphs of {pairs} differ between {levels}, most clearly for {listed(named)}."]
+
+
+def differing_edges(results: Results) -> pd.DataFrame:
+    """The strongest edge of each pair whose graphs differ."""
+    if "differences" not in results.files or not results.count("differences"):
+        return pd.DataFrame()
+    edges = _best_first(results)
+    return edges[edges["differs"]].drop_duplicates(["snp_a", "snp_b"])
 
 
 def difference_methods(results: Results) -> list[str]:

@@ -6,22 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lmlpipe.report import adjusted_ties
+from lmlpipe.report.adjusted_ties import AdjustedTies
 from lmlpipe.report.cells import p_cells
-from lmlpipe.report.page import Block, Heading, Key, Paragraph, Picture, Section, Table
+from lmlpipe.report.page import Block, Heading, Paragraph, Picture, Section, Table
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, listed, quoted
 from lmlpipe.signals.ties import Tie
 
 ANALYSES = {
-    "bayesnet": ("Bayesian network", "network.svg", "The best-scoring network."),
-    "loglinear": ("Log-linear models", "graph.svg", "Each edge's posterior probability."),
+    "bayesnet": ("Bayesian network", "network.svg", "The best-scoring network, not adjusted."),
+    "loglinear": (
+        "Log-linear models",
+        "graph.svg",
+        "Each edge's posterior probability, not adjusted.",
+    ),
 }
 LEFT_OUT = "not analysed"
-TIES = {
-    Tie.DIRECT: "associated given the confounders and the panel's other SNPs",
-    Tie.SHARED: "associated given the confounders, but not once the other SNPs are given too",
-    Tie.NONE: "no association shown, given the confounders",
-}
 
 
 def direct_findings(results: Results) -> list[str]:
@@ -82,17 +83,6 @@ def _joined(results: Results, trait: str) -> set[str]:
 
 
 def panel_methods(results: Results) -> Iterator[str]:
-    """The methods' sentences on the signals and the panel."""
-    if len(results.signals("signals")):
-        search = (
-            "with one lead each and no conditional test"
-            if results.trait_is_ancestry
-            else "and each locus was searched for independent signals by stepwise conditional tests"
-        )
-        yield (
-            f"Hits were grouped into loci by distance and LD, {search}. Credible sets rest on "
-            "approximate Bayes factors (Wakefield 2009), averaged over modes of inheritance."
-        )
     if results.count("direct_ties"):
         panel, named = results.summary("panel"), results.config["panel"]["snps"]
         held = ["the trait", *panel["covariates"]]
@@ -100,39 +90,44 @@ def panel_methods(results: Results) -> Iterator[str]:
             how = "as named" if named else "for the strength of their signals"
             held.append(f"{counted(len(snps), 'SNP')} chosen {how} ({listed(snps, 30)})")
         yield (
-            f"The panel holds {listed(held, 30)}. Each of its variables was tested by regression "
-            "on the others and on the study's confounders, with Bonferroni's correction."
+            f"A panel was made of {listed(held, 30)}. Each of its variables was tested in the "
+            "scan's model, given the others and the study's confounders, and was called directly "
+            "tied to the trait if it passed Bonferroni's correction, which for a SNP counted all "
+            "those from which it was chosen."
         )
     if network := _finished(results, "bayesnet"):
         yield (
-            f"A Bayesian network on {len(network['variables'])} variables was learned by the BDeu "
-            f"score with an equivalent sample size of {network['ess']:g} (Stefanini et al. 2009). "
-            + network["guarantee"]
+            f"A Bayesian network on {len(network['variables'])} variables was learned from the "
+            f"panel's unadjusted counts by {network['search']} search, under the BDeu score with "
+            f"an equivalent sample size of {network['ess']:g} (Stefanini et al. 2009)"
+            + f", and {network['bootstrap_replicates']:,} bootstrap replicates gave its arcs' "
+            "support" * bool(network["bootstrap_replicates"]) + "."
         )
     if models := _finished(results, "loglinear"):
         how = "sampling, after Papathomas and Richardson 2016"
         yield (
             f"Graphical log-linear models on {len(models['variables'])} variables were compared "
-            f"under the unit-information prior at scale {models['settings']['prior_scale']:g}, by "
+            "on the unadjusted counts, under the unit-information prior at scale "
+            f"{models['settings']['prior_scale']:g}, by "
             f"{'enumeration' if models['method'] == 'enumerate' else how}."
         )
 
 
 def direct_section(results: Results) -> Section:
     panel = results.summary("panel")
+    ties = AdjustedTies(panel)
     variables = [panel["phenotype"], *panel["covariates"], *panel["snps"]]
     blocks: list[Block] = [
         Paragraph(
             f"The panel holds {listed(variables, 12)}. An LML edge is marginal: it may run through "
-            "any other variable. An arc or a log-linear edge is direct: it remains given the rest "
-            "of the panel, though it may run through a variable outside the panel. Neither is a "
-            "causal claim."
+            "any other variable. An arc or a log-linear edge remains given the rest of the panel, "
+            "though it may run through kinship or a variable outside the panel. Only what the "
+            "adjusted regression confirms is called direct, and none of these is a causal claim."
         ),
         *(Paragraph(note) for note in panel["notes"]),
     ]
     if len(variables) > 1:
-        blocks += [_ties(results), Key({tie.value: text for tie, text in TIES.items()}, "Verdicts")]
-        blocks.append(_comparison(results))
+        blocks += [ties.table("direct_ties.tsv"), ties.key, _comparison(results, ties)]
     for name, (title, figure, caption) in ANALYSES.items():
         blocks.append(Heading(title))
         if (analysis := results.analysis(name)) is None:
@@ -143,39 +138,14 @@ def direct_section(results: Results) -> Section:
         else:
             used = f"{analysis['n']:,.0f} samples had a value for every variable"
             used += f", and {analysis['dropped']:,} did not" * bool(analysis["dropped"])
-            blocks.append(Picture(results.files[name].with_name(figure), f"{caption} {used}."))
+            picture = Picture(results.files[name].with_name(figure), f"{caption} {used}.")
+            blocks += [Paragraph(ties.caution, aside=True), picture]
         blocks += [Paragraph(note) for note in analysis["notes"] if note not in panel["notes"]]
         blocks.append(Paragraph("In full:", link=f"{name}/report.html"))
     return Section("Marginal against direct", blocks)
 
 
-def _ties(results: Results) -> Table:
-    ties = results.table("direct_ties").sort_values("neg_log10_p", ascending=False, kind="stable")
-    frame = pd.DataFrame(
-        {
-            "variable": ties["variable"],
-            "copies": ties["copies"].str.replace(",", ", "),
-            "n": ties["n"],
-            "p given all": p_cells(ties["neg_log10_p"]),
-            "p given confounders": p_cells(ties["alone_neg_log10_p"]),
-            "verdict": ties["verdict"],
-        }
-    )
-    return Table(
-        frame if ties["copies"].any() else frame.drop(columns="copies"),
-        f"Regressions of {quoted(results.phenotype)}, uncut and adjusted as in the scan, on each "
-        f"variable. A tie needs p at most 0.05 divided by the number of variables, {len(ties)}.",
-        link="direct_ties.tsv",
-        about={
-            "copies": "SNPs with the same genotypes, for which this one stands",
-            "p given all": "given the confounders and the panel's other SNPs",
-            "p given confounders": "given the covariates, groups and principal components. A "
-            "number that the panel cuts adds its levels, so p can differ a little from the scan's",
-        },
-    )
-
-
-def _comparison(results: Results) -> Table:
+def _comparison(results: Results, ties: AdjustedTies) -> Table:
     pairs = results.table("panel_pairs").sort_values("neg_log10_p", ascending=False, kind="stable")
     ends = list(zip(pairs["a"], pairs["b"], strict=True))
     frame = pd.DataFrame(
@@ -198,12 +168,13 @@ def _comparison(results: Results) -> Table:
         edges = {frozenset((edge["a"], edge["b"])): edge["probability"] for edge in models["edges"]}
         frame["log-linear edge probability"] = [edges.get(frozenset(pair), np.nan) for pair in ends]
     return Table(
-        frame,
+        ties.beside(frame, "first", "second"),
         "Each pair of the panel, neighbours or not. A cell is empty where that analysis left a "
         "variable out. An arc has a direction only if every equivalent network agrees on it, "
         "or your constraints set it.",
         link="panel_pairs.tsv",
-        about={
+        about=adjusted_ties.ABOUT
+        | {
             "marginal p": "the test of their independence, with nothing adjusted for",
             "LML model": "the edges that their expanded graph lacks, each as the first's level, a "
             "colon and the second's; D and R are a SNP's major and minor homozygotes",

@@ -80,10 +80,11 @@ def epistasis_headline(results: Results) -> Iterator[str]:
 def epistasis_methods(results: Results) -> Iterator[str]:
     if (searched := Searched(results)).summary["pairs"]:
         yield (
-            f"Interactions were sought among {searched.scope}. Pairs were screened on the null "
+            f"Epistasis was sought among {searched.scope}. Pairs were screened on the null "
             "model's residuals, and the survivors tested under that model, given both SNPs and "
             "their products with any ancestry (Keller 2014). Bonferroni's correction covered the "
-            "four-df test and the four single edges of every pair."
+            "four-df test and the four single edges of every pair. A pair was a finding at a "
+            "corrected p of at most 0.05, unless its SNPs were linked."
         )
 
 
@@ -100,7 +101,7 @@ def epistasis_section(results: Results) -> Section:
         Panel(f"interaction-{at}", f"{it['snp_a']} with {it['snp_b']}", _panel(searched, it))
         for at, it in enumerate(searched.findings[:MOST_PANELS], 1)
     ]
-    return Section("Interacting pairs", blocks + [Panels("Pair", panels)] * bool(panels))
+    return Section("Interacting pairs", blocks + [Panels("Pair", "pairs", panels)] * bool(panels))
 
 
 def genotype_of(pair: Pair, end: str, vertex: str) -> str:
@@ -129,10 +130,7 @@ def _in_words(results: Results, pair: Pair) -> str:
 
 
 def pair_map(results: Results, pairs: pd.DataFrame) -> Plot:
-    variants = results.study.genotypes.variants
-    ends = variants.group_by("chromosome", use_threads=False).aggregate([("position", "max")])
-    spans = dict(zip(*(ends[it].to_pylist() for it in ("chromosome", "position_max")), strict=True))
-    starts = dict(zip(spans, np.cumsum([0, *spans.values()]).tolist(), strict=False))
+    starts = {name: start for name, (start, _) in results.chromosomes.items()}
     arcs = [
         [
             *(starts[it[f"chromosome_{end}"]] + it[f"position_{end}"] for end in "ab"),
@@ -142,7 +140,7 @@ def pair_map(results: Results, pairs: pd.DataFrame) -> Plot:
         ]
         for it in pairs.to_dict("records")
     ]
-    chromosomes = [[name * results.mapped, starts[name], spans[name]] for name in spans]
+    chromosomes = [[name * results.mapped, *span] for name, span in results.chromosomes.items()]
     caption = "Each arc joins the two SNPs of a pair, and is as high as its -log10 p."
     return Plot("pairMap", "pair_map", {"chromosomes": chromosomes, "arcs": arcs}, caption)
 
@@ -172,7 +170,11 @@ def cell_frame(pair: Pair, cells: pd.DataFrame, figures: list[Cell]) -> pd.DataF
 def _table(results: Results, pairs: pd.DataFrame) -> Table:
     verdicts = np.select([pairs["finding"], pairs["linked"]], ["finding", "linked"], "suggestive")
     frame = pd.DataFrame(pair_columns(results, pairs) | {"verdict": verdicts})
-    return Table(frame, CAPTION, "epistasis.tsv", pairs["finding"].tolist(), about=KEY)
+    caption = (
+        f"{CAPTION} A pair of signals has the same p under Interactions, where it is corrected for "
+        "far fewer tests; the table at the top of the page has the corrected p to quote."
+    )
+    return Table(frame, caption, "epistasis.tsv", pairs["finding"].tolist(), about=KEY)
 
 
 def _panel(searched: Searched, pair: Pair) -> list[Block]:

@@ -39,14 +39,12 @@ def summarise_graphs(results: Results) -> Summary:
         unlinked.TITLE: unlinked.unlinked_findings(results),
     }
     kept = {title: texts for title, texts in points.items() if texts}
-    return Summary(headline, kept, results.data_notes, {"findings": pairs["findings"]})
+    return Summary(headline, headline, kept, results.data_notes, {"findings": pairs["findings"]})
 
 
 def graph_methods_section(results: Results) -> Section:
-    counts = results.summary("scan")
-    passed = f"Of {counts['snps_read']:,} variants, {counts['tested']:,} went on to the graphs."
-    data = [*sample_methods(results), filter_methods(results), passed]
-    return with_provenance(results, [data, graph_methods(results)])
+    parts = sample_methods(results), filter_methods(results), graph_methods(results)
+    return with_provenance(results, [*parts, unlinked.unlinked_methods(results)])
 
 
 def _trust(results: Results) -> Iterator[str]:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from lmlpipe.report.cells import display, effect_cells, p_cells, p_text
-from lmlpipe.report.page import Block, Heading, Paragraph, Table
+from lmlpipe.report.page import Block, Bullets, Heading, Paragraph, Table
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, listed, number, sentence
 
 MOST_SETS_SHOWN, MOST_NAMED = 50, 3
+ANCHOR = "haplotypes"
 WINDOW_KEY = {
     "corrected p": "for all the windows tried",
     "best SNP's p": "the smallest additive p-value of the window's own SNPs",
@@ -37,8 +38,9 @@ def under_locus(results: Results, locus: int) -> list[Block]:
     evidence = (
         f"The strongest haplotype is {said['haplotype']} (p = {p['haplotype']}). Given it, the "
         f"SNPs have p = {p['snps_given_haplotype']}; given the SNPs, a haplotype has p = "
-        f"{p['haplotype_given_snps']}. The SNPs' interaction has p = {p['interaction']}, and "
-        f"{p['interaction_given_haplotype']} given a haplotype."
+        f"{p['haplotype_given_snps']}. All products of the leads together have p = "
+        f"{p['interaction']}, and {p['interaction_given_haplotype']} given a haplotype. These only "
+        "decide the verdict; for the interaction of two SNPs, quote their row under Interactions."
     )
     return [
         Heading("Haplotypes of the signals"),
@@ -51,6 +53,7 @@ def under_locus(results: Results, locus: int) -> list[Block]:
 def haplotype_blocks(results: Results) -> list[Block]:
     """The sets and windows that the settings ask for."""
     windows, blocks = _table(results, "haplotype_windows"), []
+    said = list(haplotype_findings(results))
     for snps in _asked_for(results)["snps"].head(MOST_SETS_SHOWN):
         blocks.append(_set_table(results, snps))
     if len(windows):
@@ -61,7 +64,7 @@ def haplotype_blocks(results: Results) -> list[Block]:
         caption, marked = "The sliding windows, strongest first.", windows["finding"].tolist()
         table = pd.DataFrame(columns)
         blocks.append(Table(table, caption, "haplotype_windows.tsv", marked, about=WINDOW_KEY))
-    return [Heading("Haplotypes"), *blocks] if blocks else []
+    return [Heading("Haplotypes", ANCHOR), Bullets(said), *blocks] if said or blocks else []
 
 
 def haplotype_findings(results: Results) -> Iterator[str]:
@@ -83,11 +86,29 @@ def haplotype_findings(results: Results) -> Iterator[str]:
         )
 
 
+def best_windows(results: Results) -> pd.DataFrame:
+    """The strongest significant one of each region."""
+    windows = _table(results, "haplotype_windows")
+    windows = windows[windows["finding"]].sort_values("neg_log10_p", ascending=False, kind="stable")
+    return windows.drop_duplicates("region")
+
+
 def haplotype_methods(results: Results) -> Iterator[str]:
-    if len(_table(results, "haplotypes")) or len(_table(results, "haplotype_windows")):
+    windows = _table(results, "haplotype_windows")
+    if len(_table(results, "haplotypes")) or len(windows):
         yield (
-            "Haplotype frequencies were estimated by EM, and each sample's expected haplotypes "
-            "were tested under the same model (Schaid et al. 2002)."
+            "Haplotype frequencies were estimated by EM, and each sample's expected copies were "
+            "tested under the scan's model (Schaid et al. 2002), with rare haplotypes pooled."
+        )
+    if len(windows):
+        yield (
+            f"Windows of {results.config['haplotypes']['window']} consecutive SNPs were tested, "
+            f"with Bonferroni's correction for all {len(windows):,}."
+        )
+    if len(_table(results, "signal_haplotypes")):
+        yield (
+            "In loci with several signals, the strongest haplotype of the leads was tested given "
+            "their genotypes, and the genotypes given that haplotype."
         )
 
 

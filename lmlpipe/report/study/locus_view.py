@@ -1,4 +1,4 @@
-"""The signals, and for each locus its regional plot, genes and expanded graph."""
+"""The loci, and for each its regional plot, genes, expanded graph and signals."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,23 +9,39 @@ import pandas as pd
 from lmlpipe.report.cells import (
     Cell,
     display,
+    distance_cells,
     distance_text,
     p_cells,
     p_text,
     place_cells,
+    span_cells,
+    span_text,
 )
-from lmlpipe.report.page import Block, Heading, Panel, Panels, Paragraph, Plot, Section, Table
+from lmlpipe.report.page import (
+    MOST_ROWS,
+    Block,
+    Heading,
+    Panel,
+    Panels,
+    Paragraph,
+    Plot,
+    Section,
+    Table,
+)
+from lmlpipe.report.study import null_alleles
 from lmlpipe.report.study.haplotypes import haplotype_blocks, under_locus
-from lmlpipe.report.study.loci import MOST_LISTED_SNPS, MOST_LOCI, Loci
+from lmlpipe.report.study.interactions import interaction_blocks
+from lmlpipe.report.study.loci import MOST_LISTED_SNPS, MOST_LOCI, TABLE_ANCHOR, Loci
 from lmlpipe.report.study.locus_graph import LocusGraphs
 from lmlpipe.report.study.results import Results
+from lmlpipe.report.study.signal_table import is_conditional, set_anchor
 from lmlpipe.report.study.snp_details import SnpDetails
-from lmlpipe.report.study.wording import listed
+from lmlpipe.report.study.wording import counted, listed
 from lmlpipe.signals.bayes import MODES
 
 # A locus with more SNPs keeps its signals' SNPs, the strongest, and an even spread of the rest.
 MOST_POINTS = 1000
-MOST_GENES = 150
+MOST_GENES = 400
 NARROWEST = 20_000
 MOST_FURTHER_SIGNALS = 40
 INTRODUCTION = (
@@ -34,11 +50,16 @@ INTRODUCTION = (
     "given the others in its locus, and its lead is the SNP that shows it best. Its credible set "
     "holds the causal SNP with 95% probability, provided that there is one and it was tested."
 )
-SIGNAL_KEY = {
-    "p given the others": "given the locus's other signals",
-    "credible set": "the number of SNPs in it",
-    "mode": "the best supported mode of inheritance of the minor allele, with its probability",
-    "nearest gene": "which need not be the gene that is affected",
+LOCUS_KEY = {
+    "extent": "all its hits, and the SNPs around them that are near or in LD",
+    "best hit, p": "in the scan, where each SNP is tested alone",
+    "merged peaks": "further runs of hits that belong to it, each named by its best",
+}
+SET_KEY = {
+    "probability": "that this SNP causes the signal, if a tested SNP does",
+    "p alone": "the scan's",
+    "r²": "with the lead of the locus's first signal",
+    "removed by a filter": "the SNP failed quality control, but could still be the cause",
 }
 CAPTION = (
     "Above: the p-values of the locus's SNPs, coloured by LD with the lead. Below: the expanded "
@@ -50,66 +71,49 @@ CAPTION = (
 
 def loci_section(results: Results) -> Section:
     loci, details = Loci(results), SnpDetails(results)
-    signals = _strongest_first(results.signals("signals"), loci)
     blocks: list[Block] = [Paragraph(note, warning=True) for note in results.signal_notes]
-    if signals.empty:
+    if loci.all.empty:
         blocks.append(Paragraph("There is no signal, and so no locus to show."))
     else:
-        caption = "The signals, strongest locus first."
-        if len(loci.shown) < signals["locus"].nunique():
-            caption += f" The first {MOST_LOCI} loci have a view."
-        table = _signal_table(results, signals, loci, caption)
-        panels = Panels("Locus", list(_panels(results, loci, signals, details)))
-        blocks = [Paragraph(INTRODUCTION), *blocks, table, panels]
+        blocks = [Paragraph(INTRODUCTION), *blocks]
+        blocks += [Heading("All loci", TABLE_ANCHOR), _locus_table(results, loci)]
+    if len(loci.shown):
+        blocks.append(Panels("Locus", "loci", list(_panels(results, loci, details))))
     if others := loci.listed:
         shown = enumerate(others[:MOST_LISTED_SNPS], 1)
-        panels = Panels("SNP", [Panel(f"snp-{at}", it, details.blocks(it)) for at, it in shown])
+        panels = Panels(
+            "SNP", "SNPs", [Panel(f"snp-{at}", it, details.blocks(it)) for at, it in shown]
+        )
         blocks += [Heading("Listed SNPs"), panels]
         if len(others) > MOST_LISTED_SNPS:
             text = f"The page holds {MOST_LISTED_SNPS} of {len(others):,}. All are in"
             blocks.append(Paragraph(text, link="genetic_models.tsv"))
-    return Section("Loci", blocks + haplotype_blocks(results) + details.all_interactions())
+    return Section("Loci", blocks + haplotype_blocks(results) + interaction_blocks(results))
 
 
-def _strongest_first(signals: pd.DataFrame, loci: Loci) -> pd.DataFrame:
-    rank = pd.Series(range(len(loci.all)), loci.all["locus"])
-    return signals.iloc[np.lexsort((signals["signal"], rank[signals["locus"]]))]
-
-
-def _signal_table(results: Results, signals: pd.DataFrame, loci: Loci, caption: str) -> Table:
-    rows = signals.to_dict("records")
+def _locus_table(results: Results, loci: Loci) -> Table:
+    rows, viewed = loci.all.head(MOST_ROWS), set(loci.shown["locus"])
     columns: dict[str, Any] = {
-        "locus": signals["locus"].to_numpy(),
-        "lead": [Cell(row["snp"], target=loci.anchor(row["snp"])) for row in rows],
+        "locus": [loci.link(it) if it in viewed else Cell(str(it), it) for it in rows["locus"]]
     }
     if results.mapped:
-        columns["position"] = place_cells(signals["chromosome"], signals["position"])
-    columns["major/minor"] = [f"{row['wild']}/{row['mutant']}" for row in rows]
-    columns["p"] = p_cells(signals["marginal_neg_log10_p"])
-    if (signals["signal"] > 1).any():
-        columns["p given the others"] = p_cells(signals["neg_log10_p"])
-    columns["credible set"] = signals["credible_set_size"].to_numpy()
-    columns["mode"] = [_mode_text(row) for row in rows]
-    if signals["gene"].any():
-        columns["nearest gene"] = [_gene_text(row) for row in rows]
-    return Table(pd.DataFrame(columns), caption, "signals.tsv", about=SIGNAL_KEY)
+        columns["extent"] = span_cells(rows["chromosome"], rows["start"], rows["end"])
+        columns["width"] = distance_cells((rows["end"] - rows["start"]).replace(0, np.nan))
+    columns |= {"SNPs": rows["snps"], "hits": rows["hits"], "best hit": rows["snp"]}
+    columns["p"] = p_cells(rows["neg_log10_p"])
+    columns["signals"] = [Cell(str(it or "not searched"), it) for it in rows["signals"]]
+    if rows["merged"].any():
+        columns["merged peaks"] = [listed(it.split(","), 3) for it in rows["merged"]]
+    caption = "The strongest first."
+    if len(viewed) < len(loci.all):
+        caption += f" The first {min(len(viewed), MOST_LOCI)} have a view below."
+    anchors = ["" if it in viewed else f"locus-{it}" for it in rows["locus"]]
+    frame, total = pd.DataFrame(columns), len(loci.all)
+    return Table(frame, caption, "loci.tsv", total=total, about=LOCUS_KEY, anchors=anchors)
 
 
-def _mode_text(signal: dict[Any, Any]) -> str:
-    mode = signal["mode"]
-    return f"{mode} ({signal['probability_' + mode]:.2f})" if mode in MODES else str(mode)
-
-
-def _gene_text(signal: dict[Any, Any]) -> str:
-    if not signal["gene"]:
-        return ""
-    away = signal["gene_distance"]
-    return f"{signal['gene']} ({distance_text(away) if away else 'inside'})"
-
-
-def _panels(
-    results: Results, loci: Loci, signals: pd.DataFrame, details: SnpDetails
-) -> Iterator[Panel]:
+def _panels(results: Results, loci: Loci, details: SnpDetails) -> Iterator[Panel]:
+    signals, hiding = loci.signals, set(results.table("null_alleles", ["snp"])["snp"])
     snps, genes = results.signals("locus_snps"), results.signals("locus_genes")
     graphs, threshold = LocusGraphs(results), results.summary("selection")["neg_log10_threshold"]
     room = MOST_FURTHER_SIGNALS
@@ -119,6 +123,7 @@ def _panels(
         points = _thinned(tested[np.isfinite(tested["neg_log10_p"])])
         start, end = _extent(tested, results.mapped)
         own_genes = genes[(genes["locus"] == locus.locus) & genes["end"].ge(start)]
+        own_genes, peaks = own_genes[own_genes["start"].le(end)], _peaks(tested)
         data = {
             "chromosome": locus.chromosome,
             "mapped": results.mapped,
@@ -127,24 +132,83 @@ def _panels(
             "threshold": threshold,
             "lead": lead["snp"],
             "snps": [_point(snp) for snp in points.itertuples()],
-            "genes": _nearest(own_genes[own_genes["start"].le(end)], lead["position"]),
+            "peaks": peaks[["start", "end"]].to_numpy().tolist(),
+            "genes": _nearest(own_genes, lead["position"]),
+            "moreGenes": max(len(own_genes) - MOST_GENES, 0),
             "graph": graphs.of(tested["snp"], lead),
         }
         caption = CAPTION
         if len(points) < len(tested):
             caption += f" {len(points):,} of the {len(tested):,} SNPs are drawn."
-        blocks: list[Block] = [Plot("locus", f"locus_{locus.locus}", data, caption)]
-        blocks += under_locus(results, locus.locus)
+        blocks: list[Block] = [Paragraph(_extent_text(locus, len(peaks), results.mapped))]
+        blocks.append(Plot("locus", f"locus_{locus.locus}", data, caption))
+        if len(peaks) > 1:
+            blocks.append(_peak_table(results, str(locus.chromosome), peaks))
         for signal in own:
-            heading = Heading(f"Signal {signal['signal']}: {signal['snp']}")
+            heading = Heading(f"Signal {signal['signal']}: {signal['snp']}", set_anchor(signal))
             blocks += [heading, _about(signal, results.trait_is_ancestry)]
+            if signal["snp"] in hiding:
+                text = f"{signal['snp']} hides a null allele. {null_alleles.WARNING}"
+                blocks.append(Paragraph(text, warning=True))
+            blocks.append(_credible_set(results, signal, tested))
             # Each locus keeps the details of its first signal, however full the page is.
             if signal is lead or (room := room - 1) >= 0:
-                blocks += details.blocks(signal["snp"])
+                blocks += details.blocks(signal["snp"], is_conditional(signal))
+            else:
+                blocks.append(Paragraph("Its genetic models:", link="genetic_models.tsv"))
+        blocks += under_locus(results, locus.locus)
         title = f"Locus {locus.locus}: {lead['snp']}"
         title += f", chromosome {locus.chromosome}" * results.mapped
         title += f", near {lead['gene']}" * bool(lead["gene"])
         yield Panel(f"locus-{locus.locus}", title, blocks)
+
+
+def _extent_text(locus: Any, peaks: int, mapped: bool) -> str:
+    span = f"{span_text(locus.chromosome, locus.start, locus.end)}"
+    where = f"spans {span} ({distance_text(locus.end - locus.start)}) and "
+    text = (
+        f"The locus {where * bool(mapped and locus.end > locus.start)}holds "
+        f"{counted(locus.snps, 'SNP')}, with {counted(locus.hits, 'hit')} and "
+        f"{counted(locus.signals, 'signal')}."
+    )
+    return text + f" It was merged from {counted(peaks, 'peak')} of hits." * (peaks > 1)
+
+
+def _peaks(snps: pd.DataFrame) -> pd.DataFrame:
+    peaks = snps[snps["peak"] != ""].groupby(["peak", "joined"], sort=False, as_index=False)
+    return peaks.agg(
+        start=("position", "min"),
+        end=("position", "max"),
+        hits=("snp", "size"),
+        neg_log10_p=("neg_log10_p", "max"),
+    )
+
+
+def _peak_table(results: Results, chromosome: str, peaks: pd.DataFrame) -> Table:
+    columns: dict[str, Any] = {"best hit": peaks["peak"], "p alone": p_cells(peaks["neg_log10_p"])}
+    if results.mapped:
+        columns["extent"] = span_cells([chromosome] * len(peaks), peaks["start"], peaks["end"])
+    columns |= {"hits": peaks["hits"], "why it is in this locus": peaks["joined"]}
+    return Table(pd.DataFrame(columns), "The peaks that were merged, in map order.")
+
+
+def _credible_set(results: Results, signal: dict[Any, Any], snps: pd.DataFrame) -> Table:
+    members = snps[snps["snp"].isin(signal["credible_set"].split(","))]
+    # A SNP that is in two sets has its probability in the one where that is larger.
+    own = members["probability"].where(members["signal"] == signal["signal"])
+    members = members.assign(own=own).sort_values("own", ascending=False, kind="stable")
+    columns: dict[str, Any] = {"SNP": members["snp"]}
+    if results.mapped:
+        chromosomes = [signal["chromosome"]] * len(members)
+        columns["position"] = place_cells(chromosomes, members["position"])
+    columns |= {"probability": members["own"], "p alone": p_cells(members["neg_log10_p"])}
+    columns["r²"] = members["r2"]
+    if (withheld := members["withheld"] != "").any():
+        columns["removed by a filter"] = members["withheld"]
+    caption = f"Its 95% credible set of {counted(len(members), 'SNP')}."
+    caption += " One with no probability is likelier in another set." * bool(own.isna().any())
+    frame = pd.DataFrame(columns)
+    return Table(frame, caption, "credible_sets.tsv", withheld.tolist(), about=SET_KEY)
 
 
 def _extent(snps: pd.DataFrame, mapped: bool) -> tuple[int, int]:
@@ -157,7 +221,9 @@ def _extent(snps: pd.DataFrame, mapped: bool) -> tuple[int, int]:
 def _thinned(snps: pd.DataFrame) -> pd.DataFrame:
     if len(snps) <= MOST_POINTS:
         return snps
-    order = np.lexsort((-snps["neg_log10_p"], snps["signal"] == 0, ~snps["is_lead"]))
+    order = np.lexsort(
+        (-snps["neg_log10_p"], snps["signal"] == 0, snps["snp"] != snps["peak"], ~snps["is_lead"])
+    )
     strongest, rest = order[: MOST_POINTS // 2], np.sort(order[MOST_POINTS // 2 :])
     spread = rest[np.linspace(0, len(rest) - 1, MOST_POINTS // 2).astype(int)]
     return snps.iloc[np.sort(np.r_[strongest, spread])]
@@ -174,6 +240,7 @@ def _point(snp: Any) -> list[Any]:
         snp.signal,
         display(snp.probability) if snp.signal else "",
         int(snp.is_lead),
+        snp.withheld,
     ]
 
 
@@ -188,14 +255,16 @@ def _about(signal: dict[Any, Any], is_ancestry: bool) -> Paragraph:
     text = f"The major allele is {signal['wild']} and the minor allele {signal['mutant']}."
     if is_ancestry:
         return Paragraph(f"{text} It differs between ancestries, and need cause nothing.")
-    if signal["credible_set"]:
+    conditional = is_conditional(signal)
+    if conditional:
         text += (
-            f" The credible set is {listed(signal['credible_set'].split(','), 8)}. If a tested SNP "
-            f"causes this signal, it is the lead with probability {signal['probability']:.2f}."
+            f" Given the other signals, the lead has p = {p_text(signal['neg_log10_p'])}, which is "
+            f"the one to quote; alone it has p = {p_text(signal['marginal_neg_log10_p'])}."
         )
     support = {mode: signal[f"probability_{mode}"] for mode in MODES}
     ranked = sorted((it for it in support if support[it] >= 0), key=support.__getitem__)[::-1]
-    if ranked:
+    if ranked and signal["mode"]:
+        given = ", given the other signals," * conditional
         modes = ", ".join(f"{mode} {support[mode]:.2f}" for mode in ranked)
-        text += f" The probability of each mode of inheritance: {modes}."
+        text += f" The probability of each mode of inheritance{given} is: {modes}."
     return Paragraph(text)

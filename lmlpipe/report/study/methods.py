@@ -13,9 +13,11 @@ from lmlpipe.report.study.epistasis import epistasis_methods
 from lmlpipe.report.study.fits import fit_methods
 from lmlpipe.report.study.haplotypes import haplotype_methods
 from lmlpipe.report.study.inputs import samples_left_out
+from lmlpipe.report.study.interactions import interaction_methods
 from lmlpipe.report.study.null_alleles import null_allele_methods
 from lmlpipe.report.study.pair_findings import pair_methods
 from lmlpipe.report.study.results import Results
+from lmlpipe.report.study.signal_table import signal_methods
 from lmlpipe.report.study.wording import counted, listed, number, quoted
 from lmlpipe.samples.trait import Trait
 
@@ -23,8 +25,11 @@ from lmlpipe.samples.trait import Trait
 REFERENCES = model_methods.REFERENCES | {
     "Benjamini and Hochberg 1995": "Controlling the false discovery rate: a practical and powerful "
     "approach to multiple testing. Journal of the Royal Statistical Society B 57, 289-300.",
+    "Devlin and Roeder 1999": "Genomic control for association studies. Biometrics 55, 997-1004.",
     "González et al. 2007": "SNPassoc: an R package to perform whole genome association studies. "
     "Bioinformatics 23, 644-645.",
+    "Holm 1979": "A simple sequentially rejective multiple test procedure. Scandinavian Journal of "
+    "Statistics 6, 65-70.",
     "Keller 2014": "Gene by environment interaction studies have not properly controlled for "
     "potential confounders. Biological Psychiatry 75, 18-24.",
     "Manichaikul et al. 2010": "Robust relationship inference in genome-wide association studies. "
@@ -50,7 +55,11 @@ REFERENCES = model_methods.REFERENCES | {
 
 def methods_section(results: Results) -> Section:
     parts = (
-        [*sample_methods(results), *_scan(results), *epistasis_methods(results)],
+        sample_methods(results),
+        filter_methods(results),
+        _scan(results),
+        signal_methods(results),
+        [*interaction_methods(results), *epistasis_methods(results)],
         haplotype_methods(results),
         graph_methods(results),
         panel_methods(results),
@@ -62,8 +71,8 @@ def with_provenance(results: Results, parts: Iterable[Iterable[str]]) -> Section
     """The sentences of each part make a paragraph."""
     record = results.summary("provenance")
     software = (
-        f"All was done with lmlpipe {record['versions']['lmlpipe']} under Snakemake (Mölder et "
-        f"al. 2021), with the random seed {record['seed']}."
+        f"All analyses were made with lmlpipe {record['versions']['lmlpipe']} under Snakemake "
+        f"(Mölder et al. 2021), with the random seed {record['seed']}."
     )
     paragraphs = [*filter(None, map(" ".join, parts)), software]
     text = " ".join(paragraphs)
@@ -73,6 +82,7 @@ def with_provenance(results: Results, parts: Iterable[Iterable[str]]) -> Section
         "Methods and provenance",
         [
             *map(Paragraph, paragraphs),
+            Heading("References"),
             Bullets([f"{key}. {rest}" for key, rest in sorted(REFERENCES.items()) if key in text]),
             Heading("Provenance"),
             Paragraph(
@@ -87,11 +97,13 @@ def with_provenance(results: Results, parts: Iterable[Iterable[str]]) -> Section
 def sample_methods(results: Results) -> Iterator[str]:
     scan, structure = results.summary("scan"), results.summary("structure")
     analysed, left_out = scan["samples_analysed"], samples_left_out(results)
+    if checks := list(_sample_checks(results, structure)):
+        yield f"Samples were checked for {listed(checks)}."
     if total := sum(left_out.values()):
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in left_out.items())
         yield (
             f"Of {analysed + total:,} genotyped samples, {total:,} "
-            f"{'were' if total > 1 else 'was'} left out ({reasons})."
+            f"{'were' if total > 1 else 'was'} left out ({reasons}), which left {analysed:,}."
         )
     else:
         yield f"None of the {analysed:,} genotyped samples was left out."
@@ -110,7 +122,31 @@ def sample_methods(results: Results) -> Iterator[str]:
     )
 
 
-def filter_methods(results: Results) -> str:
+def _sample_checks(results: Results, structure: dict[str, Any]) -> Iterator[str]:
+    qc, limits = results.config["qc"], structure["limits"]
+    if qc["min_sample_call_rate"]:
+        yield f"a call rate below {qc['min_sample_call_rate']:g}"
+    if qc["drop_outliers"] and (limits["call_rate"] or 0) > qc["min_sample_call_rate"]:
+        yield f"an outlying call rate (below {limits['call_rate']:.3g})"
+    ends = {"below": limits["inbreeding_low"], "above": limits["inbreeding_high"]}
+    if qc["drop_outliers"] and (
+        said := [f"{word} {it:.2f}" for word, it in ends.items() if it is not None]
+    ):
+        yield f"outlying heterozygosity (F {' or '.join(said)}, given ancestry)"
+    if structure["eigenvalues"] and not structure["inbred"]:
+        if qc["drop_wrong_sex"] and "X" in results.chromosomes:
+            yield "an X that contradicted any recorded sex"
+        if qc["drop_duplicates"]:
+            yield "duplicates"
+
+
+def filter_methods(results: Results) -> Iterator[str]:
+    scan, genotypes = results.summary("scan"), results.config["genotypes"]
+    if not genotypes["dosages"]:
+        yield (
+            "Imputed genotypes were made hard calls where their certainty was at least "
+            f"{genotypes['hard_call_certainty']:g}, and were otherwise missing."
+        )
     qc = results.config["qc"] | ({"min_missingness_p": 0} if results.trait.absent else {})
     filters = {
         "min_call_rate": "a call rate below {:g}",
@@ -120,23 +156,38 @@ def filter_methods(results: Results) -> str:
         f"{_hardy_weinberg_samples(results.trait)}, allowing for inbreeding",
         "min_missingness_p": "call rates that went with the trait (p < {:g})",
     }
-    if not results.summary("scan").get("imputed"):
+    if not scan.get("imputed"):
         del filters["min_info"]
     used = [text.format(qc[key]) for key, text in filters.items() if qc[key]]
-    return f"SNPs were left out if they had {'; or '.join(['no variation', *used])}."
+    *rules, last = ["no variation", *used]
+    yield (
+        "SNPs were removed if they had "
+        f"{''.join(f'{it}; ' for it in rules)}{'or ' * bool(rules)}{last}."
+    )
+    reasons = "; ".join(f"{reason}: {count:,}" for reason, count in scan["excluded_snps"].items())
+    read, kept = scan["snps_read"], scan["tested"]
+    if kept < read:
+        yield (
+            f"Of {read:,} variants read, {read - kept:,} {'were' if read - kept > 1 else 'was'} "
+            f"left out ({reasons}), which left {kept:,}."
+        )
+    else:
+        yield f"None of the {read:,} variants was left out."
 
 
 def _scan(results: Results) -> Iterator[str]:
     scan = results.summary("scan")
-    yield filter_methods(results)
     null, covariates = scan["null_model"], [it.name for it in results.trait.covariates]
     yield (
-        f"Of {scan['snps_read']:,} variants, {scan['tested']:,} were tested for association with "
-        f"{quoted(results.phenotype)} in {null['samples']:,} samples under the five "
-        "genetic models of SNPassoc (González et al. 2007), "
+        "Each SNP was tested for association with "
+        f"{quoted(results.phenotype)} in {null['samples']:,} samples under the codominant, "
+        "dominant, recessive, overdominant and additive models, as in SNPassoc (González et al. "
+        "2007), "
         + (f"adjusted for {listed(covariates, 50)}" if covariates else "with no covariates")
-        + f" (tests: {listed(list(scan['tests'])) or 'none'})."
+        + "."
     )
+    if "X" in results.summary("scan_figures")["manhattan"]["chromosome"]:
+        yield "On X, males counted as homozygotes and sex was a covariate."
     if scan["imputed"]:
         yield f"The {scan['imputed']:,} imputed SNPs were tested by their genotypes' probabilities."
     yield from model_methods.model_methods(results)
@@ -144,7 +195,8 @@ def _scan(results: Results) -> Iterator[str]:
         before = scan["lambda_unadjusted"]
         additive = scan["lambda_by_model"]["additive"]
         yield (
-            f"Genomic-control lambda was {scan['lambda']:.2f}, and was not applied"
+            f"Genomic-control lambda (Devlin and Roeder 1999) was {scan['lambda']:.2f}, and was "
+            "not applied"
             + (
                 f"; adjustment took that of the additive test from {before:.2f} to {additive:.2f}."
                 if before and additive
@@ -152,7 +204,12 @@ def _scan(results: Results) -> Iterator[str]:
             )
         )
     selection = results.summary("selection")
-    yield f"Selection was by {selection['rule']}, and kept {selection['selected']:,}."
+    yield f"Selection was by {selection['rule']}, and kept {counted(selection['selected'], 'SNP')}."
+    if withheld := selection["withheld"]:
+        yield (
+            f"The SNPs that the filters removed were tested too, and {number(len(withheld))} would "
+            "have been selected."
+        )
 
 
 def _hardy_weinberg_samples(trait: Trait) -> str:

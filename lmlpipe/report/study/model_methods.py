@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from lmlpipe.model.description import Adjustment
+from lmlpipe.model.description import Adjustment, Reason
 from lmlpipe.model.limits import TAIL
 from lmlpipe.report.study.results import Results
-from lmlpipe.report.study.wording import listed, quoted
+from lmlpipe.report.study.wording import counted, listed, quoted
 from lmlpipe.samples.trait import Trait
 
 REFERENCES = {
@@ -14,6 +14,8 @@ REFERENCES = {
     "signed log likelihood ratio. Biometrika 73, 307-322.",
     "Cox 1972": "Regression models and life-tables. Journal of the Royal Statistical Society B 34, "
     "187-220.",
+    "Efron 1977": "The efficiency of Cox's likelihood function for censored data. Journal of the "
+    "American Statistical Association 72, 557-565.",
     "Firth 1993": "Bias reduction of maximum likelihood estimates. Biometrika 80, 27-38.",
     "Loh et al. 2015": "Efficient Bayesian mixed-model analysis increases association power in "
     "large cohorts. Nature Genetics 47, 284-290.",
@@ -21,6 +23,12 @@ REFERENCES = {
     "Society B 42, 109-142.",
     "Williams 1976": "Improved likelihood ratio tests for complete contingency tables. Biometrika "
     "63, 33-37.",
+}
+UNADJUSTED = {
+    Reason.REQUESTED: "that was turned off",
+    Reason.UNCHECKED: "there were too few SNPs or samples to estimate them",
+    Reason.NO_STRUCTURE: "the samples showed no structure and hardly any relatives",
+    Reason.TRAIT_IS_ANCESTRY: "the trait was itself ancestry",
 }
 # Each is said if some test's name has the word.
 BY_WORD = {
@@ -31,6 +39,8 @@ BY_WORD = {
     "Fisher": "Fisher's exact test took the tables that had an empty cell.",
     "Firth": "Where a genotype separated cases from controls, the likelihood was penalised (Firth "
     "1993).",
+    "mixed likelihood ratio": "Under the mixed model, that ratio was the score statistic scaled as "
+    "the likelihood ratio scales that of independent samples.",
     "corrected": "Statistics were divided by a factor for the small sample, which allows for the "
     "covariates fitted and for sparse levels (Williams 1976).",
 }
@@ -46,7 +56,7 @@ def model_methods(results: Results) -> Iterator[str]:
     trait, scan = results.trait, results.summary("scan")
     null = scan["null_model"]
     yield f"The model was {_family(trait)}."
-    yield null["sentence"]
+    yield from _terms(null, trait)
     if null["adjustment"] == Adjustment.MIXED:
         variances = (
             "each SNP had its exact variance"
@@ -57,20 +67,47 @@ def model_methods(results: Results) -> Iterator[str]:
         yield f"The polygenic term was fitted by restricted maximum likelihood, and {variances}."
     if not trait.levels:
         yield (
-            "The trait was tested by its rank-based normal scores."
+            "The trait's residuals were not normal, so it was tested by its rank-based normal "
+            "scores; effects are given in its own units."
             if null["ranked"]
             else "The trait was not transformed."
+        )
+    if tests := [f"{name} ({count:,})" for name, count in scan["tests"].items() if name != "none"]:
+        yield (
+            f"By number of SNPs, the {scan['model']} p-values came from these tests: "
+            f"{listed(tests, 30)}."
         )
     used = " ".join(scan["tests_in_any_model"])
     yield from (text for word, text in BY_WORD.items() if word in used)
     yield from heritability_sentences(results)
 
 
+def _terms(null: dict[str, Any], trait: Trait) -> Iterator[str]:
+    mixed, components = null["adjustment"] == Adjustment.MIXED, null["components"]
+    source = "markers" if all(it["markers"] for it in null["heritabilities"]) else "pedigree"
+    terms = {
+        f"the groups of {quoted(trait.groups_name)}": null["groups_adjusted"],
+        counted(components, "principal component"): components,
+        "genome-wide heterozygosity": null["heterozygosity"],
+        f"a random polygenic term with the relationships of the {source}": mixed,
+        "a random environment for each family": null["family_environment"],
+    }
+    if held := [term for term, used in terms.items() if used]:
+        yield f"It also held {listed(held)}."
+    if not components and not mixed:
+        why = UNADJUSTED.get(null["reason"], "no such term was needed")
+        yield f"It was not adjusted for ancestry or kinship, since {why}."
+    elif null["left_out"]:
+        yield "The terms from the markers were computed without the chromosome being tested."
+    if null["unequal_variances"]:
+        yield "Samples were weighted for residual variances that differed by ancestry or group."
+
+
 def _family(trait: Trait) -> str:
     if trait.time:
         return (
             f"a proportional-hazards regression (Cox 1972) of the time in {quoted(trait.time.name)}"
-            ", with Efron's rule for ties"
+            ", with Efron's rule for ties (Efron 1977)"
         )
     if trait.ordered:
         order = " < ".join(trait.levels)

@@ -29,14 +29,20 @@ WARNING = (
 )
 
 
+def clearest_null_alleles(results: Results) -> pd.DataFrame:
+    tails = results.table("null_alleles", ["neg_log10_p"])["neg_log10_p"].to_numpy()
+    return results.rows("null_alleles", np.argsort(-tails, kind="stable")[:MOST_ROWS])
+
+
+def null_allele_anchor(row: int) -> str:
+    return f"null-allele-{row + 1}"
+
+
 def null_alleles_section(results: Results) -> Section:
     total, opening = results.count("null_alleles"), Paragraph(INTRODUCTION)
     if not total:
         return Section("Null alleles", [opening, Paragraph("No SNP was found to hide one.")])
-    order = np.argsort(
-        -results.table("null_alleles", ["neg_log10_p"])["neg_log10_p"], kind="stable"
-    )
-    found = results.rows("null_alleles", np.asarray(order)[:MOST_ROWS])
+    found = clearest_null_alleles(results)
     rows = list(found.itertuples())
     frame = pd.DataFrame(
         {
@@ -55,7 +61,8 @@ def null_alleles_section(results: Results) -> Section:
         }
     )
     caption = "Every SNP was searched, also those that quality control removed."
-    table = Table(frame, caption, "null_alleles.tsv", total=total, about=ABOUT)
+    anchors = list(map(null_allele_anchor, found.index))
+    table = Table(frame, caption, "null_alleles.tsv", total=total, about=ABOUT, anchors=anchors)
     return Section("Null alleles", [opening, table])
 
 
@@ -99,5 +106,5 @@ def null_allele_methods() -> str:
         f"Null alleles were sought with each of the {NEIGHBOURS} SNPs on either side as a tag, by "
         "an exact test for a lack of heterozygotes among the tag's heterozygotes against its "
         "non-carriers, confirmed given groups, ancestry and relatives, with a weighted Bonferroni "
-        "correction that allows 0.25 false names in a study."
+        "correction that allows 0.25 false positives in a study."
     )

@@ -16,8 +16,8 @@ from lmlpipe.snp_graphs.pairs.verdicts import FEWEST_SAMPLES, EdgeStatus, Verdic
 MOST_NAMED = 3
 MOST_PAIRS_FOR_AN_EXAMPLE = 10_000
 PHENOTYPE_GUARDS = (
-    "The departure had to hold without the adjustment for the phenotype too and, where the pair "
-    "differed between cases and controls, in the controls alone."
+    "The departure had to hold without the adjustment for the phenotype too",
+    " and, where the pair differed between cases and controls, in the controls alone",
 )
 VERSIONS = {"D": "dominant", "R": "recessive"}
 # Why a pooled partial model is no finding.
@@ -82,11 +82,11 @@ def pair_methods(results: Results) -> list[str]:
     has_flank = bool(union["flank"]) and not results.trait.absent
     near = f" and at most {union['max_distance']:,} bp apart" if union["max_distance"] else ""
     sentences = [
-        f"For each of the {summary['pairs']:,} pairs within a window of {union['window']} "
-        f"consecutive selected SNPs{flank * has_flank}{near}, the 16 "
-        "log-mean linear "
-        "expanded-graph models (Roverato 2013) were fitted by maximum likelihood, with nothing "
-        f"added to empty cells, and the one of lowest BIC among those with p ≥ {ALPHA} was chosen.",
+        f"For {counted(summary['pairs'], 'pair')} within a window of {union['window']} "
+        f"consecutive {'selected ' * (not results.trait.absent)}SNPs{flank * has_flank}{near}, the "
+        "16 log-mean linear expanded-graph models (Roverato 2013) were fitted by maximum "
+        "likelihood, with nothing added to empty cells, and the one of lowest BIC among those "
+        f"with p ≥ {ALPHA} was chosen.",
         f"The search was repeated given {given_text(results, summary['given'])}, by score tests on "
         "the residuals of a multinomial logit of each SNP, with a correction for sparse tables.",
     ]
@@ -104,9 +104,24 @@ def pair_methods(results: Results) -> list[str]:
         f"implies, was rejected at {ALPHA} after Bonferroni's correction, on genotypes of at "
         f"least {FEWEST_SAMPLES} samples. Pairs were set aside where a null allele or uneven call "
         "rates could explain the departure.",
-        *([] if results.trait.absent else [PHENOTYPE_GUARDS]),
-        *summary["notes"],
+        *(
+            []
+            if results.trait.absent
+            else ["".join(PHENOTYPE_GUARDS[: 1 + bool(results.trait.levels)]) + "."]
+        ),
+        *_bootstraps(summary),
     ]
+
+
+def _bootstraps(summary: dict[str, Any]) -> list[str]:
+    if not summary["resamples"] or not summary["resampled"]:
+        return []
+    text = (
+        f"The stability of the pooled edges of {counted(summary['resampled'], 'pair')} was judged "
+        f"by {summary['resamples']:,} bootstrap resamples each"
+    )
+    sparse = ", and the fit of sparse tables by a parametric bootstrap"
+    return [f"{text}{sparse * bool(summary['sparse_bootstrapped'])}."]
 
 
 def given_text(results: Results, given: list[str]) -> str:
@@ -134,6 +149,11 @@ def _labels(results: Results, row: int) -> dict[str, str]:
 
 
 def _edges(results: Results, pair: Any, prefix: str) -> str:
+    both = f"{pair['snp_a']} and {pair['snp_b']}{_apart(pair)}"
+    return f"{both} are {edges_text(results, pair, prefix)}"
+
+
+def edges_text(results: Results, pair: Any, prefix: str) -> str:
     first, second = _labels(results, pair["row_a"]), _labels(results, pair["row_b"])
     model = pair[f"{prefix}model"], pair[f"{prefix}not_estimable_bits"]
     named = [f"{first[a]} with {second[b]}" for a in "DR" for b in "DR"]
@@ -142,7 +162,7 @@ def _edges(results: Results, pair: Any, prefix: str) -> str:
         for status in (EdgeStatus.PRESENT, EdgeStatus.MISSING)
     )
     return (
-        f"{pair['snp_a']} and {pair['snp_b']}{_apart(pair)} are associated for {present}, and no "
+        f"associated for {present}, and no "
         f"association was detected for {missing} ({pair[f'{prefix}missing_edges']})"
     )
 

@@ -18,23 +18,21 @@ from lmlpipe.report.cells import (
     p_text,
 )
 from lmlpipe.report.page import (
-    MOST_ROWS,
     Block,
     Bullets,
     Heading,
+    Panels,
     Paragraph,
-    Picture,
     Section,
     Table,
 )
 from lmlpipe.report.study.differences import difference_blocks
+from lmlpipe.report.study.locus_graph import union_panels
 from lmlpipe.report.study.pair_findings import given_text
 from lmlpipe.report.study.results import Results
 from lmlpipe.snp_graphs.assays import SNP_COUNTS
-from lmlpipe.snp_graphs.pairs.highlights import RANKING_COLUMNS, best_first
 from lmlpipe.snp_graphs.pairs.verdicts import Verdict, edge_status
 
-NEAR_A_LEAD = 6
 MEANINGS = {
     Verdict.PARTIAL: "A finding: associated after adjustment, with an edge missing, beyond "
     "ordinary LD, and on more than a handful of samples.",
@@ -94,10 +92,12 @@ def union_section(results: Results) -> Section:
             "none. A pair that was not searched is unknown. As a file:",
             link="union.graphml",
         ),
-        Picture(
-            results.files["union"],
-            f"The union graph, adjusted for {given_text(results, summary['given'])}, and pooled. "
-            "Up to three groups get a row each.",
+        Panels("Stretch", "stretches", list(union_panels(results))),
+        Paragraph(
+            f"The adjusted rows allow for {given_text(results, summary['given'])}, and are the "
+            "ones to quote. The first stretches as one figure, with each pooled edge's stability:",
+            link="union.svg",
+            aside=True,
         ),
         Heading("Pairs"),
         _verdict_counts(summary["verdicts"]),
@@ -114,22 +114,13 @@ def _verdict_counts(counts: dict[str, int]) -> Table:
     return Table(frame, "What became of the pairs.", fixed=True)
 
 
-def shown_pairs(results: Results) -> pd.DataFrame:
-    """The pairs on the page, best first. Departures are kept first, then those near a lead."""
-    keys = results.table("pairs", [*RANKING_COLUMNS, "row_a", "row_b"])
-    order = best_first({name: keys[name].to_numpy() for name in RANKING_COLUMNS})
-    if len(order) > MOST_ROWS and not results.trait.absent:
-        leads = results.signals("signals")["snp"]
-        is_lead = results.table("graph_snps", ["snp"])["snp"].isin(leads)
-        near = is_lead.rolling(2 * NEAR_A_LEAD + 1, min_periods=1, center=True).max().to_numpy() > 0
-        by_lead = near[keys["row_a"]] & near[keys["row_b"]]
-        kept = np.lexsort((~by_lead[order], ~keys["departs"].to_numpy()[order]))
-        order = order[np.sort(kept[:MOST_ROWS])]
-    return results.rows("pairs", order[:MOST_ROWS])
+def pair_anchor(row: int) -> str:
+    """From a pair's row of the full table."""
+    return f"pair-{row + 1}"
 
 
 def _chooser(results: Results) -> PairChooser:
-    pairs, total = shown_pairs(results), results.count("pairs")
+    pairs, total = results.shown_pairs, results.count("pairs")
     frame = pd.DataFrame(
         {
             "first SNP": pairs["snp_a"],
@@ -149,7 +140,8 @@ def _chooser(results: Results) -> PairChooser:
     caption = "Choose a pair to see its counts and models below."
     if total > len(pairs):
         caption += " Findings were kept first, then the other departures from ordinary LD."
-    table = Table(frame, caption, "pairs.tsv", list(pairs["finding"]), total, about=ABOUT)
+    marked, anchors = list(pairs["finding"]), list(map(pair_anchor, pairs.index))
+    table = Table(frame, caption, "pairs.tsv", marked, total, about=ABOUT, anchors=anchors)
     return PairChooser(table, _details(results, pairs))
 
 

@@ -16,8 +16,12 @@ from lmlpipe.io.exports import read_json
 from lmlpipe.io.parquet_rows import read_rows
 from lmlpipe.model.description import Reason
 from lmlpipe.qc.analysis import Analysis
+from lmlpipe.report.page import MOST_ROWS
 from lmlpipe.samples.trait import Trait
+from lmlpipe.snp_graphs.pairs.highlights import RANKING_COLUMNS, best_first
 from lmlpipe.stats.arrays import Integers
+
+NEAR_A_LEAD = 6
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,32 @@ class Results:
         wanted = np.unique(numbers)
         return read_rows(self.files[name], wanted).to_pandas().set_axis(wanted).loc[numbers]
 
-    def signals(self, name: str) -> pd.DataFrame:
+    def signals(self, name: str, columns: list[str] | None = None) -> pd.DataFrame:
         """One of the tables on loci and signals."""
-        return pd.read_parquet(self.files["signals"] / f"{name}.parquet")
+        return pd.read_parquet(self.files["signals"] / f"{name}.parquet", columns=columns)
+
+    @cached_property
+    def shown_pairs(self) -> pd.DataFrame:
+        """The pairs on the page, best first. Departures are kept first, then those near a lead."""
+        keys = self.table("pairs", [*RANKING_COLUMNS, "row_a", "row_b"])
+        order = best_first({name: keys[name].to_numpy() for name in RANKING_COLUMNS})
+        if len(order) > MOST_ROWS and not self.trait.absent:
+            is_lead = self.table("graph_snps", ["snp"])["snp"].isin(self.signals("signals")["snp"])
+            around = is_lead.rolling(2 * NEAR_A_LEAD + 1, min_periods=1, center=True)
+            near = around.max().to_numpy() > 0
+            by_lead = near[keys["row_a"]] & near[keys["row_b"]]
+            kept = np.lexsort((~by_lead[order], ~keys["departs"].to_numpy()[order]))
+            order = order[np.sort(kept[:MOST_ROWS])]
+        return self.rows("pairs", order[:MOST_ROWS])
+
+    @cached_property
+    def chromosomes(self) -> dict[str, tuple[int, int]]:
+        """Each one's start and length, with all laid end to end."""
+        variants = self.study.genotypes.variants
+        ends = variants.group_by("chromosome", use_threads=False).aggregate([("position", "max")])
+        names, lengths = (ends[it].to_pylist() for it in ("chromosome", "position_max"))
+        starts = np.cumsum([0, *lengths[:-1]]).tolist()
+        return dict(zip(names, zip(starts, lengths, strict=True), strict=True))
 
     def link(self, name: str) -> str:
         """The way from the page to a file that all traits share."""

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lmlpipe.report.network_drawing import shortened
-from lmlpipe.report.spots import Spotted, visible
+from lmlpipe.report.spots import visible
 from lmlpipe.report.style import (
     BLUE,
     GREEN,
@@ -28,41 +28,49 @@ from lmlpipe.structure.relatives import FIRST_DEGREE, SECOND_DEGREE
 
 SIZE = (4.6, 4.2)
 COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, YELLOW, INK)
-DRAWING_GRID, POINTING_GRID = (500, 500), (60, 60)
-MOST_STOPS = 30
+DRAWING_GRID = (500, 500)
 INBREEDING = "Inbreeding coefficient F"
+
+
+def component_axes(samples: pd.DataFrame, shares: Sequence[float]) -> list[pd.Series]:
+    """The principal components of sample_qc.tsv, each named as its axis is."""
+    return [
+        samples[f"PC{at}"].rename(f"PC{at} ({share:.1%} of the variance)")
+        for at, share in enumerate(shares, 1)
+        if f"PC{at}" in samples
+    ]
+
+
+def quality_axes(samples: pd.DataFrame) -> list[pd.Series]:
+    inbreeding = samples["inbreeding_given_ancestry"].rename(f"{INBREEDING}, given ancestry")
+    if inbreeding.isna().all():
+        inbreeding = samples["inbreeding"].rename(INBREEDING)
+    return [samples["call_rate"].rename("Call rate"), inbreeding]
 
 
 @styled
 def components_figure(
     samples: pd.DataFrame, labels: pd.Series | None, shares: Sequence[float]
-) -> Spotted | None:
-    """The first two principal components of sample_qc.tsv, coloured by each sample's label."""
-    if "PC2" not in samples:
-        return None
-    across, up = (
-        samples[f"PC{at + 1}"].rename(f"PC{at + 1} ({shares[at]:.1%} of the variance)")
-        for at in (0, 1)
-    )
-    return _samples(samples, across, up, labels)
+) -> Figure | None:
+    """The first two principal components, coloured by each sample's label."""
+    components = component_axes(samples, shares)
+    return _samples(samples, components[0], components[1], labels) if len(components) > 1 else None
 
 
 @styled
-def quality_figure(samples: pd.DataFrame, limits: Mapping[str, float | None]) -> Spotted | None:
-    inbreeding = samples["inbreeding_given_ancestry"].rename(f"{INBREEDING}, given ancestry")
-    if inbreeding.isna().all():
-        inbreeding = samples["inbreeding"].rename(INBREEDING)
-    plot = _samples(samples, samples["call_rate"].rename("Call rate"), inbreeding, None)
-    if plot:
+def quality_figure(samples: pd.DataFrame, limits: Mapping[str, float | None]) -> Figure | None:
+    call_rate, inbreeding = quality_axes(samples)
+    if figure := _samples(samples, call_rate, inbreeding, None):
+        (axes,) = figure.axes
         for name in ("call_rate", "inbreeding_low", "inbreeding_high"):
-            line = plot.axes.axvline if name == "call_rate" else plot.axes.axhline
+            line = axes.axvline if name == "call_rate" else axes.axhline
             if (limit := limits[name]) is not None:
                 line(limit, color=GREY, ls="--", lw=0.8)
-        plot.axes.ticklabel_format(useOffset=False)
-        plot.axes.xaxis.set_major_locator(MaxNLocator(5))
-        left = min(samples["call_rate"].min(), limits["call_rate"] or 1, 0.99)
-        plot.axes.set_xlim(left - 0.05 * (1 - left), 1 + 0.05 * (1 - left))
-    return plot
+        axes.ticklabel_format(useOffset=False)
+        axes.xaxis.set_major_locator(MaxNLocator(5))
+        left = min(call_rate.min(), limits["call_rate"] or 1, 0.99)
+        axes.set_xlim(left - 0.05 * (1 - left), 1 + 0.05 * (1 - left))
+    return figure
 
 
 @styled
@@ -83,7 +91,7 @@ def kinship_figure(kinship: Floats) -> Figure:
 
 def _samples(
     samples: pd.DataFrame, across: pd.Series, up: pd.Series, labels: pd.Series | None
-) -> Spotted | None:
+) -> Figure | None:
     known = np.flatnonzero(across.notna() & up.notna())
     if not len(known):
         return None
@@ -101,10 +109,7 @@ def _samples(
     if axes.get_legend_handles_labels()[0]:
         title = None if labels is None else shortened(str(labels.name), 40)
         figure.legend(loc="outside upper center", ncols=3, fontsize=8, title=title)
-    # Outliers come first, as they are the samples that a reader wants named.
-    away = sum(np.abs(v - np.median(v)) / (np.ptp(v) or 1) for v in (x, y))
-    rows = visible(x, y, np.lexsort((-away, ~failed)), POINTING_GRID)
-    return Spotted(figure, axes, known[rows], x[rows], y[rows], MOST_STOPS)
+    return figure
 
 
 def _series(labels: pd.Series | None, kept: Flags) -> Sequence[tuple[str | None, str, Flags]]:

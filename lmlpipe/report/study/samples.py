@@ -4,8 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from lmlpipe.report.cells import display
-from lmlpipe.report.page import MOST_ROWS, Block, Heading, Paragraph, Picture, Row, Table
+from lmlpipe.report.page import MOST_ROWS, Block, Heading, Paragraph, Picture, Plot, Row, Table
 from lmlpipe.report.study.model_methods import heritability_sentences
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, sentence
@@ -17,23 +16,17 @@ RELATIVES_KEY = {
 
 
 def structure_blocks(results: Results) -> list[Block]:
-    structure, drawn = results.summary("structure"), results.summary("scan_figures")["samples"]
-    real = structure["ancestry_pcs"]
+    structure, samples = results.summary("structure"), results.summary("scan_figures")["samples"]
+    drawn = samples["drawn"]
     captions = {
-        "ancestry": "The two main directions in which the genotypes vary (principal components, "
-        f"PCs). Clusters are ancestries or families. {sentence(counted(real, 'PC'))[:-1]} "
-        f"show{'s' * (real < 2)} more than noise.",
         "qq": "QQ plot: the p-values against those that chance would give. With no bias, all but "
         "the true hits follow the line, and lambda (λ), their median inflation, is near 1.",
-        "sample_quality": "Call rate against heterozygosity. F is negative if a sample has more "
-        "heterozygotes than expected, as after contamination, and positive if it has fewer. "
-        "Dashed lines are the limits that were applied.",
         "kinship": "Kinship is 0.5 for duplicates, 0.25 for parent and child or full siblings, and "
         "halves with each further degree. Only close or recorded relatives are counted; "
         f"{structure['unrelated']:,} samples make up a set with none.",
     }
     pictures = [
-        Picture(results.folder / f"{name}.svg", caption, _spots(drawn.get(name, {})))
+        Picture(results.folder / f"{name}.svg", caption)
         for name, caption in captions.items()
         if (name == "qq" and name in results.files) or name in drawn
     ]
@@ -49,22 +42,31 @@ def structure_blocks(results: Results) -> list[Block]:
         Heading("Ancestry and relatives"),
         Paragraph(text),
         *(Paragraph(it, link="heritability.tsv") for it in heritability_sentences(results)),
+        *_explorer(samples["explorer"], drawn, structure["ancestry_pcs"]),
         Row(pictures),
         Paragraph("Every sample's values:", link=results.link("sample_qc_tsv")),
         *_pairs(relatives, results.link("relatives_tsv")),
     ]
 
 
-def _spots(spots: dict[str, list[Any]]) -> list[list[Any]]:
-    return [
-        [
-            it.x,
-            it.y,
-            f"{it.id}\ncall rate {display(it.call_rate)}\n{it.failed}".strip(),
-            int(it.stop),
-        ]
-        for it in pd.DataFrame(spots).itertuples()
-    ]
+def _explorer(data: dict[str, Any], drawn: list[str], real: int) -> list[Block]:
+    if "sample_quality" not in drawn:
+        return []
+    components = (
+        "The directions in which the genotypes vary most (principal components, PCs). Clusters are "
+        f"ancestries or families. {sentence(counted(real, 'PC'))[:-1]} show{'s' * (real < 2)} more "
+        "than noise. Beside them: "
+    )
+    caption = components * (len(data["components"]) > 1) + (
+        "Call rate against heterozygosity. F is negative if a sample has more heterozygotes than "
+        "expected, as after contamination, and positive if it has fewer. Dashed lines are the "
+        "limits that were applied. Point at a sample for its ID."
+    )
+    if (held := len(data["ids"])) < data["total"]:
+        caption += (
+            f" The page holds {held:,} of {data['total']:,} samples, the outliers among them."
+        )
+    return [Plot("samples", "samples", data, caption)]
 
 
 def _pairs(relatives: pd.DataFrame, link: str) -> list[Block]:

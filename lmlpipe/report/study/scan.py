@@ -31,6 +31,7 @@ from lmlpipe.report.study.wording import counted, listed, quoted, sentence
 from lmlpipe.stats.arrays import Integers
 
 MOST_LEVELS_SHOWN = 3
+EACH_ALONE = "The strongest first, each tested alone. For a signal, quote the table at the top."
 MODEL_KEY = {
     "codominant": "each genotype has its own effect",
     "dominant": "one copy of the minor allele acts as two do",
@@ -42,8 +43,9 @@ MODEL_KEY = {
 SNP_KEY = {
     "genotypes": "the samples with each, from the major homozygote to the minor",
     "p": "the p-value that selects, before any correction for the number of SNPs",
-    "effect of": "the genetic model that selects, and what it compares. For a codominant test, the "
-    "simpler model with the smallest p, whose effect that choice tends to overstate",
+    "effect of": "the genetic model that selects, and what it compares. For a codominant test, a "
+    "signal's mode, or else the simpler model with the smallest p, whose effect that choice tends "
+    "to overstate",
 }
 
 
@@ -73,7 +75,7 @@ def scan_section(results: Results) -> Section:
     if len(shown):
         snps, total = results.rows("selected", shown), len(tails)
         blocks += [
-            _snp_table(results, snps, loci, "The strongest first.", "selected.tsv", total),
+            _snp_table(results, snps, loci, EACH_ALONE, "selected.tsv", total),
             _model_table(snps, total),
         ]
     if figures["passed_over"]:
@@ -111,7 +113,8 @@ def _snp_table(
         columns["position"] = place_cells(snps["chromosome"], snps["position"])
     trait = results.trait
     levels = trait.levels[1:] if trait.effect == "odds_ratio" and not trait.ordered else []
-    models = [_model_to_show(row, levels) for row in rows]
+    modes = dict(zip(loci.signals["snp"], loci.signals["mode"], strict=True))
+    models = [_model_to_show(row, levels, modes.get(row["snp"], "")) for row in rows]
     columns |= {
         "genotypes": [_genotype_counts(row) for row in rows],
         "p": p_cells(snps["neg_log10_p"]),
@@ -149,11 +152,13 @@ def _genotype_counts(row: Mapping[Any, Any]) -> Cell:
     return Cell(", ".join(pairs), row["n_mm"])
 
 
-def _model_to_show(row: Mapping[Any, Any], levels: list[str]) -> str:
+def _model_to_show(row: Mapping[Any, Any], levels: list[str], mode: str) -> str:
     if len(levels) > 1 and f"odds_ratio_dominant_{levels[0]}" not in row:
         return "additive"
     if row["model"] in SCORES:
         return str(row["model"])
+    if mode:
+        return mode
     # Where two genotypes make the models one test, the first of these names it.
     order = ("dominant", "recessive", "additive", "overdominant")
     return max(order, key=lambda model: np.nan_to_num(row[f"neg_log10_p_{model}"], nan=-1).round(6))

@@ -1,4 +1,4 @@
-"""The summary's sentences on loci, signals and interactions."""
+"""The terminal's sentences on loci, signals and interactions."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,8 +8,10 @@ import pandas as pd
 from lmlpipe.io.exports import read_json
 from lmlpipe.report.cells import display, distance_text, p_text, place_text
 from lmlpipe.report.study.haplotypes import haplotype_findings
+from lmlpipe.report.study.interactions import interaction_effect, interaction_verdicts
 from lmlpipe.report.study.results import Results
-from lmlpipe.report.study.wording import counted, listed, number, quoted, sentence
+from lmlpipe.report.study.signal_table import is_conditional
+from lmlpipe.report.study.wording import counted, listed, sentence
 
 MOST_LOCI_NAMED = 4
 MOST_INTERACTIONS_NAMED = 3
@@ -17,11 +19,15 @@ CLEAR_MODE = 0.9
 
 
 def signal_findings(results: Results) -> list[str]:
-    loci, signals, interactions = map(results.signals, ("loci", "signals", "interactions"))
+    loci, signals = map(results.signals, ("loci", "signals"))
     is_ancestry = read_json(results.files["signals"] / "summary.json")["ancestry"]
     said = [*_loci(results, loci, signals, is_ancestry), *haplotype_findings(results)]
-    for kind, tests in interactions.dropna(subset="corrected_p").groupby("kind"):
-        said.append(_interactions(tests, of_snps=kind == "snp"))
+    for text, found in interaction_verdicts(results):
+        named = [
+            _interaction(results, it)
+            for it in found.head(MOST_INTERACTIONS_NAMED).to_dict("records")
+        ]
+        said.append(sentence(f"{text}: {listed(named)}" if named else text))
     return said
 
 
@@ -53,7 +59,7 @@ def _loci(
 def _lead(signal: dict[Any, Any], results: Results) -> str:
     mapped, mode = results.mapped, signal["mode"]
     facts = [f"p = {p_text(signal['marginal_neg_log10_p'])}"]
-    if signal["neg_log10_p"] != signal["marginal_neg_log10_p"]:
+    if is_conditional(signal):
         facts[0] += f", and {p_text(signal['neg_log10_p'])} given the signals near it"
     if mapped:
         facts.insert(0, f"at {place_text(signal['chromosome'], signal['position'])}")
@@ -62,29 +68,16 @@ def _lead(signal: dict[Any, Any], results: Results) -> str:
         facts.append(f"{distance_text(distance)} from {gene}" if distance else f"in {gene}")
     facts.append(f"a 95% credible set of {counted(signal['credible_set_size'], 'SNP')}")
     if mode and results.trait.outcomes == 1 and signal[f"probability_{mode}"] >= CLEAR_MODE:
-        facts.append(f"best fitted as {mode}")
+        facts.append(f"best fitted as {mode}{' given those signals' * is_conditional(signal)}")
     where = f"On chromosome {signal['chromosome']} the" if mapped else "The"
     return f"{where} lead is {signal['snp']} ({'; '.join(facts)})."
 
 
-def _interactions(tests: pd.DataFrame, of_snps: bool) -> str:
-    found = tests[tests["finding"]].sort_values("corrected_p", kind="stable")
-    others = listed([quoted(name) for name in tests["b"].unique()])
-    what = f"of interaction {'between two SNPs' if of_snps else f'with {others}'}"
-    text = (
-        f"of {counted(len(tests), 'test')} {what}, {number(len(found), 'none')} "
-        f"{'are' if len(found) > 1 else 'is'} significant, allowing for their number"
-        if len(tests) > 1
-        else f"the one test {what} is {'not ' * found.empty}significant"
-    )
-    named = []
-    for row in found.head(MOST_INTERACTIONS_NAMED).to_dict("records"):
-        facts = [f"corrected p = {display(row['corrected_p'])}"]
-        if not pd.isna(row["effect"]):
-            facts.append(f"an effect of {display(row['effect'])}: {row['contrast']}")
-        if row["edges"]:
-            facts.append(f"carried by {row['edges']}")
-        if row["same_locus"]:
-            facts.append("within one locus, so an untyped SNP could give the same")
-        named.append(f"{row['a']} with {row['b']} ({'; '.join(facts)})")
-    return sentence(f"{text}: {listed(named)}" if named else text)
+def _interaction(results: Results, test: dict[Any, Any]) -> str:
+    facts = [
+        f"corrected p = {display(test['corrected_p'])}",
+        interaction_effect(results, test).text,
+    ]
+    if test["same_locus"]:
+        facts.append("within one locus, so an untyped SNP could give the same")
+    return f"{test['a']} with {test['b']} ({'; '.join(filter(None, facts))})"

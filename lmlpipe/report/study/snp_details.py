@@ -5,23 +5,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.report.cells import Cell, display, effect_cells, effect_text, p_cells, p_text
-from lmlpipe.report.page import MOST_ROWS, Block, Heading, Paragraph, Plot, Row, Table
+from lmlpipe.report.page import Block, Plot, Row, Table
 from lmlpipe.report.study.effects import footnote, odds_ratio_cell
+from lmlpipe.report.study.interactions import interaction_table, strongest_first
 from lmlpipe.report.study.model_methods import effect_words
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import quoted
 
 MOST_LEVELS, MOST_GROUPS, MOST_VARIABLES, MOST_PARTNERS = 7, 30, 4, 8
-INTERACTION_KEY = {
-    "df, p": "the test of whether the effect of one depends on the other",
-    "corrected p": "that p, allowing for the number of such tests (Holm)",
-    "effect (se)": "by how much it does, in log odds or the trait's units: for an exposure in the "
-    "contrast named, and for two SNPs on their strongest edge",
-    "carried by": "the genotypes that interact, the first SNP's and then the second's: D is the "
-    "major homozygote and R the minor",
-}
+BESIDE_OTHERS = (
+    " The SNP stands alone here, so the other signals can make another model look best. Quote the "
+    "mode and the effect given them, from the table at the top of the page."
+)
 
 
 class SnpDetails:
@@ -30,15 +26,15 @@ class SnpDetails:
         self.models = results.signals("genetic_models")
         self.groups = results.signals("group_effects")
         self.cells = results.signals("joint_effects").query("model != 'codominant'")
-        interactions = results.signals("interactions")
-        order = np.lexsort((-interactions["neg_log10_p"], ~interactions["finding"]))
-        self.interactions = interactions.iloc[order]
+        self.interactions = strongest_first(results)
 
-    def blocks(self, snp: str) -> list[Block]:
+    def blocks(self, snp: str, conditional: bool = False) -> list[Block]:
+        """`conditional` says that the SNP is a signal only given others."""
         models = self.models[self.models["snp"] == snp]
         blocks: list[Block] = []
         if len(models):
-            blocks.append(Row([self._by_genotype(snp, models), self._model_table(models)]))
+            table = self._model_table(models, BESIDE_OTHERS * conditional)
+            blocks.append(Row([self._by_genotype(snp, models), table]))
         by_variable = self.groups[self.groups["snp"] == snp].groupby("variable", sort=False)
         for _, groups in list(by_variable)[:MOST_VARIABLES]:
             blocks.append(self._by_group(snp, groups))
@@ -48,19 +44,21 @@ class SnpDetails:
         own = tests[(tests["a"] == snp) | ((tests["b"] == snp) & (tests["kind"] == "snp"))]
         if len(own):
             caption = f"Interactions of {snp}, strongest first."
-            blocks.append(_interaction_table(own.head(MOST_PARTNERS), caption, len(own)))
+            some = own.head(MOST_PARTNERS)
+            blocks.append(interaction_table(self.results, some, caption, len(own)))
         return blocks
 
-    def all_interactions(self) -> list[Block]:
-        if self.interactions.empty:
-            return []
-        text = (
-            "Two variables interact if the effect of one depends on the other, on the scale of the "
-            "test: log odds for a phenotype with levels. Two SNPs of one locus can seem to "
-            "interact when they merely tag a third. Marked rows hold after correction."
-        )
-        table = _interaction_table(self.interactions, "", len(self.interactions))
-        return [Heading("Interactions"), Paragraph(text), table]
+    def effects(self, snp: str, model: str) -> dict[str, Cell]:
+        """The scan's effect under a model of one degree of freedom, by level."""
+        models, several = self.models[self.models["snp"] == snp], self.results.trait.outcomes > 1
+        own = models[models["model"] == model]
+        parts = own.groupby("level", sort=False) if "level" in own else [("", own)]
+        found = {}
+        for level, part in list(parts)[: MOST_LEVELS if several else 1]:
+            records = part.to_dict("records")
+            cell, estimate = self._effect(records[-1], records, models), records[-1]
+            found[str(level)] = Cell(cell.text, _json(estimate[self.results.trait.effect])[0])
+        return found
 
     def _by_genotype(self, snp: str, models: pd.DataFrame) -> Plot:
         rows, name = models[models["model"] == "codominant"], f"{snp}_by_genotype"
@@ -90,7 +88,7 @@ class SnpDetails:
         }
         return Plot("bars", name, bars, f"The genotypes in each level of {quoted(trait)}.")
 
-    def _model_table(self, models: pd.DataFrame) -> Table:
+    def _model_table(self, models: pd.DataFrame, remark: str) -> Table:
         levels, rows = self.results.trait.levels, []
         several, every = self.results.trait.outcomes > 1, models
         if levels:
@@ -113,12 +111,16 @@ class SnpDetails:
                 row["AIC"] = Cell(f"{record['aic']:.1f}", 0) if has_aic else None
                 rows.append(row)
         frame = pd.DataFrame(rows)
-        about = {"AIC": "the model with the lowest predicts best"}
+        about = {
+            "AIC": "lowest for the model that predicts best from this SNP alone; a "
+            "signal's mode rests on its probabilities"
+        }
         if several:
             about["p"] = "of all the levels together"
         return Table(
             frame.dropna(axis=1, how="all"),
             "Under each genetic model, adjusted as the scan is."
+            + remark
             + footnote(frame[self._effect_title]),
             "genetic_models.tsv",
             about=about,
@@ -182,7 +184,7 @@ class SnpDetails:
         test = "Whether the effects differ could not be tested."
         if not np.isnan(tail):
             df = display(first["heterogeneity_df"])
-            test = f"That the effects are equal has p = {p_text(tail)} on {df} df."
+            test = f"That the effects are equal has p = {p_text(tail)} on {df} df, uncorrected."
         frame = pd.DataFrame(
             {"group": shown["group"], "n": shown["n"], self._effect_title: effect_cells(*estimates)}
         )
@@ -201,34 +203,3 @@ def _means(record: dict[Any, Any]) -> dict[str, Any]:
 
 def _json(*values: float) -> list[float | None]:
     return [float(f"{value:.6g}") if np.isfinite(value) else None for value in values]
-
-
-def _interaction_effect(test: dict[Any, Any]) -> Cell:
-    ending, what = "", test["contrast"]
-    if test["kind"] == "snp":
-        what = max(EDGES, key=lambda edge: np.nan_to_num(test[f"neg_log10_p_{edge}"]))
-        ending = f"_{what}"
-    effect, error = test[f"effect{ending}"], test[f"se{ending}"]
-    return (
-        Cell("")
-        if np.isnan(effect)
-        else Cell(f"{display(effect)} ({display(error)}): {what}", effect)
-    )
-
-
-def _interaction_table(tests: pd.DataFrame, caption: str, total: int) -> Table:
-    tests = tests.head(MOST_ROWS)
-    columns = {
-        "SNP": tests["a"],
-        "with": tests["b"] + np.where(tests["same_locus"], " (same locus)", ""),
-        "n": tests["n"],
-        "df": tests["df"],
-        "p": p_cells(tests["neg_log10_p"]),
-        "corrected p": tests["corrected_p"],
-        "effect (se)": [_interaction_effect(it) for it in tests.to_dict("records")],
-    }
-    if tests["edges"].any():
-        columns["carried by"] = tests["edges"]
-    marked = tests["finding"].tolist()
-    frame = pd.DataFrame(columns)
-    return Table(frame, caption, "interactions.tsv", marked, total, about=INTERACTION_KEY)

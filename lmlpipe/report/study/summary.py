@@ -18,6 +18,7 @@ from lmlpipe.report.study.inputs import samples_left_out
 from lmlpipe.report.study.loci import Loci
 from lmlpipe.report.study.pair_findings import pair_findings
 from lmlpipe.report.study.results import Results
+from lmlpipe.report.study.shared_loci import locus_records
 from lmlpipe.report.study.signal_findings import signal_findings
 from lmlpipe.report.study.wording import counted, listed, quoted
 
@@ -26,12 +27,10 @@ INFLATED = 1.1
 # With fewer tests lambda is noise, and candidate genes are not expected to be null.
 FEWEST_TESTS_FOR_LAMBDA = 1000
 TRUST = "How far to trust it"
+# The page has tables in place of the terminal's sentences on these.
+IN_TABLES = ("Loci", "Interacting pairs")
 # What a reader needs to know before each group of findings. The terminal leaves these out.
 INTRODUCTIONS = {
-    "Loci": "SNPs that lie close together share one association; such a stretch is a locus. Each "
-    "association in it that the others do not explain is a signal, and the few SNPs that could "
-    "cause it are its credible set.",
-    "Interacting pairs": epistasis.INTRODUCTION,
     "Pairs of selected SNPs": "Nearby SNPs are usually associated with each other, which is called "
     "linkage disequilibrium (LD). A SNP has a dominant version (the major homozygote against the "
     "rest) and a recessive one (the minor homozygote). If only some versions of two SNPs go "
@@ -50,8 +49,12 @@ ALL_INTRODUCTIONS = INTRODUCTIONS | {
 
 @dataclass(frozen=True)
 class Summary:
-    """What opens the page and ends a run. `figures` are for the page of several traits."""
+    """What opens the page and ends a run. `figures` are for the page of several traits.
 
+    The terminal has the `headline`, and the page its `opening` words, after which tables follow.
+    """
+
+    opening: str
     headline: str
     points: dict[str, list[str]]
     notes: list[str]
@@ -67,7 +70,9 @@ def summarise(results: Results) -> Summary:
         null_alleles.null_allele_findings(results),
         direct_findings(results),
     )
-    points = {TRUST: list(_trust(results))} | dict(zip(INTRODUCTIONS, groups, strict=True))
+    points = {TRUST: list(_trust(results))} | dict(
+        zip([*IN_TABLES, *INTRODUCTIONS], groups, strict=True)
+    )
     figures = {
         "samples": scan["null_model"]["samples"],
         "adjustment": scan["null_model"]["adjustment"],
@@ -75,26 +80,35 @@ def summarise(results: Results) -> Summary:
         "lambda": scan["lambda"] if scan["tested"] >= FEWEST_TESTS_FOR_LAMBDA else None,
         "selected": selection["selected"],
         "loci": len(loci.all),
+        "places": locus_records(results, loci),
+        "chromosomes": results.chromosomes,
+        "mapped": results.mapped,
         "best": results.summary("scan_figures")["best"],
         "findings": results.summary("pair_summary")["findings"],
     }
+    counts, strongest = [*_counts(results, loci)], [*_strongest(results, loci)]
+    rest = [*_beside_loci(results, loci)]
     return Summary(
-        " ".join([*_headline(results, loci), *epistasis.epistasis_headline(results)]),
+        " ".join(counts + rest),
+        " ".join([*counts, *strongest, *rest, *epistasis.epistasis_headline(results)]),
         {title: texts for title, texts in points.items() if texts},
         [*results.data_notes, *selection["notes"], *results.signal_notes],
         figures,
     )
 
 
-def summary_section(summary: Summary) -> Section:
-    blocks: list[Block] = [Paragraph(summary.headline)]
+def summary_section(summary: Summary, tables: list[Block]) -> Section:
+    blocks: list[Block] = [Paragraph(summary.opening), *tables]
     for title, points in summary.points.items():
-        introduction = [Paragraph(ALL_INTRODUCTIONS[title], aside=True)] if title != TRUST else []
-        blocks += [Heading(title), *introduction, Bullets(points)]
+        if title not in IN_TABLES:
+            introduction = (
+                [] if title == TRUST else [Paragraph(ALL_INTRODUCTIONS[title], aside=True)]
+            )
+            blocks += [Heading(title), *introduction, Bullets(points)]
     return Section("What was found", blocks)
 
 
-def _headline(results: Results, loci: Loci) -> Iterator[str]:
+def _counts(results: Results, loci: Loci) -> Iterator[str]:
     null, selection = results.summary("scan")["null_model"], results.summary("selection")
     trait, chosen = quoted(results.phenotype), selection["selected"]
     if results.trait_is_ancestry:
@@ -111,13 +125,19 @@ def _headline(results: Results, loci: Loci) -> Iterator[str]:
         f"{text[0].upper()}{text[1:]}{where} {'were' if chosen > 1 else 'was'} selected, of "
         f"{selection['tested']:,} tested against {trait} in {null['samples']:,} samples."
     )
-    best = results.summary("scan_figures")["best"]
-    if count:
+
+
+def _strongest(results: Results, loci: Loci) -> Iterator[str]:
+    if count := len(loci.all):
         leads = loci.all.head(MOST_NAMED).to_dict("records")
         genes = results.signals("signals").query("signal == 1").set_index("locus")["gene"]
         names = [_named(results, it, genes.get(it["locus"], "")) for it in leads]
         yield f"The strongest {'are' if count > 1 else 'is'} {listed(names)}."
-    elif chosen:
+
+
+def _beside_loci(results: Results, loci: Loci) -> Iterator[str]:
+    chosen, best = results.summary("selection")["selected"], results.summary("scan_figures")["best"]
+    if chosen and loci.all.empty:
         tails = results.table("selected", ["neg_log10_p"])["neg_log10_p"].fillna(-1)
         (first,) = results.rows("selected", np.array([tails.argmax()])).to_dict("records")
         if not np.isnan(first["neg_log10_p"]):

@@ -9,6 +9,7 @@ import pandas as pd
 
 from lmlpipe.report.cells import Cell, p_cells
 from lmlpipe.report.page import Bullets, Paragraph, Picture, Section, Table, write_page
+from lmlpipe.report.study.shared_loci import TraitLoci
 from lmlpipe.report.study.summary import TRUST
 from lmlpipe.report.study.wording import counted, number, quoted
 
@@ -18,6 +19,7 @@ ABOUT = {
     "adjustment": "how the tests allow for ancestry and relatives",
     "lambda": "the test statistics over their chance level; near 1 with no general inflation",
     "loci": "stretches of the genome that hold selected SNPs",
+    "shared loci": "those that overlap a locus of another trait",
     "partial associations": "pairs of selected SNPs that ordinary LD cannot explain",
 }
 
@@ -38,7 +40,12 @@ def write_traits_page(traits: list[TraitSummary], path: Path, home: Path) -> dic
         f"Of {counted(len(traits), 'trait')}, SNPs were selected for {number(with_hits, 'none')}. "
         "Each was analysed alone, with no correction for the number of traits."
     )
-    sections = [Section("What was found", [Paragraph(headline), _comparison(traits)])]
+    loci = TraitLoci(
+        {(it.name, f"{it.folder}/report.html"): it.summary["figures"] for it in traits}
+    )
+    headline = " ".join([headline, *loci.sentences()])
+    opening = [Paragraph(headline), _comparison(traits, loci), *loci.blocks()]
+    sections = [Section("What was found", opening)]
     for at, trait in enumerate(traits):
         line = Paragraph(trait.summary["headline"], link=f"{trait.folder}/report.html")
         picture = Picture(trait.manhattan, f"Each SNP's p-value against {quoted(trait.name)}.")
@@ -49,18 +56,19 @@ def write_traits_page(traits: list[TraitSummary], path: Path, home: Path) -> dic
     return {"headline": headline, "points": points, "notes": _notes(traits)}
 
 
-def _comparison(traits: list[TraitSummary]) -> Table:
+def _comparison(traits: list[TraitSummary], loci: TraitLoci) -> Table:
     figures = pd.DataFrame([trait.summary["figures"] for trait in traits])
     best = [trait.summary["figures"]["best"] or {} for trait in traits]
     tails = pd.Series([snp.get("neg_log10_p", math.nan) for snp in best])
     frame = pd.DataFrame(
         {
-            "trait": [Cell(it.name, target=f"{it.folder}/report.html") for it in traits],
+            "trait": [Cell(it.name, page=f"{it.folder}/report.html") for it in traits],
             "samples": figures["samples"],
             "adjustment": figures["adjustment"].map(ADJUSTMENTS),
             "lambda": figures["lambda"].astype(float),
             "SNPs selected": figures["selected"],
             "loci": figures["loci"],
+            "shared loci": [loci.shared_count(it.name) for it in traits],
             "strongest SNP": [snp.get("snp", "") for snp in best],
             "p": p_cells(tails),
             "partial associations": figures["findings"],

@@ -43,18 +43,22 @@ STABILITY = ((0.9, 2.4), (0.6, 1.4), (0.0, 0.6))
 PLAIN_WIDTH = {PRESENT: 1.8, UNCONFIRMED: 1.0, MISSING: 0.45, NOT_ESTIMABLE: 0.7}
 
 
-def shown_rows(snps: int, first: Integers, second: Integers) -> list[range]:
-    """The SNPs of each row, given the pairs with the most relevant first.
+def ranked_rows(snps: int, first: Integers, second: Integers, size: int) -> list[range]:
+    """Rows of `size` SNPs, in the order of the most relevant pair of each; those come first.
 
-    Rows overlap, so each pair within reach is whole in one. Where there are too many rows, those of
-    the most relevant pairs are kept.
+    Rows overlap, so each pair within reach is whole in one.
     """
     reach = min(int((second - first).max(initial=0)), MAX_REACH)
-    stride = SNPS_A_ROW - reach
+    stride = size - reach
     count = math.ceil(max(snps - reach, min(snps, 1)) / stride)
     wanted = np.r_[np.minimum(first // stride, count - 1), np.arange(min(count, MAX_ROWS))]
-    rows = sorted(pd.unique(wanted)[:MAX_ROWS])
-    return [range(row * stride, min(row * stride + SNPS_A_ROW, snps)) for row in rows]
+    return [range(row * stride, min(row * stride + size, snps)) for row in pd.unique(wanted)]
+
+
+def shown_rows(snps: int, first: Integers, second: Integers) -> list[range]:
+    """The most relevant rows, in map order."""
+    rows = ranked_rows(snps, first, second, SNPS_A_ROW)[:MAX_ROWS]
+    return sorted(rows, key=lambda row: row.start)
 
 
 @styled

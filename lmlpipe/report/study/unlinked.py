@@ -1,5 +1,7 @@
 """With no trait: the associations between chromosomes."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from lmlpipe.epistasis.unlinked import Cause
@@ -30,6 +32,15 @@ def unlinked_findings(results: Results) -> list[str]:
     return [text, *map(_in_words, found[: epistasis.MOST_NAMED])]
 
 
+def unlinked_methods(results: Results) -> Iterator[str]:
+    if pairs := Searched(results).summary["pairs"]:
+        yield (
+            f"The {pairs:,} pairs of SNPs on different chromosomes were tested for association "
+            "with the same adjustment as the graphs, and with Bonferroni's correction for the "
+            "four-df test and the four single edges of every pair."
+        )
+
+
 def unlinked_section(results: Results) -> Section:
     searched = Searched(results)
     opening = unlinked_findings(results)[:1] or [searched.summary["why_not"]]
@@ -44,7 +55,7 @@ def unlinked_section(results: Results) -> Section:
         Panel(f"unlinked-{at}", f"{it['snp_a']} with {it['snp_b']}", _panel(searched, it))
         for at, it in enumerate(searched.findings[: epistasis.MOST_PANELS], 1)
     ]
-    return Section(TITLE, blocks + [Panels("Pair", panels)] * bool(panels))
+    return Section(TITLE, blocks + [Panels("Pair", "pairs", panels)] * bool(panels))
 
 
 def _in_words(pair: Pair) -> str:

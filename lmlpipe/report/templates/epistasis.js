@@ -1,16 +1,9 @@
 // data: {chromosomes: [[name, start, length]], arcs: [[from, to, -log10 p, finding, text]]}
 PLOTS.pairMap = ({ chromosomes, arcs }) => {
   const [width, left, top, bottom] = [820, 56, 30, 220];
-  const [, lastStart, lastLength] = chromosomes.at(-1);
-  const x = scale(0, lastStart + lastLength, left + 6, width - 12);
+  const { x, parts } = genomeAxis(chromosomes, left + 6, width - 12, bottom);
   const most = Math.max(...arcs.map((arc) => arc[2]));
   const y = scale(0, most, bottom, top);
-  const strips = chromosomes.flatMap(([name, start, length], at) => {
-    const [from, to] = [x(start), x(start + length)];
-    const fill = at % 2 ? COLOURS.grey : COLOURS.ink;
-    const fits = to - from > LETTER_WIDTH * name.length;
-    return [shape("rect", { x: from, y: bottom, width: to - from, height: 6, fill }), fits ? label((from + to) / 2, bottom + 21, name) : ""];
-  });
   const colour = (finding) => (finding ? COLOURS.vermilion : COLOURS.grey);
   const curves = arcs.toReversed().map(([a, b, tail, finding, text]) => {
     // A cubic curve reaches three quarters of the way to its handles.
@@ -22,8 +15,7 @@ PLOTS.pairMap = ({ chromosomes, arcs }) => {
   });
   const key = legend(left + 10, width, 14, [["finding", swatch(colour(true))], ["no finding", swatch(colour(false))]]);
   const axis = leftAxis(left, top, bottom, ticks(0, most, 4).map((tail) => [y(tail), tail]), "−log10 p");
-  const title = label((left + width) / 2, bottom + 39, chromosomes[0][0] ? "Chromosome" : "Order in the file");
-  return { svg: drawing(width, bottom + 48, ...key.parts, ...axis, ...strips, ...curves, title) };
+  return { svg: drawing(width, bottom + 48, ...key.parts, ...axis, ...parts, ...curves) };
 };
 
 // data: {snps: [name, name], sides: [[title, the missing edges]]}

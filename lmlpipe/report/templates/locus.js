@@ -1,5 +1,6 @@
 // The locus view: a regional plot, the genes, and the expanded graph, on one axis.
-const LOCUS = { width: 1100, left: 78, right: 1085, plotHeight: 230, geneRows: 6 };
+const LOCUS = { width: 980, left: 78, right: 965, plotHeight: 230, geneRows: 10 };
+const PEAK_COLOUR = "#e3eef6";
 const LD_COLOURS = [
   [0.8, COLOURS.vermilion, "0.8 to 1"],
   [0.6, COLOURS.orange, "0.6 to 0.8"],
@@ -10,10 +11,6 @@ const LD_COLOURS = [
 
 function ldColour(r2) {
   return r2 === null ? COLOURS.pale : LD_COLOURS.find(([least]) => r2 >= least)[1];
-}
-
-function dot(fill, look = {}) {
-  return (cx, cy) => shape("circle", { cx, cy, r: 4, fill, ...look });
 }
 
 function diamond(fill, size = 8, look = {}) {
@@ -28,11 +25,17 @@ function regionalPlot(locus, x) {
     ...LD_COLOURS.map(([, colour, text]) => [text, dot(colour)]),
     ["lead of a signal", diamond("#fff", 6)],
     ["in a 95% credible set", dot("#fff", inSet)],
+    ...(locus.snps.some((snp) => snp.withheld) ? [["removed by a filter", cross]] : []),
+    ...(locus.peaks.length > 1 ? [["a peak of hits", swatch(PEAK_COLOUR)]] : []),
   ]);
   const [top, bottom] = [key.bottom + 16, key.bottom + 16 + LOCUS.plotHeight];
   const most = 1.1 * Math.max(locus.threshold ?? 0, 1, ...locus.snps.map((snp) => snp.tail));
   const y = scale(0, most, bottom, top);
   const parts = [...key.parts];
+  for (const [start, end] of locus.peaks.length > 1 ? locus.peaks : []) {
+    const band = { x: x(start) - 5, y: top, width: x(end) - x(start) + 10, height: bottom - top };
+    parts.push(shape("rect", { ...band, fill: PEAK_COLOUR, opacity: 0.7 }));
+  }
   if (locus.threshold !== null) {
     const line = `M${LOCUS.left} ${y(locus.threshold)}H${LOCUS.right}`;
     parts.push(stroke(line, COLOURS.grey, { "stroke-dasharray": "5 4" }));
@@ -43,6 +46,7 @@ function regionalPlot(locus, x) {
     const [across, up] = [x(snp.position), y(snp.tail)].map((value) => +value.toFixed(1));
     const colour = ldColour(snp.r2);
     parts.push((snp.isLead ? diamond(colour) : dot(colour, snp.signal ? inSet : {}))(across, up));
+    if (snp.withheld) parts.push(cross(across, up));
     if (snp.isLead) named.push([across, up - 12, shortened(snp.name, 24)]);
   }
   named.sort((a, b) => a[1] - b[1]).forEach(([across, up, name], at) => {
@@ -53,42 +57,42 @@ function regionalPlot(locus, x) {
     // Just under another lead, the name would cover that one's mark, so it goes beside its own.
     const side = gap < 32 ? (across < (LOCUS.left + LOCUS.right) / 2 ? 1 : -1) : 0;
     const centre = Math.min(Math.max(across + side * (half + 16), LOCUS.left + half + 4), LOCUS.right - half);
-    const halo = { stroke: "#fff", "stroke-width": 3, "paint-order": "stroke" };
-    parts.push(label(centre, up + (side ? 16 : 0), name, "middle", { "font-weight": "bold", ...halo }));
+    parts.push(label(centre, up + (side ? 16 : 0), name, "middle", { "font-weight": "bold", ...HALO }));
   });
   const heights = ticks(0, most, 5).map((tail) => [y(tail), tail]);
   parts.push(...leftAxis(LOCUS.left, top, bottom, heights, "−log₁₀ p"));
   return { parts, y, bottom };
 }
 
-function geneTrack(genes, x, top) {
-  const freeFrom = [];
+// The genes come nearest the lead first. Each takes the first row with room, on either side.
+function geneTrack({ genes, moreGenes }, x, top) {
+  const rows = [];
   const [parts, spots] = [[], []];
-  let hidden = 0;
+  let unnamed = 0;
   for (const [name, start, end, strand] of genes) {
     const [from, to] = [Math.max(x(start), LOCUS.left), Math.min(x(end), LOCUS.right)];
     const text = `${strand === "-" ? "← " : ""}${shortened(name, 18)}${strand === "+" ? " →" : ""}`;
     const half = (text.length * LETTER_WIDTH) / 2;
     const centre = Math.min(Math.max((from + to) / 2, LOCUS.left + half), LOCUS.right - half);
-    let row = freeFrom.findIndex((free) => free < Math.min(from, centre - half));
-    if (row < 0) row = freeFrom.length;
+    const [low, high] = [Math.min(from, centre - half) - 3, Math.max(to, centre + half) + 3];
+    let row = rows.findIndex((taken) => taken.every(([a, b]) => b < low || a > high));
+    if (row < 0) row = rows.length;
+    const y = top + 24 * row + 18;
+    parts.push(shape("rect", { class: "gene", x: from, y, width: Math.max(to - from, 1.5), height: 5, fill: COLOURS.blue }));
+    spots.push([(from + to) / 2, y, `${name}\n${start.toLocaleString("en")} to ${end.toLocaleString("en")}`]);
     if (row === LOCUS.geneRows) {
-      hidden++;
+      unnamed++;
       continue;
     }
-    freeFrom[row] = Math.max(to, centre + half) + 6;
-    const y = top + 26 * row + 18;
-    parts.push(
-      shape("rect", { x: from, y, width: Math.max(to - from, 1.5), height: 5, fill: COLOURS.blue }),
-      label(centre, y - 4, text, "middle", { "font-size": 11, "font-style": "italic" }),
-    );
-    spots.push([centre, y, `${name}\n${start.toLocaleString("en")} to ${end.toLocaleString("en")}`]);
+    (rows[row] ??= []).push([low, high]);
+    parts.push(label(centre, y - 4, text, "middle", { "font-style": "italic" }));
   }
-  let bottom = top + 26 * freeFrom.length + (genes.length ? 8 : 0);
+  let bottom = top + 24 * (rows.length + (unnamed > 0)) + (genes.length ? 8 : 0);
   if (genes.length) parts.push(label(4, top + 22, "Genes", "start", { "font-weight": "bold" }));
-  if (hidden) {
-    bottom += 10;
-    parts.push(label(LOCUS.right, bottom - 4, `No room for ${hidden} more`, "end", { "font-size": 11 }));
+  const remarks = [unnamed && `The last row holds ${unnamed} with no room for a name.`, moreGenes && `${moreGenes} further from the lead are not drawn.`];
+  if (unnamed || moreGenes) {
+    bottom += 12;
+    parts.push(label(LOCUS.right, bottom - 4, remarks.filter(Boolean).join(" "), "end"));
   }
   return { parts, spots, bottom };
 }
@@ -96,25 +100,26 @@ function geneTrack(genes, x, top) {
 function snpText(snp, locus) {
   const place = locus.mapped ? ` at ${locus.chromosome}:${snp.position.toLocaleString("en")}` : "";
   const set = `\nin the credible set of signal ${snp.signal}, with probability ${snp.probability}`;
-  return `${snp.name}${place}\np = ${snp.p}, r² = ${snp.r2 ?? "unknown"}${snp.signal ? set : ""}`;
+  const removed = snp.withheld && `\nremoved by a filter: ${snp.withheld}`;
+  return `${snp.name}${place}\np = ${snp.p}, r² = ${snp.r2 ?? "unknown"}${snp.signal ? set : ""}${removed}`;
 }
 
 PLOTS.locus = (data, view, figure) => {
-  const snps = data.snps.map(([name, position, tail, p, r2, signal, probability, isLead]) => ({
-    name, position, tail, p, r2, signal, probability, isLead,
+  const snps = data.snps.map(([name, position, tail, p, r2, signal, probability, isLead, withheld]) => ({
+    name, position, tail, p, r2, signal, probability, isLead, withheld,
   }));
   const locus = { ...data, snps };
   const margin = 0.015 * (data.end - data.start) || 1;
   const x = scale(data.start - margin, data.end + margin, LOCUS.left, LOCUS.right);
   const region = regionalPlot(locus, x);
-  const genes = geneTrack(data.genes, x, region.bottom + 44);
+  const genes = geneTrack(data, x, region.bottom + 44);
   const marks = ticks(data.start, data.end, 8)
     .filter(Number.isInteger)
     .map((position) => [x(position), data.mapped ? position / 1e6 : position]);
   const title = data.mapped ? `Chromosome ${data.chromosome} (Mb)` : "SNPs in column order";
   const axis = bottomAxis(LOCUS.left, LOCUS.right, region.bottom, marks, "");
   axis.push(label(LOCUS.right, region.bottom + 35, title, "end"));
-  const graph = locusGraph(locus, x, region.bottom, genes.bottom, view, figure);
+  const graph = expandedGraph(data.graph, genes.bottom, view, figure, (snp) => `M${x(snp.position)} ${region.bottom}`);
   const height = graph.bottom + 10;
   const spot = (across, up, text, stop) => ({ x: across / LOCUS.width, y: up / height, text, stop });
   return {

@@ -1,5 +1,5 @@
-// The expanded graph under a regional plot. Its SNPs are spread evenly, each on a line to its place.
-const GRAPH = { snps: 12, reach: 3, vertexGap: 52, strip: 128 };
+// The expanded graph, alone or under a regional plot. Its SNPs are spread evenly.
+const GRAPH = { snps: 10, reach: 3, vertexGap: 52, strip: 128, boldReach: 4 };
 const EDGE_NAMES = ["DD", "DR", "RD", "RR"];
 // By the letters of `locus_graph.py`.
 const EDGE_LOOKS = {
@@ -41,8 +41,25 @@ function actAsButton(part, name, act) {
   return part;
 }
 
-function locusGraph(locus, x, axis, top, view, figure) {
-  const { graph } = locus;
+// Where edges cross or run close, a click is for the nearest; but on a bold one it is for that.
+function nearestPair(event, drawn) {
+  const svg = event.target.ownerSVGElement;
+  const click = new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
+  const scored = drawn.map(({ pair, path }) => {
+    let away = Infinity;
+    const box = path.getBBox();
+    const near = Math.abs(click.x - box.x - box.width / 2) < box.width / 2 + 8 && Math.abs(click.y - box.y - box.height / 2) < box.height / 2 + 8;
+    for (let along = near ? path.getTotalLength() : -1; along >= 0; along -= 1.5) {
+      const { x, y } = path.getPointAtLength(along);
+      away = Math.min(away, Math.hypot(x - click.x, y - click.y));
+    }
+    return { pair, away: pair.finding && away < GRAPH.boldReach ? away - GRAPH.boldReach : away };
+  });
+  return scored.reduce((best, other) => (other.away < best.away ? other : best)).pair;
+}
+
+// `fromPlace` starts the line that leads from a SNP's place on the axis above.
+function expandedGraph(graph, top, view, figure, fromPlace) {
   if (!graph.pairs.length) {
     const parts = [label(LOCUS.left, top + 14, graph.instead, "start", { fill: COLOURS.grey })];
     return { behind: [], parts, bottom: top + 18 };
@@ -51,7 +68,7 @@ function locusGraph(locus, x, axis, top, view, figure) {
   const slot = (LOCUS.right - LOCUS.left) / (stop - first);
   const column = (snp) => LOCUS.left + (snp - first + 0.5) * slot;
   const pairs = graph.pairs.filter((pair) => pair.a >= first && pair.b < stop);
-  const names = top + 48;
+  const names = top + (fromPlace ? 48 : 18);
   const middles = graph.strips.map((_, at) => names + 22 + GRAPH.strip * (at + 0.5));
   const diamonds = middles.at(-1) + GRAPH.strip / 2 + 14;
   const deepest = Math.max(1, ...pairs.map((pair) => pair.b - pair.a));
@@ -64,11 +81,19 @@ function locusGraph(locus, x, axis, top, view, figure) {
     (controls.find((it) => it.ariaLabel === name) ?? controls[0]).focus({ preventScroll: true });
   }
 
-  for (const pair of pairs.toSorted((a, b) => (a === view.chosen) - (b === view.chosen))) {
+  const endsOf = (pair) => [graph.snps[pair.a].name, graph.snps[pair.b].name];
+  const nameOf = (pair) => `${endsOf(pair).join(" and ")}: ${pair.verdict}`;
+  function choose(pair) {
+    redraw({ chosen: pair }, nameOf(pair));
+    showLocusCard(figure, endsOf(pair)).scrollIntoView({ block: "nearest" });
+  }
+
+  const drawn = [];
+  const weight = (pair) => 2 * (pair === view.chosen) + pair.finding;
+  for (const pair of pairs.toSorted((a, b) => weight(a) - weight(b))) {
     const [from, to, reach] = [column(pair.a), column(pair.b), pair.b - pair.a];
     const chosen = pair === view.chosen;
-    const ends = [graph.snps[pair.a].name, graph.snps[pair.b].name];
-    const name = `${ends.join(" and ")}: ${pair.verdict}`;
+    const name = nameOf(pair);
     const edges = shape("g", { opacity: view.chosen && !chosen ? 0.35 : 1 });
     if (reach <= GRAPH.reach || chosen || pair.finding) {
       pair.edges.forEach((letters, strip) => {
@@ -76,33 +101,31 @@ function locusGraph(locus, x, axis, top, view, figure) {
           const d = edgePath(EDGE_NAMES[at], from, to, middles[strip], reach);
           const width = chosen || pair.finding ? 2.8 : letter === "p" ? 1.5 : 1;
           const target = { class: "edge", "stroke-width": 8, "pointer-events": "stroke" };
-          edges.append(edgeLine(d, letter, width), stroke(d, "none", target));
+          const path = stroke(d, "none", target);
+          drawn.push({ pair, path });
+          edges.append(edgeLine(d, letter, width), path);
         });
       });
     }
     const [across, down] = [(from + to) / 2, diamonds + 20 * (reach - 1)];
     const mark = diamond(ldColour(pair.r2), chosen ? 12 : 9, { "stroke-width": chosen ? 3 : 0.6 })(across, down);
     const star = pair.finding ? label(across + 20, down + 5, "★", "middle", { "font-size": 16 }) : "";
-    function choose() {
-      redraw({ chosen: pair }, name);
-      showLocusCard(figure, ends).scrollIntoView({ block: "nearest" });
-    }
-    edges.onclick = choose;
+    edges.onclick = (event) => choose(nearestPair(event, drawn));
     edges.style.cursor = "pointer";
     edges.append(shape("title", {}, name));
     const control = shape("g", { class: "pair", "aria-pressed": chosen }, shape("title", {}, name), mark, star);
-    parts.push(edges, actAsButton(control, name, choose));
+    parts.push(edges, actAsButton(control, name, () => choose(pair)));
   }
 
-  const letters = Math.floor(slot / LETTER_WIDTH);
+  const letters = Math.floor(slot / (1.1 * LETTER_WIDTH));
   graph.snps.slice(first, stop).forEach((snp, at) => {
     const across = column(first + at);
-    if (!snp.beyond) {
-      behind.push(stroke(`M${x(snp.position)} ${axis}V${top + 4}L${across} ${names - 14}`, "#c3cad2"));
+    if (fromPlace && !snp.under) {
+      behind.push(stroke(`${fromPlace(snp)}V${top + 4}L${across} ${names - 14}`, "#c3cad2"));
     }
     parts.push(
-      label(across, names, shortened(snp.name, letters), "middle", { "font-size": 11, "font-weight": "bold" }),
-      label(across, names + 13, snp.beyond, "middle", { "font-size": 10, fill: COLOURS.grey }),
+      label(across, names, shortened(snp.name, letters)),
+      label(across, names + 13, snp.under, "middle", { "font-size": 11, fill: COLOURS.grey }),
     );
     for (const middle of middles) {
       snp.genotypes.forEach((genotype, row) => {
@@ -113,7 +136,7 @@ function locusGraph(locus, x, axis, top, view, figure) {
     }
   });
   [...graph.strips.map((name, at) => [name, middles[at]]), ["Pairs", diamonds]].forEach(([name, y]) =>
-    parts.push(label(4, y + 4, name, "start", { "font-weight": "bold" })),
+    parts.push(label(4, y + 4, shortened(name, 12), "start", { "font-weight": "bold" })),
   );
 
   const step = GRAPH.snps - GRAPH.reach;
@@ -123,7 +146,7 @@ function locusGraph(locus, x, axis, top, view, figure) {
   ];
   for (const [more, name, text, across, anchor, by] of moves) {
     const move = () => redraw({ centre: (first + stop) / 2 + by }, name);
-    if (more) parts.push(actAsButton(label(across, diamonds + 24, text, anchor, { fill: COLOURS.blue }), name, move));
+    if (more) parts.push(actAsButton(label(across, diamonds + 24, text, anchor, { class: "control", fill: COLOURS.blue }), name, move));
   }
   const key = legend(LOCUS.left, LOCUS.right, diamonds + 20 * Math.max(deepest, 2) + 12, [
     ...Object.keys(EDGE_LOOKS).map((letter) => [
@@ -132,9 +155,16 @@ function locusGraph(locus, x, axis, top, view, figure) {
     ]),
     ["a pair, by its r²", diamond("#fff", 6)],
     ["★ partial association"],
+    ...(stop - first < graph.snps.length ? [[`SNPs ${first + 1} to ${stop} of the ${graph.snps.length} in pairs`]] : []),
   ]);
   return { behind, parts: [...parts, ...key.parts], bottom: key.bottom };
 }
+
+// data: {graph}
+PLOTS.union = ({ graph }, view, figure) => {
+  const { parts, bottom } = expandedGraph(graph, 0, view, figure);
+  return { svg: drawing(LOCUS.width, bottom + 10, ...parts) };
+};
 
 function showLocusCard(figure, ends) {
   if (!figure.card) figure.after((figure.card = element("div", { className: "card" })));

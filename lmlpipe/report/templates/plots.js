@@ -14,6 +14,7 @@ const COLOURS = {
 const SERIES = ["blue", "orange", "green", "vermilion", "sky", "purple", "yellow", "ink"];
 const LETTER_WIDTH = 6.6;
 const DOTS_PER_INCH = 300;
+const HALO = { stroke: "#fff", "stroke-width": 3, "paint-order": "stroke" };
 
 // Looks are set by attributes, not by the page's styles, so that a saved figure keeps them.
 function shape(tag, attributes = {}, ...children) {
@@ -46,11 +47,14 @@ function scale(low, high, from, to) {
   return (value) => from + ((value - low) / (high - low || 1)) * (to - from);
 }
 
+// Round numbers: about so many, and at least three.
 function ticks(low, high, about) {
-  const rough = (high - low || 1) / about;
+  if (!(high > low)) return [low];
+  const rough = (high - low) / about;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
-  const [first, last] = [Math.ceil(low / step), Math.floor(high / step)];
+  const [first, last] = [Math.ceil(low / step - 1e-9), Math.floor(high / step + 1e-9)];
+  if (last - first < 2) return ticks(low, high, about + 1);
   return Array.from({ length: last - first + 1 }, (_, at) => +((first + at) * step).toPrecision(12));
 }
 
@@ -62,25 +66,43 @@ function bottomAxis(from, to, y, marks, title) {
   ];
 }
 
-function leftAxis(x, from, to, marks, title) {
+function leftAxis(x, from, to, marks, title, titleAt = 14) {
   return [
     stroke(`M${x} ${from}V${to}${marks.map(([y]) => `M${x} ${y}h-4`).join("")}`),
     ...marks.map(([y, text]) => label(x - 7, y + 4, text, "end")),
-    label(0, 0, title, "middle", { transform: `translate(14 ${(from + to) / 2}) rotate(-90)` }),
+    label(0, 0, title, "middle", { transform: `translate(${titleAt} ${(from + to) / 2}) rotate(-90)` }),
   ];
+}
+
+// The chromosomes, each as [name, start, length], laid end to end.
+function genomeAxis(chromosomes, left, right, y) {
+  const [, lastStart, lastLength] = chromosomes.at(-1);
+  const x = scale(0, lastStart + lastLength, left, right);
+  const strips = chromosomes.flatMap(([name, start, length], at) => {
+    const [from, to] = [x(start), x(start + length)];
+    const fill = at % 2 ? COLOURS.grey : COLOURS.ink;
+    const fits = to - from > LETTER_WIDTH * name.length;
+    return [shape("rect", { x: from, y, width: to - from, height: 6, fill }), fits ? label((from + to) / 2, y + 21, name) : ""];
+  });
+  const title = label((left + right) / 2, y + 39, chromosomes[0][0] ? "Chromosome" : "Order in the file");
+  return { x, parts: [...strips, title] };
 }
 
 // Items are [text, draw], where draw(x, y) gives the sample. They wrap at `right`.
 function legend(left, right, top, items) {
   let [x, y] = [left, top];
   const parts = items.flatMap(([text, draw]) => {
-    const width = (draw ? 26 : 0) + text.length * 5.8 + 14;
+    const width = (draw ? 26 : 0) + text.length * 6.2 + 14;
     if (x + width > right && x > left) [x, y] = [left, y + 17];
     x += width;
     const start = x - width;
     return draw ? [draw(start + 10, y - 4), label(start + 26, y, text, "start")] : label(start, y, text, "start");
   });
   return { parts, bottom: y };
+}
+
+function dot(fill, look = {}) {
+  return (cx, cy) => shape("circle", { cx, cy, r: 4, fill, ...look });
 }
 
 function swatch(fill) {
@@ -180,7 +202,9 @@ const FILE_MAKERS = {
 function fileLink(figure, suffix) {
   async function onclick(event) {
     event.preventDefault();
-    const file = await FILE_MAKERS[suffix](figure.querySelector("svg"));
+    const svg = figure.querySelector("svg").cloneNode(true);
+    for (const part of svg.querySelectorAll(".control, .edge")) part.remove();
+    const file = await FILE_MAKERS[suffix](svg);
     const download = `${figure.dataset.name}.${suffix}`;
     element("a", { href: URL.createObjectURL(file), download }).click();
   }
@@ -196,10 +220,11 @@ function drawPlot(figure, view = {}) {
   const canvas = figure.querySelector(".canvas");
   const before = canvas.querySelector("svg");
   figure.view = { ...figure.view, ...view };
-  const { svg, spots } = PLOTS[figure.dataset.kind](plotData(figure), figure.view, figure);
+  const { svg, spots, tools } = PLOTS[figure.dataset.kind](plotData(figure), figure.view, figure);
   figure.spots = spots;
   if (before) return before.replaceWith(svg);
   canvas.append(svg);
+  if (tools) canvas.before(tools());
   if (spots) makeExplorable(canvas, () => figure.spots);
   const links = Object.keys(FILE_MAKERS).flatMap((suffix) => [" ", fileLink(figure, suffix)]);
   figure.querySelector("figcaption").append(" ", element("span", { className: "files" }, ...links));

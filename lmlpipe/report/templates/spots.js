@@ -43,7 +43,7 @@ function makeExplorable(canvas, spots) {
     onpointerleave: (event) => event.pointerType === "mouse" && point(null),
     onblur: () => point(null),
     onclick(event) {
-      if (event.target.closest("[role=button]")) return;
+      if (!event.target.isConnected || event.target.closest("[role=button], .edge")) return;
       point(nearest(event));
       current?.follow?.();
     },
@@ -69,7 +69,7 @@ for (const data of document.querySelectorAll("script.spots")) {
     y,
     text,
     stop,
-    follow: target && (() => goTo(target)),
+    follow: target ? () => goTo(target) : null,
   }));
   makeExplorable(data.parentNode, () => spots);
 }

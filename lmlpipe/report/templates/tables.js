@@ -15,13 +15,20 @@ function byNumber(a, b) {
   return signA - signB || sizeA - sizeB || 0;
 }
 
+// A position is found with or without its commas, and with or without "chr".
+function searchable(text) {
+  return text.toLowerCase().replace(/(?<=\d),(?=\d)/g, "").replace(/\bchr(?=\w+:)/g, "");
+}
+
+const rowFinders = new Map();
+
 function makeInteractive(box, number) {
   const table = box.querySelector("table");
   if (!table) return;
   const body = table.tBodies[0];
   const rows = [...body.rows];
   const texts = new Map(
-    rows.map((row) => [row, [...row.cells].map((cell) => cell.textContent.toLowerCase()).join(" ")]),
+    rows.map((row) => [row, searchable([...row.cells].map((cell) => cell.textContent).join(" "))]),
   );
   const filter = element("input", {
     type: "search",
@@ -37,7 +44,7 @@ function makeInteractive(box, number) {
 
   function show(from) {
     first = from;
-    const words = filter.value.toLowerCase().split(/\s+/);
+    const words = searchable(filter.value).split(/\s+/);
     const matching = rows.filter((row) => words.every((word) => texts.get(row).includes(word)));
     const visible = new Set(matching.slice(first, first + ROWS_A_PAGE));
     const onPaper = new Set(matching.slice(0, ROWS_PRINTED));
@@ -79,7 +86,19 @@ function makeInteractive(box, number) {
     table.parentNode.before(element("div", { className: "tools" }, filter, back, forward, place));
   }
   table.parentNode.after(printed);
+  rowFinders.set(body, (row) => {
+    filter.value = "";
+    show(ROWS_A_PAGE * Math.floor(rows.indexOf(row) / ROWS_A_PAGE));
+  });
   show(0);
 }
 
 document.querySelectorAll(".table:not(.fixed)").forEach(makeInteractive);
+
+onArrival((row) => {
+  if (!rowFinders.has(row.parentNode)) return;
+  rowFinders.get(row.parentNode)(row);
+  row.scrollIntoView({ block: "center" });
+  // A row that can be chosen, as a pair can, is.
+  row.onclick?.();
+});
