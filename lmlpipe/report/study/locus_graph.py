@@ -70,8 +70,8 @@ def union_panels(results: Results) -> Iterator[Panel]:
     """Those with findings first, and then those with the strongest associations."""
     graphs, groups = LocusGraphs(results), results.trait.group_names
     groups = groups if len(groups) <= MAX_GROUPS else []
-    ends = (graphs.snps.index.searchsorted(graphs.pairs[it]) for it in ("row_a", "row_b"))
-    rows = ranked_rows(len(graphs.snps), *map(np.asarray, ends), size=SNPS_A_STRETCH)
+    first, second = (np.searchsorted(graphs.snps.index, graphs.pairs[f"row_{it}"]) for it in "ab")
+    rows = ranked_rows(len(graphs.snps), first, second, SNPS_A_STRETCH)
     numbers = graphs.pairs.index.to_numpy()[:, None] * len(groups) + np.arange(len(groups))
     within = results.rows("by_group", numbers.ravel()).to_dict("index")
     for at, row in enumerate(rows[:MOST_STRETCHES], 1):
@@ -82,7 +82,7 @@ def union_panels(results: Results) -> Iterator[Panel]:
             f"{it.chromosome}:{it.position / 1e6:,.3f} Mb" * bool(results.mapped and it.position)
             for it in snps.itertuples()
         ]
-        graph = _graph(snps, places, pairs) | {"lead": 0}
+        graph = _graph(snps, places, pairs)
         graph["strips"] += groups
         for number, pair in zip(pairs.index, graph["pairs"], strict=True):
             own = (within[number * len(groups) + group] for group in range(len(groups)))
@@ -105,6 +105,7 @@ def _graph(snps: pd.DataFrame, under: list[str], pairs: pd.DataFrame) -> dict[st
     column = {row: at for at, row in enumerate(snps.index)}
     return {
         "strips": list(STRIPS),
+        "lead": 0,
         "snps": [
             {
                 "name": snp.snp,
