@@ -7,7 +7,6 @@ import pandas as pd
 
 from lmlpipe.io.exports import read_json
 from lmlpipe.report.cells import display, distance_text, p_text, place_text
-from lmlpipe.report.study.haplotypes import haplotype_findings
 from lmlpipe.report.study.interactions import interaction_effect, interaction_verdicts
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.signal_table import is_conditional
@@ -21,7 +20,7 @@ CLEAR_MODE = 0.9
 def signal_findings(results: Results) -> list[str]:
     loci, signals = map(results.signals, ("loci", "signals"))
     is_ancestry = read_json(results.files["signals"] / "summary.json")["ancestry"]
-    said = [*_loci(results, loci, signals, is_ancestry), *haplotype_findings(results)]
+    said = list(_loci(results, loci, signals, is_ancestry))
     for text, found in interaction_verdicts(results):
         named = [
             _interaction(results, it)

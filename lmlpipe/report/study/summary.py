@@ -14,6 +14,7 @@ from lmlpipe.report.study import epistasis, null_alleles, unlinked
 from lmlpipe.report.study.differences import difference_findings
 from lmlpipe.report.study.direct import direct_findings
 from lmlpipe.report.study.fits import fit_findings
+from lmlpipe.report.study.haplotypes import haplotype_findings
 from lmlpipe.report.study.inputs import samples_left_out
 from lmlpipe.report.study.loci import Loci
 from lmlpipe.report.study.pair_findings import pair_findings
@@ -64,7 +65,7 @@ class Summary:
 def summarise(results: Results) -> Summary:
     scan, selection, loci = results.summary("scan"), results.summary("selection"), Loci(results)
     groups = (
-        signal_findings(results),
+        [*signal_findings(results), *haplotype_findings(results)],
         epistasis.epistasis_findings(results),
         pair_findings(results) + difference_findings(results) + fit_findings(results),
         null_alleles.null_allele_findings(results),
