@@ -122,19 +122,6 @@ def _add(masks: Words, first_word: int, values: Integers, sums: Integers) -> Non
 
 
 @kernel
-def add_by_stratum(masks: Words, codes: Integers, values: Integers, sums: Integers) -> None:
-    """Add to `sums` (k, strata, f) the rows of `values` that each of k masks holds."""
-    for snp in range(len(masks)):
-        for word in range(masks.shape[1]):
-            bits = masks[snp, word]
-            while bits:
-                sample = U(word * SAMPLES_A_WORD) + (popcount(~bits & (bits - ONE)) >> ONE)
-                bits &= bits - ONE
-                for column in range(values.shape[1]):
-                    sums[snp, U(codes[sample]), column] += values[sample, column]
-
-
-@kernel
 def _split(
     packed: Words,
     flips: Words,
