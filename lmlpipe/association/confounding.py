@@ -10,7 +10,7 @@ from lmlpipe.io.arrow import to_arrow
 from lmlpipe.model.covariates import covariate_basis
 from lmlpipe.model.description import Adjustment
 from lmlpipe.model.fit import Fit
-from lmlpipe.model.null import NullModel, family_of
+from lmlpipe.model.null import NullModel
 from lmlpipe.qc.analysis import Analysis
 from lmlpipe.stats.arrays import Floats
 from lmlpipe.structure.survey import evenly
@@ -23,8 +23,7 @@ def unadjusted_tails(analysis: Analysis, null: NullModel) -> Floats:
     genotypes, trait, markers = analysis.genotypes, analysis.trait, analysis.structure.markers.rows
     if null.description.adjustment is Adjustment.NONE or not len(markers):
         return np.zeros(0)
-    family = family_of(trait, null.description.ranked)
-    products = SnpProducts(Fit.of(family, covariate_basis(trait)[0]))
+    products = SnpProducts(Fit.of(null.family, covariate_basis(trait)[0]))
     snps = locations_of(genotypes.variants.take(to_arrow(evenly(markers, MOST_SNPS))))
     calls, additive = Calls(genotypes, snps), HYPOTHESES[models.ADDITIVE]
     parts = (products(calls.take(rows)).test(additive) for rows in products.parts(calls))

@@ -65,6 +65,7 @@ class Description:
     unequal_variances: bool = False
     family_environment: bool = False
     ranked: bool = False
+    ranked_residuals: bool = False
     left_out: bool = False
     exact_variances: bool = False
     heritabilities: list[Heritability] = field(default_factory=list)
@@ -95,6 +96,7 @@ class Description:
             "that.": self.unequal_variances,
             "P-values are those of the trait's normal scores; effects are in its own "
             "units.": self.ranked,
+            "The covariates were taken out before ranking, and again after.": self.ranked_residuals,
         }
         said = [remark for remark, holds in remarks.items() if holds]
         return " ".join([f"The tests {what}, because {REASONS[self.reason]}.", *said])

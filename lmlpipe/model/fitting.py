@@ -17,6 +17,7 @@ from lmlpipe.model.description import Adjustment, Description, Heritability, Rea
 from lmlpipe.model.families.gaussian import Gaussian, looks_normal
 from lmlpipe.model.null import ON_X, NullModel, Plan, family_of
 from lmlpipe.model.polygenic import Estimator, Reduced
+from lmlpipe.model.ranks import ranked
 from lmlpipe.model.variances import fitted_variances, squared_residuals, variances_differ
 from lmlpipe.qc.analysis import Analysis
 from lmlpipe.stats.arrays import Floats, Integers
@@ -173,17 +174,19 @@ class _Fitter:
         """Ranks, unless the residuals are normal once any unequal variances are allowed for."""
         if not isinstance(self.family, Gaussian):
             return
-        self.said.ranked = False
         if self.transform != "rank":
             self._weigh(may_differ)
         if self.transform != "none" and not (
             self.transform == "auto" and looks_normal(self.null.unrelated(WHOLE).studentised)
         ):
-            self.said.ranked = not determined(family_of(self.trait, True), self.null.basis)
+            scores, of_residuals = ranked(self.family.values, self.null.basis)
+            if not determined(Gaussian(scores), self.null.basis):
+                self.arrays["scores"] = scores
+                self.said.ranked, self.said.ranked_residuals = True, of_residuals
             self._weigh(may_differ)
 
     def _weigh(self, may_differ: bool) -> None:
-        values = family_of(self.trait, self.said.ranked).values
+        values = self.null.family.values
         most = max(FEWEST_VARIANCE_TERMS, len(values) // SAMPLES_A_VARIANCE_TERM)
         differ = self.said.unequal_variances = False
         for key in self.keys if may_differ else ():

@@ -17,7 +17,7 @@ from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import one_array, to_numpy
 from lmlpipe.model.description import Description
 from lmlpipe.model.families.family import Family
-from lmlpipe.model.families.gaussian import Gaussian, normal_scores
+from lmlpipe.model.families.gaussian import Gaussian
 from lmlpipe.model.families.multinomial import Multinomial
 from lmlpipe.model.fit import Fit
 from lmlpipe.model.outcome import Polygenic
@@ -33,7 +33,7 @@ from lmlpipe.structure.marker_matrix import MarkerMatrix
 ON_X = -3
 
 
-def family_of(trait: Trait, ranked: bool = False) -> Family:
+def family_of(trait: Trait) -> Family:
     values = trait.phenotype.values
     if trait.time is not None:
         from lmlpipe.model.families.cox import Cox
@@ -45,7 +45,7 @@ def family_of(trait: Trait, ranked: bool = False) -> Family:
         return Ordinal(values)
     if trait.levels:
         return Multinomial(values, len(trait.levels))
-    return Gaussian(normal_scores(values), values) if ranked else Gaussian(values)
+    return Gaussian(values)
 
 
 @dataclass
@@ -61,9 +61,10 @@ class Plan:
 class NullModel:
     """Ask `without` for the fit against which a chromosome's SNPs are tested.
 
-    `arrays`, or the file that holds them, has the `basis` of the covariates and groups, and for
-    each key any `covariates` from the markers, residual `variances` and `predicted` responses.
-    With exact variances it has the `relationships` instead, with their `markers` and `parts`.
+    `arrays`, or the file that holds them, has the `basis` of the covariates and groups, and any
+    normal `scores`. For each key it has any `covariates` from the markers, residual `variances` and
+    `predicted` responses. With exact variances it has the `relationships` instead of the last, with
+    their `markers` and `parts`.
     """
 
     genotypes: Genotypes
@@ -105,11 +106,20 @@ class NullModel:
 
     def unrelated(self, key: int) -> Fit:
         """With no polygenic term."""
-        family = family_of(self.trait, self.description.ranked)
+        family = self.family
         if isinstance(family, Gaussian):
             family = replace(family, variances=self._array(f"variances{key}"))
         design = extend_basis(self.basis, self.covariates(key))
         return Fit.of(family, design, self.description.calibrated)
+
+    @property
+    def family(self) -> Family:
+        scores = self._array("scores")
+        return (
+            family_of(self.trait)
+            if scores is None
+            else Gaussian(scores, self.trait.phenotype.values)
+        )
 
     @property
     def basis(self) -> Floats:

@@ -115,7 +115,7 @@ class Estimator:
         self.evidence = float(deviances[0] - deviances.min())
         slopes = self.nodes / (1 + self.heritability * self.nodes)
         information = weights @ slopes**2 - (weights @ slopes) ** 2 / self.df
-        self.error = math.sqrt(2 / max(information, 1e-12))
+        self.error = math.sqrt(2 / max(float(information), 1e-12))
         return self._largest
 
     def _spectrum(self, run: Lanczos, probes: slice) -> tuple[Floats, Floats]:
@@ -124,7 +124,7 @@ class Estimator:
         weights = weights / max(weights.sum(), 1e-300)
         # The trace is known, and making the probes agree with it takes out most of their noise.
         centred = nodes - (mean := weights @ nodes)
-        weights *= self.df * (1 - centred * mean / max(weights @ centred**2, 1e-12))
+        weights *= self.df * (1 - centred * mean / max(float(weights @ centred**2), 1e-12))
         return np.maximum(nodes, -1), weights
 
     def _changes(self, fits: list[Reduced]) -> Floats:

@@ -56,6 +56,8 @@ def direct_ties(
             others = [it for other, it in predictors.items() if other in for_snps - {name}]
         else:
             fit, level = scanned.null.without(), in_panel
+            # Scores of the residuals no longer hold what the covariates did.
+            fit = fit.in_own_units() if scanned.null.description.ranked_residuals else fit
             fit = replace(fit, design=fit.design[:1], start=None)
             others = [it for other, it in predictors.items() if other != name]
         test, least = _test(fit, predictors[name], others), -math.log10(min(level, in_panel))

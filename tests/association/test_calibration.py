@@ -33,6 +33,17 @@ def test_a_skewed_trait_is_tested_by_rank_with_effects_in_its_own_units():
         np.testing.assert_allclose(table[f"ranked_{name}"], ranked[name], rtol=1e-5)
 
 
+def test_ranks_do_not_bend_the_effect_of_a_skewed_covariate():
+    random = np.random.default_rng(0)
+    copies = random.binomial(2, 0.3, (1500, 2))
+    baseline = 5 * np.exp(0.5 * copies[:, 1] + random.normal(size=1500))
+    y = baseline + 0.35 * copies[:, 0] + random.normal(size=1500)
+    y[0] += 8
+    table, plain = (scan(copies, y, baseline, transform=it) for it in ("auto", "none"))
+    assert table.attrs["summary"]["null_model"]["ranked_residuals"]
+    np.testing.assert_allclose(table["neg_log10_p"], plain["neg_log10_p"], rtol=0.15, atol=0.3)
+
+
 def test_a_rare_genotype_in_a_trait_of_zeros_gets_its_permutation_p_value():
     random = np.random.default_rng(1)
     y = np.r_[np.zeros(900), np.sort(random.lognormal(size=100))]
