@@ -70,29 +70,48 @@ def effect_text(estimate: float, low: float, high: float) -> str:
     return display(estimate) + ("" if math.isnan(low) else f" ({interval(low, high)})")
 
 
-def distance_text(base_pairs: float) -> str:
-    if pd.isna(base_pairs):
-        return ""
-    for size, unit in ((1e6, "Mb"), (1e3, "kb")):
-        if round(abs(base_pairs) / size, 3) >= 1:
-            return f"{base_pairs / size:,.1f} {unit}"
-    return f"{base_pairs:.0f} bp"
+@dataclass(frozen=True)
+class MapUnits:
+    """How places are written. On a `genetic` map, a position counts millionths of a centimorgan."""
 
+    genetic: bool = False
 
-def place_text(chromosome: str, position: int) -> str:
-    """Position 0 stands for a SNP that is unplaced on its chromosome."""
-    return f"{chromosome}:{position:,}" if position else f"{chromosome}:?"
+    @property
+    def million(self) -> str:
+        return "cM" if self.genetic else "Mb"
 
+    def distance_text(self, length: float) -> str:
+        if pd.isna(length):
+            return ""
+        if self.genetic:
+            return f"{round(length / 1e6, 2):g} cM"
+        for size, unit in ((1e6, "Mb"), (1e3, "kb")):
+            if round(abs(length) / size, 3) >= 1:
+                return f"{length / size:,.1f} {unit}"
+        return f"{length:.0f} bp"
 
-def span_text(chromosome: str, start: int, end: int) -> str:
-    return place_text(chromosome, start) + f"-{end:,}" * bool(end > start)
+    def place_text(self, chromosome: str, position: int) -> str:
+        return self.span_text(chromosome, position, position)
 
+    def span_text(self, chromosome: str, start: int, end: int) -> str:
+        """Position 0 stands for a SNP that is unplaced on its chromosome."""
+        if not end:
+            return f"{chromosome}:?"
+        ends = (f"{round(it / 1e6, 2):g}" if self.genetic else f"{it:,}" for it in (start, end))
+        return f"{chromosome}:{'-'.join(dict.fromkeys(ends))}{' cM' * self.genetic}"
 
-def span_cells(
-    chromosomes: Iterable[str], starts: Iterable[int], ends: Iterable[int]
-) -> list[Cell]:
-    spans = zip(chromosomes, starts, ends, strict=True)
-    return [Cell(span_text(*it), (chromosome_key(it[0]), it[1])) for it in spans]
+    def distance_cells(self, lengths: Iterable[float]) -> list[Cell]:
+        return [Cell(self.distance_text(length), _key(length)) for length in lengths]
+
+    def place_cells(self, chromosomes: Iterable[str], positions: Iterable[int]) -> list[Cell]:
+        places = list(positions)
+        return self.span_cells(chromosomes, places, places)
+
+    def span_cells(
+        self, chromosomes: Iterable[str], starts: Iterable[int], ends: Iterable[int]
+    ) -> list[Cell]:
+        spans = zip(chromosomes, starts, ends, strict=True)
+        return [Cell(self.span_text(*it), (chromosome_key(it[0]), it[1])) for it in spans]
 
 
 def p_cells(neg_log10_p: Iterable[float]) -> list[Cell]:
@@ -104,17 +123,6 @@ def effect_cells(
 ) -> list[Cell]:
     rows = zip(estimates, lows, highs, strict=True)
     return [Cell(effect_text(*row), _key(row[0])) for row in rows]
-
-
-def distance_cells(base_pairs: Iterable[float]) -> list[Cell]:
-    return [Cell(distance_text(length), _key(length)) for length in base_pairs]
-
-
-def place_cells(chromosomes: Iterable[str], positions: Iterable[int]) -> list[Cell]:
-    return [
-        Cell(place_text(chromosome, position), (chromosome_key(chromosome), position))
-        for chromosome, position in zip(chromosomes, positions, strict=True)
-    ]
 
 
 def _key(value: float) -> float | None:

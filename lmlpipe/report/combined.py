@@ -10,24 +10,18 @@ import pyarrow.parquet as pq
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
+from lmlpipe import __version__
 from lmlpipe.association.models import NORMAL_95
 from lmlpipe.association.selection import BEST, genomic_control
 from lmlpipe.association.wald import EFFECT_KINDS
 from lmlpipe.meta.combined import Combined
 from lmlpipe.meta.replication import ALPHA
-from lmlpipe.report.cells import (
-    Cell,
-    effect_cells,
-    effect_text,
-    p_cells,
-    p_text,
-    place_cells,
-    place_text,
-)
+from lmlpipe.report.cells import Cell, MapUnits, effect_cells, effect_text, p_cells, p_text
 from lmlpipe.report.network_drawing import shortened
 from lmlpipe.report.page import (
     Block,
     Bullets,
+    Heading,
     Panel,
     Panels,
     Paragraph,
@@ -41,7 +35,14 @@ from lmlpipe.report.study.loci import MOST_LOCI
 from lmlpipe.report.study.scan_figures import Quantiles, ScanPoints, manhattan, qq_plot
 from lmlpipe.report.study.wording import counted, listed, number, quoted, sentence
 from lmlpipe.report.style import BLUE, GREY, VERMILION, new_figure, save_figure, styled
+from lmlpipe.signals.find import UNMAPPED_DISTANCE
 
+REFERENCES = [
+    "Cochran 1954. The combination of estimates from different experiments. Biometrics 10, "
+    "101-129.",
+    "Higgins and Thompson 2002. Quantifying heterogeneity in a meta-analysis. Statistics in "
+    "Medicine 21, 1539-1558.",
+]
 COHORT_KEY = {
     "lambda": "genomic control in that cohort alone",
     "shared": "its SNPs that another cohort has too",
@@ -89,11 +90,14 @@ def write_report(
         Paragraph("The variants that could not be aligned:", link="unaligned.tsv"),
     ]
     sections = [
-        Section("Summary", [Bullets(summary)]),
+        Section(
+            "Summary", [*_loci(combined, loci, tables.cohort_effects, anchors), Bullets(summary)]
+        ),
         Section("Cohorts", cohort_blocks),
         Section("Association", _scan(combined, model, least, inflation, anchors, folder)),
-        Section("Loci", _loci(combined, loci, tables.cohort_effects, anchors, folder)),
+        Section("Loci", _forests(loci, tables.cohort_effects, folder)),
         Section("Replication", _replication(tables.replication, combined.cohorts[0].name)),
+        Section("Methods", _methods(combined, tables, model, least)),
     ]
     title = f"Meta-analysis of {quoted(combined.cohorts[0].facts.trait)}"
     write_page(folder / "report.html", title, sections)
@@ -123,6 +127,28 @@ def _summary(tables: Tables, model: str, least: float, inflation: float | None) 
         yield text + f" The verdict is {listed(verdicts)}." * bool(verdicts)
 
 
+def _methods(combined: Combined, tables: Tables, model: str, least: float) -> list[Block]:
+    cohorts, first = tables.cohorts, combined.cohorts[0]
+    apart = f"{first.facts.distance:,} bp" if combined.mapped else f"{UNMAPPED_DISTANCE} variants"
+    text = (
+        f"The results of {counted(len(cohorts), 'cohort')} ({cohorts['samples'].sum():,} samples) "
+        f"were combined with lmlpipe {__version__}. Variants were matched by "
+        f"{'position' if combined.mapped else 'name'} and alleles, and aligned to the minor allele "
+        "of all cohorts together. Records that were ambiguous or mismatched were left out "
+        f"({cohorts[['ambiguous', 'mismatched']].to_numpy().sum():,}). Effects were pooled by "
+        "fixed effects with inverse-variance weights, and the two of the codominant model "
+        "together, with their covariance. Heterogeneity was measured by Q (Cochran 1954) and I² "
+        f"(Higgins and Thompson 2002). Hits of the {model} test at p ≤ {p_text(least)} that were "
+        f"at most {apart} apart formed a locus."
+    )
+    if len(tables.replication):
+        text += (
+            f" The findings of {quoted(first.name)} were tested in the other cohorts alone, "
+            "one-sided, with Bonferroni's correction for the findings of each kind."
+        )
+    return [Paragraph(text), Heading("References"), Bullets(REFERENCES)]
+
+
 def _scan(
     combined: Combined,
     model: str,
@@ -143,7 +169,7 @@ def _scan(
     save_figure(qq_plot([Quantiles(f"{model} test", tested, inflation)]), folder / "qq")
     spots = []
     for at, x, y, stop in zip(plot.rows, *plot.places().values(), strict=True):
-        snp, place = points.name(at), place_text(names[chromosomes[at]], positions[at])
+        snp, place = points.name(at), MapUnits().place_text(names[chromosomes[at]], positions[at])
         text = f"{snp}{f' at {place}' * combined.mapped}\np = {p_text(tested[at])}"
         spots.append([x, y, text, int(stop), anchors.get(snp, 0)])
     return [
@@ -163,25 +189,37 @@ def _loci(
     loci: pd.DataFrame,
     effects: pd.DataFrame,
     anchors: dict[str, str],
-    folder: Path,
 ) -> list[Block]:
     if loci.empty:
-        return [Paragraph("No SNP reaches the threshold.")]
+        return []
+    kind = next(it for it in EFFECT_KINDS if it in effects)
+    pooled = effects[(effects["cohort"] == "") & (effects["model"] == "additive")]
+    pooled = pooled.set_index("locus").reindex(loci["locus"])
+    title = f"{kind.replace('_', ' ')} per minor allele (95% interval)"
     columns = {
         "locus": loci["locus"],
         "lead": [Cell(it, target=anchors.get(it)) for it in loci["snp"]],
         **(
-            {"position": place_cells(loci["chromosome"], loci["position"])}
+            {"position": MapUnits().place_cells(loci["chromosome"], loci["position"])}
             if combined.mapped
             else {}
         ),
         "major/minor": loci["wild"] + "/" + loci["mutant"],
         "hits": loci["hits"],
+        title: effect_cells(pooled[kind], pooled["ci_lower"], pooled["ci_upper"]),
         "p": p_cells(loci["neg_log10_p"]),
         "direction": loci["direction"],
         "I²": loci["heterogeneity_i2"],
         "heterogeneity p": p_cells(loci["heterogeneity_neg_log10_p"]),
     }
+    caption = "The loci, the strongest first. They are formed by distance alone."
+    caption += f" The first {MOST_LOCI} have a forest plot." * (len(loci) > MOST_LOCI)
+    return [Table(pd.DataFrame(columns), caption, "loci.tsv", about=LOCUS_KEY)]
+
+
+def _forests(loci: pd.DataFrame, effects: pd.DataFrame, folder: Path) -> list[Block]:
+    if loci.empty:
+        return [Paragraph("No SNP reaches the threshold.")]
     (folder / "forests").mkdir()
     panels = []
     for lead in loci.head(MOST_LOCI).itertuples():
@@ -200,10 +238,7 @@ def _loci(
                 f"locus-{lead.locus}", f"Locus {lead.locus}: {lead.snp}", [Picture(path, caption)]
             )
         )
-    caption = "The strongest first. Loci are formed by distance alone."
-    caption += f" The first {MOST_LOCI} have a forest plot." * (len(loci) > MOST_LOCI)
     return [
-        Table(pd.DataFrame(columns), caption, "loci.tsv", about=LOCUS_KEY),
         Panels("Locus", "loci", panels),
         Paragraph("Every lead's effects in each cohort:", link="cohort_effects.tsv"),
     ]

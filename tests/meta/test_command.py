@@ -10,6 +10,7 @@ from lmlpipe.errors import InputError
 from lmlpipe.meta.cohort import open_cohorts
 from lmlpipe.meta.combined import Combined
 from lmlpipe.meta.replication import replication
+from lmlpipe.report.cells import display
 from tests.meta.folders import draw, folder, scan
 
 SCRIPT = "<script>alert(1)</script>"
@@ -38,6 +39,8 @@ def test_the_results_and_their_report(folders, tmp_path, capsys):
     effects = pd.read_csv(out / "cohort_effects.tsv", sep="\t").set_index("model").loc["dominant"]
     tables = [pd.read_parquet(it / "association.parquet") for it in (*folders, out)]
     assert effects["beta"].tolist() == pytest.approx([it["beta_dominant"][9] for it in tables])
+    additive = display(float(tables[-1]["beta_additive"][9]))
+    assert f">{additive} (" in page.partition('id="section-2"')[0] and "Cochran 1954" in page
     assert effects["n"].tolist() == [500, 500, 1000]
 
     command(folders, out, threshold=1e-200)

@@ -26,7 +26,9 @@ def test_columns_sort_by_value_with_the_missing_last(browser, tmp_path):
             "effect": cells.effect_cells(
                 [10, math.nan, 9, -1, 2], [8, math.nan, 1, -2, 1], [11] * 5
             ),
-            "place": cells.place_cells(["X", "10", "2", "2", "1"], [1, 5, 1000, 999, 10**8]),
+            "place": cells.MapUnits().place_cells(
+                ["X", "10", "2", "2", "1"], [1, 5, 1000, 999, 10**8]
+            ),
         }
     )
     rising = {
@@ -60,7 +62,7 @@ def test_a_filter_holds_after_back_and_in_print(browser, tmp_path):
 
 @pytest.mark.slow
 def test_a_position_is_found_however_it_is_typed(browser, tmp_path):
-    places = cells.place_cells(["17"] * 6, [37_131_683, *range(5)])
+    places = cells.MapUnits().place_cells(["17"] * 6, [37_131_683, *range(5)])
     with opened(browser, page_of(tmp_path, pd.DataFrame({"position": places}))) as page:
         for typed in "37131683", "37,131,683", "chr17:37131683", "17:37,13":
             page.get_by_placeholder("Filter").fill(typed)
@@ -100,3 +102,10 @@ def test_an_effect_names_its_genotypes():
         "CT against CC+TT",
         "each T in place of C",
     ]
+
+
+def test_a_genetic_map_is_written_in_centimorgans():
+    units = cells.MapUnits(genetic=True)
+    assert units.place_text("16", 33_600_000) == "16:33.6 cM"
+    assert units.span_text("16", 1, 40_000_000) == "16:0-40 cM"
+    assert units.distance_text(1_600_000) == "1.6 cM"

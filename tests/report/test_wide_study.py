@@ -203,7 +203,7 @@ def test_the_methods_tell_what_ran_and_cite_only_what_they_list(wide, page):
     for words in (
         "call rate below 0.8: 1",
         "On X, males counted as homozygotes",
-        "at most 500,000 bp apart",
+        "at most 500 kb apart",
         "Each of the strongest 52 was searched",
         f"“age”, under the codominant model, with Holm's correction for {tests['exposure']} tests",
         f"Holm's correction for {tests['snp']} pairs",

@@ -10,6 +10,7 @@ from lmlpipe.io.arrow import one_array, to_arrow, to_numpy
 from lmlpipe.io.exports import read_json, write_json
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.pipeline.steps.sample_figures import draw_samples
+from lmlpipe.report.cells import MapUnits
 from lmlpipe.report.study.scan_figures import Quantiles, ScanPoints, manhattan, qq_plot
 from lmlpipe.report.style import save_figure
 from lmlpipe.stats.arrays import Floats
@@ -37,7 +38,8 @@ def run(job: Job) -> None:
         lambda row: snps["snp"][row].as_py(),
     )
     threshold = read_json(job.input("selection"))["neg_log10_threshold"]
-    plot = manhattan(points, threshold, job.analysis.genotypes.mapped)
+    unit = MapUnits(job.dataset.facts.genetic_map).million
+    plot = manhattan(points, threshold, job.analysis.genotypes.mapped, unit)
     save_figure(plot.figure, job.outputs["manhattan_svg"])
     save_figure(qq_plot(_quantiles(job, file, tails)), job.outputs["qq_svg"])
 

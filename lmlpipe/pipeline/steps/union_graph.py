@@ -9,6 +9,7 @@ from lmlpipe.io.graphml import write_graphml
 from lmlpipe.io.parquet_rows import read_rows
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.pipeline.steps.pair_files import read_columns
+from lmlpipe.report.cells import MapUnits
 from lmlpipe.report.study.union_figure import shown_rows, union_figure
 from lmlpipe.report.style import save_figure
 from lmlpipe.snp_graphs.pairs.highlights import RANKING_COLUMNS, best_first
@@ -51,7 +52,8 @@ def _draw(job: Job, snps: pd.DataFrame, best: Integers) -> None:
     in_groups = (drawn[:, None] * groups + np.arange(groups)).ravel()
     pairs = _take(job, "pairs", PAIR_COLUMNS, drawn)
     by_group = _take(job, "by_group", GROUP_COLUMNS, in_groups)
-    figure = union_figure(snps, pairs, by_group, rows, job.analysis.genotypes.mapped)
+    unit = MapUnits(job.dataset.facts.genetic_map).million * job.analysis.genotypes.mapped
+    figure = union_figure(snps, pairs, by_group, rows, unit)
     for suffix in ("svg", "png"):
         save_figure(figure, job.outputs[suffix], (suffix,))
 

@@ -87,7 +87,7 @@ def panel_methods(results: Results) -> Iterator[str]:
         panel, named = results.summary("panel"), results.config["panel"]["snps"]
         held = ["the trait", *panel["covariates"]]
         if snps := panel["snps"]:
-            how = "as named" if named else "for the strength of their signals"
+            how = "as named" if named else "by strength of association"
             held.append(f"{counted(len(snps), 'SNP')} chosen {how} ({listed(snps, 30)})")
         yield (
             f"A panel was made of {listed(held, 30)}. Each of its variables was tested in the "

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lmlpipe.io.exports import read_json
-from lmlpipe.report.cells import Cell, display, p_cells, p_text, place_cells, place_text
+from lmlpipe.report.cells import Cell, display, p_cells, p_text
 from lmlpipe.report.page import Block, Panel, Panels, Paragraph, Plot, Row, Section, Table
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, listed, quoted, sentence
@@ -151,7 +151,7 @@ def pair_columns(results: Results, pairs: pd.DataFrame) -> dict[str, Any]:
         columns[f"{which} SNP"] = pairs[f"snp_{end}"].tolist()
         if results.mapped:
             places = pairs[f"chromosome_{end}"], pairs[f"position_{end}"]
-            columns[f"place of {which}"] = place_cells(*places)
+            columns[f"place of {which}"] = results.units.place_cells(*places)
     return columns | {
         "n": pairs["n"].tolist(),
         "p": p_cells(pairs["neg_log10_p"]),
@@ -199,7 +199,9 @@ def _panel(searched: Searched, pair: Pair) -> list[Block]:
         ],
     }
     about = "The two SNPs' expanded graph on each side of the trait; not adjusted."
-    places = [place_text(pair[f"chromosome_{end}"], pair[f"position_{end}"]) for end in "ab"]
+    places = [
+        results.units.place_text(pair[f"chromosome_{end}"], pair[f"position_{end}"]) for end in "ab"
+    ]
     where = f" The SNPs lie at {listed(places)}." * results.mapped
     return [
         Paragraph(_in_words(results, pair) + where),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from lmlpipe.report.cells import display, effect_cells, p_cells, p_text
-from lmlpipe.report.page import Block, Bullets, Heading, Paragraph, Table
+from lmlpipe.report.page import Block, Heading, Paragraph, Table
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, listed, number, sentence
 
@@ -53,7 +53,6 @@ def under_locus(results: Results, locus: int) -> list[Block]:
 def haplotype_blocks(results: Results) -> list[Block]:
     """The sets and windows that the settings ask for."""
     windows, blocks = _table(results, "haplotype_windows"), []
-    said = list(haplotype_findings(results))
     for snps in _asked_for(results)["snps"].head(MOST_SETS_SHOWN):
         blocks.append(_set_table(results, snps))
     if len(windows):
@@ -64,7 +63,7 @@ def haplotype_blocks(results: Results) -> list[Block]:
         caption, marked = "The sliding windows, strongest first.", windows["finding"].tolist()
         table = pd.DataFrame(columns)
         blocks.append(Table(table, caption, "haplotype_windows.tsv", marked, about=WINDOW_KEY))
-    return [Heading("Haplotypes", ANCHOR), Bullets(said), *blocks] if said or blocks else []
+    return [Heading("Haplotypes", ANCHOR), *blocks] if blocks else []
 
 
 def haplotype_findings(results: Results) -> Iterator[str]:

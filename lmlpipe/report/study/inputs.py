@@ -29,7 +29,9 @@ def input_section(results: Results) -> Section:
     ]
     left_out = samples_left_out(results)
     genotyped = scan["samples_analysed"] + sum(left_out.values())
-    kind = "categorical" if levels else "quantitative"
+    kind = "ordinal" if trait.ordered else "categorical" if levels else "quantitative"
+    if trait.time:
+        kind = f"an event, with its time in {quoted(trait.time.name)}"
     text = (
         f"{counted(len(paths), 'genotype file').capitalize()} "
         f"({listed([Path(path).name for path in paths], 2)}) held "
@@ -38,7 +40,8 @@ def input_section(results: Results) -> Section:
     if not trait.absent:
         text += f" The phenotype, {quoted(results.phenotype)}, is {kind}"
         text += (
-            f": {listed(levels, 20)} analysed samples; the first is the baseline."
+            f": {listed(levels, 20)} analysed "
+            f"samples{'' if trait.ordered else '; the first is the baseline'}."
             if levels
             else "."
         )

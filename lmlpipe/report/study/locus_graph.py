@@ -8,11 +8,11 @@ import pandas as pd
 
 from lmlpipe.lml.criterion import ALPHA
 from lmlpipe.lml.three_by_three.search import EDGES
-from lmlpipe.report.cells import distance_text
 from lmlpipe.report.page import Panel, Plot
 from lmlpipe.report.study.effects import genotypes
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.union_figure import MAX_GROUPS, ranked_rows
+from lmlpipe.report.study.wording import listed
 from lmlpipe.snp_graphs.pairs.verdicts import EdgeStatus, edge_status
 
 LETTERS = {EdgeStatus.PRESENT: "p", EdgeStatus.MISSING: "m", EdgeStatus.NOT_ESTIMABLE: "n"}
@@ -37,7 +37,7 @@ class LocusGraphs:
     """Only pairs that have a card on the page are drawn."""
 
     def __init__(self, results: Results) -> None:
-        self.pairs, self.mapped = results.shown_pairs, results.mapped
+        self.pairs, self.mapped, self.units = results.shown_pairs, results.mapped, results.units
         self.complete = len(self.pairs) == results.count("pairs")
         snps = results.table("graph_snps", ["snp", "chromosome", "position", "wild", "mutant"])
         self.snps = snps[snps["snp"].isin(pd.concat([self.pairs["snp_a"], self.pairs["snp_b"]]))]
@@ -62,7 +62,7 @@ class LocusGraphs:
 
     def _beyond(self, position: int, lead: dict[Any, Any]) -> str:
         away = position - lead["position"]
-        text = distance_text(abs(away)) if self.mapped else "outside"
+        text = self.units.distance_text(abs(away)) if self.mapped else "outside"
         return f"← {text}" if away < 0 else f"{text} →"
 
 
@@ -79,7 +79,8 @@ def union_panels(results: Results) -> Iterator[Panel]:
         if (pairs := graphs.among(snps)).empty:
             continue
         places = [
-            f"{it.chromosome}:{it.position / 1e6:,.3f} Mb" * bool(results.mapped and it.position)
+            f"{it.chromosome}:{it.position / 1e6:,.3f} {results.units.million}"
+            * bool(results.mapped and it.position)
             for it in snps.itertuples()
         ]
         graph = _graph(snps, places, pairs)
@@ -91,7 +92,7 @@ def union_panels(results: Results) -> Iterator[Panel]:
                 for it in own
             ]
         title = f"{snps['snp'].iloc[0]} to {snps['snp'].iloc[-1]}"
-        title += f", chromosome {' and '.join(snps['chromosome'].unique())}" * results.mapped
+        title += f", chromosome {listed(list(snps['chromosome'].unique()))}" * results.mapped
         title += ", with a finding" * bool(pairs["finding"].any())
         caption = CAPTION + f" The page draws the {MOST_STRETCHES} most relevant stretches." * (
             len(rows) > MOST_STRETCHES

@@ -6,17 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lmlpipe.report.cells import (
-    Cell,
-    display,
-    distance_cells,
-    distance_text,
-    p_cells,
-    p_text,
-    place_cells,
-    span_cells,
-    span_text,
-)
+from lmlpipe.report.cells import Cell, display, p_cells, p_text
 from lmlpipe.report.page import (
     MOST_ROWS,
     Block,
@@ -97,8 +87,10 @@ def _locus_table(results: Results, loci: Loci) -> Table:
         "locus": [loci.link(it) if it in viewed else Cell(str(it), it) for it in rows["locus"]]
     }
     if results.mapped:
-        columns["extent"] = span_cells(rows["chromosome"], rows["start"], rows["end"])
-        columns["width"] = distance_cells((rows["end"] - rows["start"]).replace(0, np.nan))
+        columns["extent"] = results.units.span_cells(rows["chromosome"], rows["start"], rows["end"])
+        columns["width"] = results.units.distance_cells(
+            (rows["end"] - rows["start"]).replace(0, np.nan)
+        )
     columns |= {"SNPs": rows["snps"], "hits": rows["hits"], "best hit": rows["snp"]}
     columns["p"] = p_cells(rows["neg_log10_p"])
     columns["signals"] = [Cell(str(it or "not searched"), it) for it in rows["signals"]]
@@ -127,6 +119,7 @@ def _panels(results: Results, loci: Loci, details: SnpDetails) -> Iterator[Panel
         data = {
             "chromosome": locus.chromosome,
             "mapped": results.mapped,
+            "unit": results.units.million,
             "start": start,
             "end": end,
             "threshold": threshold,
@@ -140,7 +133,7 @@ def _panels(results: Results, loci: Loci, details: SnpDetails) -> Iterator[Panel
         caption = CAPTION
         if len(points) < len(tested):
             caption += f" {len(points):,} of the {len(tested):,} SNPs are drawn."
-        blocks: list[Block] = [Paragraph(_extent_text(locus, len(peaks), results.mapped))]
+        blocks: list[Block] = [Paragraph(_extent_text(results, locus, len(peaks)))]
         blocks.append(Plot("locus", f"locus_{locus.locus}", data, caption))
         if len(peaks) > 1:
             blocks.append(_peak_table(results, str(locus.chromosome), peaks))
@@ -163,11 +156,11 @@ def _panels(results: Results, loci: Loci, details: SnpDetails) -> Iterator[Panel
         yield Panel(f"locus-{locus.locus}", title, blocks)
 
 
-def _extent_text(locus: Any, peaks: int, mapped: bool) -> str:
-    span = f"{span_text(locus.chromosome, locus.start, locus.end)}"
-    where = f"spans {span} ({distance_text(locus.end - locus.start)}) and "
+def _extent_text(results: Results, locus: Any, peaks: int) -> str:
+    span = results.units.span_text(locus.chromosome, locus.start, locus.end)
+    where = f"spans {span} ({results.units.distance_text(locus.end - locus.start)}) and "
     text = (
-        f"The locus {where * bool(mapped and locus.end > locus.start)}holds "
+        f"The locus {where * bool(results.mapped and locus.end > locus.start)}holds "
         f"{counted(locus.snps, 'SNP')}, with {counted(locus.hits, 'hit')} and "
         f"{counted(locus.signals, 'signal')}."
     )
@@ -187,22 +180,25 @@ def _peaks(snps: pd.DataFrame) -> pd.DataFrame:
 def _peak_table(results: Results, chromosome: str, peaks: pd.DataFrame) -> Table:
     columns: dict[str, Any] = {"best hit": peaks["peak"], "p alone": p_cells(peaks["neg_log10_p"])}
     if results.mapped:
-        columns["extent"] = span_cells([chromosome] * len(peaks), peaks["start"], peaks["end"])
+        columns["extent"] = results.units.span_cells(
+            [chromosome] * len(peaks), peaks["start"], peaks["end"]
+        )
     columns |= {"hits": peaks["hits"], "why it is in this locus": peaks["joined"]}
     return Table(pd.DataFrame(columns), "The peaks that were merged, in map order.")
 
 
 def _credible_set(results: Results, signal: dict[Any, Any], snps: pd.DataFrame) -> Table:
-    members = snps[snps["snp"].isin(signal["credible_set"].split(","))]
+    named = snps["snp"].isin(signal["credible_set"].split(","))
+    members = snps[named | (snps["signal"] == signal["signal"])]
     # A SNP that is in two sets has its probability in the one where that is larger.
     own = members["probability"].where(members["signal"] == signal["signal"])
     members = members.assign(own=own).sort_values("own", ascending=False, kind="stable")
     columns: dict[str, Any] = {"SNP": members["snp"]}
     if results.mapped:
         chromosomes = [signal["chromosome"]] * len(members)
-        columns["position"] = place_cells(chromosomes, members["position"])
+        columns["position"] = results.units.place_cells(chromosomes, members["position"])
     columns |= {"probability": members["own"], "p alone": p_cells(members["neg_log10_p"])}
-    columns["r²"] = members["r2"]
+    columns["r²"] = members["r2"].round(3)
     if (withheld := members["withheld"] != "").any():
         columns["removed by a filter"] = members["withheld"]
     caption = f"Its 95% credible set of {counted(len(members), 'SNP')}."

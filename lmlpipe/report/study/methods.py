@@ -191,7 +191,7 @@ def _scan(results: Results) -> Iterator[str]:
     if scan["imputed"]:
         yield f"The {scan['imputed']:,} imputed SNPs were tested by their genotypes' probabilities."
     yield from model_methods.model_methods(results)
-    if scan["lambda"]:
+    if scan["lambda"] and scan["tested"] >= model_methods.FEWEST_TESTS_FOR_LAMBDA:
         before = scan["lambda_unadjusted"]
         additive = scan["lambda_by_model"]["additive"]
         yield (

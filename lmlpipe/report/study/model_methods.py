@@ -24,6 +24,8 @@ REFERENCES = {
     "Williams 1976": "Improved likelihood ratio tests for complete contingency tables. Biometrika "
     "63, 33-37.",
 }
+# With fewer tests lambda is noise, and candidate genes are not expected to be null.
+FEWEST_TESTS_FOR_LAMBDA = 1000
 UNADJUSTED = {
     Reason.REQUESTED: "that was turned off",
     Reason.UNCHECKED: "there were too few SNPs or samples to estimate them",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lmlpipe.report.cells import Cell, display, p_cells, p_text, place_cells
+from lmlpipe.report.cells import Cell, display, p_cells, p_text
 from lmlpipe.report.page import MOST_ROWS, Block, Heading, Paragraph, Table
 from lmlpipe.report.study import differences, epistasis, haplotypes, interactions
 from lmlpipe.report.study.loci import Loci
@@ -15,6 +15,7 @@ from lmlpipe.report.study.null_alleles import clearest_null_alleles, null_allele
 from lmlpipe.report.study.pair_findings import edges_text
 from lmlpipe.report.study.pairs import pair_anchor
 from lmlpipe.report.study.results import Results
+from lmlpipe.report.study.scan import listed_table
 from lmlpipe.report.study.signal_table import signal_table
 from lmlpipe.report.study.wording import counted, sentence
 
@@ -42,6 +43,8 @@ def overview_blocks(results: Results) -> list[Block]:
             f"the search for signals left out {weaker}; all are listed under Loci and in"
         )
         blocks.append(Paragraph(text[:-1], link="loci.tsv"))
+    if results.config["selection"]["snps"] and results.count("selected"):
+        blocks += [Heading("Listed SNPs"), listed_table(results, loci)]
     return blocks + _interactions(results, loci) + finding_blocks(results, loci)
 
 
@@ -90,18 +93,19 @@ def _interaction_rows(results: Results, loci: Loci) -> Iterator[Row]:
 
 
 def _snp_cell(results: Results, loci: Loci, snp: Mapping[Any, Any]) -> Cell:
-    (place,) = place_cells([snp["chromosome"]], [snp["position"]])
+    (place,) = results.units.place_cells([snp["chromosome"]], [snp["position"]])
     text = f"{place.text} " * results.mapped + f"{snp['wild']}/{snp['mutant']}"
     return Cell(text, place.key, loci.anchor(snp["snp"]))
 
 
 def finding_blocks(results: Results, loci: Loci | None = None) -> list[Block]:
     """Those of the graphs, the assays and the haplotypes. With no trait there are no `loci`."""
-    kinds = {"partial association": _partial(results), "null allele": _null_alleles(results)}
+    kinds, hiding = {"partial association": _partial(results)}, _null_alleles(results)
     if loci:
         kinds |= {"graphs differ": _differing(results), "haplotypes": _windows(results)}
+        kinds["null allele in a locus"] = (it for it in hiding if loci.around(*it[0]).text)
     else:
-        kinds["between chromosomes"] = _unlinked(results)
+        kinds |= {"between chromosomes": _unlinked(results), "null allele": hiding}
     rows, cut = [], False
     for kind, findings in kinds.items():
         own = list(islice(findings, MOST_OF_A_KIND + 1))
@@ -112,7 +116,7 @@ def finding_blocks(results: Results, loci: Loci | None = None) -> list[Block]:
                 {
                     "finding": kind,
                     "SNPs": Cell(", ".join(names), target=f"#{target}"),
-                    "position": place_cells([chromosome], [position])[0]
+                    "position": results.units.place_cells([chromosome], [position])[0]
                     if results.mapped
                     else None,
                     "locus": locus if locus.text else None,

@@ -7,7 +7,6 @@ import pandas as pd
 
 from lmlpipe.genotypes.labels import COUNT_COLUMNS, genotype_labels
 from lmlpipe.lml.criterion import ALPHA
-from lmlpipe.report.cells import distance_text
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, listed, number, quoted
 from lmlpipe.snp_graphs.pairs.highlights import RANKING_COLUMNS, best_first
@@ -135,12 +134,16 @@ def _span(results: Results) -> str:
     distances = results.table("pairs", ["distance"])["distance"].dropna()
     if not len(distances):
         return " whose distance is unknown"
-    ends = dict.fromkeys(map(distance_text, (distances.min(), distances.max())))
+    ends = dict.fromkeys(map(results.units.distance_text, (distances.min(), distances.max())))
     return f" {' to '.join(ends)} apart"
 
 
-def _apart(pair: Any) -> str:
-    return "" if pd.isna(pair["distance"]) else f" ({distance_text(pair['distance'])} apart)"
+def _apart(results: Results, pair: Any) -> str:
+    return (
+        ""
+        if pd.isna(pair["distance"])
+        else f" ({results.units.distance_text(pair['distance'])} apart)"
+    )
 
 
 def _labels(results: Results, row: int) -> dict[str, str]:
@@ -149,7 +152,7 @@ def _labels(results: Results, row: int) -> dict[str, str]:
 
 
 def _edges(results: Results, pair: Any, prefix: str) -> str:
-    both = f"{pair['snp_a']} and {pair['snp_b']}{_apart(pair)}"
+    both = f"{pair['snp_a']} and {pair['snp_b']}{_apart(results, pair)}"
     return f"{both} are {edges_text(results, pair, prefix)}"
 
 
@@ -188,7 +191,9 @@ def _clearest(results: Results, clearest: dict[str, Any]) -> str:
     if clearest["snp"] is None:
         return f" In the clearest pooled partial model, {_edges(results, pairs[0], '')}; but {why}."
     ends = ["ab" if pair["row_a"] == clearest["snp"] else "ba" for pair in pairs]
-    others = [pair[f"snp_{end[1]}"] + _apart(pair) for pair, end in zip(pairs, ends, strict=True)]
+    others = [
+        pair[f"snp_{end[1]}"] + _apart(results, pair) for pair, end in zip(pairs, ends, strict=True)
+    ]
     genotypes, silent = _labels(results, clearest["snp"]), clearest["silent"]
     (active,) = set(VERSIONS) - {silent}
     samples = max(

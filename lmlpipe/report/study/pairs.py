@@ -9,14 +9,7 @@ import pandas as pd
 from lmlpipe.genotypes.labels import COUNT_COLUMNS, genotype_labels
 from lmlpipe.lml.pair_details import pair_details
 from lmlpipe.lml.three_by_three.search import DF, EDGES, MODELS
-from lmlpipe.report.cells import (
-    display,
-    distance_cells,
-    distance_text,
-    effect_text,
-    p_cells,
-    p_text,
-)
+from lmlpipe.report.cells import display, effect_text, p_cells, p_text
 from lmlpipe.report.page import (
     Block,
     Bullets,
@@ -125,7 +118,7 @@ def _chooser(results: Results) -> PairChooser:
         {
             "first SNP": pairs["snp_a"],
             "second SNP": pairs["snp_b"],
-            "distance": distance_cells(pairs["distance"]),
+            "distance": results.units.distance_cells(pairs["distance"]),
             "r²": pairs["r2"],
             "missing, adjusted": pairs["adjusted_missing_edges"],
             "missing, pooled": pairs["missing_edges"],
@@ -160,7 +153,7 @@ def _details(results: Results, pairs: pd.DataFrame) -> list[dict[str, Any]]:
             {
                 "snps": [pair["snp_a"], pair["snp_b"]],
                 "verdict": pair["verdict"],
-                "distance": distance_text(pair["distance"]),
+                "distance": results.units.distance_text(pair["distance"]),
                 "genotypes": [[labels[at] for at in READING_ORDER] for labels in (first, second)],
                 "observed": _cells(details.observed[i], "{:.0f}"),
                 "uncalled": [

@@ -16,6 +16,7 @@ from lmlpipe.io.exports import read_json
 from lmlpipe.io.parquet_rows import read_rows
 from lmlpipe.model.description import Reason
 from lmlpipe.qc.analysis import Analysis
+from lmlpipe.report.cells import MapUnits
 from lmlpipe.report.page import MOST_ROWS
 from lmlpipe.samples.trait import Trait
 from lmlpipe.snp_graphs.pairs.highlights import RANKING_COLUMNS, best_first
@@ -94,6 +95,10 @@ class Results:
     def mapped(self) -> bool:
         """If not, the SNPs' chromosomes and positions are only their order in the file."""
         return self.study.genotypes.mapped
+
+    @property
+    def units(self) -> MapUnits:
+        return MapUnits(self.dataset.facts.genetic_map)
 
     @cached_property
     def trait_is_ancestry(self) -> bool:

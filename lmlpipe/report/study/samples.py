@@ -55,10 +55,10 @@ def _explorer(data: dict[str, Any], drawn: list[str], real: int) -> list[Block]:
     components = (
         "The directions in which the genotypes vary most (principal components, PCs). Clusters are "
         f"ancestries or families. {sentence(counted(real, 'PC'))[:-1]} show{'s' * (real < 2)} more "
-        "than noise. Beside them: "
+        "than noise. Beside them is the "
     )
-    caption = components * (len(data["components"]) > 1) + (
-        "Call rate against heterozygosity. F is negative if a sample has more heterozygotes than "
+    caption = (components if len(data["components"]) > 1 else "The ") + (
+        "call rate against heterozygosity. F is negative if a sample has more heterozygotes than "
         "expected, as after contamination, and positive if it has fewer. Dashed lines are the "
         "limits that were applied. Point at a sample for its ID."
     )

@@ -7,14 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lmlpipe.association.models import MODELS
-from lmlpipe.report.cells import (
-    Cell,
-    effect_cells,
-    p_cells,
-    p_text,
-    place_cells,
-    place_text,
-)
+from lmlpipe.report.cells import Cell, effect_cells, p_cells, p_text
 from lmlpipe.report.page import MOST_ROWS, Block, Heading, Paragraph, Picture, Section, Table
 from lmlpipe.report.study.effects import (
     MARK,
@@ -24,14 +17,14 @@ from lmlpipe.report.study.effects import (
     genotypes,
     odds_ratio_cell,
 )
-from lmlpipe.report.study.loci import Loci
+from lmlpipe.report.study.loci import MOST_LISTED_SNPS, Loci
 from lmlpipe.report.study.model_methods import effect_words
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, listed, quoted, sentence
 from lmlpipe.stats.arrays import Integers
 
 MOST_LEVELS_SHOWN = 3
-EACH_ALONE = "The strongest first, each tested alone. For a signal, quote the table at the top."
+EACH_ALONE = "The strongest first, each tested alone. For a signal, quote the table of signals."
 MODEL_KEY = {
     "codominant": "each genotype has its own effect",
     "dominant": "one copy of the minor allele acts as two do",
@@ -58,7 +51,7 @@ def scan_section(results: Results) -> Section:
             results.files["manhattan"],
             f"Each SNP's p-value in the {scan['model']} test against {quoted(results.phenotype)}. "
             "Point at a SNP for its name, and click it to open its locus.",
-            _spots(pd.DataFrame(figures["manhattan"]), loci, results.mapped),
+            _spots(pd.DataFrame(figures["manhattan"]), loci, results),
         ),
         Paragraph(
             f"Tests used, with the number of SNPs: {tests or 'none'}. Every SNP's results:",
@@ -85,10 +78,21 @@ def scan_section(results: Results) -> Section:
     return Section("Association", blocks + _phenotype_graphs(results, shown))
 
 
-def _spots(spots: pd.DataFrame, loci: Loci, mapped: bool) -> list[list[Any]]:
+def listed_table(results: Results, loci: Loci) -> Table:
+    """For a study that names its SNPs."""
+    tails = results.table("selected", ["neg_log10_p"])["neg_log10_p"].to_numpy()
+    snps = results.rows("selected", np.argsort(-tails, kind="stable")[:MOST_LISTED_SNPS])
+    return _snp_table(results, snps, loci, EACH_ALONE, "selected.tsv", len(tails))
+
+
+def _spots(spots: pd.DataFrame, loci: Loci, results: Results) -> list[list[Any]]:
     listing = []
     for spot in spots.itertuples():
-        place = f" at {place_text(spot.chromosome, spot.position)}" if mapped else ""
+        place = (
+            f" at {results.units.place_text(spot.chromosome, spot.position)}"
+            if results.mapped
+            else ""
+        )
         anchor = loci.anchor(spot.snp)
         text = f"{spot.snp}{place}\np = {p_text(spot.neg_log10_p)}"
         text += "" if spot.selected else ", not selected"
@@ -110,7 +114,7 @@ def _snp_table(
         "SNP": [Cell(row["snp"], target=loci.anchor(row["snp"])) for row in rows]
     }
     if results.mapped:
-        columns["position"] = place_cells(snps["chromosome"], snps["position"])
+        columns["position"] = results.units.place_cells(snps["chromosome"], snps["position"])
     trait = results.trait
     levels = trait.levels[1:] if trait.effect == "odds_ratio" and not trait.ordered else []
     modes = dict(zip(loci.signals["snp"], loci.signals["mode"], strict=True))

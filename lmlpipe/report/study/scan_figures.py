@@ -51,8 +51,8 @@ class Quantiles(NamedTuple):
 
 
 @styled
-def manhattan(snps: ScanPoints, threshold: float | None, mapped: bool) -> Spotted:
-    """The plot with its peaks labelled; `threshold` is a -log10 p."""
+def manhattan(snps: ScanPoints, threshold: float | None, mapped: bool, unit: str = "Mb") -> Spotted:
+    """Its peaks are labelled. `threshold` is a -log10 p, and `unit` a million positions."""
     figure = new_figure(WIDTH, 3.9)
     axes = figure.add_subplot()
     axes.set(ylabel=P_LABEL, xlabel="Chromosome" if mapped else "SNPs in column order", xticks=[])
@@ -75,7 +75,7 @@ def manhattan(snps: ScanPoints, threshold: float | None, mapped: bool) -> Spotte
     top = 1.12 * max(tails.max(), threshold or 0, 1)
     axes.set(xlim=(-0.01 * extent, 1.01 * extent), ylim=(0, top))
     if mapped and len(starts) == 1 and np.ptp(snps.positions):
-        _position_ticks(axes, snps.chromosome_names[snps.chromosomes[0]], snps.positions)
+        _position_ticks(axes, snps.chromosome_names[snps.chromosomes[0]], snps.positions, unit)
     elif mapped:
         labels = [shortened(snps.chromosome_names[code], 12) for code in snps.chromosomes[starts]]
         _spaced_ticks(axes, middles, labels, extent)
@@ -161,11 +161,11 @@ def _scatter(axes: Axes, x: Floats, y: Floats, rows: Integers, **look: object) -
     points.set(in_layout=False, **look)
 
 
-def _position_ticks(axes: Axes, chromosome: str, positions: NDArray[np.integer]) -> None:
+def _position_ticks(axes: Axes, chromosome: str, positions: NDArray[np.integer], unit: str) -> None:
     low, high = int(positions.min()), int(positions.max())
     ticks = [it for it in MaxNLocator(8, integer=True).tick_values(low, high) if low <= it <= high]
     axes.set_xticks([it - low for it in ticks], [f"{it / 1e6:.10g}" for it in ticks])
-    axes.set_xlabel(f"Chromosome {shortened(chromosome, 40)} (Mb)")
+    axes.set_xlabel(f"Chromosome {shortened(chromosome, 40)} ({unit})")
 
 
 def _spaced_ticks(axes: Axes, places: Floats, labels: list[str], extent: float) -> None:

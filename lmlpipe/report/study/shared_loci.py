@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from lmlpipe.report.cells import Cell, p_cells, p_text, place_cells, span_cells, span_text
+from lmlpipe.report.cells import Cell, MapUnits, p_cells, p_text
 from lmlpipe.report.page import MOST_ROWS, Block, Heading, Plot, Table
 from lmlpipe.report.study.loci import Loci
 from lmlpipe.report.study.model_methods import effect_words
@@ -53,6 +53,7 @@ class TraitLoci:
         first = next(iter(traits.values()))
         self.names = [name for name, _ in traits]
         self.mapped, self.chromosomes = first["mapped"], first["chromosomes"]
+        self.units = MapUnits(first["genetic_map"])
         self.cut = any(it["loci"] > len(it["places"]) for it in traits.values())
         loci = [
             {"trait": name, "page": page, "others": set()} | it
@@ -99,7 +100,7 @@ class TraitLoci:
                 (it[0]["chromosome"], it[0]["start"], max(own["end"] for own in it))
                 for it in self.shared
             )
-            columns["extent"] = span_cells(*zip(*spans, strict=True))
+            columns["extent"] = self.units.span_cells(*zip(*spans, strict=True))
         columns["traits"] = [
             listed([*dict.fromkeys(own["trait"] for own in it)], 12) for it in self.shared
         ]
@@ -123,10 +124,12 @@ class TraitLoci:
             columns["position"] = [
                 Cell("")
                 if it["position"] is None
-                else place_cells([it["chromosome"]], [it["position"]])[0]
+                else self.units.place_cells([it["chromosome"]], [it["position"]])[0]
                 for it in self.loci
             ]
-            columns["extent"] = span_cells(loci["chromosome"], loci["start"], loci["end"])
+            columns["extent"] = self.units.span_cells(
+                loci["chromosome"], loci["start"], loci["end"]
+            )
         if loci["gene"].any():
             columns["nearest gene"] = loci["gene"]
         columns |= {"effect (95% interval)": loci["effect"], "p": p_cells(loci["neg_log10_p"])}
@@ -142,7 +145,8 @@ class TraitLoci:
                 *(self.chromosomes[it["chromosome"]][0] + it[end] for end in ("start", "end")),
                 bool(it["others"]),
                 f"{it['trait']}: {it['snp']}\np = {p_text(it['neg_log10_p'])}"
-                + f"\n{span_text(it['chromosome'], it['start'], it['end'])}" * self.mapped,
+                + f"\n{self.units.span_text(it['chromosome'], it['start'], it['end'])}"
+                * self.mapped,
                 Cell("", None, it["anchor"], it["page"]).href,
             ]
             for it in self.loci

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from lmlpipe.io.exports import read_json
-from lmlpipe.report.cells import display, distance_text, p_text, place_text
+from lmlpipe.report.cells import display, p_text
 from lmlpipe.report.study.interactions import interaction_effect, interaction_verdicts
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.signal_table import is_conditional
@@ -61,10 +61,12 @@ def _lead(signal: dict[Any, Any], results: Results) -> str:
     if is_conditional(signal):
         facts[0] += f", and {p_text(signal['neg_log10_p'])} given the signals near it"
     if mapped:
-        facts.insert(0, f"at {place_text(signal['chromosome'], signal['position'])}")
+        facts.insert(0, f"at {results.units.place_text(signal['chromosome'], signal['position'])}")
     if gene := listed(signal["gene"].split(","), 2):
         distance = signal["gene_distance"]
-        facts.append(f"{distance_text(distance)} from {gene}" if distance else f"in {gene}")
+        facts.append(
+            f"{results.units.distance_text(distance)} from {gene}" if distance else f"in {gene}"
+        )
     facts.append(f"a 95% credible set of {counted(signal['credible_set_size'], 'SNP')}")
     if mode and results.trait.outcomes == 1 and signal[f"probability_{mode}"] >= CLEAR_MODE:
         facts.append(f"best fitted as {mode}{' given those signals' * is_conditional(signal)}")

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from lmlpipe.report.cells import Cell, distance_text, effect_cells, p_cells, p_text, place_cells
+from lmlpipe.report.cells import Cell, MapUnits, effect_cells, p_cells, p_text
 from lmlpipe.report.page import Table
 from lmlpipe.report.study.effects import contrast, footnote
 from lmlpipe.report.study.loci import Loci
@@ -45,7 +45,7 @@ def signal_table(results: Results, loci: Loci) -> Table:
         "lead": [Cell(row["snp"], target=loci.anchor(row["snp"])) for row in rows],
     }
     if results.mapped:
-        columns["position"] = place_cells(signals["chromosome"], signals["position"])
+        columns["position"] = results.units.place_cells(signals["chromosome"], signals["position"])
     if signals["gene"].any():
         columns["nearest gene"] = list(map(gene_text, rows))
     columns["major/minor"] = [f"{row['wild']}/{row['mutant']}" for row in rows]
@@ -94,14 +94,16 @@ def gene_text(signal: Signal) -> str:
     if not signal["gene"]:
         return ""
     away = signal["gene_distance"]
-    return f"{listed(signal['gene'].split(','), 2)} ({distance_text(away) if away else 'inside'})"
+    where = MapUnits().distance_text(away) if away else "inside"
+    return f"{listed(signal['gene'].split(','), 2)} ({where})"
 
 
 def signal_methods(results: Results) -> Iterator[str]:
     loci, signals, settings = *map(results.signals, ("loci", "signals")), results.config["signals"]
     if loci.empty:
         return
-    apart = f"{settings['distance']:,} bp" if results.mapped else f"{UNMAPPED_DISTANCE} columns"
+    length = results.units.distance_text(settings["distance"]).replace(".0 ", " ")
+    apart = length if results.mapped else f"{UNMAPPED_DISTANCE} columns"
     found = counted(len(loci), "locus", "loci")
     if results.trait_is_ancestry:
         yield (
@@ -117,10 +119,10 @@ def signal_methods(results: Results) -> Iterator[str]:
             f"of one explained the other, which left {found}."
         )
         yield (
-            f"{'Each' if searched == len(loci) else f'Each of the strongest {searched:,}'} was "
-            f"searched by stepwise conditional tests for up to {settings['max_signals']} signals, "
-            "with both genotype terms of the other leads as covariates. A further signal had to "
-            "pass the scan's threshold and Bonferroni's for its locus. This gave "
+            f"{'Each locus' if searched == len(loci) else f'Each of the strongest {searched:,}'} "
+            f"was searched by stepwise conditional tests for up to {settings['max_signals']} "
+            "signals, with both genotype terms of the other leads as covariates. A further signal "
+            "had to pass the scan's threshold and Bonferroni's for its locus. This gave "
             f"{counted(len(signals), 'signal')}."
         )
     yield (

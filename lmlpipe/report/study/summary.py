@@ -17,6 +17,7 @@ from lmlpipe.report.study.fits import fit_findings
 from lmlpipe.report.study.haplotypes import haplotype_findings
 from lmlpipe.report.study.inputs import samples_left_out
 from lmlpipe.report.study.loci import Loci
+from lmlpipe.report.study.model_methods import FEWEST_TESTS_FOR_LAMBDA
 from lmlpipe.report.study.pair_findings import pair_findings
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.shared_loci import locus_records
@@ -25,13 +26,13 @@ from lmlpipe.report.study.wording import counted, listed, quoted
 
 MOST_NAMED = 3
 INFLATED = 1.1
-# With fewer tests lambda is noise, and candidate genes are not expected to be null.
-FEWEST_TESTS_FOR_LAMBDA = 1000
 TRUST = "How far to trust it"
 # The page has tables in place of the terminal's sentences on these.
 IN_TABLES = ("Loci", "Interacting pairs")
 # What a reader needs to know before each group of findings. The terminal leaves these out.
 INTRODUCTIONS = {
+    "Haplotypes": "A haplotype is the run of alleles that one chromosome carries. It can tag a "
+    "cause that no single SNP does. The tables are under Loci.",
     "Pairs of selected SNPs": "Nearby SNPs are usually associated with each other, which is called "
     "linkage disequilibrium (LD). A SNP has a dominant version (the major homozygote against the "
     "rest) and a recessive one (the minor homozygote). If only some versions of two SNPs go "
@@ -65,8 +66,9 @@ class Summary:
 def summarise(results: Results) -> Summary:
     scan, selection, loci = results.summary("scan"), results.summary("selection"), Loci(results)
     groups = (
-        [*signal_findings(results), *haplotype_findings(results)],
+        signal_findings(results),
         epistasis.epistasis_findings(results),
+        list(haplotype_findings(results)),
         pair_findings(results) + difference_findings(results) + fit_findings(results),
         null_alleles.null_allele_findings(results),
         direct_findings(results),
@@ -79,11 +81,13 @@ def summarise(results: Results) -> Summary:
         "adjustment": scan["null_model"]["adjustment"],
         "tests": scan["null_model"]["sentence"],
         "lambda": scan["lambda"] if scan["tested"] >= FEWEST_TESTS_FOR_LAMBDA else None,
+        "heritability": scan["null_model"]["heritability"],
         "selected": selection["selected"],
         "loci": len(loci.all),
         "places": locus_records(results, loci),
         "chromosomes": results.chromosomes,
         "mapped": results.mapped,
+        "genetic_map": results.units.genetic,
         "best": results.summary("scan_figures")["best"],
         "findings": results.summary("pair_summary")["findings"],
     }

@@ -66,6 +66,7 @@ def _comparison(traits: list[TraitSummary], loci: TraitLoci) -> Table:
             "samples": figures["samples"],
             "adjustment": figures["adjustment"].map(ADJUSTMENTS),
             "lambda": figures["lambda"].astype(float),
+            "heritability": figures["heritability"].astype(float),
             "SNPs selected": figures["selected"],
             "loci": figures["loci"],
             "shared loci": [loci.shared_count(it.name) for it in traits],

@@ -67,12 +67,13 @@ def union_figure(
     pairs: pd.DataFrame,
     by_group: pd.DataFrame,
     rows: Sequence[range],
-    mapped: bool = True,
+    unit: str = "Mb",
 ) -> Figure:
     """The graph on the given rows of SNPs.
 
     `snps` is work/graph_snps.parquet. `pairs` and `by_group` are rows of work/pairs.parquet and
-    work/pairs_by_group.parquet, at least those between the SNPs shown.
+    work/pairs_by_group.parquet, at least those between the SNPs shown. `unit` is that of a million
+    positions, and empty with no map.
     """
     groups = list(by_group["group"].unique())
     adjusted = pairs[["row_a", "row_b", "finding"]].assign(
@@ -99,7 +100,7 @@ def union_figure(
         axes.legend(handles=_legend(), loc="upper left", borderaxespad=1, ncols=5, fontsize=8)
     for number, row in enumerate(rows):
         y = top + number * row_height
-        _draw_header(axes, snps, row, y, mapped)
+        _draw_header(axes, snps, row, y, unit)
         for level, (title, results) in enumerate(strips):
             middle = y + HEADER + STRIP * (level + 0.5)
             label = textwrap.fill(shortened(title, 33), 11)
@@ -123,7 +124,7 @@ def _y(vertex: str, middle: float) -> float:
     return middle + VERTEX_GAP * (0.5 if vertex == "R" else -0.5)
 
 
-def _draw_header(axes: Axes, snps: pd.DataFrame, row: range, y: float, mapped: bool) -> None:
+def _draw_header(axes: Axes, snps: pd.DataFrame, row: range, y: float, unit: str) -> None:
     axes.plot([0.15, WIDTH - 0.15], [y, y], color=PALE, linewidth=1)
     for index in row:
         snp, x = snps.iloc[index], _x(index, row)
@@ -131,8 +132,8 @@ def _draw_header(axes: Axes, snps: pd.DataFrame, row: range, y: float, mapped: b
         weight = "bold" if snp["selected"] else "normal"
         size = 7.5 if "\n" not in name else 6.5
         axes.text(x, y + 0.31, name, ha="center", va="bottom", fontsize=size, fontweight=weight)
-        if mapped and snp["position"]:
-            place = f"{shortened(snp['chromosome'], 6)}:{snp['position'] / 1e6:,.3f} Mb"
+        if unit and snp["position"]:
+            place = f"{shortened(snp['chromosome'], 6)}:{snp['position'] / 1e6:,.3f} {unit}"
             axes.text(x, y + 0.34, place, ha="center", va="top", fontsize=6.5, color=GREY)
 
 

@@ -46,7 +46,7 @@ function regionalPlot(locus, x) {
     const [across, up] = [x(snp.position), y(snp.tail)].map((value) => +value.toFixed(1));
     const colour = ldColour(snp.r2);
     parts.push((snp.isLead ? diamond(colour) : dot(colour, snp.signal ? inSet : {}))(across, up));
-    if (snp.withheld) parts.push(cross(across, up));
+    if (snp.withheld) parts.push(cross(across, up, 8));
     if (snp.isLead) named.push([across, up - 12, shortened(snp.name, 24)]);
   }
   named.sort((a, b) => a[1] - b[1]).forEach(([across, up, name], at) => {
@@ -85,7 +85,7 @@ function geneTrack({ genes, moreGenes }, x, top) {
       continue;
     }
     (rows[row] ??= []).push([low, high]);
-    parts.push(label(centre, y - 4, text, "middle", { "font-style": "italic" }));
+    parts.push(label(centre, y - 4, text, "middle", { "font-style": "italic", ...HALO }));
   }
   let bottom = top + 24 * (rows.length + (unnamed > 0)) + (genes.length ? 8 : 0);
   if (genes.length) parts.push(label(4, top + 22, "Genes", "start", { "font-weight": "bold" }));
@@ -98,7 +98,8 @@ function geneTrack({ genes, moreGenes }, x, top) {
 }
 
 function snpText(snp, locus) {
-  const place = locus.mapped ? ` at ${locus.chromosome}:${snp.position.toLocaleString("en")}` : "";
+  const position = locus.unit === "cM" ? `${+(snp.position / 1e6).toFixed(2)} cM` : snp.position.toLocaleString("en");
+  const place = locus.mapped ? ` at ${locus.chromosome}:${position}` : "";
   const set = `\nin the credible set of signal ${snp.signal}, with probability ${snp.probability}`;
   const removed = snp.withheld && `\nremoved by a filter: ${snp.withheld}`;
   return `${snp.name}${place}\np = ${snp.p}, r² = ${snp.r2 ?? "unknown"}${snp.signal ? set : ""}${removed}`;
@@ -116,7 +117,7 @@ PLOTS.locus = (data, view, figure) => {
   const marks = ticks(data.start, data.end, 8)
     .filter(Number.isInteger)
     .map((position) => [x(position), data.mapped ? position / 1e6 : position]);
-  const title = data.mapped ? `Chromosome ${data.chromosome} (Mb)` : "SNPs in column order";
+  const title = data.mapped ? `Chromosome ${data.chromosome} (${data.unit})` : "SNPs in column order";
   const axis = bottomAxis(LOCUS.left, LOCUS.right, region.bottom, marks, "");
   axis.push(label(LOCUS.right, region.bottom + 35, title, "end"));
   const graph = expandedGraph(data.graph, genes.bottom, view, figure, (snp) => `M${x(snp.position)} ${region.bottom}`);

@@ -105,6 +105,11 @@ function dot(fill, look = {}) {
   return (cx, cy) => shape("circle", { cx, cy, r: 4, fill, ...look });
 }
 
+function cross(x, y, size = 3) {
+  const d = `M${x - size} ${y - size}l${2 * size} ${2 * size}m0 ${-2 * size}l${-2 * size} ${2 * size}`;
+  return stroke(d, COLOURS.vermilion, { "stroke-width": 1.5 });
+}
+
 function swatch(fill) {
   return (x, y) => shape("rect", { x: x - 1, y: y - 5, width: 11, height: 11, fill });
 }

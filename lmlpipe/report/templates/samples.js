@@ -70,10 +70,6 @@ function samplePanel(data, [across, up], colouring, found, left, top) {
   return { parts, points };
 }
 
-function cross(x, y) {
-  return stroke(`M${x - 3} ${y - 3}l6 6m0 -6l-6 6`, COLOURS.vermilion, { "stroke-width": 1.5 });
-}
-
 function sampleTools(data, figure) {
   function choice(text, key, names, first) {
     const select = element("select", { ariaLabel: text, autocomplete: "off" }, ...names.map((name) => element("option", {}, name)));

@@ -117,9 +117,9 @@ def _notes(summary: dict[str, Any]) -> list[str]:
     ]
     if summary["sparse"]:
         notes.append(
-            f"Of {summary['sparse']:,} pooled models with an expected count under "
-            f"{SMALL_EXPECTED}, {summary['sparse_bootstrapped']:,} got a parametric bootstrap "
-            f"p-value, which rejects {summary['bootstrap_disagrees'] or 'none'}."
+            f"Pooled models with an expected count under {SMALL_EXPECTED}: {summary['sparse']:,}. "
+            f"A parametric bootstrap tested {summary['sparse_bootstrapped']:,} of them, and "
+            f"rejects {summary['bootstrap_disagrees'] or 'none'}."
         )
     if summary["pairs"] > GENOME_OF_PAIRS:
         notes.append("Among so many pairs, only those beyond ordinary LD were bootstrapped.")
