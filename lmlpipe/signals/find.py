@@ -67,6 +67,8 @@ def find_signals(scanned: Scanned, hits: Flags, least: float, model: str, limits
         own = [locus for locus, name in zip(searched, names, strict=True) if name == chromosome]
         results += _search_chromosome(scanned, own, least, model, limits)
     results.sort(key=lambda result: result[0].best)
+    for locus, _ in results:
+        locus.join_neighbours(tails)
     if scanned.is_ancestry and loci:
         notes.append(
             "The trait is ancestry, so no conditional test was made: each locus has one lead, and "

@@ -40,6 +40,10 @@ class Peak(NamedTuple):
     hits: Integers
     joined: Joined = Joined.BEST
 
+    @property
+    def is_shadow(self) -> bool:
+        return self.joined is Joined.EXPLAINED
+
 
 @dataclass
 class Locus:
@@ -62,6 +66,18 @@ class Locus:
 
     def take_peaks(self, other: "Locus", why: Joined) -> None:
         self.peaks += [other.peaks[0]._replace(joined=why), *other.peaks[1:]]
+
+    def join_neighbours(self, tails: Floats) -> None:
+        """On a sparse map each hit is a chain. Those with no SNP between them are one peak."""
+        runs: list[Peak] = []
+        for peak in sorted(self.peaks, key=lambda it: it.best):
+            last = runs[-1] if runs else None
+            if last and last.hits[-1] + 1 == peak.hits[0] and last.is_shadow == peak.is_shadow:
+                strongest = min(last, peak, key=lambda it: (-tails[it.best], it.best != self.best))
+                runs[-1] = strongest._replace(hits=np.r_[last.hits, peak.hits])
+            else:
+                runs.append(peak)
+        self.peaks = sorted(runs, key=lambda it: (it.best != self.best, -tails[it.best]))
 
 
 def clumps(

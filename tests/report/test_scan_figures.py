@@ -32,6 +32,10 @@ def test_the_page_of_several_traits_starts_with_the_strongest(browser, tmp_path)
         save_figure(manhattan(points(np.full(4, 1.0)), None, True).figure, tmp_path / name / "plot")
         figures = {"samples": 9, "adjustment": "mixed", "lambda": None, "loci": 1, "findings": 0}
         figures |= {"selected": int(tail > 8), "best": {"snp": "rs1", "neg_log10_p": tail}}
+        locus = {"chromosome": "1", "start": 5, "end": 9, "position": None, "neg_log10_p": tail}
+        locus |= {"snp": "rs1", "anchor": None, "gene": "", "effect": "", "set": []}
+        figures |= {"places": [locus], "chromosomes": {"1": [0, 20]}, "heritability": None}
+        figures |= {"mapped": True, "genetic_map": False}
         summary = {"headline": name, "notes": ["Shared.", f"Of {tail}."], "figures": figures}
         figures["tests"], summary["points"] = "Mixed.", {"How far to trust it": ["Not far."]}
         traits.append(TraitSummary(name, name, summary, tmp_path / name / "plot.svg"))
@@ -42,4 +46,5 @@ def test_the_page_of_several_traits_starts_with_the_strongest(browser, tmp_path)
     with opened(browser, tmp_path / "report.html") as page:
         assert page.get_by_text("Not far.").count() == 2
         rows = table_with(page, "trait")[["trait", "p"]].to_numpy().tolist()
+        assert table_with(page, "leads")["extent"].tolist() == ["1:5-9"]
     assert rows == [["50% <b>", "1.00e-400"], ["height", "0.0100"]]

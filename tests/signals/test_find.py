@@ -177,9 +177,13 @@ def test_a_distant_shadow_of_a_signal_belongs_to_its_locus(keep):
     found = signals_of(scan_of(calls, null, positions=[10**6, 10**7, 10**8]))
     assert found.leads["snp"].tolist() == ["s0", "s2"]
     assert found.loci["hits"].tolist() == [2, 1]
-    assert found.loci.loc[0, ["start", "end", "merged"]].tolist() == [10**6, 10**7, "s1"]
+    assert found.loci.loc[0, ["start", "end", "merged"]].tolist() == [
+        10**6,
+        10**7,
+        "s1" * (keep < 0.5),
+    ]
     shadow = found.locus_snps.set_index("snp").loc["s1"]
-    assert shadow["joined"] == (Joined.LINKED if keep > 0.5 else Joined.EXPLAINED)
+    assert shadow["joined"] == (Joined.BEST if keep > 0.5 else Joined.EXPLAINED)
     assert shadow["r2"] == pytest.approx(np.corrcoef(calls[:2])[0, 1] ** 2)
 
 
@@ -189,6 +193,7 @@ def test_loci_that_ld_interleaves_are_one():
     null = null_of(calls[0] + calls[1] + rng.normal(size=N))
     found = signals_of(scan_of(calls, null, positions=10**7 * np.arange(1, 6)))
     assert found.loci[["hits", "snps", "signals"]].to_numpy().tolist() == [[4, 5, 2]]
+    assert found.locus_snps.query("peak != ''").groupby("peak").size().tolist() == [2, 2]
 
 
 @pytest.mark.parametrize("levels", [0, 2])

@@ -47,7 +47,7 @@ def input_section(results: Results) -> Section:
         )
     if covariates := [covariate.name for covariate in trait.covariates]:
         text += f" The tests adjust for {listed(covariates, 20)}."
-    if trait.groups:
+    if trait.groups and trait.groups_name != trait.name:
         text += f" The groups are those of the column {quoted(trait.groups_name)}."
     rows = [
         (kind, *row)
