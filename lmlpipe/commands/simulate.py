@@ -2,13 +2,13 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 from lmlpipe.io.staging import staged_folder
-from lmlpipe.simulation.kinds import Kind
+from lmlpipe.simulation.kinds import USUAL, Kind
 
 
 def command(
@@ -17,8 +17,12 @@ def command(
         Kind,
         Option(help="PLINK files; VCFs of dosages; an F2 in R/qtl's format; or one spreadsheet."),
     ] = Kind.ARRAY,
-    samples: Annotated[int, Option(min=2, max=1_000_000)] = 5000,
-    snps: Annotated[int, Option(min=1, max=100_000_000)] = 10_000,
+    samples: Annotated[
+        int | None, Option(min=2, max=1_000_000, help="5,000, or 500 in a cross.")
+    ] = None,
+    snps: Annotated[
+        int | None, Option(min=1, max=100_000_000, help="10,000; 1,100 in a cross; 100 candidates.")
+    ] = None,
     seed: Annotated[int, Option(min=0)] = 1,
     levels: Annotated[
         int, Option(min=1, max=20, help="Of the phenotype, controls included; 1 is quantitative.")
@@ -70,21 +74,19 @@ def command(
     from lmlpipe.simulation.design import Design
     from lmlpipe.simulation.study import write_study
 
-    usual_groups, usual_graphs = (1, 0) if kind == Kind.CROSS else (Design.groups, Design.graphs)
+    given = {"samples": samples, "snps": snps, "groups": groups, "graphs": graphs}
+    sizes: dict[str, Any] = USUAL.get(kind, {}) | {k: n for k, n in given.items() if n is not None}
     design = Design(
         kind=kind,
-        samples=samples,
-        snps=snps,
+        **sizes,
         seed=seed,
         levels=levels,
         case_share=case_share,
-        groups=groups or usual_groups,
         covariates=covariates,
         block_size=block_size,
         missing=missing,
         min_maf=min_maf,
         effects=effects,
-        graphs=usual_graphs if graphs is None else graphs,
         effect_size=effect_size,
         fst=fst,
         admixed=admixed,
@@ -100,5 +102,6 @@ def command(
         write_study(design, folder)
     study = shlex.quote(str(out / "study.yaml"))
     typer.echo(
-        f"Wrote {samples:,} samples by {snps:,} SNPs. Next:\n\n    lmlpipe run {study} --cores 2"
+        f"Wrote {design.samples:,} samples by {design.snps:,} SNPs. Next:\n\n"
+        f"    lmlpipe run {study} --cores 2"
     )

@@ -10,3 +10,10 @@ class Kind(StrEnum):
     IMPUTED = "imputed"
     CROSS = "cross"
     CANDIDATES = "candidates"
+
+
+# Where a kind's defaults differ from those of `Design`.
+USUAL = {
+    Kind.CROSS: {"samples": 500, "snps": 1100, "groups": 1, "graphs": 0},
+    Kind.CANDIDATES: {"snps": 100},
+}

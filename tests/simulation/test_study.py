@@ -159,3 +159,10 @@ def test_a_cross_segregates_and_recombines_as_its_map_says(tmp_path):
     ((_, snp, _, effect, *_),) = pd.read_csv(tmp_path / "truth.tsv", sep="\t").itertuples()
     slope = stats.linregress(copies[snp], table["trait"][2:].astype(float)).slope
     assert slope == pytest.approx(effect, abs=0.08)
+
+
+@pytest.mark.parametrize(("kind", "file"), [("cross", "cross.csv"), ("candidates", "study.csv")])
+def test_a_table_needs_no_size_and_refuses_a_huge_one(tmp_path, kind, file):
+    assert "trait" in pd.read_csv(simulate(tmp_path, kind=kind) / file, nrows=1)
+    with pytest.raises(InputError, match="Lower --samples or --snps"):
+        Design(kind=kind, groups=1, graphs=0)

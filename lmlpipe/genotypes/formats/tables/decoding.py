@@ -106,7 +106,7 @@ class Decoder:
         """Once all blocks are read."""
         notes = []
         if words := [it for it, _ in (+self._no_calls).most_common() if it not in ("", "NA")]:
-            notes.append(f"In {name}, {examples(words, 8)} mean no call.")
+            notes.append(f"In {name}, cells of {examples(words, 8)} mean no call.")
         if self._odd:
             shown = ", ".join(f"{cell!r} at {snp}" for cell, snp in list(self._odd.items())[:5])
             notes.append(
