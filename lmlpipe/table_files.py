@@ -27,7 +27,7 @@ def read_count_table(
     Args:
         path: text (plain or gzip), xlsx or Parquet.
         columns: the variables, in order. Default: every named column but the counts.
-        cuts: for numeric columns, the points to cut them at; see `cut_column`.
+        cuts: for numeric columns, the points to cut them at, such as `{"age": [40, 60]}`.
         count: the column of counts, if it is not called "count".
 
     Rows with a missing value are dropped and counted. Levels are in natural order.

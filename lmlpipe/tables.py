@@ -128,6 +128,7 @@ class CountTable:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The number of levels of each variable."""
         return tuple(len(names) for names in self.levels)
 
     @property
@@ -137,6 +138,7 @@ class CountTable:
 
     @property
     def n(self) -> float:
+        """The number of subjects."""
         return float(self.counts.sum())
 
     def axis(self, variable: str) -> int:

@@ -51,11 +51,19 @@ def scan(
     """Check the samples, adjust for their structure, and test each SNP, as the pipeline does.
 
     Args:
-        phenotype, covariates, groups, time: in the samples' order, or indexed by their IDs.
-        control, type, levels, transform: as in the config's `phenotype` section.
-        model, exact: as in `selection`.
-        adjust: as in `structure`.
-        qc: any limits of that section.
+        genotypes: from `Genotypes.open` or `Genotypes.from_array`.
+        phenotype: a value for each sample, in the samples' order or indexed by their IDs.
+        covariates: one or several columns to adjust for, ordered or indexed in the same way.
+        groups: each sample's stratum, such as its centre.
+        control: the baseline level of a categorical phenotype.
+        type: "categorical", "ordinal" or "quantitative", where the values do not show it.
+        levels: the levels of an ordinal phenotype, from the lowest to the highest.
+        time: each sample's time to an event; `phenotype` then says whether it happened.
+        model: the genetic model that gives `neg_log10_p`, which by default is "codominant".
+        exact: false turns off Fisher's test of an unadjusted table with an empty cell.
+        adjust: "auto", "mixed", "pcs" or "none", as the setting `structure.adjust`.
+        transform: "auto", "rank" or "none", as the setting `phenotype.transform`.
+        qc: any limits of the settings' `qc` section, such as `{"min_maf": 0.05}`.
 
     Returns:
         The rows of `association.parquet`. `attrs` holds the `summary`, with what was adjusted for

@@ -48,10 +48,12 @@ class MultiDag(Model):
 
     @property
     def root_log_score(self) -> float:
+        """The score of the distinguished variable with no parents."""
         return bdeu(self.root.table, self.root.dag, self.root.ess)
 
     @property
     def log_score(self) -> float:
+        """The sum of `root_log_score` and the contexts' scores."""
         return self.root_log_score + math.fsum(part.learned.log_score for part in self.contexts)
 
     @property

@@ -64,6 +64,7 @@ class Genotypes:
     """The genotypes of some samples at some SNPs. Make one with `from_array` or `open`.
 
     Every SNP has calls. Where it has dosages too, its calls are the likeliest genotypes.
+    `genotypes["rs1"]` gives one SNP's copies of `allele1`, as a series indexed by sample ID.
 
     Packed rows keep the sample order of the first genotype file, so that a `.bed` is read in place
     with no reordering. They also hold samples that are not among `ids`: count through `mask`.
@@ -142,6 +143,7 @@ class Genotypes:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of samples and of SNPs."""
         return len(self.ids), self.variants.num_rows
 
     @property

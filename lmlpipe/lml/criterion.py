@@ -16,6 +16,8 @@ BIC_TIE = 1e-6
 
 
 class Verdict(StrEnum):
+    """A graph is `saturated` if it lacks no edge, and otherwise `adequate` or `rejected`."""
+
     SATURATED = "saturated"
     ADEQUATE = "adequate"
     REJECTED = "rejected"

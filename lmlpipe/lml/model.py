@@ -57,6 +57,7 @@ class GraphModel(ABC):
 
     @property
     def baselines(self) -> dict[str, str]:
+        """Each variable's baseline, the level that has no vertex."""
         table = self.table
         return {name: levels[0] for name, levels in zip(table.variables, table.levels, strict=True)}
 
@@ -103,6 +104,7 @@ class GraphModel(ABC):
 
     @property
     def verdict(self) -> criterion.Verdict:
+        """Whether the graph is saturated, adequate or rejected."""
         return criterion.verdict(self.df, self.constraint_p, self._trusted_p)
 
     @abstractmethod
@@ -139,6 +141,7 @@ class Fit(GraphModel):
 
     @cached_property
     def mu(self) -> Floats:
+        """For each cell, the fitted probability of all its non-baseline levels together."""
         return mu_from_probabilities(self.fitted / self.table.n)
 
     @cached_property

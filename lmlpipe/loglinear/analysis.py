@@ -42,6 +42,7 @@ class Analysis:
 
     @property
     def converged(self) -> bool:
+        """Whether there is a posterior: the graphs were enumerated, or the chains agree."""
         return self.posteriors[0] is not None
 
     @property
@@ -63,6 +64,7 @@ class Analysis:
 
     @cached_property
     def evidence(self) -> Evidence:
+        """The table's `Evidence` at the main prior scale, for fitting a model of your own."""
         return Evidence(self.table, self.settings.prior_scale, self.settings.zero_fill)
 
     def __repr__(self) -> str:

@@ -135,7 +135,7 @@ def pool(chains: Sequence[Chain], variables: tuple[str, ...]) -> Posterior:
 
 
 def diagnose(chains: Sequence[Chain]) -> Diagnosis:
-    """Compare two or more chains of equal length."""
+    """Judge whether two or more chains of equal length, from `run_chain`, have converged."""
     batches = np.array([chain.batches for chain in chains])
     by_chain = batches.mean(axis=1)
     halves = batches.reshape(2 * len(chains), KEPT_BATCHES // 2, -1).mean(axis=1)

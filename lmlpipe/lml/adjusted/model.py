@@ -34,6 +34,7 @@ class AdjustedFit(GraphModel):
 
     @property
     def given(self) -> tuple[str, ...]:
+        """The names of the columns that the graph is given."""
         return self.scores.covariates.names
 
     @property
@@ -43,6 +44,7 @@ class AdjustedFit(GraphModel):
 
     @property
     def independences(self) -> list[str]:
+        """What the graph states, in sentences that name the given columns."""
         return [f"{it}, given {', '.join(self.given)}" for it in super().independences]
 
     def edges(self) -> pd.DataFrame:
@@ -66,7 +68,10 @@ def search_adjusted(
     *,
     baselines: Mapping[str, str] | None = None,
 ) -> Search[AdjustedFit]:
-    """`search_graph` on the other columns, given these: levels, or numbers such as age or a PC."""
+    """Search for the graph of the other columns of `data`, given the columns named in `given`.
+
+    Those may hold levels, or numbers such as age. The other arguments are those of `search_graph`.
+    """
     subjects = _Subjects(data, given, baselines)
     return run_search(subjects.table, method, expand, choose_baselines, subjects.family)
 

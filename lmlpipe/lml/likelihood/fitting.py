@@ -126,7 +126,7 @@ def fit_many(counts: ArrayLike, graph: ExpandedGraph, zeros: Iterable[Cell] = ()
 
 
 def fit_counts(counts: ArrayLike, graph: ExpandedGraph, zeros: Iterable[Cell] = ()) -> Estimate:
-    """`fit_many` for one table of shape `graph.shape`."""
+    """Fit one model to one array of counts, of shape `graph.shape`. See `fit_many`."""
     table = checked_counts(counts, graph)
     fits = fit_many(table[None], graph, zeros)
     return Estimate(

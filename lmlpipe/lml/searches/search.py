@@ -61,6 +61,7 @@ class Search(Generic[Model]):
 
     @property
     def notes(self) -> list[str]:
+        """The fit's notes, and one on any graphs that the search had to pass over."""
         notes = list(self.fit.notes)
         if self.failures:
             notes.append(f"Graphs passed over, as their fits did not converge: {self.failures:,}.")

@@ -26,7 +26,7 @@ Covariates: TypeAlias = pd.DataFrame | Mapping[str, ArrayLike] | ArrayLike
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PairGraph:
-    """The attributes are the columns of pairs.tsv of those names, and:
+    """What `pair_graph` returns. Most attributes are the columns of pairs.tsv of those names.
 
     Attributes:
         counts: the 3x3 table, with the rows (first SNP) and columns WM, WW, MM.
