@@ -24,12 +24,12 @@ TITLE = "Expanded graphs of neighbouring SNPs"
 def summarise_graphs(results: Results) -> Summary:
     counts, pairs = results.summary("scan"), results.summary("pair_summary")
     regions = results.config["qc"]["regions"]
+    among = f" among {counted(pairs['pairs'], 'pair')} of neighbours" * bool(pairs["pairs"])
     headline = (
         f"With no trait, {counted(counts['tested'], 'SNP')}"
         f"{f' in qc.regions ({listed(regions, 3)})' if regions else ''} went on to the graphs, in "
         f"{counts['samples_analysed']:,} samples. The search found "
-        f"{counted(pairs['findings'], 'partial association')} among "
-        f"{counted(pairs['pairs'], 'pair')} of neighbours, and "
+        f"{counted(pairs['findings'], 'partial association')}{among}, and "
         f"{counted(results.count('null_alleles'), 'SNP')} with a null allele."
     )
     points = {
@@ -49,7 +49,8 @@ def graph_methods_section(results: Results) -> Section:
 
 def _trust(results: Results) -> Iterator[str]:
     pairs = results.summary("pair_summary")
-    yield f"The graphs are adjusted for {given_text(results, pairs['given'])}."
+    given = given_text(results, pairs["given"])
+    yield f"The graphs are {f'adjusted for {given}' if pairs['given'] else 'not adjusted'}."
     if max(pairs["inflation"].values()) > 1:
         yield "The tests allow for relatives."
     if not results.summary("structure")["eigenvalues"]:

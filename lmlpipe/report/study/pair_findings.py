@@ -49,13 +49,17 @@ def pair_findings(results: Results) -> list[str]:
     def share(count: int) -> str:
         return "all" if count == pairs > 1 else number(count, "none")
 
+    after = (
+        f" in all samples together, and {share(adjusted)} after adjustment for "
+        f"{given_text(results, summary['given'])}"
+    )
+    count = pooled if summary["given"] else adjusted
     counts = (
-        f"Of {counted(pairs, 'pair')} of SNPs{_span(results)}, {share(pooled)} "
-        f"{'are' if pooled > 1 else 'is'} associated in all samples together, and "
-        f"{share(adjusted)} after adjustment for {given_text(results, summary['given'])} (false "
+        f"Of {counted(pairs, 'pair')} of SNPs{_span(results)}, {share(count)} "
+        f"{'are' if count > 1 else 'is'} associated{after * bool(summary['given'])} (false "
         f"discovery rate {ALPHA:.0%})."
     )
-    if pooled_only := summary["verdicts"].get(Verdict.POOLED_ONLY):
+    if summary["given"] and (pooled_only := summary["verdicts"].get(Verdict.POOLED_ONLY)):
         counts += (
             f" Pooling samples that differ at both SNPs is enough to explain {share(pooled_only)}."
         )

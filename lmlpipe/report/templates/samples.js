@@ -1,5 +1,5 @@
 // The samples: two principal components, and beside them call rate against heterozygosity.
-const SAMPLES = { panel: 490, left: 62, side: 330, found: 20, stops: 30 };
+const SAMPLES = { panel: 490, left: 62, side: 330, found: 20, stops: 30, crossesOnTop: 100 };
 
 // Okabe and Ito's colours while they last, and a ramp for ordered levels.
 function levelColour({ levels, ordered }, code) {
@@ -48,6 +48,7 @@ function samplePanel(data, [across, up], colouring, found, left, top) {
       return stroke(d.join(""), colouring ? levelColour(colouring, code) : COLOURS.blue, { ...look, opacity: 0.8 });
     }),
   );
+  const crosses = points.filter(failed).map((point) => cross(point.x, point.y));
   const limits = [
     ...across.limits.map((limit) => `M${x.place(limit)} ${top}V${bottom}`),
     ...up.limits.map((limit) => `M${left} ${y.place(limit)}H${right}`),
@@ -63,8 +64,8 @@ function samplePanel(data, [across, up], colouring, found, left, top) {
     ...leftAxis(left, top, bottom, y.marks, up.title, left - SAMPLES.left + 12),
     ...bottomAxis(left, right, bottom, x.marks, across.title),
     stroke(limits.join(""), COLOURS.grey, { "stroke-dasharray": "5 4" }),
-    ...dots,
-    ...points.filter(failed).map((point) => cross(point.x, point.y)),
+    // Many crosses would hide the samples that passed.
+    ...(crosses.length > SAMPLES.crossesOnTop ? [...crosses, ...dots] : [...dots, ...crosses]),
     ...marked,
   ];
   return { parts, points };
