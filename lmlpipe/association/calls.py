@@ -23,8 +23,15 @@ MUTANT_ALLELES = np.array([2, -1, 1, 0, 0, -1, 1, 2], dtype=np.int8)
 VALUES_A_BLOCK = 1 << 17
 # Less than this many expected samples of a genotype is the imputer's rounding.
 ABSENT = 0.5
+# Dosages are as good as calls if less than this share of their squares is in doubt.
+NO_DOUBT = 0.005
 IMPUTATION = np.dtype(
-    [("expected", np.float64, 3), ("frequency", np.float64), ("info", np.float64)]
+    [
+        ("expected", np.float64, 3),
+        ("frequency", np.float64),
+        ("info", np.float64),
+        ("counts_only", bool),
+    ]
 )
 
 
@@ -87,7 +94,7 @@ class Calls:
 
     def blocks(self, fewest: int = 1, described: Records | None = None) -> Iterator[Singles]:
         """`terms`, for at least so many SNPs at a time; their `IMPUTATION` may be `described`."""
-        genotypes, sums = self.genotypes, np.zeros((len(self), 6))
+        genotypes, sums = self.genotypes, np.zeros((len(self), 7))
         for part in shard_chunks(len(self), max(fewest, VALUES_A_BLOCK // len(genotypes))):
             snps, own = self.snps[part], sums[part]
             terms = genotypes.probabilities(snps, with_males=True)
@@ -99,7 +106,12 @@ class Calls:
                     np.nansum(males, axis=1),
                 )
             # The allele count stays as it is.
-            for row, term in np.argwhere((own[:, 1:3] < ABSENT) & (own[:, 1:3] != 0)):
+            folded = own[:, 1:3] < ABSENT
+            if genotypes.counts_only:
+                doubt = own[:, 1] + 4 * own[:, 2] - own[:, 3]
+                own[:, 6] = in_doubt = doubt > NO_DOUBT * own[:, 3]
+                folded[in_doubt] = True, False
+            for row, term in np.argwhere(folded & (own[:, 1:3] != 0)):
                 terms[row, 1 - term] += terms[row, term] * (2 if term else 0.5)
                 terms[row, term] *= 0
             yield terms
@@ -135,7 +147,7 @@ def _sums(wm: Singles, mm: Singles) -> tuple[np.float32, np.float32, np.float32]
 
 def _describe(sums: Floats, described: Records) -> None:
     """The imputation r² is the dosages' variance over that of genotypes in equilibrium."""
-    n, wm, mm, squares, males, male_mutants = sums.T
+    n, wm, mm, squares, males, male_mutants, described["counts_only"] = sums.T
     described["expected"] = np.column_stack([n - wm - mm, wm, mm])
     described["frequency"] = share = (wm + 2 * mm - male_mutants) / np.maximum(2 * n - males, 1)
     spread = squares - (wm + 2 * mm) ** 2 / np.maximum(n, 1)

@@ -29,6 +29,7 @@ class Note(IntFlag):
     SEPARATION = 4
     COLLINEAR = 8
     NO_RESIDUAL = 16
+    ADDITIVE_ONLY = 32
 
 
 NOTE_TEXTS = {
@@ -37,6 +38,7 @@ NOTE_TEXTS = {
     Note.SEPARATION: "separation",
     Note.COLLINEAR: "collinear with the covariates",
     Note.NO_RESIDUAL: "no residual variance",
+    Note.ADDITIVE_ONLY: "additive only: imputation quality goes with the trait",
 }
 
 
@@ -74,6 +76,17 @@ def empty_results(count: int, effects: int) -> Records:
 def with_dominance(values: NDArray[Any]) -> NDArray[Any]:
     """(k, 5) statistics or degrees of freedom, and what the codominant has over the additive."""
     return np.column_stack([values, np.maximum(values[:, CODOMINANT] - values[:, ADDITIVE], 0)])
+
+
+def additive_only(results: Records) -> Records:
+    """With no other model but the codominant, whose test is then the additive one."""
+    results["neg_log10_p"][:, DOMINANT:ADDITIVE], results["method"][:, DOMINANT:ADDITIVE] = (
+        np.nan,
+        0,
+    )
+    results["effect"][:, :-1] = results["error"][:, :-1] = np.nan
+    add_note(results, Note.ADDITIVE_ONLY)
+    return results
 
 
 def add_note(results: Records, note: Note, where: ArrayLike = True) -> None:

@@ -21,11 +21,11 @@ from lmlpipe.qc.hardy_weinberg import HardyWeinbergRule
 from lmlpipe.qc.missingness import MissingnessRule
 from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Counts, Floats, Integers, Records
-from lmlpipe.structure.survey import WELL_IMPUTED
 
 MOST_SNPS_A_CHUNK = 8192
 BYTES_A_CHUNK = 1 << 26
 SPARSE = 5
+AS_IF_TYPED = 0.99
 
 
 class Scanner:
@@ -38,6 +38,7 @@ class Scanner:
         self, analysis: Analysis, null: NullModel | None, qc: Qc, fisher: bool = True
     ) -> None:
         genotypes, trait, structure = analysis.genotypes, analysis.trait, analysis.structure
+        genotypes = null.genotypes if null else genotypes
         self.genotypes, self.qc, self.effects = genotypes, qc, null.effects if null else 1
         self.test = SnpTests(null, fisher) if null else None
         self.categorical = bool(trait.levels)
@@ -131,7 +132,8 @@ class Scanner:
             Exclusion.ONE_LEVEL: one_level[left],
             Exclusion.MISSINGNESS: self.missingness(by_trait[left], snps[left])[1],
             # Where genotypes are in doubt, the likeliest ones are not in equilibrium.
-            Exclusion.HARDY_WEINBERG: off_balance & (records["info"][left] >= WELL_IMPUTED),
+            Exclusion.HARDY_WEINBERG: off_balance
+            & (to_numpy(variants["quality"])[left] >= AS_IF_TYPED),
             Exclusion.NO_RESIDUAL: (
                 untested & (records["results"]["notes"] & Note.NO_RESIDUAL > 0)
             )[left],

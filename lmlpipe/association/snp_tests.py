@@ -110,6 +110,8 @@ class _OnePart:
         products = self.products(calls, described)
         counts = described["expected"] if imputed else tables.sum(axis=1) * 1.0
         counts = np.where(counts < ABSENT, 0, counts)
+        only = described["counts_only"]
+        counts[only] = counts[only] @ [[1, 0, 0], [0.5, 0, 0.5], [0, 0, 1]]
         tests = self._scored(products, counts, HYPOTHESES)
         if self.females:
             tests[-1:] = self._scored(self.females(calls), counts, HYPOTHESES[-1:])
@@ -122,6 +124,8 @@ class _OnePart:
         for row in np.flatnonzero(scored & (exact | (best > -np.log10(TAIL)))):
             one = slice(row, row + 1)
             results[one] = self._exact(calls.take(one).terms()[0].astype(float), counts[one])
+        if only.any():
+            results[only] = models.additive_only(results[only])
         return results, described
 
     def _scored(self, products: Products, counts: Floats, asked: list[Hypothesis]) -> list[Tests]:
@@ -131,10 +135,13 @@ class _OnePart:
         adjusted = without_skew(products, counts, self._skews)
         rows = np.flatnonzero((adjusted.matrices != products.matrices).any(axis=(0, 2, 3)))
         for own, hypothesis in zip(tests, asked, strict=True) if len(rows) else ():
-            again = adjusted.take(rows).test(hypothesis).neg_log10_p
-            lower = again < own.neg_log10_p[rows] - 1e-3
-            own.neg_log10_p[rows[lower]] = again[lower]
+            again = adjusted.take(rows).test(hypothesis)
+            lower = again.neg_log10_p < own.neg_log10_p[rows] - 1e-3
             own.code[rows[lower]] = Method.SADDLEPOINT | products.qualifiers
+            # Least squares has its effects right already.
+            likelihood = not isinstance(self.fit.family, Gaussian)
+            for name in ("neg_log10_p", *("effects", "variances", "correlation") * likelihood):
+                getattr(own, name)[rows[lower]] = getattr(again, name)[lower]
         return tests
 
     @cached_property

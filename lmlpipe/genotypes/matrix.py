@@ -83,6 +83,7 @@ class Genotypes:
         zw: whether the sex chromosome is Z. It then stands for X everywhere, so that `females` are
             the males, and `males` the females.
         sex_inferred: the samples whose sex was not recorded.
+        counts_only: whether uncertain genotypes are to be tested by their allele counts alone.
         mapped: whether positions are base pairs, and not only an order.
     """
 
@@ -96,6 +97,7 @@ class Genotypes:
     autosomes: int = 22
     zw: bool = False
     sex_inferred: Flags | None = None
+    counts_only: bool = False
 
     @staticmethod
     def from_array(

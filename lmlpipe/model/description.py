@@ -52,6 +52,7 @@ class Description:
     """Attributes:
     calibrated: false where the textbook tests are wanted.
     left_out: whether the terms from the markers lack the tested chromosome.
+    counts_only: as in `Genotypes`.
     exact_variances: whether the mixed model has those, or variance ratios.
     """
 
@@ -67,6 +68,7 @@ class Description:
     ranked: bool = False
     ranked_residuals: bool = False
     left_out: bool = False
+    counts_only: bool = False
     exact_variances: bool = False
     heritabilities: list[Heritability] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -164,7 +164,7 @@ class Fit:
             products, df = own.products(squares.astype(float), sums.astype(float), missing)
             sizes.append(np.einsum("kii->ki", squares) * scale)
             products *= scale
-            if alleles is not None and own.polygenic.predicted is not None:
+            if alleles is not None and own.polygenic.ratios[1:] != (1, 1):
                 _allow_for_kin(products, sizes[-1], alleles, *own.polygenic.ratios[1:])
             matrices.append(products)
         family = self.family
@@ -268,12 +268,12 @@ class Fit:
         if isinstance(self.own_family, Gaussian) and self.n:
             return self.own_family.working()
         if isinstance(self.family, LikelihoodFamily) and self.maximum:
-            return list(self.own_family.working(self.maximum))
+            return list(self.own_family.working(self.maximum, self.own_design))
         return [Working(np.zeros(self.n), np.zeros((1, self.n)), 0.0)] * self.family.outcomes
 
     @cached_property
     def _scales(self) -> Floats:
-        return np.array([it.polygenic.ratios[0] / it.polygenic.variance for it in self.outcomes])
+        return np.array([it.polygenic.ratios[0] * it.polygenic.variance for it in self.outcomes])
 
     @cached_property
     def _unit(self) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,11 +34,12 @@ from lmlpipe.structure.relationship import (
     Relationship,
     WithFamilies,
     denser_markers,
+    shared_dominance,
 )
 from lmlpipe.structure.survey import chromosomes_of, evenly, informative_rows, locate
 
 FEWEST_MARKERS = 20
-RATIO_PROBES = 20
+RATIO_PROBES, IMPUTATION_PROBES = 20, 200
 # The range of the families' variance, over that of the genome.
 LEAST_SHARED, MOST_SHARED = 0.25, 64
 SAMPLES_A_VARIANCE_TERM, FEWEST_VARIANCE_TERMS = 100, 4
@@ -74,6 +76,7 @@ def fit_null_model(
     fitter.choose_scale(whole_model)
     if whole_model and possible:
         fitter.add_polygenic_term(adjust == "mixed")
+    fitter.check_imputation()
     return fitter.finished()
 
 
@@ -212,13 +215,16 @@ class _Fitter:
             relationship = MarkerRelationship(vars(self).pop("matrix"), self.parts)
         elif not len(self.structure.relatives):
             return
-        whole, gaussian = self.null.unrelated(WHOLE), isinstance(self.family, Gaussian)
+        whole, gaussian = self.null.unrelated(WHOLE, mixed=True), isinstance(self.family, Gaussian)
         if not all(own.residual_df > 1 and own.residuals.any() for own in whole.outcomes):
             return
         parts = [key for key in self.keys if key >= 0]
 
-        def estimate(matrix: Relationship) -> list[Estimator]:
-            return [Estimator(matrix, own, gaussian, parts) for own in whole.outcomes]
+        def estimate(matrix: Relationship, shared: float = 0) -> list[Estimator]:
+            # Cases are often sampled for agreeing with their siblings. So the likeness of those may
+            # weigh no more than that of their genotypes, which is a half.
+            most = 1 if gaussian else (1 + shared) / (1 + 2 * shared)
+            return [Estimator(matrix, own, gaussian, parts, most) for own in whole.outcomes]
 
         estimators = estimate(relationship)
         hinted = len(self.markers) and max(it.evidence for it in estimators) > limits.WORTH_A_TERM
@@ -238,13 +244,20 @@ class _Fitter:
         said.adjustment, probes = Adjustment.MIXED, self._probes()
         fits: list[dict[int, Reduced]] = [{} for _ in estimators]
         for key in self.keys:
-            for own, outcome in zip(fits, self.null.unrelated(key).outcomes, strict=True):
+            for own, outcome in zip(
+                fits, self.null.unrelated(key, mixed=True).outcomes, strict=True
+            ):
                 own[key] = Reduced.of(outcome, WHOLE if key == ON_X else key)
         fitted = [
             it.fit_parts(own, probes, self.related)
             for it, own in zip(estimators, fits, strict=True)
         ]
-        self.null.plan.terms = {key: [terms[key] for terms, _ in fitted] for key in self.keys}
+        found = [terms for terms, _ in fitted]
+        if not gaussian:
+            relatives = self.structure.relatives
+            dominance = shared_dominance(self.genotypes, self.markers, relatives)
+            found = [it.given_the_trait(relatives, dominance) for it in estimators]
+        self.null.plan.terms = {key: [terms[key] for terms in found] for key in self.keys}
         uneven = max(spread for _, spread in fitted) > n / limits.SAMPLES_FOR_EXACT
         said.exact_variances = uneven and len(estimators) * n * n <= limits.MOST_ENTRIES
         if said.exact_variances:
@@ -258,7 +271,7 @@ class _Fitter:
         self,
         genome: Relationship,
         alone: list[Estimator],
-        estimate: Callable[[Relationship], list[Estimator]],
+        estimate: Callable[[Relationship, float], list[Estimator]],
     ) -> tuple[Relationship, list[Estimator]]:
         """With the likeliest variance for what close relatives share beyond the markers, if any.
 
@@ -269,7 +282,7 @@ class _Fitter:
             return genome, alone
 
         def tried(weight: float) -> tuple[float, float, Relationship, list[Estimator]]:
-            fitted = estimate(shared := WithFamilies(genome, labels, weight))
+            fitted = estimate(shared := WithFamilies(genome, labels, weight), weight)
             gain = sum(it.evidence for it in fitted) - sum(it.evidence for it in alone)
             return gain, weight, shared, fitted
 
@@ -308,6 +321,27 @@ class _Fitter:
         # The first few lie far apart.
         return [probe for start in range(5) for probe in probes[start::5]]
 
+    def check_imputation(self) -> None:
+        """Doubt shrinks dosages towards 1, so samples that are imputed worse seem heterozygous."""
+        genotypes, variants = self.genotypes, self.genotypes.variants
+        usable = to_numpy(variants["excluded"].is_null()) & ~to_numpy(variants["females_only"])
+        rows = np.flatnonzero(usable & genotypes.has_dosages(variants))
+        if len(rows) < FEWEST_MARKERS:
+            return
+        fit = self.null.unrelated(WHOLE)
+        snps = locate(genotypes, evenly(rows, IMPUTATION_PROBES))
+        each = (genotypes.probabilities(snps[at : at + 1])[0] for at in range(len(snps)))
+        doubts = (np.array([[one + 4 * two - (one + 2 * two) ** 2]]) for one, two in each)
+        scores, information = fit.products(doubts).standardised()
+        z = scores[..., 0] / np.sqrt(np.maximum(information[..., 0, 0], 1e-12))
+        if np.abs(np.median(z, axis=0)).max() > limits.UNEVEN_IMPUTATION:
+            self.said.counts_only = True
+            self.said.notes.append(
+                "The samples' imputation quality goes with the trait, which would pass for "
+                "dominance, so uncertain SNPs have only the additive test. If batches were imputed "
+                "apart, impute them together from the SNPs that they share."
+            )
+
     def finished(self) -> NullModel:
         said, mixed = self.said, self.said.adjustment is Adjustment.MIXED
         if said.components and not mixed:
@@ -323,7 +357,7 @@ class _Fitter:
             said.reason = next((why for why, holds in reasons.items() if holds), said.reason)
         if not (said.components or said.heterozygosity or mixed):
             self.null.plan.parts = {}
-        return self.null
+        return replace(self.null)
 
 
 def _one_sided(statistic: float) -> float:

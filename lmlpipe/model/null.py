@@ -20,7 +20,6 @@ from lmlpipe.model.families.family import Family
 from lmlpipe.model.families.gaussian import Gaussian
 from lmlpipe.model.families.multinomial import Multinomial
 from lmlpipe.model.fit import Fit
-from lmlpipe.model.outcome import Polygenic
 from lmlpipe.model.polygenic import Term, whitener
 from lmlpipe.qc.analysis import Analysis
 from lmlpipe.samples.trait import Trait
@@ -74,6 +73,9 @@ class NullModel:
     _last: dict[int, Fit] = field(default_factory=dict, init=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
 
+    def __post_init__(self) -> None:
+        self.genotypes = replace(self.genotypes, counts_only=self.description.counts_only)
+
     @property
     def description(self) -> Description:
         return self.plan.description
@@ -101,12 +103,14 @@ class NullModel:
         with self._lock:
             if key not in self._last:
                 self._last.clear()
-                self._last[key] = self._with_polygenic(self.unrelated(key), key)
+                self._last[key] = self._with_polygenic(
+                    self.unrelated(key, key in self.plan.terms), key
+                )
             return self._last[key]
 
-    def unrelated(self, key: int) -> Fit:
-        """With no polygenic term."""
-        family = self.family
+    def unrelated(self, key: int, mixed: bool = False) -> Fit:
+        """With no polygenic term; if `mixed`, with weights that can take one."""
+        family = self.family.for_mixed_model() if mixed else self.family
         if isinstance(family, Gaussian):
             family = replace(family, variances=self._array(f"variances{key}"))
         design = extend_basis(self.basis, self.covariates(key))
@@ -134,12 +138,12 @@ class NullModel:
     def _with_polygenic(self, fit: Fit, key: int) -> Fit:
         terms: Sequence[Term] = self.plan.terms.get(key, ())
         if not any(term.heritability for term in terms):
-            return fit
+            # Parents without the trait, and their children with it, are less alike than any model.
+            calibrated = any(term.variances != (1, 1) for term in terms)
+            return fit.with_polygenic(term.polygenic(None, None) for term in terms if calibrated)
         if (predicted := self._array(f"predicted{key}")) is not None:
             pairs = zip(predicted, terms, strict=True)
-            return fit.with_polygenic(
-                [Polygenic(None, own, it.ratios, it.variance) for own, it in pairs]
-            )
+            return fit.with_polygenic(term.polygenic(None, own) for own, term in pairs)
         matrix, markers, parts = (
             np.asarray(self._array(name)) for name in ("relationships", "markers", "parts")
         )
@@ -147,9 +151,9 @@ class NullModel:
             matrix = matrix - MarkerMatrix.read(self.genotypes, markers[parts == key]).gram()
         return fit.with_polygenic(
             [
-                Polygenic(whitener(matrix, own.roots, term), variance=term.variance)
-                if term.heritability
-                else Polygenic()
+                term.polygenic(
+                    whitener(matrix, own.roots, term) if term.heritability else None, None
+                )
                 for own, term in zip(fit.outcomes, terms, strict=True)
             ]
         )

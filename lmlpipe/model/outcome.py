@@ -24,7 +24,7 @@ class Polygenic(NamedTuple):
         predicted: without that, (scales, n) what the other samples predict of each response.
         ratios: then also the share of its information that any column keeps, and the further
             shares that allele counts and dominance keep, being more alike among relatives.
-        variance: of the lifted residuals, if the family gives that of the samples.
+        variance: what the information must be multiplied by to be the scores' variance.
     """
 
     whitener: Singles | None = None
@@ -71,6 +71,7 @@ class Outcome:
         space, response = orthonormal(lifted[: len(design)]), lifted[len(design) :]
         left = without(without(response, space), space)
         left[_squares(left) <= COLLINEAR_SHARE**2 * _squares(response)] = 0
+        left /= polygenic.variance
         df = int(np.count_nonzero(roots)) - len(space)
         return cls(roots, np.vstack([space, absent]), left, df, working.skew, polygenic)
 

@@ -17,11 +17,12 @@ import numpy as np
 
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.model.lanczos import Lanczos
-from lmlpipe.model.outcome import Outcome
+from lmlpipe.model.outcome import Outcome, Polygenic
 from lmlpipe.stats.arrays import Floats, Singles
 from lmlpipe.stats.basis import without
 from lmlpipe.structure.left_out import WHOLE
 from lmlpipe.structure.relationship import Relationship
+from lmlpipe.structure.relatives import Relatives
 
 HERITABILITIES = np.linspace(0, 0.98, 981)
 # With the trait they fill one product's lanes, and add a thirtieth to the standard error.
@@ -47,12 +48,21 @@ class Reduced(NamedTuple):
 
 
 class Term(NamedTuple):
-    """One fit's heritability, the divisor of its relationships, and the rest of `Polygenic`."""
+    """One fit's heritability, the divisor of its relationships, and its variance ratios.
+
+    `variances` are those of the scores of allele counts and of dominance, over the model's.
+    """
 
     heritability: float
     scale: float
-    variance: float
     ratios: tuple[float, ...]
+    variances: tuple[float, ...] = (1.0, 1.0)
+
+    def polygenic(self, whitener: Singles | None, predicted: Floats | None) -> Polygenic:
+        mean, *shares = (1.0, 1.0, 1.0) if predicted is None else self.ratios
+        largest = max(self.variances)
+        shares = [share * own / largest for share, own in zip(shares, self.variances, strict=True)]
+        return Polygenic(whitener, predicted, (mean, *shares), largest)
 
 
 def loadings(roots: Floats) -> Floats:
@@ -76,7 +86,7 @@ def whitener(relationships: Singles, roots: Floats, term: Term) -> Singles:
 
 
 class Estimator:
-    """Making one fits the `whole` genome.
+    """Making one fits the `whole` genome. No h is above `most`.
 
     Attributes:
         heritability, error: of that fit, with its standard error.
@@ -84,8 +94,14 @@ class Estimator:
     """
 
     def __init__(
-        self, relationship: Relationship, whole: Outcome, gaussian: bool, parts: list[int]
+        self,
+        relationship: Relationship,
+        whole: Outcome,
+        gaussian: bool,
+        parts: list[int],
+        most: float = 1,
     ) -> None:
+        self._barred = np.where(most < HERITABILITIES, np.inf, 0)
         self.relationship, self.gaussian, self.df = relationship, gaussian, whole.residual_df
         own, parts = loadings(whole.roots), [WHOLE, *parts]
         due = own**2 @ (1 - np.square(whole.space).sum(axis=0))
@@ -96,7 +112,9 @@ class Estimator:
         self._outside = min(1.0, float(traces[0] / whole_trace))
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (TRACE_PROBES, len(own)))
         vectors = np.vstack([whole.residuals[0], without(signs * (own > 0), whole.space)])
-        run = self._lanczos([Reduced.of(whole, WHOLE)] * len(vectors), vectors)
+        self._roots, self._probes = whole.roots, vectors[1:]
+        lanes = [Reduced.of(whole, WHOLE)] * len(vectors)
+        self._first = run = self._lanczos(lanes, vectors, 0 if gaussian else len(lanes))
         run.run(lambda: self._update(run))
 
     def total(self) -> tuple[float, float]:
@@ -148,7 +166,7 @@ class Estimator:
 
     def _deviances(self, run: Lanczos, lane: int) -> Floats:
         variances = self._variances(run, lane, HERITABILITIES)
-        return np.asarray(self.df * np.log(variances) + self._log_determinants)
+        return np.asarray(self.df * np.log(variances) + self._log_determinants + self._barred)
 
     def _variances(self, run: Lanczos, lane: int, h: Floats) -> Floats:
         """The scale of the covariances at each h, over that at 0.
@@ -176,15 +194,37 @@ class Estimator:
         if related:
             deviances += self._changes(list(fits.values()))
         found = HERITABILITIES[deviances.argmin(axis=1)]
-        variances = [self._variances(self._run, at, found[at : at + 1]) for at in range(len(fits))]
         if probes[FIRST_PROBES:] and self._spread() > AGREEMENT:
             self._probe(probes[FIRST_PROBES:], [])
         self._terms = {}
-        for (key, fit), h, variance in zip(fits.items(), found.tolist(), variances, strict=True):
+        for (key, fit), h in zip(fits.items(), found.tolist(), strict=True):
             mean, kept = self._ratios(h)
             shares = mean, *(float(it.mean()) for it in kept)
-            self._terms[key] = Term(h, self.scales[fit.part], variance.item(), shares)
+            self._terms[key] = Term(h, self.scales[fit.part], shares)
         return self._terms, self._spread()
+
+    def given_the_trait(self, relatives: Relatives, dominance: Floats) -> dict[int, Term]:
+        """The terms, with the variances that the scores have when the genotypes are what is random.
+
+        Cases are often sampled with their affected relatives. Siblings then agree more than any
+        model of the trait allows, while their genotypes vary as ever (Jiang et al. 2016).
+        `dominance` is (k, pairs) what the relatives may share of that; the least favourable counts.
+        """
+        shared, terms = np.vstack([2 * relatives.best_kinship, dominance]), self._terms
+
+        def products(one: Floats, other: Floats) -> Floats:
+            a, b = relatives.a, relatives.b
+            paired = one[..., a] * other[..., b] + one[..., b] * other[..., a]
+            sums = np.atleast_2d(paired).sum(axis=0)
+            return np.asarray(np.vdot(one, other) + shared @ sums)
+
+        solved = self._run.solve(np.array([term.heritability for term in terms.values()]))
+        for (key, fit), own in zip(self._fits.items(), solved, strict=True):
+            probes = self._first.solve(np.full(1 + TRACE_PROBES, terms[key].heritability))[1:]
+            due = products(probes * self._roots, self._probes * self._roots) / TRACE_PROBES
+            found = np.maximum(products(own * fit.roots, own * fit.roots) / due, 0.05)
+            terms[key] = terms[key]._replace(variances=(found[0].item(), found[1:].max().item()))
+        return terms
 
     def _probe(self, probes: Sequence[tuple[int, Floats]], solved: list[Reduced]) -> Lanczos:
         lanes, vectors, kinds = list(solved), [it.residuals[0] for it in solved], []

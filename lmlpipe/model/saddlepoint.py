@@ -84,7 +84,7 @@ class _Tilted(Likelihood):
 
 
 def without_skew(products: Products, counts: Floats, skews: Floats) -> Products:
-    """The products of WM and MM, with scores that are nearer to normal and never larger.
+    """The products of WM and MM, with scores that are nearer to normal.
 
     A lone case where few are expected has a huge score and a modest likelihood ratio. This cheap
     saddlepoint knows only the (k, 3) genotype `counts` and each outcome's skew, and spares the scan
@@ -106,9 +106,14 @@ def without_skew(products: Products, counts: Floats, skews: Floats) -> Products:
         excess = slope / units * skews[:, None] * (others - own) / np.maximum(own + others, 1)
         excess = np.maximum(excess, 1e-3)
         share = 2 * ((1 + excess) * np.log1p(excess) - excess) / excess**2
-        share[(share * NEGLIGIBLE_FACTOR > 1) | (own == 0)] = 1
-        matrices[..., :2, 2] -= pull * (slope * (1 - np.sqrt(share)))[..., None]
+        shrunk = np.log1p(excess) / excess
+        kept = (share * NEGLIGIBLE_FACTOR > 1) | (own == 0)
+        share[kept] = shrunk[kept] = 1
+        # The effect becomes the Poisson count's estimate, and the statistic its likelihood ratio.
+        held = pull[..., None] * pull[..., None, :] / size[..., None, None]
+        matrices[..., :2, 2] += pull * (slope * (share / shrunk - 1))[..., None]
+        matrices[..., :2, :2] += held * (share / shrunk**2 - 1)[..., None, None]
         scores -= pull * slope[..., None]
-        left -= pull[..., None] * pull[..., None, :] / size[..., None, None]
+        left -= held
     matrices[..., 2, :2] = matrices[..., :2, 2]
     return replace(products, matrices=matrices)

@@ -48,7 +48,9 @@ class Tail:
         try:
             exact = self._likelihood_ratio(hypothesis, unrelated)
         except (NotConvergedError, np.linalg.LinAlgError):
-            return scored
+            # The score test is least to be trusted just where that happens.
+            unknown = scored.effects * np.nan
+            return Test(scored.n, 0, 0.0, math.nan, Method.NONE, unknown, unknown)
         return _carried_over(exact, unrelated, scored) if self.fit.polygenic else exact
 
     @cached_property

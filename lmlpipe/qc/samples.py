@@ -80,9 +80,10 @@ class SampleChecker:
         measures["failure"] = np.where(self.few_calls, Failure.FEW_CALLS, Failure.NONE)
         limits[()] = (self.qc.min_sample_call_rate, 0, *Range(), math.inf)
         recorded = Relatives.none() if parents is None else pedigree_pairs(parents)
+        few = Coverage.FEW_SNPS if self.coverage.checked else self.coverage
+        unchecked = replace(Structure.unchecked(samples, few), relatives=recorded)
         if not self.coverage.checked:
-            structure = replace(Structure.unchecked(samples, self.coverage), relatives=recorded)
-            return SampleChecks(structure, measures, limits)
+            return SampleChecks(unchecked, measures, limits)
 
         if len(recorded):
             measured = self.kinship.between(recorded.a, recorded.b)
@@ -101,6 +102,8 @@ class SampleChecker:
         pooled = heterozygosity(self.matrix)
         fitted = self._to_fit(self.usable, relatives)
         components = principal_components(self.matrix, self.survey.pruned, fitted, relatives, pcs)
+        if self.coverage == Coverage.SPARSE and not components.ancestry:
+            return SampleChecks(unchecked, measures, limits)
         ill_called = np.zeros(samples, dtype=bool)
         places = (components.scores * np.sqrt(components.eigenvalues))[:, : components.ancestry]
         if outliers:

@@ -16,6 +16,7 @@ from lmlpipe.samples.variables import (
     MAX_COVARIATE_LEVELS,
     MAX_GROUPS,
     Variable,
+    check_censoring,
     checked_times,
     read_levels,
     read_ordinal,
@@ -39,6 +40,8 @@ def trait_of(
     Text, booleans and pandas categories are levels. So is a phenotype of two numbers.
     """
     values = _only(_aligned(phenotype, ids, "phenotype"), "phenotype")
+    if time is not None:
+        check_censoring(_column(values))
     order = None if levels is None else list(map(_text, levels))
     if ordered := is_ordinal(kind, order):
         if order is None and isinstance(values.dtype, pd.CategoricalDtype):

@@ -16,6 +16,7 @@ from lmlpipe.samples.variables import (
     FEW_WHOLE_NUMBERS,
     MAX_GROUPS,
     Variable,
+    check_censoring,
     checked_times,
     read_covariate,
     read_levels,
@@ -44,6 +45,8 @@ def read_trait(
     column, assumed = settle_missing(column, chosen.missing)
     if one_of_several and _is_not_meant(chosen, column):
         chosen = replace(chosen, control=None)
+    if chosen.time:
+        check_censoring(column)
     ordered = is_ordinal(chosen.type, chosen.levels)
     notes: list[str] = []
     try:

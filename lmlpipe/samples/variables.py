@@ -156,6 +156,14 @@ def _spelling(level: str) -> str:
     return re.sub(r"\.0+$", "", level.strip().casefold())
 
 
+def check_censoring(events: Column) -> None:
+    if len(events.seen) == 1:
+        raise InputError(
+            f"phenotype.time is set, but {events.name!r} is the same for everyone. If nobody is "
+            "censored, name the times as the phenotype itself; they are then tested by their ranks."
+        )
+
+
 def _too_few_levels(column: Column) -> InputError:
     seen = ", ".join(
         f"{cell!r} ({count:,})" for cell, count in Counter(column.cells).most_common(8)

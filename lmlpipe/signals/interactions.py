@@ -98,11 +98,14 @@ class InteractionModel:
         whole, fit = min(((it.test(edges), it) for it in fits), key=lambda it: it[0].neg_log10_p)
         alone = [Hypothesis(np.eye(4)[:, [at]]) for at in range(4)]
         scores = fit.products([edges[None]])
-        if not whole.neg_log10_p >= -math.log10(ALPHA):
-            tests = [scores.test(it).only(whole.n) for it in alone]
+        tests = [scores.test(it).only(whole.n) for it in alone]
+        # One sample in a sparse cell can make an edge's score huge, but not its exact test.
+        if not any(it.neg_log10_p >= -math.log10(ALPHA) for it in (whole, *tests)):
             return Interaction(whole, dict(zip(EDGES, tests, strict=True)))
         scales = zip(*(it.tests(edges, alone) for it in fits), strict=True)
         parts = dict(zip(EDGES, map(_weakest, scales), strict=True))
+        if not whole.neg_log10_p >= -math.log10(ALPHA):
+            return Interaction(whole, parts)
 
         def score(terms: Floats) -> float:
             return float(scores.test(Hypothesis(terms.T)).statistic[0])

@@ -44,6 +44,9 @@ class Maximum:
 
 
 class Likelihood(ABC):
+    # No coefficient moves further at once.
+    longest_step = np.inf
+
     @abstractmethod
     def at(self, coefficients: Floats) -> Point: ...
 
@@ -73,7 +76,8 @@ class Likelihood(ABC):
                     -matrix[0, :-1, :-1],
                     np.where(bounded, variances, np.nan),
                 )
-            point = self.climb(point, step, gain)
+            share = min(1, self.longest_step / np.abs(step).max())
+            point = self.climb(point, share * step, gain)
         raise NotConvergedError
 
     def climb(self, point: Point, step: Floats, expected_gain: float) -> Point:

@@ -13,14 +13,16 @@ import numpy as np
 from lmlpipe.genotypes.counting import count_snps
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.stats.arrays import Floats, Integers, Singles
+from lmlpipe.stats.basis import orthonormal, without
 from lmlpipe.structure.left_out import WHOLE
-from lmlpipe.structure.marker_matrix import MarkerMatrix
+from lmlpipe.structure.marker_matrix import CALLED, COPIES, HETEROZYGOUS, MarkerMatrix
 from lmlpipe.structure.relatives import Relatives
 from lmlpipe.structure.survey import evenly, informative_rows, locate, suitable
 
 # Unrelated people share only short stretches, so predicting their trait takes many markers. More
 # than so many for each sample would tell too little of each to gain anything.
 MARKERS_A_SAMPLE, MOST_CALLS, LEAST_FREQUENCY = 16, 2**32, 0.01
+DOMINANCE_MARKERS = 300
 
 
 class Relationship(Protocol):
@@ -42,6 +44,21 @@ def denser_markers(genotypes: Genotypes, rows: Integers) -> Integers:
     rows = np.union1d(rows, evenly(informative_rows(genotypes, on_x=False), 2 * most))
     counts = count_snps(genotypes, locate(genotypes, rows), genotypes.mask()[None])[:, 0]
     return evenly(rows[suitable(counts, len(genotypes), LEAST_FREQUENCY)], most)
+
+
+def shared_dominance(genotypes: Genotypes, markers: Integers, pairs: Relatives) -> Floats:
+    """(k, pairs) correlations of dominance: a quarter for siblings, and 0 for parent and child.
+
+    With no markers to tell those apart, there is a row for each.
+    """
+    if not len(markers) or not len(pairs):
+        return np.array([0 * pairs.best_kinship, (2 * pairs.best_kinship) ** 2])
+    found, rows = np.zeros(len(pairs)), evenly(markers, DOMINANCE_MARKERS)
+    for calls in genotypes.calls(locate(genotypes, rows)):
+        counts, called = COPIES[calls], CALLED[calls]
+        own = without(HETEROZYGOUS[calls], orthonormal(np.array([called, counts])))
+        found += own[pairs.a] * own[pairs.b] / max(np.mean(own**2), 1e-3)
+    return found[None] / len(rows)
 
 
 class MarkerRelationship:

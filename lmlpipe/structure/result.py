@@ -21,12 +21,14 @@ class Coverage(StrEnum):
     GENOME = "genome"
     # Many SNPs, on so few chromosomes that two siblings may well be identical on all of them.
     PARTIAL = "partial"
+    # A map too thin to judge samples by, which is used if it shows subpopulations or families.
+    SPARSE = "sparse"
     FEW_SNPS = "few SNPs"
     FEW_SAMPLES = "few samples"
 
     @property
     def checked(self) -> bool:
-        return self in (Coverage.GENOME, Coverage.PARTIAL)
+        return self in (Coverage.GENOME, Coverage.PARTIAL, Coverage.SPARSE)
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ SHORT_LIST = 10_000
 
 FEWEST_SAMPLES, FEWEST_MARKERS, FEWEST_PRUNED, FEWEST_CHROMOSOMES = 20, 1000, 500, 5
 # In a cross, LD is so long that few markers survive pruning although they span the genome.
-FEWEST_PRUNED_IN_A_CROSS, FEWEST_MEGABASES = 40, 200
+FEWEST_PRUNED_IN_A_CROSS, FEWEST_MEGABASES, FEWEST_ON_A_MAP = 40, 200, 200
 # Inbred lines lack this share of the expected heterozygotes.
 INBRED = 0.5
 
@@ -93,20 +93,31 @@ class Survey:
         return Markers(self.rows, np.array(names, dtype=str)[codes], self.pruned)
 
     def coverage(self, genotypes: Genotypes) -> Coverage:
-        if len(self.rows) < FEWEST_MARKERS:
+        if len(self.rows) < FEWEST_ON_A_MAP:
             return Coverage.FEW_SNPS
-        if len(genotypes) < FEWEST_SAMPLES:
-            return Coverage.FEW_SAMPLES
         names, codes = chromosomes_of(genotypes, self.rows)
         positions = to_numpy(genotypes.variants["position"].take(to_arrow(self.rows)))
         megabases = len(np.unique(codes << 32 | positions // 1_000_000))
-        spread = len(names) >= FEWEST_CHROMOSOMES
-        fewest = FEWEST_PRUNED_IN_A_CROSS if megabases >= FEWEST_MEGABASES else FEWEST_PRUNED
-        if self.pruned.sum() < fewest:
+        is_map = megabases >= FEWEST_MEGABASES or (genotypes.mapped and _spans(codes, positions))
+        if len(self.rows) < FEWEST_MARKERS and not is_map:
             return Coverage.FEW_SNPS
+        if len(genotypes) < FEWEST_SAMPLES:
+            return Coverage.FEW_SAMPLES
+        if self.pruned.sum() < (FEWEST_PRUNED_IN_A_CROSS if is_map else FEWEST_PRUNED):
+            return Coverage.FEW_SNPS
+        if len(self.rows) < FEWEST_MARKERS:
+            return Coverage.SPARSE
+        spread = len(names) >= FEWEST_CHROMOSOMES
         # SNPs with no places are taken to be from all over the genome.
         unplaced = not genotypes.mapped or not positions.any()
         return Coverage.GENOME if spread or unplaced else Coverage.PARTIAL
+
+
+def _spans(chromosomes: Integers, positions: Integers) -> bool:
+    """Whether the markers cover three or more chromosomes from their starts, as genes do not."""
+    each = np.split(positions, np.flatnonzero(np.diff(chromosomes)) + 1)
+    covered = sum(np.minimum(np.diff(own, prepend=0), own[-1] / 10).sum() for own in each)
+    return len(each) >= 3 and bool(2 * covered > sum(own[-1] for own in each))
 
 
 def survey(genotypes: Genotypes, shard: int = 0, shards: int = 1, threads: int = 1) -> Survey:

@@ -74,6 +74,8 @@ def test_a_lone_homozygous_case_is_no_more_than_one_case(monkeypatch):
     table = scan(copies, y, random.normal(size=2000))
     assert set(table["test_recessive"]) == {"saddlepoint"}
     assert (10 ** -table["neg_log10_p_recessive"]).between(0.02, 0.15).all()
+    assert table["odds_ratio_recessive"].between(10, 60).all()
+    assert ((table["ci_lower_recessive"] > 1) == (table["neg_log10_p_recessive"] > 1.301)).all()
 
 
 def test_small_levels_do_not_inflate_the_likelihood_ratio():

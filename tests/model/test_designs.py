@@ -1,6 +1,7 @@
 """Designs in which adjusting by the trait, or with the tested chromosome, goes wrong."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -89,3 +90,55 @@ def test_the_polygenic_term_gains_power_among_the_unrelated():
     ours, theirs = (stats.chi2.isf(10 ** -it["neg_log10_p_additive"], 1) for it in (table, plain))
     assert ours[:550].mean() - 1 > 1.2 * (theirs[:550].mean() - 1)
     assert ours[550:].mean() == pytest.approx(1, abs=0.15)
+
+
+def test_affected_sib_pairs_against_unrelated_controls():
+    random = np.random.default_rng(7)
+    frequencies = np.r_[0.42, np.full(1999, 0.3)]
+    cases = cohorts.sibships(random, 200, 2, frequencies)[0]
+    genotypes = mapped(np.vstack([cases, random.binomial(2, 0.3, (400, 2000))]))
+    y = np.arange(800) < 400
+    table, plain = (lmlpipe.scan(genotypes, y, adjust=it) for it in ("auto", "none"))
+    np.testing.assert_allclose(lambdas(table), 1, atol=0.15)
+    assert table["odds_ratio_additive"][0] == pytest.approx(plain["odds_ratio_additive"][0], 0.1)
+
+
+def test_follow_up_that_differs_by_ancestry_is_no_heritability():
+    random = np.random.default_rng(8)
+    copies, labels = cohorts.populations(random, [300, 300], 1500)
+    onset, end = random.exponential(1 / (1 + 4 * labels)), random.exponential(0.15 + 2 * labels)
+    table = lmlpipe.scan(mapped(copies), onset < end, time=np.minimum(onset, end))
+    assert said(table)["heritability"] < 0.3
+    np.testing.assert_allclose(lambdas(table), 1, atol=0.18)
+
+
+@pytest.mark.parametrize("snps", [400, 1500])
+def test_families_of_lines_with_a_small_genome_or_a_thin_map(snps):
+    random, family = np.random.default_rng(9), np.repeat(np.arange(8), 40)
+    founders, switches = random.random((9, snps)) < 0.5, random.random((320, snps)) < 15 / snps
+    copies = 2 * np.where(switches.cumsum(axis=1) % 2, founders[family], founders[8])
+    places = {"chromosome": 1 + np.arange(snps) // (snps // 5), "snp": range(snps)}
+    places["position"] = (1 + np.arange(snps) % (snps // 5)) * (10**8 // snps)
+    genotypes = lmlpipe.Genotypes.from_array(copies, pd.DataFrame(places))
+    y = 1.5 * random.normal(size=8)[family] + random.normal(size=320)
+    table, plain = (lmlpipe.scan(genotypes, y, adjust=it) for it in ("auto", "none"))
+    assert table["neg_log10_p"].max() < 6 < plain["neg_log10_p"].max()
+
+
+def test_imputation_that_is_worse_in_the_cases_is_no_dominance():
+    random, y = np.random.default_rng(10), np.arange(2000) < 1000
+    copies = random.binomial(2, 0.4, (2000, 100))
+    dosages = copies + np.where(y, 0.5, 0.1)[:, None] * (0.8 - copies)
+    table = lmlpipe.scan(lmlpipe.Genotypes.from_array(dosages), y)
+    assert table["note"].str.contains("additive only").all() and table["neg_log10_p"].max() < 4
+    np.testing.assert_allclose(table["neg_log10_p"], table["neg_log10_p_additive"], atol=1e-4)
+    even = lmlpipe.scan(lmlpipe.Genotypes.from_array(dosages), np.arange(2000) % 2)
+    assert even["neg_log10_p_dominance"].notna().all()
+
+
+def test_affected_children_against_their_parents():
+    random = np.random.default_rng(11)
+    alleles = random.random((2, 2, 200, 2000)) < 0.35
+    children = alleles[:, 0].sum(axis=0)
+    table = lmlpipe.scan(mapped(np.vstack([children, *alleles.sum(axis=1)])), np.arange(600) < 200)
+    assert lambdas(table)[4] == pytest.approx(1, abs=0.15) and lambdas(table).max() < 1.15

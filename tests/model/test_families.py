@@ -130,3 +130,13 @@ def test_bit_planes_and_single_precision_give_what_plain_columns_do(levels):
 def test_levels_and_times_that_cannot_be_meant_are_refused(y, settings, message):
     with pytest.raises(lmlpipe.InputError, match=message):
         lmlpipe.scan(lmlpipe.Genotypes.from_array(np.eye(12, 2)), y, **settings)
+
+
+@pytest.mark.parametrize("n", [300, 2000])
+def test_a_lone_homozygote_with_the_first_event_is_one_event(n):
+    random = np.random.default_rng(n)
+    copies, times = random.binomial(1, 0.2, (n, 1)), random.exponential(size=n)
+    copies[times.argmin()], events = 2, times < np.quantile(times, 0.7)
+    table = lmlpipe.scan(lmlpipe.Genotypes.from_array(copies), events, random.random(n), time=times)
+    assert table["neg_log10_p_recessive"][0] == pytest.approx(np.log10(n), abs=1)
+    assert table["neg_log10_p"][0] < 4.5

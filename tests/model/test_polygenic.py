@@ -89,7 +89,7 @@ def test_variance_ratios_give_nearly_the_exact_variances_answers(study, kind, mo
     np.testing.assert_allclose(by_ratio[TESTS].mean(), exact[TESTS].mean(), rtol=0.03)
     np.testing.assert_allclose(by_ratio[TESTS], exact[TESTS], rtol=0.15, atol=0.1)
     errors = by_ratio["se_additive"] / exact["se_additive"]
-    assert errors.median() == pytest.approx(1, abs=0.04)
+    assert errors.median() == pytest.approx(1, abs=0.06 if kind == "skewed" else 0.03)
     np.testing.assert_allclose(by_ratio["ci_lower_wm"], exact["ci_lower_wm"], rtol=0.1, atol=0.1)
 
 

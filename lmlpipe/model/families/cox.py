@@ -1,21 +1,31 @@
 """Time to an event, by Cox's partial likelihood with Efron's (1977) rule for ties."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from lmlpipe.model.families.family import LikelihoodFamily, Working
 from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.stats.information import weighted_products
+from lmlpipe.stats.logit import Logit
 from lmlpipe.stats.newton import Likelihood, Maximum, Point, bordered
 
 
 @dataclass(frozen=True)
 class Cox(LikelihoodFamily):
-    """`values` are 1 where the event happened at `times`, and 0 where follow-up ended."""
+    """`values` are 1 where the event happened at `times`, and 0 where follow-up ended.
+
+    A sample's weight is its expected number of events, given its follow-up, or else only its chance
+    of an event `by_covariates`.
+    """
 
     times: Floats
+    by_covariates: bool = False
+
+    def for_mixed_model(self) -> Self:
+        return replace(self, by_covariates=True)
 
     @property
     def informative(self) -> float:
@@ -31,9 +41,13 @@ class Cox(LikelihoodFamily):
     def start(self, columns: int) -> Floats:
         return np.zeros((1, columns - 1))
 
-    def working(self, maximum: Maximum) -> list[Working]:
+    def working(self, maximum: Maximum, design: Floats) -> list[Working]:
         expected = self.risk_sets.expected(maximum.point.fitted)
-        return [Working.of_scores(self.values - expected, expected, expected)]
+        weights = expected
+        if self.by_covariates:
+            events = Logit(design, self.values.astype(np.int64), 1)
+            weights = events.fit(events.at(np.zeros((1, len(design))))).point.fitted[0]
+        return [Working.of_scores(self.values - expected, weights, weights)]
 
 
 class RiskSets:
@@ -67,6 +81,9 @@ class RiskSets:
 
 
 class PartialLikelihood(Likelihood):
+    # A lone carrier with the first event would otherwise leap beyond what floats can hold.
+    longest_step = 5
+
     def __init__(self, design: Floats, risk_sets: RiskSets) -> None:
         self.design, self.risk_sets = design, risk_sets
 

@@ -50,6 +50,10 @@ class Family:
         """About how many samples, half of them cases, would tell as much."""
         return 2.0 * (len(self.values) - np.unique(self.values, return_counts=True)[1].max())
 
+    def for_mixed_model(self) -> Self:
+        """With weights that do not depend on the trait's own values."""
+        return self
+
     def among(self, rows: Flags) -> Self:
         own = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(
@@ -70,7 +74,7 @@ class LikelihoodFamily(Family, ABC):
         """The coefficients of the intercept's fit, for a design with so many rows."""
 
     @abstractmethod
-    def working(self, maximum: Maximum) -> list[Working]:
+    def working(self, maximum: Maximum, design: Floats) -> list[Working]:
         """Uncorrelated outcomes."""
 
     def contrasts(self) -> Floats:

@@ -41,7 +41,7 @@ class Multinomial(LikelihoodFamily):
         counts = self.counts[self.present]
         return np.pad(np.log(counts[1:] / counts[0])[:, None], [(0, 0), (0, columns - 1)])
 
-    def working(self, maximum: Maximum) -> list[Working]:
+    def working(self, maximum: Maximum, design: Floats) -> list[Working]:
         chances = np.zeros((self.levels, len(self.values)))
         chances[self.present] = np.vstack([1 - maximum.point.fitted.sum(0), maximum.point.fitted])
         left, outcomes = np.maximum(chances[0], 0), []

@@ -24,7 +24,7 @@ class Ordinal(LikelihoodFamily):
         below = np.cumsum(np.bincount(self.codes))[:-1] / len(self.values)
         return np.pad(logit(below), (0, columns - 1))[None]
 
-    def working(self, maximum: Maximum) -> list[Working]:
+    def working(self, maximum: Maximum, design: Floats) -> list[Working]:
         codes, point = self.codes, maximum.point
         below = expit(_with_ends(point.coefficients[0, : codes.max()])[:, None] - point.fitted)
         chances, scores = np.diff(below, axis=0), below[1:] + below[:-1] - 1

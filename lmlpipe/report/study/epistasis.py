@@ -111,7 +111,7 @@ def genotype_of(pair: Pair, end: str, vertex: str) -> str:
 
 def _in_words(results: Results, pair: Pair) -> str:
     trait, name, said = results.trait, quoted(results.phenotype), []
-    for edge in pair["edges"].split("+"):
+    for edge in filter(None, pair["edges"].split("+")):
         effect = pair[f"effect_{edge}"]
         if math.isnan(effect):
             does = f"changes {name}"
