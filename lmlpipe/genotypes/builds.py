@@ -18,7 +18,7 @@ BUILDS = {
 NAMING_LINE = re.compile(
     r"(?m)^#[#!](?:reference|assembly|genome-build|description)\b.*|assembly=[\w.-]+"
 )
-CONTIG = re.compile(r"(?m)^##contig=<ID=([^,>]+).*?\blength=([0-9]+)")
+CONTIG = re.compile(r"(?m)^##contig=<ID=([^,>\n]+),.*?\blength=([0-9]+)")
 # Builds differ in length by less than this.
 MOST_GROWTH = 1.1
 MOST_CONTIGS = 1000

@@ -32,7 +32,7 @@ def test_the_bundled_study_selects_the_papers_snps(hapmap):
     same = ["snp", "position", "wild", "mutant", "n"]
     assert selected[same].values.tolist() == expected[same].values.tolist()
     np.testing.assert_allclose(selected["neg_log10_p"], expected["neg_log10_p"], atol=1e-5)
-    assert list(selected) == list(hapmap.table("association.parquet"))
+    assert list(selected) == [*hapmap.table("association.parquet"), "null_allele"]
 
 
 def test_fishers_test_selects_twenty_as_snpassoc_does(tmp_path):

@@ -76,12 +76,16 @@ def own_copy(small, folder):
 
 def result_files(outdir):
     """The bytes of all results but those that tell when and where the run was made."""
+    # A killed run's job may still be clearing its folder in `work`.
+    tops = [
+        it for it in outdir.glob("*") if it.name not in ("work", "provenance.json", "report.html")
+    ]
     return {
         str(path.relative_to(outdir)): path.read_bytes()
-        for path in outdir.rglob("*")
-        if path.is_file()
-        and path.relative_to(outdir).parts[0] not in ("work", "provenance.json", "report.html")
-        and not any(part.startswith(".") for part in path.relative_to(outdir).parts)
+        for top in tops
+        if not top.name.startswith(".")
+        for path in (top, *top.rglob("*"))
+        if path.is_file() and not any(it.startswith(".") for it in path.relative_to(outdir).parts)
     }
 
 

@@ -24,7 +24,11 @@ def result_tables(folder, study, threshold):
 def written(writer, folder, seed):
     """With the samples and SNPs shuffled, and half of the alleles swapped."""
     sheet = STUDY.scrambled(seed + 100).write_sheet(folder)
-    study = {"genotypes": writer(STUDY.scrambled(seed), folder), "phenotype": sheet}
+    section = writer(STUDY.scrambled(seed), folder)
+    if writer in (formats.vcf_dosages, formats.vcf_probabilities):
+        # Their genotypes are uncertain, so only their hard calls are the other formats'.
+        section |= {"dosages": False, "hard_call_certainty": 0.6}
+    study = {"genotypes": section, "phenotype": sheet}
     return result_tables(folder, study, 1e-4)
 
 
