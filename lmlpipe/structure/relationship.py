@@ -57,7 +57,7 @@ def shared_dominance(genotypes: Genotypes, markers: Integers, pairs: Relatives) 
     for calls in genotypes.calls(locate(genotypes, rows)):
         counts, called = COPIES[calls], CALLED[calls]
         own = without(HETEROZYGOUS[calls], orthonormal(np.array([called, counts])))
-        found += own[pairs.a] * own[pairs.b] / max(np.mean(own**2), 1e-3)
+        found += own[pairs.a] * own[pairs.b] / max(float(np.mean(own**2)), 1e-3)
     return found[None] / len(rows)
 
 
