@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
 from lmlpipe.structure.components import LOOSE, SPARE_VECTORS, leading, replicates
 from lmlpipe.structure.marker_matrix import CALLED, HETEROZYGOUS, MarkerMatrix
@@ -14,7 +15,7 @@ WHOLE, ALWAYS_IN = -1, -2
 MOST_PARTS = 40
 # A chromosome with a larger share of the markers stays in: the rest could not stand for the genome.
 LARGEST_PART = 2 / 3
-MOST_COMPONENTS = 8 * LANES
+MOST_COMPONENTS, POWER_STEPS = 8 * LANES, 2
 # Families of up to this share of the samples could be too many for components to hold.
 SMALL_FAMILY = 0.02
 # Where components replicate without end, as in a deep pedigree, the polygenic term serves
@@ -44,9 +45,8 @@ def components(
     """At most `most` (k, n) components for each part `wanted`, and how many replicate.
 
     Eigenvectors of each half of the genome are checked on the other. Those of the half that lacks
-    a part are then multiplied by the relationships of all the other parts, which brings them near
-    to the eigenvectors of those at a twentieth of the cost. A large QTL thus never enters its own
-    covariates.
+    a part are then multiplied twice by the relationships of all the other parts, which brings
+    them near to the eigenvectors of those. A large QTL thus never enters its own covariates.
     """
     second = second_half(parts)
     closest = relatives.take(relatives.best_kinship > FIRST_DEGREE).counts(matrix.samples)
@@ -55,15 +55,17 @@ def components(
     vectors, count = _replicating(halves, most, relatives.take(small))
     if not (kept := min(most, count)):
         return dict.fromkeys(wanted, np.zeros((0, matrix.samples), np.float32)), count
-    loadings = [matrix.dot(each[:, :kept]) for each in vectors]
-    totals, found = [matrix.combine(each) for each in loadings], {}
-    for part in wanted:
-        own = parts == part
-        half = int(second[own].any())
-        scores = totals[half]
-        if own.any():
-            scores = scores - matrix.take(own).combine(loadings[half][own])
-        found[part] = (scores / np.maximum(scores.std(axis=0), 1e-30)).T.astype(np.float32)
+    found: dict[int, Singles] = {}
+    # As many parts at once as fill the lanes of a product.
+    for chunk in shard_chunks(len(wanted), max(1, 2 * LANES // kept)):
+        own = wanted[chunk]
+        scores = [vectors[int(second[parts == part].any())][:, :kept] for part in own]
+        others = parts[:, None] != np.repeat(own, kept)
+        for _ in range(POWER_STEPS):
+            images = matrix.combine(matrix.dot(np.hstack(scores)) * others)
+            scores = [np.linalg.qr(each).Q for each in np.hsplit(images, len(own))]
+        for part, each in zip(own, scores, strict=True):
+            found[part] = (each.T * np.sqrt(matrix.samples)).astype(np.float32)
     return found, count
 
 
