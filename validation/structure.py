@@ -102,7 +102,9 @@ def plinkqc() -> Iterator[Result]:
 
 
 def clean_cohort() -> Iterator[Result]:
-    design = Design(20_000, 15_000, groups=3, fst=0.05, admixed=0.2, sibship=3, sibling_share=0.15)
+    design = Design(
+        samples=20_000, snps=15_000, groups=3, fst=0.05, admixed=0.2, sibship=3, sibling_share=0.15
+    )
     with tempfile.TemporaryDirectory() as folder:
         write_study(design, Path(folder))
         genotypes = Genotypes.open(f"{folder}/genotypes.bed")

@@ -11,7 +11,8 @@ import numpy as np
 from lmlpipe.association import models
 from lmlpipe.association.calls import ABSENT, IMPUTATION, Calls
 from lmlpipe.association.models import ALLELES, Note
-from lmlpipe.association.unadjusted import TableTest
+from lmlpipe.association.thresholds import ERROR_RATE
+from lmlpipe.association.unadjusted import SET_APART, TableTest
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.model.bit_planes import BitPlanes
 from lmlpipe.model.families.gaussian import Gaussian
@@ -22,8 +23,10 @@ from lmlpipe.model.methods import Method
 from lmlpipe.model.null import ON_X, NullModel
 from lmlpipe.model.saddlepoint import without_skew
 from lmlpipe.model.score import Hypothesis, Products, Test, Tests
-from lmlpipe.stats.arrays import Counts, Floats, Integers, Records
+from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Records
 
+# The expected count of a cell that should not be empty.
+WELL_FILLED = 10
 BYTES_A_PART = 1 << 25
 # A whitener is read once for so many SNPs.
 SNPS_A_WHITENING = 128
@@ -121,7 +124,8 @@ class _OnePart:
         lacking = self.fit.whitened & (counts.sum(axis=1) < self.fit.n - ABSENT)
         results["scored"] = scored = lacking | (not self.fit.normal)
         best = np.fmax.reduce([it.neg_log10_p for it in tests])
-        for row in np.flatnonzero(scored & (exact | (best > -np.log10(TAIL)))):
+        wanted = exact | (best > -np.log10(TAIL)) | _separates(tables, tests)
+        for row in np.flatnonzero(scored & wanted):
             one = slice(row, row + 1)
             results[one] = self._exact(calls.take(one).terms()[0].astype(float), counts[one])
         if only.any():
@@ -161,6 +165,18 @@ class _OnePart:
         _store(result, tests, counts, self.fit.family.outcomes)
         models.add_note(result, Note.SEPARATION, any(it.separated for it in tests))
         return result
+
+
+def _separates(tables: Counts, tests: list[Tests]) -> Flags:
+    """Whether a common genotype has no controls, or only controls, and that is not plainly chance.
+
+    Its likelihood ratio can then be several times its score statistic.
+    """
+    sides = np.stack([tables[:, 0], tables[:, 1:].sum(axis=1)])[..., SET_APART]
+    shares = sides.sum(axis=2, keepdims=True) / np.maximum(sides.sum(axis=(0, 2)), 1)[:, None]
+    apart = ((sides == 0) & (shares * sides.sum(axis=0) >= WELL_FILLED)).any(axis=0)
+    tails = np.column_stack([it.neg_log10_p for it in tests[models.DOMINANT : models.ADDITIVE]])
+    return np.asarray((apart & (tails > -np.log10(ERROR_RATE))).any(axis=1))
 
 
 def _store(results: Records, tests: Sequence[Tests | Test], counts: Floats, outcomes: int) -> None:
