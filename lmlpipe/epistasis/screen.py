@@ -1,19 +1,17 @@
 """Pass over pairs of SNPs with a null model's residuals, and keep those that may interact."""
 
-from collections.abc import Iterator
 from functools import cached_property
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from lmlpipe.association.calls import Calls
-from lmlpipe.compute.parallel import shard_chunks, threaded_map
-from lmlpipe.compute.progress import progress
+from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.epistasis import kernels
 from lmlpipe.epistasis.kernels import LANES, Bits, Rule
 from lmlpipe.epistasis.layout import lay_out
 from lmlpipe.epistasis.plan import MOST_SURVIVORS, SURVIVOR, Plan, Tile
+from lmlpipe.epistasis.tiling import screen_tiles
 from lmlpipe.stats.arrays import Floats, Integers, Records, Singles
 
 # The shares of a finding's statistic that a pair must reach in the bound, and then in its score.
@@ -58,15 +56,15 @@ class Screen:
 
     def run(self, shard: int = 0, shards: int = 1, threads: int = 1) -> Records:
         """The `SURVIVOR`s of one shard, by their rows in map order; not all, if far too many."""
-        tiles = self._plan.tiles(shard, shards)
-        done = threaded_map(self._screen, self._with_blocks(tiles), threads)
-        found, count = [np.zeros(0, SURVIVOR)], 0
-        for survivors in progress(done, f"{self._plan.cost} {shard}", len(tiles)):
-            found.append(survivors)
-            count += len(survivors)
-            if count > MOST_SURVIVORS or self.is_flooded:
-                break
-        return np.concatenate(found)
+        return screen_tiles(
+            self._plan,
+            self._plan.tiles(shard, shards),
+            self._block,
+            self._screen,
+            shard=shard,
+            threads=threads,
+            is_flooded=lambda: self.is_flooded,
+        )
 
     @cached_property
     def is_flooded(self) -> bool:
@@ -84,11 +82,6 @@ class Screen:
             rows, places = np.unique(pairs[chunk], return_inverse=True)
             kernels.score_pairs(self._planes(rows), places, self._layout, self._rule, scores[chunk])
         return scores
-
-    def _with_blocks(self, tiles: list[Tile]) -> Iterator[tuple[Tile, _Block]]:
-        for first, own in groupby(tiles, lambda tile: tile.first):
-            block = self._block(self._plan.order[first])
-            yield from ((tile, block) for tile in own)
 
     def _screen(self, work: tuple[Tile, _Block]) -> Records:
         tile, first = work

@@ -8,15 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lmlpipe.compute.parallel import shard_chunks, threaded_map
-from lmlpipe.compute.progress import progress
+from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.epistasis.plan import (
     ALPHA,
     MOST_LEADS,
@@ -28,6 +26,7 @@ from lmlpipe.epistasis.plan import (
     plan_search,
     too_many_survivors,
 )
+from lmlpipe.epistasis.tiling import screen_tiles
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.pair_counting import SNP_COLUMNS, read_codes
 from lmlpipe.lml.adjusted.graphs import AdjustedGraphs
@@ -82,13 +81,9 @@ class UnlinkedSearch:
     def survivors(self, shard: int = 0, shards: int = 1, threads: int = 1) -> Records:
         """Those that chance is not expected to give; their strength is their -log10 p."""
         tiles = self.plan.tiles(shard, shards) if self.plan.pairs else []
-        found, count = [np.zeros(0, SURVIVOR)], 0
-        done = threaded_map(self._screen, self._with_blocks(tiles), threads)
-        for survivors in progress(done, f"{self.plan.cost} {shard}", len(tiles)):
-            found.append(survivors)
-            if (count := count + len(survivors)) > MOST_SURVIVORS:
-                break
-        return np.concatenate(found)
+        return screen_tiles(
+            self.plan, tiles, self._directions, self._screen, shard=shard, threads=threads
+        )
 
     def leads(self, survivors: Records) -> Iterator[tuple[int, int]]:
         """The strongest first. Each takes away the pairs of its chromosomes in LD with it."""
@@ -159,11 +154,6 @@ class UnlinkedSearch:
         own = self._directions(others)[:, 0].T
         parts = shard_chunks(len(rows), SNPS_AT_ONCE)
         return np.vstack([self._directions(rows[part])[:, 0] @ own for part in parts])
-
-    def _with_blocks(self, tiles: list[Tile]) -> Iterator[tuple[Tile, Singles]]:
-        for first, own in groupby(tiles, lambda tile: tile.first):
-            block = self._directions(self.plan.order[first])
-            yield from ((tile, block) for tile in own)
 
     def _screen(self, work: tuple[Tile, Singles]) -> Records:
         tile, block = work
