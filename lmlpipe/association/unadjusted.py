@@ -1,6 +1,5 @@
 """Tests of a categorical phenotype with no covariates, straight from the count tables."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,6 @@ from numpy.typing import ArrayLike
 from lmlpipe.association import models
 from lmlpipe.association.exact import fisher_tail
 from lmlpipe.association.models import Note
-from lmlpipe.compute.compiled import kernel
 from lmlpipe.errors import InputError
 from lmlpipe.model.limits import NEGLIGIBLE_FACTOR
 from lmlpipe.model.methods import Method
@@ -21,6 +19,7 @@ from lmlpipe.stats.tails import chi_squared_tail
 SET_APART = (0, 2, 1)
 LARGEST_COUNT = 10_000_000
 TELLING_DEVIANCE = 3.84
+MOST_STEPS = 500
 # An empty cell counts as this much, which gives about the mid-p value of the exact test.
 EMPTY_CELL = 0.25
 
@@ -104,11 +103,83 @@ def _williams_factors(genotypes: Counts, sizes: Counts) -> Floats:
 
 def _fits(tables: Counts | Floats) -> tuple[Floats, Floats, Floats, Flags]:
     """(k, 6) deviances, the effects and their errors, and where 0.5 had to be added for those."""
-    count, levels, _ = tables.shape
-    deviances, padded = np.empty((count, len(models.MODELS))), np.zeros(count, dtype=bool)
-    effects, errors = np.empty((2, count, len(models.EFFECTS), levels - 1))
-    _fit(np.ascontiguousarray(tables, dtype=np.float64), deviances, effects, errors, padded)
-    return models.with_dominance(deviances), effects, errors, padded
+    # (levels, 3, k), so that each operation runs along the SNPs.
+    cells = np.moveaxis(tables, 0, -1).astype(np.float64, order="C")
+    totals, sizes = cells.sum(axis=0), cells.sum(axis=1, keepdims=True)
+    n, all_three = totals.sum(axis=0), totals.all(axis=0)
+
+    def deviance(counts: Floats, fitted: Floats, margin: Floats) -> Floats:
+        ratios = np.where(counts > 0, fitted * n / (sizes * margin), 1)
+        return np.asarray(2 * (counts * np.log(ratios)).sum(axis=0))
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        fitted, alone = _fit_additive(cells), deviance(cells, cells, totals)
+        apart = (alone + deviance(sizes - cells, sizes - cells, n - totals))[[*SET_APART]]
+        deviances = [alone.sum(axis=0), *apart, deviance(cells, fitted, totals).sum(axis=0)]
+        effects, variances, padded = _odds_ratios(cells)
+        trends = _trends(fitted)
+        infinite = np.isnan(trends[0]) & (sizes[1:, 0] > 0) & (sizes[0] > 0) & all_three
+        if (again := infinite.any(axis=0)).any():
+            filled = _fit_additive((cells + 0.5 * (sizes > 0))[..., again])
+            trends[:, infinite] = _trends(filled)[:, infinite[:, again]]
+    # With two genotypes the trend is the recessive or the dominant effect, per allele.
+    few, alleles = ~all_three, np.where(totals[1] > 0, 1, 2)
+    for trend, own, power in zip(trends, (effects, variances), (1, 2), strict=True):
+        np.copyto(trend, np.where(totals[2] > 0, own[:, 3], own[:, 2]) / alleles**power, where=few)
+    effects, variances = map(np.hstack, zip((effects, variances), trends[:, :, None], strict=True))
+    return (
+        models.with_dominance(np.transpose(deviances)),
+        effects.T,
+        variances.T**0.5,
+        padded | again,
+    )
+
+
+def _odds_ratios(cells: Floats) -> tuple[Floats, Floats, Flags]:
+    """(outcomes, 5, k) logarithms and variances but for the trend, and where a cell was empty."""
+    exposed = models.CODING.T[:-1]
+    unexposed = np.vstack([[[1, 0, 0]] * 2, 1 - exposed[2:]])
+    (a, c), (b, d) = (np.split(it @ cells, [1]) for it in (unexposed, exposed))
+    called = cells.any(axis=1, keepdims=True)
+    defined, empty = (a + c > 0) & (b + d > 0) & called[:1] & called[1:], a * b * c * d == 0
+    a, b, c, d = (it + np.where(defined, 0.5 * empty, np.nan) for it in (a, b, c, d))
+    return np.log(a * d / (b * c)), 1 / a + 1 / b + 1 / c + 1 / d, (defined & empty).any((0, 1))
+
+
+def _fit_additive(cells: Floats) -> Floats:
+    """The additive logit model's fitted counts.
+
+    The model says that WW * MM / WM**2 is the same in every level. Given that ratio, a level's
+    allele counts fix its three cells, so the fit is a search for the one ratio that gives the
+    observed number of heterozygotes: the root of a convex, falling function.
+    """
+    (ww, wm, mm), hets = cells.sum(axis=0), cells[:, 1].copy()
+    wild, mutant = 2 * cells[:, 0] + hets, 2 * cells[:, 2] + hets
+    # On the boundary, or with two genotypes, the table is its own fit.
+    left = np.flatnonzero((cells[:, 0] * cells[:, 2]).any(axis=0) & (wm > 0))
+    ratio = (ww * mm / wm**2)[left]
+    for _ in range(MOST_STEPS):
+        one, other = wild.take(left, axis=1), mutant.take(left, axis=1)
+        root = np.sqrt((one - other) ** 2 + 16 * ratio * one * other + 1e-300)
+        hets[:, left] = own = 2 * one * other / (one + other + root)
+        excess = own.sum(axis=0) - wm[left]
+        if not (going := np.abs(excess) > 1e-14 * wm[left]).any():
+            break
+        ratio = np.maximum(ratio + excess / (4 * own * own / root).sum(axis=0), ratio / 10)
+        left, ratio = left[going], ratio[going]
+    return np.stack([(wild - hets) / 2, hets, (mutant - hets) / 2], axis=1)
+
+
+def _trends(fitted: Floats) -> Floats:
+    """(2, outcomes, k) log odds ratios for each allele and their variances; NaN if infinite.
+
+    The variances are those of a log-linear model with a slope for each level and one WM term.
+    """
+    ww, wm, mm = np.where((fitted > 0).all(axis=1), fitted.swapaxes(0, 1), np.nan)
+    spread, slopes = ww * wm + 4 * ww * mm + wm * mm, np.log(mm / ww) / 2
+    own, pulls = (ww + wm + mm) / spread, wm * (ww - mm) / spread
+    shared = (pulls[1:] - pulls[0]) ** 2 / np.nansum(4 / (1 / ww + 4 / wm + 1 / mm), axis=0)
+    return np.array([slopes[1:] - slopes[0], own[1:] + own[0] + shared])
 
 
 def _use_fisher(results: Records, tables: Counts, df: Counts) -> None:
@@ -128,143 +199,3 @@ def _use_fisher(results: Records, tables: Counts, df: Counts) -> None:
         merged[:, :, 1] = tables[rows].sum(axis=2) - merged[:, :, 0]
         used = (merged[:, :, :2] == 0).any(axis=(1, 2)) & (df[rows, model] > 0)
         replace((model,), rows[used], merged[used])
-
-
-@kernel
-def _fit(tables: Floats, deviances: Floats, effects: Floats, errors: Floats, padded: Flags) -> None:
-    levels = tables.shape[1]
-    totals, sizes = np.empty(3), np.empty(levels)
-    fitted, filled = np.empty((levels, 3)), np.empty((levels, 3))
-    for snp in range(len(tables)):
-        table = tables[snp]
-        n = totals[0] = totals[1] = totals[2] = 0.0
-        for level in range(levels):
-            sizes[level] = table[level, 0] + table[level, 1] + table[level, 2]
-            n += sizes[level]
-            for genotype in range(3):
-                totals[genotype] += table[level, genotype]
-        all_three = totals[0] > 0 and totals[1] > 0 and totals[2] > 0
-        if all_three:
-            _fit_additive(table, fitted)
-        for model in range(5):
-            deviances[snp, model] = 0.0
-        for level in range(levels):
-            for model in range(1, 4):
-                genotype = SET_APART[model - 1]
-                cell, total, size = table[level, genotype], totals[genotype], sizes[level]
-                alone = _deviance_term(cell, cell * n, size * total)
-                others = _deviance_term(size - cell, (size - cell) * n, size * (n - total))
-                deviances[snp, 0] += alone
-                deviances[snp, model] += alone + others
-                if all_three:
-                    alone = _deviance_term(cell, fitted[level, genotype] * n, size * total)
-                deviances[snp, 4] += alone
-
-        for level in range(1, levels):
-            ww0, wm0, mm0 = table[0, 0], table[0, 1], table[0, 2]
-            ww, wm, mm = table[level, 0], table[level, 1], table[level, 2]
-            for effect, (a, b, c, d) in enumerate(
-                (
-                    (ww0, wm0, ww, wm),
-                    (ww0, mm0, ww, mm),
-                    (ww0, wm0 + mm0, ww, wm + mm),
-                    (ww0 + wm0, mm0, ww + wm, mm),
-                    (ww0 + mm0, wm0, ww + mm, wm),
-                )
-            ):
-                log_ratio = variance = np.nan
-                if a + c > 0 and b + d > 0 and sizes[0] > 0 and sizes[level] > 0:
-                    if a * b * c * d == 0:
-                        a, b, c, d = a + 0.5, b + 0.5, c + 0.5, d + 0.5
-                        padded[snp] = True
-                    log_ratio, variance = math.log(a * d / (b * c)), 1 / a + 1 / b + 1 / c + 1 / d
-                effects[snp, effect, level - 1] = log_ratio
-                errors[snp, effect, level - 1] = math.sqrt(variance)
-            # With two genotypes the trend is the recessive or the dominant effect, per allele.
-            same = 3 if totals[2] > 0 else 2
-            alleles = 1 if totals[1] > 0 else 2
-            effects[snp, 5, level - 1] = (
-                np.nan if all_three else effects[snp, same, level - 1] / alleles
-            )
-            errors[snp, 5, level - 1] = (
-                np.nan if all_three else errors[snp, same, level - 1] / alleles
-            )
-        if (
-            all_three
-            and sizes[0] > 0
-            and _fill_trends(fitted, sizes, effects[snp, 5], errors[snp, 5])
-        ):
-            for level in range(levels):
-                for genotype in range(3):
-                    filled[level, genotype] = table[level, genotype] + 0.5 * (sizes[level] > 0)
-            _fit_additive(filled, fitted)
-            _fill_trends(fitted, sizes, effects[snp, 5], errors[snp, 5])
-            padded[snp] = True
-
-
-@kernel
-def _deviance_term(count: float, fitted: float, expected: float) -> float:
-    return 2 * count * math.log(fitted / expected) if count > 0 else 0.0
-
-
-@kernel
-def _fit_additive(table: Floats, fitted: Floats) -> None:
-    """The additive logit model's fitted counts, for a table that holds all three genotypes.
-
-    The model says that WW * MM / WM**2 is the same in every level. Given that ratio, a level's
-    allele counts fix its three cells, so the fit is a search for the one ratio that gives the
-    observed number of heterozygotes: the root of a convex, falling function.
-    """
-    ww = wm = mm = 0.0
-    on_boundary = True
-    for level in range(len(table)):
-        ww, wm, mm = ww + table[level, 0], wm + table[level, 1], mm + table[level, 2]
-        on_boundary &= table[level, 0] * table[level, 2] == 0
-        for genotype in range(3):
-            fitted[level, genotype] = table[level, genotype]
-    if on_boundary:
-        return
-    ratio = ww * mm / (wm * wm)
-    for _ in range(500):
-        excess, slope = -wm, 0.0
-        for level in range(len(table)):
-            wild = 2 * table[level, 0] + table[level, 1]
-            mutant = 2 * table[level, 2] + table[level, 1]
-            if wild * mutant > 0:
-                root = math.sqrt((wild - mutant) ** 2 + 16 * ratio * wild * mutant)
-                hets = 2 * wild * mutant / (wild + mutant + root)
-                excess += hets
-                slope += 4 * hets * hets / root
-                fitted[level, 0], fitted[level, 2] = (wild - hets) / 2, (mutant - hets) / 2
-                fitted[level, 1] = hets
-        if abs(excess) <= 1e-14 * wm:
-            return
-        ratio = max(ratio + excess / slope, ratio / 10)
-
-
-@kernel
-def _fill_trends(fitted: Floats, sizes: Floats, effects: Floats, errors: Floats) -> bool:
-    """Fill in the missing per-allele log odds ratios that are finite; say if one is still left."""
-    # The variances are those of a log-linear model with a slope for each level and one WM term.
-    wm_information = 0.0
-    for level in range(len(fitted)):
-        ww, wm, mm = fitted[level, 0], fitted[level, 1], fitted[level, 2]
-        if ww * wm * mm > 0:
-            wm_information += 4 / (1 / ww + 4 / wm + 1 / mm)
-    left = False
-    control_slope = control_variance = control_pull = np.nan
-    for level in range(len(fitted)):
-        ww, wm, mm = fitted[level, 0], fitted[level, 1], fitted[level, 2]
-        slope = variance = pull = np.nan
-        if ww * wm * mm > 0:
-            spread = ww * wm + 4 * ww * mm + wm * mm
-            slope, variance = math.log(mm / ww) / 2, (ww + wm + mm) / spread
-            pull = wm * (ww - mm) / spread
-        if level == 0:
-            control_slope, control_variance, control_pull = slope, variance, pull
-        elif sizes[level] > 0 and math.isnan(effects[level - 1]):
-            shared = (pull - control_pull) ** 2 / wm_information
-            effects[level - 1] = slope - control_slope
-            errors[level - 1] = math.sqrt(variance + control_variance + shared)
-            left |= math.isnan(effects[level - 1])
-    return left
