@@ -20,7 +20,7 @@ MOST_SNPS = 5000
 
 def unadjusted_tails(analysis: Analysis, null: NullModel) -> Floats:
     """The additive score test's -log10 p, given the covariates alone, at some of the markers."""
-    genotypes, trait, markers = analysis.genotypes, analysis.trait, analysis.structure.markers.rows
+    genotypes, trait, markers = analysis.genotypes, analysis.trait, analysis.structure.markers
     if null.description.adjustment is Adjustment.NONE or not len(markers):
         return np.zeros(0)
     products = SnpProducts(Fit.of(null.family, covariate_basis(trait)[0]))

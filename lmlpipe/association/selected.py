@@ -169,7 +169,8 @@ def _clump(
     settings: Selection,
 ) -> tuple[Integers, list[pa.RecordBatch]]:
     """The rows of the lead SNPs, and the other SNPs with their leads."""
-    from lmlpipe.association.clumping import clump  # Loads numba.
+    from lmlpipe.association.calls import Calls  # Loads numba.
+    from lmlpipe.association.ld import clump
 
     table = pa.concat_tables(row_batches(file, rows, ["snp", "chromosome", "position"]))
     chromosomes = to_numpy(table["chromosome"].combine_chunks().indices)
@@ -177,7 +178,7 @@ def _clump(
     leads, r2 = np.empty_like(rows), np.empty(len(rows))
     for own in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(chromosomes)) + 1):
         limits = settings.clump_r2, settings.clump_distance
-        found, r2[own] = clump(genotypes, snps[own], positions[own], tails[own], *limits)
+        found, r2[own] = clump(Calls(genotypes, snps[own]), positions[own], tails[own], *limits)
         leads[own] = own[found]
     follows = leads != np.arange(len(rows))
     columns = [

@@ -106,7 +106,7 @@ def _fits(tables: Counts | Floats) -> tuple[Floats, Floats, Floats, Flags]:
     # (levels, 3, k), so that each operation runs along the SNPs.
     cells = np.moveaxis(tables, 0, -1).astype(np.float64, order="C")
     totals, sizes = cells.sum(axis=0), cells.sum(axis=1, keepdims=True)
-    n, all_three = totals.sum(axis=0), totals.all(axis=0)
+    n, all_three = totals.sum(axis=0), totals.min(axis=0) > 0
 
     def deviance(counts: Floats, fitted: Floats, margin: Floats) -> Floats:
         ratios = np.where(counts > 0, fitted * n / (sizes * margin), 1)
@@ -119,7 +119,7 @@ def _fits(tables: Counts | Floats) -> tuple[Floats, Floats, Floats, Flags]:
         effects, variances, padded = _odds_ratios(cells)
         trends = _trends(fitted)
         infinite = np.isnan(trends[0]) & (sizes[1:, 0] > 0) & (sizes[0] > 0) & all_three
-        if (again := infinite.any(axis=0)).any():
+        if (again := np.asarray(infinite.any(axis=0))).any():
             filled = _fit_additive((cells + 0.5 * (sizes > 0))[..., again])
             trends[:, infinite] = _trends(filled)[:, infinite[:, again]]
     # With two genotypes the trend is the recessive or the dominant effect, per allele.
@@ -127,12 +127,8 @@ def _fits(tables: Counts | Floats) -> tuple[Floats, Floats, Floats, Flags]:
     for trend, own, power in zip(trends, (effects, variances), (1, 2), strict=True):
         np.copyto(trend, np.where(totals[2] > 0, own[:, 3], own[:, 2]) / alleles**power, where=few)
     effects, variances = map(np.hstack, zip((effects, variances), trends[:, :, None], strict=True))
-    return (
-        models.with_dominance(np.transpose(deviances)),
-        effects.T,
-        variances.T**0.5,
-        padded | again,
-    )
+    tested = models.with_dominance(np.transpose(deviances))
+    return tested, effects.T, variances.T**0.5, padded | again
 
 
 def _odds_ratios(cells: Floats) -> tuple[Floats, Floats, Flags]:
@@ -140,7 +136,7 @@ def _odds_ratios(cells: Floats) -> tuple[Floats, Floats, Flags]:
     exposed = models.CODING.T[:-1]
     unexposed = np.vstack([[[1, 0, 0]] * 2, 1 - exposed[2:]])
     (a, c), (b, d) = (np.split(it @ cells, [1]) for it in (unexposed, exposed))
-    called = cells.any(axis=1, keepdims=True)
+    called = cells.sum(axis=1, keepdims=True) > 0
     defined, empty = (a + c > 0) & (b + d > 0) & called[:1] & called[1:], a * b * c * d == 0
     a, b, c, d = (it + np.where(defined, 0.5 * empty, np.nan) for it in (a, b, c, d))
     return np.log(a * d / (b * c)), 1 / a + 1 / b + 1 / c + 1 / d, (defined & empty).any((0, 1))

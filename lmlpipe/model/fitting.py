@@ -139,14 +139,14 @@ class _Fitter:
             )
 
     def add_marker_covariates(self) -> None:
-        surveyed, genotypes = self.structure.markers, self.genotypes
-        matrix = MarkerMatrix.read(genotypes, surveyed.rows, self.threads)
+        surveyed, genotypes = self.structure, self.genotypes
+        matrix = MarkerMatrix.read(genotypes, surveyed.markers, self.threads)
         # A marker that is rare among one trait's samples must not outweigh the others.
         common = np.abs(matrix.frequencies - 0.5) <= 0.5 - LEAST_FREQUENCY
         if (common & surveyed.pruned).sum() < FEWEST_MARKERS:
             return
         self.matrix = matrix = matrix if common.all() else matrix.take(common)
-        self.markers, pruned = surveyed.rows[common], surveyed.pruned[common]
+        self.markers, pruned = surveyed.markers[common], surveyed.pruned[common]
         names, codes = chromosomes_of(genotypes, self.markers)
         self.parts = parts = left_out.parts_of(codes)
         self.part_of = {names[at]: part for at, part in np.c_[codes, parts].tolist()}

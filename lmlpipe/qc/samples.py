@@ -142,8 +142,8 @@ class SampleChecker:
         relatives = relatives.take(~contaminated[relatives.a] & ~contaminated[relatives.b])
         pruned = int(self.survey.pruned.sum())
         limits["kinship"] = kinship_limit(int(self.usable.sum()), pruned)
-        markers = self.survey.markers(self.genotypes)
-        structure = Structure(self.coverage, *components, relatives, self.inbred, markers)
+        markers = self.survey.rows, self.survey.pruned
+        structure = Structure(self.coverage, *components, relatives, self.inbred, *markers)
         return SampleChecks(structure, measures, limits)
 
     def _to_fit(self, sound: Flags, relatives: Relatives) -> Flags:

@@ -83,7 +83,7 @@ def summary(checks: SampleChecks, genotypes: Genotypes) -> dict[str, Any]:
         "coverage": structure.coverage,
         "samples": samples,
         "markers": len(structure.markers),
-        "pruned_markers": structure.markers.pruned.sum(),
+        "pruned_markers": structure.pruned.sum(),
         "eigenvalues": structure.eigenvalues,
         "variance_explained": structure.variance_explained,
         "ancestry_pcs": structure.ancestry_pcs,

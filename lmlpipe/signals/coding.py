@@ -32,14 +32,11 @@ def alleles_of(snps: int) -> Floats:
 
 
 def exposure_terms(variable: Variable) -> Floats:
-    """(columns, samples): each level but the first, or the standardised value."""
+    """(columns, samples): each level but the first, or the value less its mean."""
     values = variable.values
-    if variable.levels is not None:
-        return (values == np.arange(1, len(variable.levels))[:, None]) + 0 * values
-    known = values[~np.isnan(values)]
-    if len(np.unique(known)) < 2:
-        return np.zeros((0, len(values)))
-    return np.asarray((values - known.mean()) / known.std())[None]
+    if variable.levels is None:
+        return (values - np.nansum(values) / max(np.isfinite(values).sum(), 1))[None]
+    return (values == np.arange(1, max(len(variable.levels), 2))[:, None]) + 0 * values
 
 
 def centred(terms: Floats) -> Floats:

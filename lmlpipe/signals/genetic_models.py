@@ -34,7 +34,7 @@ def genetic_models(scanned: Scanned, results: pd.DataFrame) -> pd.DataFrame:
     """
     trait, found = scanned.null.trait, {}
     mixed = scanned.null.description.adjustment is Adjustment.MIXED
-    for at, result in sorted(zip(results.index, results.to_dict("records"), strict=True), key=_row):
+    for at, result in results.sort_index().to_dict("index").items():
         calls, terms = scanned.calls([at])[0], scanned.terms([at])[0]
         lines = []
         for model in models.MODELS:
@@ -44,10 +44,6 @@ def genetic_models(scanned: Scanned, results: pd.DataFrame) -> pd.DataFrame:
         found[at] = sorted(lines, key=lambda line: line["outcome"])
     rows = [line for at in results.index for line in found[at]]
     return table(rows, genetic_model_columns(trait.effect))
-
-
-def _row(item: tuple[int, Any]) -> int:
-    return item[0]
 
 
 def _rows(

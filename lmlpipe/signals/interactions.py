@@ -22,7 +22,7 @@ from lmlpipe.model.null import NullModel
 from lmlpipe.model.score import Hypothesis, Test
 from lmlpipe.model.variances import fitted_variances, variances_differ
 from lmlpipe.samples.variables import Variable
-from lmlpipe.signals.coding import coded
+from lmlpipe.signals.coding import coded, exposure_terms
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.stats.basis import extend_basis, intercept, orthonormal
@@ -128,7 +128,7 @@ class InteractionModel:
         of the exposure, or from its first level to its last. `main` is a wider model for the SNP's
         own effect.
         """
-        genotype, own = coded(snp, model), _exposure_terms(exposure)
+        genotype, own = coded(snp, model), exposure_terms(exposure)
         fits = self._main_effects(coded(snp, main or model), own)
         whole = _weakest([it.test(products(genotype, own)) for it in fits])
         slopes = products(coded(snp, "additive" if model == "codominant" else model), own)
@@ -174,7 +174,7 @@ class InteractionModel:
         return members, known
 
     def _given_ancestry(self, genotype: Floats, groups: Variable, known: Flags) -> Fit:
-        confounders = self._confounders(genotype, _exposure_terms(groups), known)
+        confounders = self._confounders(genotype, exposure_terms(groups), known)
         return self.fit.in_own_units().among(known).given(confounders)
 
     def _main_effects(self, first: Floats, second: Floats) -> list[Fit]:
@@ -272,15 +272,6 @@ def holm(tails: Floats) -> Floats:
     corrected = np.full(len(tails), np.nan)
     corrected[order] = np.maximum.accumulate(10 ** -tails[order] * np.arange(len(order), 0, -1))
     return np.minimum(corrected, 1)
-
-
-def _exposure_terms(variable: Variable) -> Floats:
-    """Each level but the first, or the value less its mean; NaN where it is missing."""
-    values = variable.values
-    if variable.levels is None:
-        return (values - values[~np.isnan(values)].sum() / max((~np.isnan(values)).sum(), 1))[None]
-    later = np.arange(1, max(len(variable.levels), 2))[:, None]
-    return np.where(np.isnan(values), np.nan, values == later)
 
 
 def _weakest(tests: Any) -> Test:

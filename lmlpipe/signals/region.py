@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lmlpipe.association.ld import r2_with
 from lmlpipe.association.models import ALLELES
 from lmlpipe.association.snp_tests import SnpProducts
 from lmlpipe.compute.parallel import shard_chunks
@@ -34,13 +35,7 @@ class Region:
         return self.snps.take(np.array(snps, dtype=np.int64)).likeliest().astype(np.int8)
 
     def r2(self, snp: int) -> Floats:
-        """Each SNP's squared correlation with this one, over the samples that have both calls."""
-        own, copies = self.calls([snp])[0], np.arange(3.0)
-        tables = self.snps.count(np.array([self.snps.genotypes.mask(own == it) for it in range(3)]))
-        n, margins = tables.sum(axis=(1, 2)), (tables.sum(axis=1), tables.sum(axis=2))
-        a, b = (margin @ copies for margin in margins)
-        spread = (n * (margins[0] @ copies**2) - a * a) * (n * (margins[1] @ copies**2) - b * b)
-        return np.asarray((n * (tables @ copies @ copies) - a * b) ** 2 / np.maximum(spread, 1))
+        return r2_with(self.snps, self.snps.take(slice(snp, snp + 1)))
 
     def scores(self, fit: Fit) -> Scores:
         """Every SNP's, for WM and MM, as the scan would have them."""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
+from lmlpipe.io.saved import SavedArrays
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 
 # The lower limits of Manichaikul et al. (2010): halfway, by ratio, between two degrees.
@@ -17,7 +17,7 @@ MOST_RELATIVES = 100
 
 
 @dataclass(frozen=True)
-class Relatives:
+class Relatives(SavedArrays):
     """(pairs,) samples with `a < b`, in order.
 
     Attributes:
@@ -44,15 +44,6 @@ class Relatives:
         a, b, kinship, pedigree = map(np.concatenate, zip(*pieces, strict=True))
         a, b = np.minimum(a, b), np.maximum(a, b)
         return cls(a, b, kinship, pedigree).take(np.unique(a << 32 | b, return_index=True)[1])
-
-    def save(self, path: Path) -> None:
-        with path.open("wb") as file:
-            np.savez(file, **vars(self))
-
-    @classmethod
-    def load(cls, path: Path) -> Relatives:
-        with np.load(path) as saved:
-            return cls(**saved)
 
     @property
     def best_kinship(self) -> Floats:

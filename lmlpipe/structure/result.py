@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 from lmlpipe.structure.relatives import Relatives
@@ -32,27 +31,6 @@ class Coverage(StrEnum):
 
 
 @dataclass(frozen=True)
-class Markers:
-    """(m,) common, well-called autosomal SNPs, spread evenly through the map.
-
-    Attributes:
-        rows: their rows among the variants, in order.
-        pruned: those that remain after pruning for linkage disequilibrium.
-    """
-
-    rows: Integers
-    chromosomes: NDArray[np.str_]
-    pruned: Flags
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @classmethod
-    def none(cls) -> Markers:
-        return cls(np.zeros(0, np.int64), np.zeros(0, str), np.zeros(0, bool))
-
-
-@dataclass(frozen=True)
 class Structure:
     """Ancestry and relatives of n samples.
 
@@ -63,6 +41,8 @@ class Structure:
         ancestry_pcs: how many leading components it takes to hold all that replicates between
             the two halves of the genome.
         inbred: whether the samples are inbred lines.
+        markers: (m,) the rows of common, well-called autosomal variants, spread through the map.
+        pruned: (m,) those that remain after pruning for linkage disequilibrium.
     """
 
     coverage: Coverage
@@ -72,12 +52,13 @@ class Structure:
     ancestry_pcs: int
     relatives: Relatives
     inbred: bool
-    markers: Markers
+    markers: Integers
+    pruned: Flags
 
     @classmethod
     def unchecked(cls, samples: int, coverage: Coverage = Coverage.FEW_SNPS) -> Structure:
-        pcs, none = np.zeros((samples, 0)), np.zeros(0)
-        return cls(coverage, pcs, none, none, 0, Relatives.none(), False, Markers.none())
+        pcs, none, markers = np.zeros((samples, 0)), np.zeros(0), np.zeros(0, np.int64)
+        return cls(coverage, pcs, none, none, 0, Relatives.none(), False, markers, markers > 0)
 
     @property
     def checked(self) -> bool:
@@ -99,19 +80,12 @@ class Structure:
 
     def arrays(self) -> dict[str, Any]:
         """For `numpy.savez`."""
-        own = ("coverage", "pcs", "eigenvalues", "variance_explained", "ancestry_pcs", "inbred")
-        arrays = {name: getattr(self, name) for name in own}
-        return arrays | vars(self.relatives) | vars(self.markers)
+        own = {it.name: getattr(self, it.name) for it in fields(self)}
+        return vars(own.pop("relatives")) | own
 
     @classmethod
     def from_arrays(cls, saved: Mapping[str, Any]) -> Structure:
-        return cls(
-            Coverage(saved["coverage"].item()),
-            saved["pcs"],
-            saved["eigenvalues"],
-            saved["variance_explained"],
-            int(saved["ancestry_pcs"]),
-            Relatives(saved["a"], saved["b"], saved["kinship"], saved["pedigree"]),
-            bool(saved["inbred"]),
-            Markers(saved["rows"], saved["chromosomes"], saved["pruned"]),
-        )
+        own = {name: it if it.ndim else it.item() for name, it in saved.items()}
+        own["relatives"] = Relatives(*(own[it.name] for it in fields(Relatives)))
+        own["coverage"] = Coverage(own["coverage"])
+        return cls(*(own[it.name] for it in fields(cls)))

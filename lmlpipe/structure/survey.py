@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +16,10 @@ from lmlpipe.genotypes.counting import count_genotypes
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.variants import OUTSIDE_KEEP_LIST, OUTSIDE_REGIONS
 from lmlpipe.io.arrow import one_array, text_array, to_arrow, to_numpy
+from lmlpipe.io.saved import SavedArrays
 from lmlpipe.stats.arrays import Counts, Flags, Integers, Words
 from lmlpipe.structure.pruning import prune
-from lmlpipe.structure.result import Coverage, Markers
+from lmlpipe.structure.result import Coverage
 
 # The map is cut into pieces, and this many SNPs are read in each. Shards share out whole pieces.
 MOST_PIECES, SNPS_A_PIECE = 20, 2048
@@ -42,11 +42,11 @@ INBRED = 0.5
 
 
 @dataclass(frozen=True)
-class Survey:
+class Survey(SavedArrays):
     """What some or all of the pieces hold.
 
     Attributes:
-        rows, pruned: as in `Markers`.
+        rows, pruned: as `markers` and `pruned` of a `Structure`.
         counts: (markers, 3) samples with 0, 1 and 2 copies of allele 2.
         missing: (samples,) missing calls among the `read` SNPs, which are of any frequency.
     """
@@ -67,30 +67,11 @@ class Survey:
             sum(part.read for part in parts),
         )
 
-    def save(self, path: Path) -> None:
-        with path.open("wb") as file:
-            np.savez(file, **vars(self))
-
-    @classmethod
-    def load(cls, path: Path) -> Survey:
-        with np.load(path) as saved:
-            return cls(
-                saved["rows"],
-                saved["pruned"],
-                saved["counts"],
-                saved["missing"],
-                int(saved["read"]),
-            )
-
     @property
     def inbred(self) -> bool:
         copies = self.counts[:, 1] + 2.0 * self.counts[:, 2]
         expected = copies * (1 - copies / (2 * self.counts.sum(axis=1)))
         return bool(self.counts[:, 1].sum() < (1 - INBRED) * expected.sum())
-
-    def markers(self, genotypes: Genotypes) -> Markers:
-        names, codes = chromosomes_of(genotypes, self.rows)
-        return Markers(self.rows, np.array(names, dtype=str)[codes], self.pruned)
 
     def coverage(self, genotypes: Genotypes) -> Coverage:
         if len(self.rows) < FEWEST_ON_A_MAP:

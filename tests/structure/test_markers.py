@@ -40,10 +40,11 @@ def test_pruning_is_the_plain_greedy_rule():
         calls[copied, snp] = calls[copied, snp - 1]
     calls = with_missing(random, calls, 0.05)
     genotypes = genotypes_of(calls, chromosomes=3)
-    found = survey.survey(genotypes).markers(genotypes)
+    found = survey.survey(genotypes)
+    chromosomes = survey.chromosomes_of(genotypes, found.rows)[1]
     r2, kept = np.corrcoef(standardised(calls[:, found.rows])) ** 2, []
-    for at, chromosome in enumerate(found.chromosomes):
-        if all(r2[at, other] <= 0.2 for other in kept if found.chromosomes[other] == chromosome):
+    for at, chromosome in enumerate(chromosomes):
+        if all(r2[at, other] <= 0.2 for other in kept if chromosomes[other] == chromosome):
             kept.append(at)
     assert np.flatnonzero(found.pruned).tolist() == kept and 30 < len(kept) < 100
 

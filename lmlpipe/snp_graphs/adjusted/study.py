@@ -101,7 +101,7 @@ def _others(trait: Trait, components: Floats) -> list[Variable]:
 
 def _reference(genotypes: Genotypes, structure: Structure, design: Design) -> Reference:
     """From the common SNPs that ancestry was found on or, in a small panel, from all of them."""
-    rows, variants = structure.markers.rows, genotypes.variants
+    rows, variants = structure.markers, genotypes.variants
     if not len(rows):
         usable = to_numpy(variants["excluded"].is_null()) & ~to_numpy(variants["females_only"])
         rows = np.flatnonzero(usable)
