@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 from bed_reader import to_bed
 from scipy.special import expit
+from scipy.stats import binom
 
 import lmlpipe
 from lmlpipe.association.in_memory import config_of, scan_trait
@@ -39,7 +40,7 @@ from tests.support import SHARED
 from validation.marks import Result, run_checks
 
 GEMMA = Path(os.environ.get("GEMMA_EXAMPLES", "/usr/share/doc/gemma/example"))
-TRAITS = int(os.environ.get("TRAITS", "10"))
+TRAITS = int(os.environ.get("TRAITS", "40"))
 SNPS = int(os.environ.get("SNPS", "2500"))
 Random = np.random.Generator
 
@@ -102,12 +103,9 @@ def errors() -> Iterator[Result]:
                 found += table["finding"].any()
                 listed += (~table["linked"]).sum()
                 false.append(table["finding"].any())
-            yield (
-                f"{name}, {kind}: of {TRAITS} traits, those with a finding",
-                found,
-                0,
-                0.25 * TRAITS,
-            )
+            # At a true rate of 5%, one of the twelve designs passes this in about one run of 30.
+            most = binom.ppf(0.997, TRAITS, ALPHA)
+            yield f"{name}, {kind}: of {TRAITS} traits, those with a finding", found, 0, most
             yield f"{name}, {kind}: unlinked pairs listed for a trait", listed / TRAITS, 0, 1.5
     yield f"share of all {len(false)} traits with a finding", np.mean(false), 0, ALPHA
 

@@ -19,7 +19,7 @@ from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.model.fitting import fit_null_model
 from lmlpipe.qc.analysis import Analysis
 from lmlpipe.samples.from_values import trait_of
-from lmlpipe.structure.left_out import WHOLE
+from lmlpipe.structure.parts import WHOLE
 from validation.marks import Result, run_checks
 
 SNPS = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000

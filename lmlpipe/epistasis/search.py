@@ -166,7 +166,7 @@ class Search:
 
     def _in_ld(self, a: int, b: int) -> bool:
         """An interaction correlates two SNPs among the cases; LD does so in the controls too."""
-        if (names := self.scanned.snps["chromosome"]).iat[a] != names.iat[b]:
+        if self.scanned.linkage_group(a) != self.scanned.linkage_group(b):
             return False
         counts = centred(self.scanned.terms([a, b]))
         one, other = (residuals(it, self._tests.ancestry(a)) for it in counts)

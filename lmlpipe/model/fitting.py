@@ -25,8 +25,8 @@ from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.basis import extend_basis, residuals
 from lmlpipe.stats.tails import chi_squared_tail
 from lmlpipe.structure import left_out
-from lmlpipe.structure.left_out import ALWAYS_IN, WHOLE
 from lmlpipe.structure.marker_matrix import CALLED, COPIES, HETEROZYGOUS, MarkerMatrix
+from lmlpipe.structure.parts import ALWAYS_IN, WHOLE, parts_of
 from lmlpipe.structure.relationship import (
     LEAST_FREQUENCY,
     MarkerRelationship,
@@ -148,11 +148,11 @@ class _Fitter:
         self.matrix = matrix = matrix if common.all() else matrix.take(common)
         self.markers, pruned = surveyed.markers[common], surveyed.pruned[common]
         names, codes = chromosomes_of(genotypes, self.markers)
-        self.parts = parts = left_out.parts_of(codes)
-        self.part_of = {names[at]: part for at, part in np.c_[codes, parts].tolist()}
+        parts, of_chromosomes = parts_of(matrix, codes)
+        self.parts, self.part_of = parts, dict(zip(names, of_chromosomes.tolist(), strict=True))
         self.null.plan.parts = {name: at for name, at in self.part_of.items() if at != ALWAYS_IN}
         self.keys += sorted(set(self.null.plan.parts.values()))
-        self.said.left_out = ALWAYS_IN not in parts
+        self.said.left_out = ALWAYS_IN not in of_chromosomes
         if self.related or self.structure.ancestry_pcs:
             given = matrix.take(pruned), parts[pruned], self.keys, self._most_components
             self.add_components(*left_out.components(*given, self.structure.relatives))

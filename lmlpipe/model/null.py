@@ -25,8 +25,8 @@ from lmlpipe.qc.analysis import Analysis
 from lmlpipe.samples.trait import Trait
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.basis import extend_basis
-from lmlpipe.structure.left_out import WHOLE
 from lmlpipe.structure.marker_matrix import MarkerMatrix
+from lmlpipe.structure.parts import WHOLE
 
 # The key of the fit for X, which has sex as a covariate. The others' is the part left out.
 ON_X = -3

@@ -20,7 +20,7 @@ from lmlpipe.model.lanczos import Lanczos
 from lmlpipe.model.outcome import Outcome, Polygenic
 from lmlpipe.stats.arrays import Floats, Singles
 from lmlpipe.stats.basis import without
-from lmlpipe.structure.left_out import WHOLE
+from lmlpipe.structure.parts import WHOLE
 from lmlpipe.structure.relationship import Relationship
 from lmlpipe.structure.relatives import Relatives
 

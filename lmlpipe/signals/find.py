@@ -60,12 +60,17 @@ def find_signals(scanned: Scanned, hits: Flags, least: float, model: str, limits
     for locus in wide:
         locus.rows = np.sort(locus.rows[np.argsort(-tails[locus.rows], kind="stable")[:MOST_SNPS]])
     results: list[tuple[Locus, list[Signal]]] = [(locus, []) for locus in rest]
-    names = scanned.snps["chromosome"].iloc[[locus.best for locus in searched]].tolist()
-    for locus, chromosome in zip(searched, names, strict=True):
-        locus.rows = np.r_[locus.rows, _withheld(scanned, chromosome, locus, least)]
-    for chromosome in dict.fromkeys(names):
-        own = [locus for locus, name in zip(searched, names, strict=True) if name == chromosome]
-        results += _search_chromosome(scanned, own, least, model, limits)
+    groups: dict[int | str, list[Locus]] = {}
+    for locus in searched:
+        locus.rows = np.r_[locus.rows, _withheld(scanned, locus, least)]
+        groups.setdefault(scanned.linkage_group(locus.best), []).append(locus)
+    for own in groups.values():
+        results += _search_linked(scanned, own, least, model, limits)
+    if echoes := sum(not signals for _, signals in results) - len(rest):
+        notes.append(
+            f"{echoes:,} of the loci have no signal, since one on a linked scaffold explains them. "
+            "The cause may lie in any of those, while a credible set holds only its own scaffold."
+        )
     results.sort(key=lambda result: result[0].best)
     for locus, _ in results:
         locus.join_neighbours(tails)
@@ -109,17 +114,18 @@ def _loci(scanned: Scanned, tails: Floats, hits: Flags, limits: Signals) -> list
     return merge_overlapping(linked, positions > 0)
 
 
-def _withheld(scanned: Scanned, chromosome: str, locus: Locus, least: float) -> Integers:
+def _withheld(scanned: Scanned, locus: Locus, least: float) -> Integers:
     """The hits near a locus that a filter removed. Any of them may be the cause of its signals."""
     if (removed := scanned.removed) is None:
         return np.zeros(0, np.int64)
     places = scanned.snps["position"].to_numpy()[locus.rows]
+    chromosome = scanned.snps["chromosome"].iat[locus.best]
     near = removed["position"].between(places.min() - NEAR, places.max() + NEAR)
     near &= (removed["chromosome"] == chromosome) & (removed["neg_log10_p"] >= least)
     return np.flatnonzero(near) + len(scanned.snps)
 
 
-def _search_chromosome(
+def _search_linked(
     scanned: Scanned, loci: list[Locus], least: float, model: str, limits: Signals
 ) -> list[tuple[Locus, list[Signal]]]:
     """Strongest first. A locus that the signals of stronger ones explain gives its hits to them."""
@@ -138,6 +144,9 @@ def _search_chromosome(
         first = search.best([]) if linked and search.tail(best, []) < least else best
         if first is None:
             host = linked[0][0]
+            if scanned.snps["chromosome"].iloc[[host.best, locus.best]].nunique() > 1:
+                results.append((locus, []))
+                continue
             host.take_peaks(locus, Joined.EXPLAINED)
             host.unsearched = np.union1d(host.unsearched, locus.rows[~region.removed])
             continue

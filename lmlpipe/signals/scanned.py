@@ -58,6 +58,11 @@ class Scanned:
         on_x = bool(self.locations["females_only"][row])
         return self.null.key(self.snps["chromosome"].iloc[row], on_x)
 
+    def linkage_group(self, row: int) -> int | str:
+        """Equal for SNPs that may be linked: scaffolds that are linked share their fit."""
+        key = self.key(row)
+        return key if key >= 0 else str(self.snps["chromosome"].iloc[row])
+
     def located(self, rows: Rows) -> Snps:
         own = np.asarray(rows, dtype=np.int64)
         snps, late = np.zeros(len(own), LOCATION), own >= len(self.snps)

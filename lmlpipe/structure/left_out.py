@@ -3,40 +3,19 @@
 import numpy as np
 
 from lmlpipe.compute.parallel import shard_chunks
-from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
+from lmlpipe.stats.arrays import Floats, Integers, Singles
 from lmlpipe.structure.components import LOOSE, SPARE_VECTORS, leading, replicates
 from lmlpipe.structure.marker_matrix import CALLED, HETEROZYGOUS, MarkerMatrix
+from lmlpipe.structure.parts import second_half
 from lmlpipe.structure.products import LANES
 from lmlpipe.structure.relatives import FIRST_DEGREE, Relatives
 
-# No part is left out; the part of a marker that never is.
-WHOLE, ALWAYS_IN = -1, -2
-# Scaffolds are left out in runs, since each part that is left out costs a fit.
-MOST_PARTS = 40
-# A chromosome with a larger share of the markers stays in: the rest could not stand for the genome.
-LARGEST_PART = 2 / 3
 MOST_COMPONENTS, POWER_STEPS = 8 * LANES, 2
 # Families of up to this share of the samples could be too many for components to hold.
 SMALL_FAMILY = 0.02
 # Where components replicate without end, as in a deep pedigree, the polygenic term serves
 # those that are not this many times the last one found.
 STANDS_OUT = 1.5
-
-
-def parts_of(chromosomes: Integers) -> Integers:
-    """The part of the genome of each marker, from their chromosomes in map order."""
-    _, firsts, parts = np.unique(chromosomes, return_index=True, return_inverse=True)
-    if len(firsts) > MOST_PARTS:
-        parts = firsts[parts] * MOST_PARTS // len(chromosomes)
-    too_large = np.bincount(parts) > LARGEST_PART * len(parts)
-    return np.where(too_large[parts], ALWAYS_IN, parts)
-
-
-def second_half(parts: Integers) -> Flags:
-    """The genome cut in two, between parts where it can be."""
-    borders, middle = np.flatnonzero(np.diff(parts)) + 1, len(parts) // 2
-    near = borders[np.abs(borders - middle) < len(parts) / 3]
-    return np.arange(len(parts)) >= (near[np.abs(near - middle).argmin()] if len(near) else middle)
 
 
 def components(
@@ -51,7 +30,9 @@ def components(
     second = second_half(parts)
     closest = relatives.take(relatives.best_kinship > FIRST_DEGREE).counts(matrix.samples)
     small = np.maximum(closest[relatives.a], closest[relatives.b]) < SMALL_FAMILY * matrix.samples
-    halves = [matrix.take(second), matrix.take(~second)]
+    # Linked markers must be neighbours for the errors of `replicates`.
+    order = np.argsort(parts, kind="stable")
+    halves = [matrix.take(order[half[order]]) for half in (second, ~second)]
     vectors, count = _replicating(halves, most, relatives.take(small))
     if not (kept := min(most, count)):
         return dict.fromkeys(wanted, np.zeros((0, matrix.samples), np.float32)), count

@@ -107,15 +107,18 @@ class MarkerMatrix:
         """(n, k) the transpose of Z times the (m, k) `weights`."""
         return self.sum_by_sample(self.values[..., None] * weights.astype(np.float32)[:, None])
 
+    def rows(self, markers: Integers) -> Singles:
+        """(k, n) of Z."""
+        codes = self.quads[markers >> 2] >> (2 * (markers[:, None] & 3)).astype(np.uint8) & 3
+        return np.take_along_axis(self.values[markers], codes, axis=1)
+
     def gram(self) -> Singles:
         """(n, n) the lower triangle of the transpose of Z times Z."""
         from scipy.linalg.blas import ssyrk  # Slow to import.
 
         gram = np.zeros((self.samples, self.samples), dtype=np.float32, order="F")
         for block in shard_chunks(len(self), MARKERS_A_PRODUCT):
-            markers = np.arange(block.start, block.stop)[:, None]
-            codes = self.quads[markers[:, 0] >> 2] >> (2 * (markers & 3)).astype(np.uint8) & 3
-            rows = np.take_along_axis(self.values[block], codes, axis=1)
+            rows = self.rows(np.arange(block.start, block.stop))
             gram = ssyrk(1.0, rows.T, 1.0, gram, lower=1, overwrite_c=1)
         return gram
 

@@ -14,8 +14,8 @@ from lmlpipe.genotypes.counting import count_snps
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.stats.arrays import Floats, Integers, Singles
 from lmlpipe.stats.basis import orthonormal, without
-from lmlpipe.structure.left_out import WHOLE
 from lmlpipe.structure.marker_matrix import CALLED, COPIES, HETEROZYGOUS, MarkerMatrix
+from lmlpipe.structure.parts import WHOLE
 from lmlpipe.structure.relatives import Relatives
 from lmlpipe.structure.survey import evenly, informative_rows, locate, suitable
 

@@ -65,11 +65,7 @@ class Relatives(SavedArrays):
 
     def first_of_family(self, samples: int) -> Integers:
         """(samples,) the first sample that a chain of pairs joins each one to."""
-        firsts = np.arange(samples)
-        while (firsts[self.a] != firsts[self.b]).any():
-            np.minimum.at(firsts, self.a, firsts[self.b])
-            np.minimum.at(firsts, self.b, firsts[self.a])
-        return firsts
+        return connected(self.a, self.b, samples)
 
     def households(self, samples: int) -> Integers:
         """(samples,) a label for each sibship or nuclear family.
@@ -96,3 +92,12 @@ class Relatives(SavedArrays):
             if chosen[sample]:
                 chosen[others[starts[sample] : starts[sample + 1]]] = False
         return chosen
+
+
+def connected(a: Integers, b: Integers, count: int) -> Integers:
+    """(count,) the first item that a chain of these pairs joins each one to."""
+    firsts = np.arange(count)
+    while (firsts[a] != firsts[b]).any():
+        np.minimum.at(firsts, a, firsts[b])
+        np.minimum.at(firsts, b, firsts[a])
+    return firsts

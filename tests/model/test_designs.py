@@ -6,6 +6,10 @@ import pytest
 from scipy import stats
 
 import lmlpipe
+from lmlpipe.association.in_memory import config_of, scan_trait
+from lmlpipe.samples.from_values import trait_of
+from lmlpipe.signals.find import find_signals
+from lmlpipe.signals.scanned import Scanned
 from tests.association import cohorts
 from tests.association.cohorts import lambdas, mapped
 
@@ -142,3 +146,23 @@ def test_affected_children_against_their_parents():
     children = alleles[:, 0].sum(axis=0)
     table = lmlpipe.scan(mapped(np.vstack([children, *alleles.sum(axis=1)])), np.arange(600) < 200)
     assert lambdas(table)[4] == pytest.approx(1, abs=0.15) and lambdas(table).max() < 1.15
+
+
+@pytest.mark.parametrize("unplaced", [0.25, 1])
+def test_linked_scaffolds_are_left_out_together(unplaced):
+    random = np.random.default_rng(0)
+    copies = gametes(random, 250) + gametes(random, 250)
+    y = 0.8 * copies[:, 450] + random.normal(size=250)
+    markers = np.arange(1200)
+    scaffolds = np.char.add("scaffold", random.permutation(240).astype(str))[markers // 5]
+    names = np.where(random.random(240).repeat(5) < unplaced, scaffolds, 1 + markers // 100)
+    snps = pd.DataFrame({"snp": [f"s{at}" for at in markers], "chromosome": names})
+    genotypes = lmlpipe.Genotypes.from_array(copies, snps.assign(position=1 + markers * 10**6))
+    table, null, locations = scan_trait(
+        genotypes, trait_of(genotypes.ids, y), config := config_of(genotypes, {}, None)
+    )
+    alone = -np.log10(stats.f_oneway(*(y[copies[:, 450] == it] for it in range(3))).pvalue)
+    assert table.set_index("snp")["neg_log10_p"]["s450"] > 0.85 * alone
+    scanned, hits = Scanned(table, locations, null), table["neg_log10_p"].to_numpy() > 7.3
+    found = find_signals(scanned, hits, 7.3, "codominant", config.signals)
+    assert len(found.loci) > 1 and len(found.leads) == 1 and "linked scaffold" in found.notes[0]

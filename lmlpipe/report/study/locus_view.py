@@ -93,7 +93,7 @@ def _locus_table(results: Results, loci: Loci) -> Table:
         )
     columns |= {"SNPs": rows["snps"], "hits": rows["hits"], "best hit": rows["snp"]}
     columns["p"] = p_cells(rows["neg_log10_p"])
-    columns["signals"] = [Cell(str(it or "not searched"), it) for it in rows["signals"]]
+    columns["signals"] = [Cell(str(it or "none named"), it) for it in rows["signals"]]
     if rows["merged"].any():
         columns["merged peaks"] = [listed(it.split(","), 3) for it in rows["merged"]]
     caption = "The strongest first."

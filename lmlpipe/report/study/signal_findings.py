@@ -42,8 +42,8 @@ def _loci(
     found = counted(len(signals), "independent signal")
     if not results.mapped:
         yield f"The hits hold {found}. With no map, SNPs in nearby columns are taken as one locus."
-    elif len(searched) < len(loci):
-        yield f"The strongest {len(searched):,} of {len(loci):,} loci hold {found}."
+    elif (most := results.config["signals"]["max_loci"]) < len(loci):
+        yield f"The strongest {most:,} of {len(loci):,} loci hold {found}."
     else:
         yield f"The hits hold {found}."
     for locus in searched["locus"].head(MOST_LOCI_NAMED):

@@ -111,7 +111,7 @@ def signal_methods(results: Results) -> Iterator[str]:
             "conditional test."
         )
     else:
-        searched = int((loci["signals"] > 0).sum())
+        searched = min(len(loci), settings["max_loci"])
         yield (
             f"Hits at most {apart} apart were grouped, and each group was widened over the SNPs "
             f"with an r² of at least {SAME_LOCUS_R2} with its best hit. Groups of one chromosome "

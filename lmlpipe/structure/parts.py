@@ -1,0 +1,78 @@
+"""The parts of the genome that are left out in turn, which must not be linked to each other."""
+
+import numpy as np
+
+from lmlpipe.stats.arrays import Flags, Integers, Singles
+from lmlpipe.structure.marker_matrix import MarkerMatrix
+from lmlpipe.structure.relatives import connected
+from lmlpipe.structure.survey import evenly
+
+# No part is left out; the part of a chromosome that never is.
+WHOLE, ALWAYS_IN = -1, -2
+# Scaffolds are left out together, since each part that is left out costs a fit.
+MOST_PARTS = 40
+# A chromosome with a larger share of the markers stays in: the rest could not stand for the genome.
+LARGEST_PART = 2 / 3
+# Linkage is sought among so many markers and samples. This r² is 23 cM in an F2, and chance does
+# not give the chi-squared. A linkage group holds at least this share of the markers.
+PROBES, LINKED_R2, LINKED_CHI_SQUARED, SMALLEST_GROUP = 1024, 0.4, 30, 0.01
+
+
+def parts_of(matrix: MarkerMatrix, chromosomes: Integers) -> tuple[Integers, Integers]:
+    """The part of each marker, and the one to leave out for each of their chromosomes' codes."""
+    shares = np.bincount(chromosomes) / len(chromosomes)
+    labels = _relabelled(chromosomes, _linkage_groups(matrix))
+    _, parts, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    if len(sizes) > MOST_PARTS:
+        parts = ((sizes.cumsum() - sizes) * MOST_PARTS // len(parts))[parts]
+    own = _table(chromosomes, parts).argmax(axis=1)
+    too_large = np.maximum(shares, np.bincount(parts)[own] / len(parts)) > LARGEST_PART
+    return parts, np.where(too_large, ALWAYS_IN, own)
+
+
+def second_half(parts: Integers) -> Flags:
+    """The markers cut in two, between parts where they can be."""
+    borders, middle = np.bincount(parts).cumsum(), len(parts) // 2
+    border = borders[np.abs(borders - middle).argmin()]
+    ranks = np.argsort(np.argsort(parts, kind="stable"))
+    return np.asarray(ranks >= (border if abs(border - middle) < len(parts) / 3 else middle))
+
+
+def _linkage_groups(matrix: MarkerMatrix) -> Integers:
+    """Each marker's group from 1, or 0. Only in crosses does LD reach far enough to make any."""
+    markers, samples = np.arange(len(matrix)), evenly(np.arange(matrix.samples), PROBES)
+
+    def directions(rows: Integers) -> Singles:
+        own = matrix.take(rows, samples).rows(np.arange(len(rows)))
+        return np.asarray(own / np.maximum(np.linalg.norm(own, axis=1, keepdims=True), 1e-6))
+
+    least = max(LINKED_R2, LINKED_CHI_SQUARED / len(samples)) ** 0.5
+    probes = directions(evenly(markers, PROBES))
+    groups = connected(*np.nonzero(np.abs(probes @ probes.T) > least), len(probes))
+    large = np.bincount(groups) >= max(SMALLEST_GROUP * len(groups), 2)
+    groups, found = (large.cumsum() * large)[groups], np.zeros(len(matrix), np.int64)
+    for rows in np.array_split(markers, 1 + len(markers) // PROBES) if large.any() else ():
+        r = np.abs(directions(rows) @ probes.T)
+        found[rows] = groups[r.argmax(axis=1)] * (r.max(axis=1) > least)
+    return found
+
+
+def _relabelled(chromosomes: Integers, groups: Integers) -> Integers:
+    """Scaffolds and unplaced markers join their linkage group, or the chromosome that holds it.
+
+    Ancestry can make a group too, but no chromosome holds most of that, so theirs stay apart.
+    """
+    table, sizes = _table(chromosomes, groups), np.bincount(chromosomes)
+    small, too_large = sizes * MOST_PARTS < sizes.sum(), sizes > LARGEST_PART * sizes.sum()
+    homes, likeliest = table.argmax(axis=0), table.argmax(axis=1)
+    held = (2 * table.max(axis=0) > table.sum(axis=0)) & ~(small | too_large)[homes]
+    labels = np.where(held, homes, len(sizes) + np.arange(len(homes)))
+    groups = np.where(small[chromosomes], likeliest[chromosomes], groups)
+    moved = (groups > 0) & (held[groups] | (small | too_large)[chromosomes])
+    return np.where(moved, labels[groups], chromosomes)
+
+
+def _table(rows: Integers, columns: Integers) -> Integers:
+    counts = np.zeros((rows.max() + 1, columns.max() + 1), np.int64)
+    np.add.at(counts, (rows, columns), 1)
+    return counts
