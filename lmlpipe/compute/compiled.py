@@ -39,9 +39,12 @@ def inner_kernel(function: Function) -> Function:
 
 
 def vectorised(function: Function) -> Function:
-    """An `inner_kernel` whose sums may be reordered for vector instructions. Give it no NaN."""
+    """An `inner_kernel` whose sums may be reordered for vector instructions. Give it no NaN.
+
+    It counts no references to arrays, so it must neither make nor return one.
+    """
     options: dict[str, Any] = {"no_cpython_wrapper": True, "fastmath": True, "forceinline": True}
-    return cast(Function, numba.njit(**(OPTIONS | options))(function))
+    return cast(Function, numba.njit(**(OPTIONS | options), _nrt=False)(function))
 
 
 class _CodeFiles:

@@ -11,8 +11,8 @@ from lmlpipe.lml.three_by_three.search import select_models
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
 from lmlpipe.snp_graphs.adjusted.design import Design
 from lmlpipe.snp_graphs.adjusted.relatives import added_covariance
-from lmlpipe.snp_graphs.adjusted.residuals import ROWS, empty_fits, fit_into, padded_codes
-from lmlpipe.snp_graphs.adjusted.sums import SUMS, DepartureSums, add_pairs, unpack_sums
+from lmlpipe.snp_graphs.adjusted.residuals import Residuals
+from lmlpipe.snp_graphs.adjusted.sums import BLOCK, SUMS, DepartureSums, PairSums, unpack_sums
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.tails import chi_squared_tail
 
@@ -21,7 +21,7 @@ GenotypeReader = Callable[[Integers], NDArray[np.int8]]
 
 BYTES_OF_FITS = 2**28
 CALLS_AT_ONCE = 2**20
-SNPS_AT_ONCE = 2
+SNPS_AT_ONCE = 10
 # Keeps rounding error from passing for a score where two SNPs are copies.
 LEAST_VARIANCE = 1e-3
 BITS = 1 << np.arange(4)
@@ -101,7 +101,7 @@ def _pair_sums(read: GenotypeReader, first: Integers, second: Integers, design: 
     snps, places = np.unique(np.r_[first, second], return_inverse=True)
     a, b = places.reshape(2, -1)
     reach = int((b - a).max(initial=0))
-    most = max(BYTES_OF_FITS // (4 * len(ROWS) * samples), 2)
+    most = max(BYTES_OF_FITS // (9 * samples + 12 * BLOCK), 2)
     if reach >= most:
         # A wide window of many samples goes in tiles, and its SNPs are fitted once for each.
         side = most // 2
@@ -110,22 +110,18 @@ def _pair_sums(read: GenotypeReader, first: Integers, second: Integers, design: 
             inside = tiles == tile
             sums[inside] = _pair_sums(read, first[inside], second[inside], design)
         return sums
-    size, weights = reach + SNPS_AT_ONCE, design.padded_weights
-    size += -size % SNPS_AT_ONCE
-    order, values = empty_fits(size, design)
-    by_second = np.argsort(b // SNPS_AT_ONCE, kind="stable")
-    ends = np.searchsorted(b[by_second] // SNPS_AT_ONCE, np.arange(len(snps) + 2)).tolist()
-    a, b, found = a[by_second] % size, b[by_second] % size, np.empty_like(sums)
+    size = reach + SNPS_AT_ONCE + -reach % SNPS_AT_ONCE
+    ring, by_second = Residuals.empty(min(size, len(snps)), design), np.argsort(b, kind="stable")
+    ends = np.searchsorted(b[by_second], np.arange(len(snps) + SNPS_AT_ONCE)).tolist()
+    add, a, b = PairSums(ring, design), a[by_second] % size, b[by_second] % size
     step = max(CALLS_AT_ONCE // samples // SNPS_AT_ONCE, 1) * SNPS_AT_ONCE
     for start in range(0, len(snps), step):
-        codes = padded_codes(read(snps[start : start + step]))
+        codes = read(snps[start : start + step])
         for snp in range(start, start + len(codes), SNPS_AT_ONCE):
             calls = codes[snp - start : snp - start + SNPS_AT_ONCE]
-            slots = slice(snp % size, snp % size + len(calls))
-            own = slice(*ends[snp // SNPS_AT_ONCE : snp // SNPS_AT_ONCE + 2])
-            fit_into(calls, design.padded_basis, order[slots], values[slots])
-            add_pairs(order, values, weights, a[own], b[own], found[own])
-    sums[by_second] = found
+            ring[snp % size : snp % size + len(calls)].fit(calls, design)
+            own = slice(ends[snp], ends[snp + SNPS_AT_ONCE])
+            sums[by_second[own]] = add(a[own], b[own])
     return sums
 
 

@@ -17,8 +17,8 @@ from lmlpipe.snp_graphs.adjusted.relatives import (
     added_covariance,
     clear_factor,
 )
-from lmlpipe.snp_graphs.adjusted.residuals import P1, RD, empty_fits, fit_into, padded_codes
-from lmlpipe.snp_graphs.adjusted.sums import SUMS, add_pairs, unpack_sums
+from lmlpipe.snp_graphs.adjusted.residuals import Residuals
+from lmlpipe.snp_graphs.adjusted.sums import PairSums, unpack_sums
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 
 CALLS_AT_ONCE = 2**20
@@ -26,14 +26,14 @@ CALLS_AT_ONCE = 2**20
 
 @dataclass(frozen=True)
 class PhenotypeFit:
-    """(levels - 1, n) fitted probabilities and residuals of the levels beside the baseline.
+    """(levels - 1, n) fitted probabilities and indicators of the levels beside the baseline.
 
     `inflation` is what relatives do to the variance of a score with a SNP's count and dominance.
     """
 
     design: Design
     probabilities: Floats
-    residuals: Floats
+    observed: Flags
     inflation: tuple[float, float]
 
     @classmethod
@@ -49,7 +49,7 @@ class PhenotypeFit:
                 clear_factor(reference.squares(residuals.astype(np.float32), own).ravel(), len(own))
                 for own in (reference.additive, reference.dominance)
             ]
-        return cls(design, fitted, residuals, (factors[0], factors[1]))
+        return cls(design, fitted, observed, (factors[0], factors[1]))
 
     @property
     def adjusts(self) -> bool:
@@ -64,7 +64,7 @@ class PhenotypeFit:
             (edges, edges) if it.name in ("null", "free") else (edges,) for it in fields(EdgeSums)
         ]
         sums = EdgeSums(*(np.zeros((count, *shape)) for shape in shapes))
-        step = max(CALLS_AT_ONCE // self.residuals.shape[1], 1)
+        step = max(CALLS_AT_ONCE // self.observed.shape[1], 1)
         for start in range(0, count, step):
             rows = slice(start, start + step)
             self._add(read(rows), tables[rows], EdgeSums(*(it[rows] for it in vars(sums).values())))
@@ -76,17 +76,16 @@ class PhenotypeFit:
 
     def _add(self, codes: NDArray[np.int8], tables: Floats, sums: EdgeSums) -> None:
         """Each two levels stand in for the vertices of a SNP, so the pairs' kernel serves."""
-        count, outcomes = len(codes), len(self.residuals)
-        order, values = empty_fits(count + 1, self.design)
-        order[-1], samples = range(3), codes.shape[1]
-        fit_into(padded_codes(codes), self.design.padded_basis, order[:-1], values[:-1])
-        found, weights = np.empty((count, SUMS)), self.design.padded_weights
+        count, outcomes = len(codes), len(self.observed)
+        fits, samples = Residuals.empty(count + 1, self.design), codes.shape[1]
+        fits[:-1].fit(codes, self.design)
+        fits.order[-1], add = range(3), PairSums(fits, self.design)
         for levels in map(np.array, combinations(range(outcomes), min(outcomes, 2))):
             size = len(levels)
-            values[-1] = 0
-            values[-1, P1 : P1 + size, :samples] = np.maximum(self.probabilities[levels], 1e-12)
-            values[-1, RD : RD + size, :samples] = self.residuals[levels]
-            add_pairs(order, values, weights, np.full(count, count), np.arange(count), found)
+            fits.codes[-1, :samples] = np.arange(1, size + 1) @ self.observed[levels]
+            fits.chances[-1] = 0
+            fits.chances[-1, :size, :samples] = np.maximum(self.probabilities[levels], 1e-12)
+            found = add(np.full(count, count), np.arange(count))
             collapsed = np.zeros((count, 3, 3))
             collapsed[:, 1 : 1 + size] = tables[:, levels + 1]
             collapsed[:, 0] = tables.sum(axis=1) - collapsed.sum(axis=1)

@@ -6,19 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import inner_kernel, kernel, vectorised
-from lmlpipe.snp_graphs.adjusted.design import Design, aligned, padded
+from lmlpipe.snp_graphs.adjusted.design import Design, aligned
 from lmlpipe.stats.arrays import Floats, Integers, Singles
 
-# The rows of `Residuals.values`.
-ROWS = P1, P2, RD, RR, MEAN, DOMINANCE = range(6)
-# While a SNP is fitted, those two hold the residuals of its second and third genotypes.
-R1, R2 = RD, RR
 # A score's error is the product of two SNPs' errors, so this much deviance may be left for every
 # few samples of the rarest genotype.
 CONVERGED, FEW = 1e-4, 20
-MOST_STEPS = 300
-# Samples whose predictors stay in the processor's nearest caches.
-BLOCK = 1024
+MOST_TRIALS = 600
+# Samples whose predictors stay in the processor's nearest cache.
+BLOCK = 512
+# Beside a logit this large the commonest genotype has no chance, and one this small has none.
+LARGEST_LOGIT, LEAST_LOGIT = np.float32(40), np.float32(-24)
 ZERO, ONE = np.float32(0), np.float32(1)
 
 
@@ -27,52 +25,65 @@ class Residuals:
     """The fits of k SNPs. Single precision is enough because the commonest genotype is implicit.
 
     Attributes:
-        order: (k, 3) the genotypes (0 WM, 1 WW, 2 MM), the commonest first.
-        values: (k, 6, n), all 0 where there is no call. The fitted probabilities of the second and
-            third genotypes; the residuals of the vertices D and R; the mean count of M; and the
-            heterozygote's residual, made orthogonal to that of the count for each sample.
+        codes: (k, n) 0 for WM, 1 for WW, 2 for MM, or -1 for no call.
+        order: (k, 3) those genotypes, the commonest first.
+        chances: (k, 2, n) the fitted probabilities of the second and third; 0 with no call.
     """
 
+    codes: NDArray[np.int8]
     order: Integers
-    values: Singles
+    chances: Singles
+
+    def __getitem__(self, rows: slice) -> "Residuals":
+        return Residuals(self.codes[rows], self.order[rows], self.chances[rows])
+
+    @classmethod
+    def empty(cls, snps: int, design: Design) -> "Residuals":
+        """For `fit`, with rows as long as the design's padded ones."""
+        samples = design.padded_basis.shape[1]
+        codes = aligned((snps, samples), np.int8)
+        codes[:] = -1
+        return cls(codes, np.empty((snps, 3), np.int64), aligned((snps, 2, samples)))
+
+    def fit(self, codes: NDArray[np.int8], design: Design) -> None:
+        """Become the fits of these (k, n) genotypes."""
+        self.codes[:, : codes.shape[1]] = codes
+        _fit(self.codes, design.padded_basis, self.order, self.chances)
 
     def vertex_probabilities(self) -> Singles:
         """(k, 2, n) for WW and MM; they mean nothing where there is no call."""
         ranks = np.argsort(self.order, axis=1)[:, 1:, None]
         commonest = (ranks == 0).astype(np.float32)
-        return commonest + ((ranks == [1, 2]) - commonest) @ self.values[:, P1 : P2 + 1]
+        return commonest + ((ranks == [1, 2]) - commonest) @ self.chances
 
     @property
     def additive(self) -> Singles:
         """(k, n) the residuals of the count of M."""
-        return self.values[:, RR] - self.values[:, RD]
+        return self._residuals(np.array([1, 0, 2], np.float32))
 
     @property
     def heterozygous(self) -> Singles:
         """(k, n) the residuals of WM."""
-        return -self.values[:, RR] - self.values[:, RD]
+        return self._residuals(np.array([1, 0, 0], np.float32))
+
+    def _residuals(self, scores: Singles) -> Singles:
+        steps = scores[self.order[:, 1:]] - scores[self.order[:, :1]]
+        seen = self.codes[:, None] == self.order[:, 1:, None].astype(np.int8)
+        return np.asarray(np.einsum("kg,kgn->kn", steps, seen - self.chances))
 
 
 def fit_genotypes(codes: NDArray[np.int8], design: Design) -> Residuals:
-    """`codes` is (k, n): 0 WM, 1 WW, 2 MM, or -1 for no call."""
-    order, values = empty_fits(len(codes), design)
-    fit_into(padded_codes(codes), design.padded_basis, order, values)
-    return Residuals(order, values[..., : codes.shape[1]])
-
-
-def empty_fits(snps: int, design: Design) -> tuple[Integers, Singles]:
-    """The `order` and `values` for `fit_into`, with rows as long as the design's padded ones."""
-    return np.empty((snps, 3), np.int64), aligned((snps, len(ROWS), design.padded_basis.shape[1]))
-
-
-def padded_codes(codes: NDArray[np.int8]) -> NDArray[np.int8]:
-    return padded(codes.astype(np.int8, copy=False), -1)
+    """`codes` is (k, n), as in `Residuals`."""
+    fits, samples = Residuals.empty(len(codes), design), codes.shape[1]
+    fits.fit(codes, design)
+    return Residuals(fits.codes[:, :samples], fits.order, fits.chances[..., :samples])
 
 
 @kernel
-def fit_into(codes: NDArray[np.int8], basis: Singles, order: Integers, values: Singles) -> None:
-    """Fill the `order` and `values` of `Residuals`."""
-    counts = np.empty(3)
+def _fit(codes: NDArray[np.int8], basis: Singles, order: Integers, chances: Singles) -> None:
+    counts, spare = np.empty(3), np.empty(2 * BLOCK + 16, np.float32)
+    # On a cache line, as from `aligned`.
+    block = spare[-np.int64(spare.ctypes.data) % 64 // 4 :]
     for snp in range(len(codes)):
         counts[0], counts[1], counts[2] = _count(codes[snp])
         first = 0
@@ -82,27 +93,33 @@ def fit_into(codes: NDArray[np.int8], basis: Singles, order: Integers, values: S
         if counts[third] > counts[second]:
             second, third = third, second
         order[snp, 0], order[snp, 1], order[snp, 2] = first, second, third
-        if counts[second] == 0:
-            values[snp] = 0
-            continue
-        _maximise(codes[snp], basis, counts, second, third, values[snp])
-        _split(values[snp], codes[snp], first, second, third, counts[third] > 0)
+        _maximise(codes[snp], basis, counts, second, third, chances[snp], block)
 
 
 @inner_kernel
 def _maximise(
-    codes: NDArray[np.int8], basis: Singles, counts: Floats, second: int, third: int, out: Singles
+    codes: NDArray[np.int8],
+    basis: Singles,
+    counts: Floats,
+    second: int,
+    third: int,
+    out: Singles,
+    block: Singles,
 ) -> None:
     """BFGS, from the fit and the exact curvature of the intercept alone.
 
     Under separation it stops once the separated samples' residuals are negligible.
     """
     d = len(basis)
+    if counts[second] == 0:
+        for i in range(len(codes)):
+            out[0, i] = out[1, i] = 0
+        return
     commonest, has_third = counts[3 - second - third], counts[third] > 0
     rarest = counts[third] if has_third else counts[second]
-    inverse = np.zeros((2 * d, 2 * d))
-    point, trial, step = np.zeros(2 * d), np.zeros(2 * d), np.zeros(2 * d)
-    score, reached, pushed = np.zeros(2 * d), np.zeros(2 * d), np.zeros(2 * d)
+    work = np.zeros((2 * d + 6, 2 * d))
+    inverse, point, trial, step = work[6:], work[0], work[1], work[2]
+    score, reached, pushed = work[3], work[4], work[5]
     for row in range(d):
         inverse[row, row] = 1 / commonest + 1 / counts[second]
         if has_third:
@@ -110,25 +127,17 @@ def _maximise(
             inverse[row, d + row] = inverse[d + row, row] = 1 / commonest
     point[0] = np.log(counts[second] / commonest)
     point[d] = np.log(counts[third] / commonest) if has_third else 0.0
-    _evaluate(codes, basis, point, second, third, has_third, out, score)
-    for _ in range(MOST_STEPS):
-        gain = _multiply(inverse, score, step)
-        if gain < CONVERGED * max(rarest / FEW, 1):
-            break
-        longest = 0.0
+    gain = length = 0.0
+    for trials in range(MOST_TRIALS):
         for row in range(2 * d):
-            longest = max(longest, abs(step[row]))
-        length, slope = min(1.0, 2 / longest), 0.0
-        for _ in range(30):
-            for row in range(2 * d):
-                trial[row] = point[row] + length * step[row]
-            _evaluate(codes, basis, trial, second, third, has_third, out, reached)
-            slope = 0.0
-            for row in range(2 * d):
-                slope += reached[row] * step[row]
-            if slope > -0.5 * gain:
-                break
+            trial[row] = point[row] + length * step[row]
+        _evaluate(codes, basis, trial, second, third, has_third, trials == 0, out, block, reached)
+        slope = 0.0
+        for row in range(2 * d):
+            slope += reached[row] * step[row]
+        if slope < -0.5 * gain:
             length *= max(gain / (gain - slope), 0.1)
+            continue
         for row in range(2 * d):
             step[row] *= length
             score[row] -= reached[row]
@@ -137,6 +146,18 @@ def _maximise(
             stretch = (1 + _multiply(inverse, score, pushed) / curvature) / curvature
             _update(inverse, step, pushed, stretch, 1 / curvature)
         point, trial, score, reached = trial, point, reached, score
+        gain = _multiply(inverse, score, step)
+        if gain < CONVERGED * max(rarest / FEW, 1):
+            return
+        if trials == 0:
+            # The first step is linear discriminant analysis, whose intercepts save a further one.
+            for row in range(1, d):
+                usual = ((score[row] + score[d + row]) / commonest) ** 2
+                step[0] -= ((score[row] / counts[second]) ** 2 - usual) / 2
+                step[d] -= ((score[d + row] / counts[third]) ** 2 - usual) / 2 if has_third else 0
+        length = 1.0
+        for row in range(2 * d):
+            length = min(length, 2 / abs(step[row]))
 
 
 @vectorised
@@ -172,13 +193,14 @@ def _update(inverse: Floats, step: Floats, pushed: Floats, stretch: float, scale
 
 @vectorised
 def _exp(x: np.float32) -> np.float32:
-    """For x <= 0, to 1e-5, and never under exp(-24). The library's exp does not vectorise."""
-    y = max(x, np.float32(-24)) * np.float32(1 / 64)
-    y = ONE + y * (ONE + y * (np.float32(1 / 2) + y * (np.float32(1 / 6) + y * (
-        np.float32(1 / 24) + y * np.float32(1 / 120)))))  # fmt: skip
-    for _ in range(6):
-        y *= y
-    return y
+    """To 4e-6, as a whole power of two times a polynomial. The library's does not vectorise."""
+    twos = max(x, LEAST_LOGIT) * np.float32(1.442695)
+    whole = np.rint(twos)
+    y = twos - whole
+    y = ONE + y * (np.float32(0.69312419) + y * (np.float32(0.24024099) + y * (
+        np.float32(0.05590643) + y * np.float32(0.00958285))))  # fmt: skip
+    bits = np.int32(np.float32(y).view(np.int32) + (np.int32(whole) << 23))
+    return bits.view(np.float32)
 
 
 @vectorised
@@ -189,47 +211,65 @@ def _evaluate(
     second: int,
     third: int,
     has_third: bool,
+    flat: bool,
     out: Singles,
+    block: Singles,
     score: Floats,
 ) -> None:
-    """Fill the probabilities and residuals of `out`, and the score."""
+    """Fill the probabilities of `out`, and the score. A `flat` point has only intercepts."""
     d, present = len(basis), ONE if has_third else ZERO
     code1, code2 = np.int8(second), np.int8(third)
-    flat = True
+    b1, b2 = np.float32(point[0]), np.float32(point[d])
+    # Each holds a block's logits, and then its residuals.
+    first, last = block[:BLOCK], block[BLOCK:]
     for row in range(2 * d):
         score[row] = 0
-        flat &= point[row] == 0 or row in (0, d)
     for start in range(0, len(codes), BLOCK):
         # Unsigned, or each index would be checked for a minus sign.
-        samples = range(np.uint64(start), np.uint64(min(start + BLOCK, len(codes))))
-        b1, b2 = np.float32(point[0]), np.float32(point[d])
-        for i in samples:
-            out[P1, i], out[P2, i] = b1, b2
-        for row in range(1, 1 if flat else d, 4):
-            j, k, m = min(row + 1, d - 1), min(row + 2, d - 1), min(row + 3, d - 1)
-            u0, u1, u2, u3 = _four(point, row, d)
-            v0, v1, v2, v3 = _four(point, d + row, 2 * d)
-            for i in samples:
-                x0, x1, x2, x3 = basis[row, i], basis[j, i], basis[k, i], basis[m, i]
-                out[P1, i] += u0 * x0 + u1 * x1 + u2 * x2 + u3 * x3
-                out[P2, i] += v0 * x0 + v1 * x1 + v2 * x2 + v3 * x3
+        at, samples = np.uint64(start), range(np.uint64(min(BLOCK, len(codes) - start)))
         s0 = t0 = ZERO
-        for i in samples:
-            top = max(ZERO, max(out[P1, i], out[P2, i]))
-            e1, e2 = _exp(out[P1, i] - top), present * _exp(out[P2, i] - top)
-            share = (ONE if codes[i] >= 0 else ZERO) / (_exp(-top) + e1 + e2)
-            r1 = (ONE if codes[i] == code1 else ZERO) - e1 * share
-            r2 = (ONE if codes[i] == code2 else ZERO) - e2 * share
-            out[P1, i], out[P2, i], out[R1, i], out[R2, i] = e1 * share, e2 * share, r1, r2
-            s0, t0 = s0 + r1, t0 + r2
+        if flat:
+            e1, e2 = _exp(b1), present * _exp(b2)
+            e1, e2 = e1 / (ONE + e1 + e2), e2 / (ONE + e1 + e2)
+            for i in samples:
+                code = codes[at + i]
+                p1, p2 = e1 if code >= 0 else ZERO, e2 if code >= 0 else ZERO
+                r1, r2 = (
+                    (ONE if code == code1 else ZERO) - p1,
+                    (ONE if code == code2 else ZERO) - p2,
+                )
+                out[0, at + i], out[1, at + i], first[i], last[i] = p1, p2, r1, r2
+        else:
+            for i in samples:
+                first[i], last[i] = b1, b2
+            for row in range(1, d, 4):
+                j, k, m = min(row + 1, d - 1), min(row + 2, d - 1), min(row + 3, d - 1)
+                u0, u1, u2, u3 = _four(point, row, d)
+                v0, v1, v2, v3 = _four(point, d + row, 2 * d)
+                for i in samples:
+                    x0, x1 = basis[row, at + i], basis[j, at + i]
+                    x2, x3 = basis[k, at + i], basis[m, at + i]
+                    first[i] += u0 * x0 + u1 * x1 + u2 * x2 + u3 * x3
+                    last[i] += v0 * x0 + v1 * x1 + v2 * x2 + v3 * x3
+            for i in samples:
+                code, excess = codes[at + i], max(max(first[i], last[i]) - LARGEST_LOGIT, ZERO)
+                e1, e2 = _exp(first[i] - excess), present * _exp(last[i] - excess)
+                share = ONE / (ONE + e1 + e2) if code >= 0 else ZERO
+                p1, p2 = e1 * share, e2 * share
+                r1, r2 = (
+                    (ONE if code == code1 else ZERO) - p1,
+                    (ONE if code == code2 else ZERO) - p2,
+                )
+                out[0, at + i], out[1, at + i], first[i], last[i] = p1, p2, r1, r2
+                s0, t0 = s0 + r1, t0 + r2
         score[0] += s0
         score[d] += t0
         for row in range(1, d, 4):
             j, k, m = min(row + 1, d - 1), min(row + 2, d - 1), min(row + 3, d - 1)
             s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = ZERO
             for i in samples:
-                x0, x1, x2, x3 = basis[row, i], basis[j, i], basis[k, i], basis[m, i]
-                r1, r2 = out[R1, i], out[R2, i]
+                x0, x1 = basis[row, at + i], basis[j, at + i]
+                x2, x3, r1, r2 = basis[k, at + i], basis[m, at + i], first[i], last[i]
                 s0, s1, s2, s3 = s0 + r1 * x0, s1 + r1 * x1, s2 + r1 * x2, s3 + r1 * x3
                 t0, t1, t2, t3 = t0 + r2 * x0, t1 + r2 * x1, t2 + r2 * x2, t3 + r2 * x3
             for offset in range(min(4, d - row)):
@@ -246,34 +286,3 @@ def _four(point: Floats, at: int, stop: int) -> tuple[np.float32, ...]:
         np.float32(point[at + 2]) if at + 2 < stop else ZERO,
         np.float32(point[at + 3]) if at + 3 < stop else ZERO,
     )
-
-
-@vectorised
-def _indicator(genotype: int, first: int, second: int, third: int) -> tuple[np.float32, np.float32]:
-    """A genotype's residual, as multiples of those of the second and the third."""
-    commonest = first == genotype
-    return np.float32((second == genotype) - commonest), np.float32((third == genotype) - commonest)
-
-
-@vectorised
-def _split(
-    out: Singles, codes: NDArray[np.int8], first: int, second: int, third: int, has_third: bool
-) -> None:
-    """Fill the rows from `RD` on. With two genotypes there is no dominance."""
-    dose = (ONE, ZERO, np.float32(2))
-    base, step1, step2 = dose[first], dose[second] - dose[first], dose[third] - dose[first]
-    het1, het2 = _indicator(0, first, second, third)
-    d1, d2 = _indicator(1, first, second, third)
-    m1, m2 = _indicator(2, first, second, third)
-    present = ONE if has_third else ZERO
-    p1, p2, r1, r2, mean, dominance = out[P1], out[P2], out[R1], out[R2], out[MEAN], out[DOMINANCE]
-    for i in range(len(codes)):
-        shift = step1 * p1[i] + step2 * p2[i]
-        along1, along2 = p1[i] * (step1 - shift), p2[i] * (step2 - shift)
-        variance = max(step1 * along1 + step2 * along2, np.float32(1e-6))
-        g = step1 * r1[i] + step2 * r2[i]
-        # A slope of the heterozygote's indicator on the count is never steeper than 1.
-        slope = min(max((het1 * along1 + het2 * along2) / variance, -ONE), ONE)
-        dominance[i] = present * (het1 * r1[i] + het2 * r2[i] - slope * g)
-        r1[i], r2[i] = d1 * r1[i] + d2 * r2[i], m1 * r1[i] + m2 * r2[i]
-        mean[i] = base + shift if codes[i] >= 0 else ZERO

@@ -3,15 +3,24 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lmlpipe.compute.compiled import inner_kernel, kernel, vectorised
+from lmlpipe.compute.compiled import kernel, vectorised
 from lmlpipe.lml.adjusted.sums import EdgeSums
+from lmlpipe.snp_graphs.adjusted.design import Design, aligned
+from lmlpipe.snp_graphs.adjusted.residuals import Residuals
 from lmlpipe.stats.arrays import Floats, Integers, Singles
 
-# The rows of `Residuals.values`; a kernel may not read them from another module.
-P1, P2, RD, RR, MEAN, DOMINANCE = range(6)
 ZERO, HALF, ONE, TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
 SUMS = 37
+# The sums are bound by memory, so residuals are made for a block of samples, which stays cached.
+BLOCK = 1536
+# A block's rows in the first pass: the residuals of the vertices.
+RD, RR = range(2)
+# And in the second: the residual of the count of M; its mean, less one; and the heterozygote's
+# residual, made orthogonal to the count's. With no call, the mean is `UNCALLED` and the rest are 0.
+COUNT, MEAN, DOMINANCE = range(3)
+UNCALLED = np.float32(1e12)
 
 
 @dataclass(frozen=True)
@@ -31,7 +40,7 @@ class DepartureSums:
 
 
 def unpack_sums(sums: Floats, tables: Floats) -> tuple[EdgeSums, DepartureSums]:
-    """From the (k, `SUMS`) of `add_pairs`, and the (k, 3, 3) counts."""
+    """From the (k, `SUMS`) of `PairSums`, and the (k, 3, 3) counts."""
     # Of the two vertices' covariance matrix, entry [j, l] is number j + l.
     a, b = np.divmod(np.arange(4), 2)
     null = sums[:, 4 + 3 * np.add.outer(a, a) + np.add.outer(b, b)]
@@ -50,63 +59,140 @@ def unpack_sums(sums: Floats, tables: Floats) -> tuple[EdgeSums, DepartureSums]:
     return edges, DepartureSums(sums[:, 26:28], sums[:, 28:30], sums[:, 30], sums[:, 31:33])
 
 
+class PairSums:
+    """Adds up pairs of rows of padded `fits`, which may be refitted between calls."""
+
+    def __init__(self, fits: Residuals, design: Design) -> None:
+        weights = design.padded_weights
+        rows = aligned((len(fits.codes), 3, min(BLOCK, len(weights))))
+        self._arrays = fits.codes, fits.order, fits.chances, weights, rows
+
+    def __call__(self, first: Integers, second: Integers) -> Floats:
+        """(k, `SUMS`). It is quickest if one SNP of the pairs comes in runs."""
+        sums = np.zeros((len(first), SUMS + 20))
+        _add_pairs(*self._arrays, first, second, sums)
+        return sums[:, :SUMS]
+
+
 @kernel
-def add_pairs(
+def _add_pairs(
+    codes: NDArray[np.int8],
     order: Integers,
-    values: Singles,
+    chances: Singles,
     weights: Singles,
+    rows: Singles,
     first: Integers,
     second: Integers,
     sums: Floats,
 ) -> None:
-    """Fill (k, `SUMS`) for pairs of rows of a `Residuals`' `order` and `values`."""
-    ranked, maps = np.empty(18), np.empty((2, 2, 3))
-    for pair in range(len(first)):
-        a, b, out = values[first[pair]], values[second[pair]], sums[pair]
-        for side, snp in enumerate((first[pair], second[pair])):
-            # Each vertex's indicator, from a constant and those of the two rarer genotypes.
-            for vertex in range(2):
-                maps[side, vertex, 0] = order[snp, 0] == vertex + 1
-                for rank in (1, 2):
-                    is_vertex = order[snp, rank] == vertex + 1
-                    maps[side, vertex, rank] = is_vertex - maps[side, vertex, 0]
-        _fitted_sums(a, b, weights, ranked)
-        _to_vertices(ranked, maps, out)
-        slope_ab, slope_ba = _residual_sums(a, b, out)
-        _departure_sums(a, b, np.float32(slope_ab), np.float32(slope_ba), out)
+    """Past `SUMS`, `sums` holds what `_fitted_sums` gives, and the two counts' sums of squares."""
+    used, maps = np.zeros(len(order), np.bool_), np.empty((len(order), 2, 3), np.float32)
+    for pair in range(len(sums)):
+        used[first[pair]] = used[second[pair]] = True
+    for snp in range(len(order)):
+        # Each vertex's indicator, from a constant and those of the two rarer genotypes.
+        for vertex in range(2):
+            maps[snp, vertex, 0] = order[snp, 0] == vertex + 1
+            for rank in range(1, 3):
+                maps[snp, vertex, rank] = (order[snp, rank] == vertex + 1) - maps[snp, vertex, 0]
+    for second_pass in range(2):
+        for start in range(0, len(weights), BLOCK):
+            # Unsigned, or each index would be checked for a minus sign.
+            at, size = np.uint64(start), np.uint64(min(BLOCK, len(weights) - start))
+            for snp in range(len(order)):
+                own = codes[snp], order[snp], chances[snp], maps[snp]
+                if used[snp] and second_pass:
+                    _count_residuals(*own, at, size, rows[snp])
+                elif used[snp]:
+                    _vertex_residuals(*own, at, size, rows[snp])
+            for pair in range(len(sums)):
+                a, b, out = first[pair], second[pair], sums[pair]
+                if second_pass:
+                    _departure_sums(rows[a], rows[b], size, out)
+                else:
+                    _fitted_sums(chances[a], chances[b], weights, at, size, out)
+                    _residual_sums(rows[a], rows[b], chances[a], chances[b], at, size, out)
+    for pair in range(len(sums)):
+        _to_vertices(maps[first[pair]], maps[second[pair]], sums[pair])
 
 
-@inner_kernel
-def _to_vertices(ranked: Floats, maps: Floats, out: Floats) -> None:
+@vectorised
+def _to_vertices(first: Singles, second: Singles, out: Floats) -> None:
+    """From the two rarer genotypes of each SNP, given the maps of its vertices."""
     for entry in range(9):
-        left, right = _product_map(maps[0], entry // 3), _product_map(maps[1], entry % 3)
-        out[4 + entry] = 0
+        left, right = _product_map(first, entry // 3), _product_map(second, entry % 3)
         for cell in range(9):
-            out[4 + entry] += left[cell // 3] * right[cell % 3] * ranked[cell]
+            out[4 + entry] += left[cell // 3] * right[cell % 3] * out[SUMS + cell]
     for edge in range(4):
-        out[13 + edge] = out[33 + edge] = 0
-        side, vertex = edge // 2, edge % 2
         for cell in range(9):
-            scale = maps[0, edge // 2, cell // 3] * maps[1, edge % 2, cell % 3]
-            out[13 + edge] += scale * ranked[9 + cell]
+            scale = first[edge // 2, cell // 3] * second[edge % 2, cell % 3]
+            out[13 + edge] += scale * out[SUMS + 9 + cell]
+    for vertex in range(2):
         for rank in range(3):
-            out[33 + edge] += maps[side, vertex, rank] * ranked[9 + rank * (1 if side else 3)]
+            out[33 + vertex] += first[vertex, rank] * out[SUMS + 9 + 3 * rank]
+            out[35 + vertex] += second[vertex, rank] * out[SUMS + 9 + rank]
 
 
-@inner_kernel
-def _product_map(vertices: Floats, entry: int) -> tuple[float, float, float]:
+@vectorised
+def _product_map(vertices: Singles, entry: int) -> tuple[float, float, float]:
     u, v = vertices[entry // 2], vertices[(entry + 1) // 2]
     return u[1] * v[1], u[1] * v[2] + u[2] * v[1], u[2] * v[2]
 
 
 @vectorised
-def _fitted_sums(a: Singles, b: Singles, weights: Singles, out: Floats) -> None:
+def _vertex_residuals(
+    codes: NDArray[np.int8],
+    order: Integers,
+    chances: Singles,
+    maps: Singles,
+    at: np.uint64,
+    size: np.uint64,
+    out: Singles,
+) -> None:
+    second, third = np.int8(order[1]), np.int8(order[2])
+    d1, d2, m1, m2 = maps[0, 1], maps[0, 2], maps[1, 1], maps[1, 2]
+    for i in range(size):
+        r1 = (ONE if codes[at + i] == second else ZERO) - chances[0, at + i]
+        r2 = (ONE if codes[at + i] == third else ZERO) - chances[1, at + i]
+        out[RD, i], out[RR, i] = d1 * r1 + d2 * r2, m1 * r1 + m2 * r2
+
+
+@vectorised
+def _count_residuals(
+    codes: NDArray[np.int8],
+    order: Integers,
+    chances: Singles,
+    maps: Singles,
+    at: np.uint64,
+    size: np.uint64,
+    out: Singles,
+) -> None:
+    second, third = np.int8(order[1]), np.int8(order[2])
+    base, step1, step2 = maps[1, 0] - maps[0, 0], maps[1, 1] - maps[0, 1], maps[1, 2] - maps[0, 2]
+    het1, het2 = -maps[0, 1] - maps[1, 1], -maps[0, 2] - maps[1, 2]
+    for i in range(size):
+        code, p1, p2 = codes[at + i], chances[0, at + i], chances[1, at + i]
+        r1, r2 = (ONE if code == second else ZERO) - p1, (ONE if code == third else ZERO) - p2
+        shift, count = step1 * p1 + step2 * p2, step1 * r1 + step2 * r2
+        along1, along2 = p1 * (step1 - shift), p2 * (step2 - shift)
+        variance = max(step1 * along1 + step2 * along2, np.float32(1e-6))
+        # A slope of the heterozygote's indicator on the count is never steeper than 1.
+        slope = min(max((het1 * along1 + het2 * along2) / variance, -ONE), ONE)
+        out[COUNT, i], out[MEAN, i] = count, base + shift if code >= 0 else UNCALLED
+        # With two genotypes there is no dominance.
+        out[DOMINANCE, i] = het1 * r1 + het2 * r2 - slope * count if p2 > 0 else ZERO
+
+
+@vectorised
+def _fitted_sums(
+    a: Singles, b: Singles, weights: Singles, at: np.uint64, size: np.uint64, out: Floats
+) -> None:
     """For the two rarer genotypes of each SNP: the scores' null covariance, and then the products
     of one SNP's (1, p1, p2) with the other's."""
     v0 = v1 = v2 = v3 = v4 = v5 = v6 = v7 = v8 = ZERO
     e0 = e1 = e2 = e3 = e4 = e5 = e6 = e7 = e8 = ZERO
-    for i in range(len(weights)):
-        p1, p2, q1, q2 = a[P1, i], a[P2, i], b[P1, i], b[P2, i]
+    for i in range(at, at + size):
+        p1, p2, q1, q2 = a[0, i], a[1, i], b[0, i], b[1, i]
         w1, w2 = weights[i] * p1, weights[i] * p2
         a0, a1, a2 = w1 - w1 * p1, w1 * p2, w2 - w2 * p2
         b0, b1, b2 = q1 - q1 * q1, q1 * q2, q2 - q2 * q2
@@ -119,53 +205,55 @@ def _fitted_sums(a: Singles, b: Singles, weights: Singles, out: Floats) -> None:
     for entry, total in enumerate(
         (v0, -v1, v2, -v3, v4, -v5, v6, -v7, v8, e0, e1, e2, e3, e4, e5, e6, e7, e8)
     ):
-        out[entry] = total
+        out[SUMS + entry] += total
 
 
 @vectorised
-def _residual_sums(a: Singles, b: Singles, out: Floats) -> tuple[float, float]:
-    """The scores, and what their intervals need. Returns each SNP's slope on the other's count."""
+def _residual_sums(
+    a: Singles, b: Singles, p: Singles, q: Singles, at: np.uint64, size: np.uint64, out: Floats
+) -> None:
+    """The scores, and what their intervals and the second pass need."""
     u0 = u1 = u2 = u3 = q0 = q1 = q2 = q3 = s0 = s1 = s2 = s3 = cross = aa = bb = ZERO
-    for i in range(a.shape[1]):
+    for i in range(size):
         rd, rr, sd, sr = a[RD, i], a[RR, i], b[RD, i], b[RR, i]
         dd, dr, dr2, r2 = rd * sd, rd * sr, rr * sd, rr * sr
         u0, u1, u2, u3 = u0 + dd, u1 + dr, u2 + dr2, u3 + r2
         q0, q1, q2, q3 = q0 + dd * dd, q1 + dr * dr, q2 + dr2 * dr2, q3 + r2 * r2
         cross += dd * r2
         g, h = rr - rd, sr - sd
-        if a[P1, i] * b[P1, i] > 0:
+        if p[0, at + i] * q[0, at + i] > 0:
             aa, bb = aa + g * g, bb + h * h
         # A residual is positive just where the sample has that genotype.
         rd, rr, sd, sr = max(rd, ZERO), max(rr, ZERO), max(sd, ZERO), max(sr, ZERO)
         s0, s1, s2, s3 = s0 + rd * sd, s1 + rd * sr, s2 + rr * sd, s3 + rr * sr
-    out[0], out[1], out[2], out[3] = u0, u1, u2, u3
+    for entry, total in enumerate((u0, u1, u2, u3)):
+        out[entry] += total
     for entry, total in enumerate((q0, q1, q2, q3, s0, s1, s2, s3, cross)):
-        out[17 + entry] = total
-    ab = out[0] - out[1] - out[2] + out[3]
-    return ab / max(float(bb), 1e-6), ab / max(float(aa), 1e-6)
+        out[17 + entry] += total
+    out[-2] += aa
+    out[-1] += bb
 
 
 @vectorised
-def _departure(
-    a: Singles, b: Singles, i: int, slope: np.float32, called: np.float32
-) -> tuple[np.float32, np.float32]:
+def _departure(a: Singles, b: Singles, i: int, slope: np.float32) -> tuple[np.float32, np.float32]:
     """One sample's score for a given b, and twice its variance under random mating."""
-    count, dominance = b[RR, i] - b[RD, i], called * b[DOMINANCE, i]
-    mean, copies = a[MEAN, i] + slope * count, b[MEAN, i] + count
-    variance = mean * (TWO - mean) - slope * slope * copies * (TWO - copies)
-    residual = a[RR, i] - a[RD, i] - slope * count
-    return residual * dominance, dominance * dominance * max(variance, ZERO)
+    count, dominance = b[COUNT, i], b[DOMINANCE, i]
+    mean, residual = a[MEAN, i] + slope * count, a[COUNT, i] - slope * count
+    # Only a heterozygote's dominance is positive. With no call at a, the mean leaves no variance.
+    variance = (ONE - slope * slope if dominance > 0 else ONE) - mean * mean
+    score = residual * dominance if a[MEAN, i] < TWO else ZERO
+    return score, dominance * dominance * max(variance, ZERO)
 
 
 @vectorised
-def _departure_sums(
-    a: Singles, b: Singles, slope_ab: np.float32, slope_ba: np.float32, out: Floats
-) -> None:
+def _departure_sums(a: Singles, b: Singles, size: np.uint64, out: Floats) -> None:
+    ab = out[0] - out[1] - out[2] + out[3]
+    slope_ab, slope_ba = np.float32(ab / max(out[-1], 1e-6)), np.float32(ab / max(out[-2], 1e-6))
     s0 = s1 = q0 = q1 = product = v0 = v1 = ZERO
-    for i in range(a.shape[1]):
-        forth, forth_variance = _departure(a, b, i, slope_ab, ONE if a[MEAN, i] > 0 else ZERO)
-        back, back_variance = _departure(b, a, i, slope_ba, ONE if b[MEAN, i] > 0 else ZERO)
+    for i in range(size):
+        forth, forth_variance = _departure(a, b, i, slope_ab)
+        back, back_variance = _departure(b, a, i, slope_ba)
         s0, s1, q0, q1 = s0 + forth, s1 + back, q0 + forth * forth, q1 + back * back
         product, v0, v1 = product + forth * back, v0 + forth_variance, v1 + back_variance
     for entry, total in enumerate((s0, s1, q0, q1, product, HALF * v0, HALF * v1)):
-        out[26 + entry] = total
+        out[26 + entry] += total
