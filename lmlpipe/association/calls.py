@@ -16,11 +16,11 @@ from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.packing import unpack
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Records, Singles, Words
 
-ONE = np.uint64(1)
+ONE, NAN_BITS = np.uint64(1), np.uint32(0x7F800000)
 # Mutant alleles for each of PLINK's codes, where the wild allele is allele 2 and allele 1.
 MUTANT_ALLELES = np.array([2, -1, 1, 0, 0, -1, 1, 2], dtype=np.int8)
 # So many genotypes stay in the processor's cache as numbers.
-VALUES_A_BLOCK = 1 << 17
+VALUES_A_BLOCK = 1 << 19
 # Less than this many expected samples of a genotype is the imputer's rounding.
 ABSENT = 0.5
 # Dosages are as good as calls if less than this share of their squares is in doubt.
@@ -122,27 +122,22 @@ class Calls:
 @kernel
 def _orient(terms: Singles, wild_is_allele1: Flags, sums: Floats) -> None:
     """Make each second term P(MM), and sum the known samples, both terms, and squared dosages."""
-    wm, mm = np.empty(terms.shape[2], np.float32), np.empty(terms.shape[2], np.float32)
     for snp in range(len(terms)):
-        first, second, known = terms[snp, 0], terms[snp, 1], 0
-        for at in range(len(wm)):
-            if not wild_is_allele1[snp]:
-                second[at] = np.float32(1) - (first[at] + second[at])
-            is_known = not np.isnan(first[at])
-            wm[at] = first[at] if is_known else np.float32(0)
-            mm[at] = second[at] if is_known else np.float32(0)
-            known += is_known
-        sums[snp, 0] = known
-        sums[snp, 1], sums[snp, 2], sums[snp, 3] = _sums(wm, mm)
+        _orient_one(terms[snp, 0], terms[snp, 1], not wild_is_allele1[snp], sums[snp])
 
 
 @vectorised
-def _sums(wm: Singles, mm: Singles) -> tuple[np.float32, np.float32, np.float32]:
-    first = second = squares = np.float32(0)
-    for at in range(len(wm)):
-        dosage = wm[at] + mm[at] + mm[at]
-        first, second, squares = first + wm[at], second + mm[at], squares + dosage * dosage
-    return first, second, squares
+def _orient_one(first: Singles, second: Singles, turned: bool, sums: Floats) -> None:
+    known, bits = np.float32(0), first.view(np.uint32)
+    wms = mms = squares = zero = np.float32(0)
+    for at in range(len(first)):
+        # A NaN is told by its bits, and takes no part in any arithmetic.
+        one = np.float32(bits[at] & NAN_BITS != NAN_BITS)
+        wm, other = (first[at], second[at]) if one else (zero, zero)
+        mm = one - (wm + other) if turned else other
+        second[at], dosage = mm if one else first[at], wm + mm + mm
+        known, wms, mms, squares = known + one, wms + wm, mms + mm, squares + dosage * dosage
+    sums[0], sums[1], sums[2], sums[3] = known, wms, mms, squares
 
 
 def _describe(sums: Floats, described: Records) -> None:

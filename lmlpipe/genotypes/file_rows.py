@@ -26,7 +26,7 @@ from lmlpipe.stats.arrays import Flags, Integers
 # Calls are read again and again, so their codec is the faster one.
 CALLS_CODEC = "lz4_raw"
 # Dosages are converted while they are in the processor's cache.
-DOSAGES_AT_ONCE = 2**16
+DOSAGES_AT_ONCE = 2**19
 
 
 class Correction(NamedTuple):
@@ -75,7 +75,11 @@ class FileRows:
             from lmlpipe.genotypes.formats.pgen_dosages import PgenDosages
 
             dosages = PgenDosages(path, samples, folder / "index")
-        calls = RowFile(folder / "calls", row_bytes(samples), CALLS_CODEC)
+        plain, packed = (
+            folder / "calls.bed",
+            RowFile(folder / "calls", row_bytes(samples), CALLS_CODEC),
+        )
+        calls = plain if plain.exists() else packed
         haploid = RowFile(folder / "haploid", -(-samples // 8))
         return FileRows(calls, samples, dosages, folder / "index", haploid)
 

@@ -12,7 +12,7 @@ BED_MAGIC = b"\x6c\x1b\x01"
 BED_HEADER_BYTES = len(BED_MAGIC)
 # PLINK's two-bit codes; the first sample of a byte is in its lowest bits.
 HOM_ALLELE1, MISSING_CALL, HET, HOM_ALLELE2 = range(4)
-CALLS_IN_A_BLOCK = 2**18
+CALLS_IN_A_BLOCK = 2**19
 
 
 def block_length(samples: int) -> int:
@@ -32,12 +32,12 @@ def unpack(packed: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 def pack(codes: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """(k, n) two-bit codes to (k, ceil(n / 4)) packed rows, padded with zero bits."""
-    padded = np.zeros((len(codes), 4 * row_bytes(codes.shape[1])), dtype=np.uint8)
-    padded[:, : codes.shape[1]] = codes
+    if spare := -codes.shape[1] % 4:
+        codes = np.concatenate([codes, np.zeros((len(codes), spare), np.uint8)], axis=1)
     # The product gathers the low two bits of each of four bytes in the top byte.
-    fours = padded.view("<u4")
-    fours *= np.uint32(0x01041040)
-    return np.ascontiguousarray(padded[:, 3::4])
+    fours = np.ascontiguousarray(codes, np.uint8).view("<u4") * np.uint32(0x01041040)
+    fours >>= np.uint32(24)
+    return fours.astype(np.uint8)
 
 
 def calls_of_copies(copies: NDArray[np.uint8], missing: Flags) -> NDArray[np.uint8]:

@@ -70,19 +70,22 @@ def _gather(
     forms: NDArray[np.uint8], values: Singles, columns: NDArray[np.uint32], out: Singles
 ) -> None:
     chosen = np.empty(2 * len(columns), np.float32)
-    chosen_pairs = chosen.view(np.uint64)
+    chosen_pairs, shuffled = chosen.view(np.uint64), False
+    for at in range(len(columns)):
+        shuffled |= columns[at] != at
     for snp in range(len(forms)):
         row, form = values[snp], forms[snp]
-        if form == DOSAGE:
+        if shuffled and form == DOSAGE:
             for at in range(len(columns)):
                 chosen[at] = row[columns[at]]
-        else:
+        elif shuffled:
             pairs = row.view(np.uint64)
             for at in range(len(columns)):
                 chosen_pairs[at] = pairs[columns[at]]
+        own = chosen if shuffled else row[: len(chosen)]
         if form == HAPLOTYPES and not _are_two(row):
-            form = _add_up(chosen, chosen)
-        _expand(form, chosen, np.float32(np.nan), out[snp, 0], out[snp, 1])
+            form, own = _add_up(own, chosen), chosen
+        _expand(form, own, np.float32(np.nan), out[snp, 0], out[snp, 1])
 
 
 @kernel
@@ -102,17 +105,13 @@ def _call(
             continue
         if form == HAPLOTYPES and not _are_two(row):
             form, row = _add_up(row, summed), summed
-        _expand(form, row, -ONE, het, none)
-        margin = np.float32(1e-6 if strict and form != DOSAGE else -1)
-        _choose(het, none, least, margin, calls[snp], sums[snp])
+        if form == DOSAGE and not strict:
+            _round(row, calls[snp], sums[snp])
+        else:
+            _expand(form, row, -ONE, het, none)
+            margin = np.float32(1e-6 if strict and form != DOSAGE else -1)
+            _choose(het, none, least, margin, calls[snp], sums[snp])
         forms[snp] = form
-
-
-@kernel
-def scale(numbers: NDArray[np.unsignedinteger], start: float, step: float, out: Singles) -> None:
-    """Fill `out` with `start + step * numbers`."""
-    for at in range(len(out)):
-        out[at] = start + step * numbers[at]
 
 
 @vectorised
@@ -159,6 +158,22 @@ def _expand(form: int, values: Singles, missing: np.float32, het: Singles, none:
             a, b = _pair(values, at)
             het[at] = missing if a < ZERO else b
             none[at] = missing if a < ZERO else a
+
+
+@vectorised
+def _round(dosages: Singles, calls: NDArray[np.uint8], sums: Floats) -> None:
+    """What `_choose` makes of lone dosages when any certainty will do, in a third of the time."""
+    nones = ones = twos = doubt = ZERO
+    for at in range(len(calls)):
+        dosage = dosages[at]
+        present = dosage >= ZERO
+        away = min(abs(dosage - ONE), ONE) if present else ZERO
+        one = ONE - away if present else ZERO
+        zero, two = (away, ZERO) if dosage < ONE else (ZERO, away)
+        code = 2 if one > away else (3 if dosage < ONE else 0)
+        calls[at] = code if present else 1
+        nones, ones, twos, doubt = nones + zero, ones + one, twos + two, doubt + one * away
+    sums[0], sums[1], sums[2], sums[3] = nones, ones, twos, doubt
 
 
 @vectorised

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from lmlpipe.genotypes.packing import BED_MAGIC
 from lmlpipe.stats.arrays import Integers
 
 # Rows are compressed in chunks of about this size, so that one is quick to reach.
@@ -52,6 +53,20 @@ class RowWriter:
             count = len(self._chunks) // CHUNK.itemsize
             with self._file as file:
                 file.write(self._chunks + count.to_bytes(8, "little"))
+
+
+class BedWriter:
+    """As `RowWriter`, for a row of every record. With no compression it is far quicker to read."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("wb")
+        self._file.write(BED_MAGIC)
+
+    def add(self, _records: Integers, rows: NDArray[np.uint8]) -> None:
+        self._file.write(rows.data)
+
+    def close(self) -> None:
+        self._file.close()
 
 
 @dataclass(frozen=True, eq=False)

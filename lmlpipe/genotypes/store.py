@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,8 +20,8 @@ from lmlpipe.compute.progress import progress
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.dosages import INDEX, Dosages, Form
 from lmlpipe.genotypes.file_rows import CALLS_CODEC
-from lmlpipe.genotypes.packing import pack
-from lmlpipe.genotypes.row_file import RowWriter
+from lmlpipe.genotypes.packing import pack, row_bytes
+from lmlpipe.genotypes.row_file import BedWriter, RowWriter
 from lmlpipe.io.arrow import text_array, to_arrow
 from lmlpipe.io.sheets import Sheet
 from lmlpipe.stats.arrays import Flags, Integers
@@ -87,21 +88,22 @@ class Block(NamedTuple):
     """Consecutive records, their (k, samples) two-bit codes, and the calls made missing.
 
     Attributes:
+        variants: a table of them has the fields of `Variant`.
         haploid: marks the calls of one allele, whose code is that of its homozygote.
         imputed: what the records' dosages came to.
         dosages: these, if they are to be stored.
-        places: else each record's place and allele in the user's file.
+        places: else (2, k) each record's place and allele in the user's file.
         phases: (k, 2, samples) the phased heterozygotes that have allele1 first, and second.
     """
 
-    variants: list[Variant]
+    variants: list[Variant] | pa.Table
     calls: NDArray[np.uint8]
     not_diploid: int = 0
     haploid: Flags | None = None
     no_reads: int = 0
     imputed: Likeliest | None = None
     dosages: Dosages | None = None
-    places: list[tuple[int, int]] | None = None
+    places: Integers | None = None
     phases: Flags | None = None
 
 
@@ -149,11 +151,13 @@ class Source(NamedTuple):
     Attributes:
         samples: what the file says of its samples: IID, and any of FID, SEX and phenotypes.
         blocks: its records, read on demand.
+        records: about how many there are, if that is known.
     """
 
     part: Part
     samples: Sheet
     blocks: Iterable[Block]
+    records: int | None = None
 
 
 def sample_sheet(path: Path, ids: Sequence[str]) -> Sheet:
@@ -171,12 +175,13 @@ def check_variant_count(path: Path, count: int) -> None:
 def write_store(folder: Path, source: Source) -> Part:
     """Keep all of a source's records in `folder`, holding only a block at a time."""
     part, path = source.part, Path(source.part.path)
-    waiting: list[Variant] = []
+    waiting: list[Any] = []
+    written = 0
     r2: list[NDArray[np.float32]] = []
     with ExitStack() as stack:
         writer = stack.enter_context(_variant_writer(folder))
         index_file = stack.enter_context((folder / "index").open("wb"))
-        calls = stack.enter_context(closing(RowWriter(folder / "calls", CALLS_CODEC)))
+        calls = stack.enter_context(closing(_call_writer(folder, source)))
         haploid, phases, dosages = (
             stack.enter_context(closing(RowWriter(folder / name)))
             for name in ("haploid", "phases", "dosages")
@@ -187,9 +192,7 @@ def write_store(folder: Path, source: Source) -> Part:
             part.haploid |= _add_bits(haploid, records, block.haploid)
             _add_bits(phases, records, block.phases)
             index = np.zeros(len(records), INDEX)
-            index["place"], index["allele"] = (
-                np.array(block.places).T if block.places else (records, 0)
-            )
+            index["place"], index["allele"] = (records, 0) if block.places is None else block.places
             r2.append(block.imputed.r2 if block.imputed else np.ones(len(records), np.float32))
             if block.imputed:
                 index["form"] = block.imputed.forms
@@ -203,10 +206,10 @@ def write_store(folder: Path, source: Source) -> Part:
             part.variants += len(records)
             part.not_diploid += block.not_diploid
             part.no_reads += block.no_reads
-            waiting += block.variants
-            if len(waiting) >= ROW_GROUP:
+            waiting.append(block.variants)
+            if part.variants - written >= ROW_GROUP:
                 writer.write_table(_variant_table(waiting, r2))
-                waiting, r2 = [], []
+                waiting, r2, written = [], [], part.variants
                 check_variant_count(path, part.variants)
         writer.write_table(_variant_table(waiting, r2))
     return _describe(folder, part, source.samples)
@@ -230,6 +233,15 @@ def read_store(folder: Path) -> tuple[Part, Sheet, pa.Table]:
     samples = Sheet(**sheet | {"path": Path(sheet["path"])})
     variants = pq.ParquetFile(folder / "variants.parquet").read(use_threads=False)
     return Part(**content), samples, variants
+
+
+def _call_writer(folder: Path, source: Source) -> BedWriter | RowWriter:
+    """Calls are compressed unless they take less room than the user's file even without."""
+    if source.records is not None:
+        size = source.records * row_bytes(len(list(source.samples.rows)))
+        if size <= Path(source.part.path).stat().st_size:
+            return BedWriter(folder / "calls.bed")
+    return RowWriter(folder / "calls", CALLS_CODEC)
 
 
 def _add_bits(file: RowWriter, records: Integers, flags: Flags | None) -> bool:
@@ -260,12 +272,16 @@ def _variant_writer(folder: Path) -> pq.ParquetWriter:
     )
 
 
-def _variant_table(variants: Sequence[Variant], r2: list[NDArray[np.float32]]) -> pa.Table:
-    fields = zip(*variants, strict=True) if variants else [()] * len(Variant._fields)
-    numbers = {"position": np.int64, "failed": bool, "quality": np.float32, "further": bool}
-    columns = [
-        to_arrow(np.array(values, dtype=numbers[name])) if name in numbers else text_array(values)
-        for name, values in zip(Variant._fields, fields, strict=True)
-    ]
+def _variant_table(blocks: Sequence[Any], r2: list[NDArray[np.float32]]) -> pa.Table:
+    """From the `variants` of blocks."""
+    if blocks and isinstance(blocks[0], pa.Table):
+        columns = pa.concat_tables(blocks).combine_chunks().columns
+    else:
+        fields = list(zip(*chain(*blocks), strict=True)) or [()] * len(Variant._fields)
+        numbers = {"position": np.int64, "failed": bool, "quality": np.float32, "further": bool}
+        columns = [
+            to_arrow(np.array(values, numbers[name])) if name in numbers else text_array(values)
+            for name, values in zip(Variant._fields, fields, strict=True)
+        ]
     computed = np.concatenate([np.zeros(0, np.float32), *r2])
     return pa.table([*columns, to_arrow(computed)], schema=VARIANT_SCHEMA)

@@ -13,6 +13,7 @@ from lmlpipe.compute.compiled import kernel
 from lmlpipe.model.families.family import Working
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
 from lmlpipe.stats.basis import COLLINEAR_SHARE, orthonormal, without
+from lmlpipe.stats.moments import moments
 from lmlpipe.stats.sweep import eliminate
 
 
@@ -83,11 +84,8 @@ class Outcome:
 
     def moments(self, columns: NDArray[Any]) -> tuple[Floats, Floats]:
         """The squares and sums of (k, c, n) columns, as `products` takes them."""
-        lifted, (count, c, n) = self.lift(columns), columns.shape
         rows = self._singles[1] if columns.dtype == np.float32 else self.rows
-        # BLAS is slow over a few rows.
-        squares = lifted @ lifted.mT if c > 2 else np.vecdot(lifted[:, :, None], lifted[:, None])
-        return squares, (lifted.reshape(-1, n) @ rows.T).reshape(count, c, -1)
+        return moments(self.lift(columns), rows)
 
     def adjusted(self, columns: Floats) -> Floats:
         """The part of each lifted column that the covariates do not hold."""

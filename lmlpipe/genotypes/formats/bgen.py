@@ -48,7 +48,7 @@ def read_bgen(path: Path, certainty: float | None) -> Source:
             except SIGNS_OF_DAMAGE as error:
                 raise _damaged(path, error) from None
 
-    return Source(Part(str(path), "bgen"), samples, blocks())
+    return Source(Part(str(path), "bgen"), samples, blocks(), header.variants)
 
 
 def _damaged(path: Path, error: Exception) -> InputError:
@@ -79,10 +79,11 @@ def _block(
     batch: list[tuple[Variant, int, int, bytes]], header: Header, certainty: float | None
 ) -> Block:
     dosages = Dosages.empty(len(batch), header.samples)
-    haploid, polyploid = np.zeros((len(batch), header.samples), dtype=bool), 0
+    haploid, polyploid = None, 0
     for row, (_, _, allele, block) in enumerate(batch):
         dosages.forms[row], ploidy = header.decode(block, allele, dosages.values[row])
         if ploidy is not None:
+            haploid = np.zeros((len(batch), header.samples), bool) if haploid is None else haploid
             haploid[row] = ploidy == 1
             polyploid += int(np.count_nonzero(ploidy > 2))
     called = likeliest(dosages, certainty)
@@ -90,9 +91,9 @@ def _block(
         [variant for variant, *_ in batch],
         called.calls,
         not_diploid=polyploid,
-        haploid=haploid & (called.calls != MISSING_CALL) if haploid.any() else None,
+        haploid=None if haploid is None else haploid & (called.calls != MISSING_CALL),
         imputed=called,
-        places=[(place, allele) for _, place, allele, _ in batch],
+        places=np.array([(place, allele) for _, place, allele, _ in batch]).T,
     )
 
 

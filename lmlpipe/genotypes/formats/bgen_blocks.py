@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from lmlpipe.compute.compiled import kernel
 from lmlpipe.genotypes.dosages import (
     ABSENT,
     Dosages,
@@ -23,6 +24,7 @@ from lmlpipe.genotypes.dosages import (
     against_the_rest,
     haplotype_phases,
 )
+from lmlpipe.genotypes.probabilities import as_probabilities
 
 ZLIB, ZSTD = 1, 2
 # In a sample's byte, beside its ploidy.
@@ -84,12 +86,8 @@ class Header(NamedTuple):
         if alleles == least == most == 2:
             if len(numbers) < 2 * n:
                 raise ValueError("a variant has too few probabilities")
-            from lmlpipe.genotypes.probabilities import scale
-
             # A haplotype's number is for REF.
-            scale(numbers, float(phased), (1 - 2 * phased) / top, out)
-            if marks.max() >= MISSING_BIT:
-                pairs[marks >= MISSING_BIT] = ABSENT
+            _scale(numbers, marks, float(phased), (1 - 2 * phased) / top, out)
             return Form.HAPLOTYPES if phased else Form.PROBABILITIES, None
         ploidy = (marks & 63).astype(np.int64)
         form = _decode_any(numbers / top, ploidy, phased, alleles, allele, pairs)
@@ -124,6 +122,25 @@ class BgenDosages:
         return haplotype_phases(values) * (forms == Form.HAPLOTYPES)[:, None]
 
 
+@kernel
+def _scale(
+    numbers: NDArray[np.unsignedinteger],
+    marks: NDArray[np.uint8],
+    start: float,
+    step: float,
+    out: Singles,
+) -> None:
+    """Fill `out` with `start + step * numbers`, and mark the missing samples."""
+    any_marks = np.uint8(0)
+    for at in range(len(out)):
+        out[at] = start + step * numbers[at]
+    for at in range(len(marks)):
+        any_marks = np.uint8(any_marks | marks[at])
+    for at in range(len(marks) if any_marks & MISSING_BIT else 0):
+        if marks[at] & MISSING_BIT:
+            out[2 * at] = out[2 * at + 1] = -1
+
+
 def _numbers(data: memoryview, bits: int) -> NDArray[np.unsignedinteger]:
     if bits in (8, 16, 32):
         return np.frombuffer(data, f"<u{bits // 8}")
@@ -155,8 +172,6 @@ def _decode_any(
         pairs[diploid] = np.column_stack([a, b])
         if not haploid.any():
             return Form.HAPLOTYPES
-        from lmlpipe.genotypes.probabilities import as_probabilities
-
         as_probabilities(pairs)
     else:
         genotypes = whole_set(starts[diploid], stored(2))

@@ -1,31 +1,33 @@
 """PLINK 2's pgen/pvar/psam, through pgenlib."""
 
-import math
 import os
 import re
-from collections.abc import Iterator
-from io import TextIOWrapper
-from itertools import islice
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from numpy.typing import NDArray
 
+from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.dosages import INDEX, Form
+from lmlpipe.genotypes.dosages import INDEX, Form, Index
 from lmlpipe.genotypes.formats.files import companions, import_extra
-from lmlpipe.genotypes.formats.pgen_dosages import read_pgen_dosages
+from lmlpipe.genotypes.formats.pgen_dosages import PgenReader
 from lmlpipe.genotypes.formats.site_flags import (
     described_part,
     has_failed,
+    number_or_nan,
     quality_key,
-    quality_reader,
     read_head,
 )
 from lmlpipe.genotypes.packing import block_length
 from lmlpipe.genotypes.probabilities import likeliest
 from lmlpipe.genotypes.store import Block, Source, Variant
+from lmlpipe.io.arrow import text, to_arrow, to_numpy
 from lmlpipe.samples.plink_files import read_sample_file
 
 RECORDS_PROBED = 200
@@ -46,60 +48,93 @@ def read_pgen(path: Path, certainty: float | None) -> Source:
                 pgenlib.PvarReader(os.fsencode(pvar)) as sites,
                 pgenlib.PgenReader(os.fsencode(path), samples, pvar=sites) as file,
             ):
-                form = _form(file, samples) if certainty is None else Form.DOSAGE
-                records = _records(sites, pvar, head)
-                while batch := list(islice(records, block_length(samples))):
-                    places = [place for _, place in batch]
-                    index = np.array([(*place, form) for place in places], INDEX)
-                    called = likeliest(read_pgen_dosages(file, index, samples), certainty)
-                    variants = [variant for variant, _ in batch]
-                    yield Block(variants, called.calls, imputed=called, places=places)
-        except RuntimeError as error:
+                read = PgenReader(path, file)
+                form = _form(file, read) if certainty is None else Form.DOSAGE
+                for variants, index in _records(pvar, head):
+                    index["form"] = form
+                    for block in shard_chunks(len(index), block_length(samples)):
+                        called = likeliest(read(own := index[block]), certainty)
+                        places = np.array([own["place"], own["allele"]])
+                        yield Block(variants[block], called.calls, imputed=called, places=places)
+        except (RuntimeError, pa.ArrowInvalid) as error:
             raise InputError(
                 f"{path} is truncated, or does not agree with {pvar.name} and {psam.name}: "
                 f"{' '.join(str(error).split())}"
             ) from None
 
-    return Source(part, sheet, blocks())
+    with path.open("rb") as file:
+        return Source(part, sheet, blocks(), int.from_bytes(file.read(7)[3:], "little"))
 
 
-def _form(file: Any, samples: int) -> Form:
+def _form(file: Any, read: PgenReader) -> Form:
     """Whether the file has a dosage for each haplotype, which takes far longer to read."""
     count = file.get_variant_ct()
     for place in range(0, count * file.hardcall_phase_present(), 1 + count // RECORDS_PROBED):
-        dosages = read_pgen_dosages(file, np.array([(place, 1, Form.HAPLOTYPES)], INDEX), samples)
+        dosages = read(np.array([(place, 1, Form.HAPLOTYPES)], INDEX))
         if likeliest(dosages, None).forms[0] == Form.HAPLOTYPES:
             return Form.HAPLOTYPES
     return Form.DOSAGE
 
 
-def _records(sites: Any, pvar: Path, head: bytes) -> Iterator[tuple[Variant, tuple[int, int]]]:
-    """For each ALT: its variant, the number of its site, and which allele it is."""
-    flags = _flags(pvar, head)
-    for place in range(sites.get_variant_ct()):
-        count = sites.get_allele_ct(place)
-        variants = Variant.of_site(
-            sites.get_variant_id(place).decode(),
-            sites.get_variant_chrom(place).decode(),
-            sites.get_variant_pos(place),
-            [sites.get_allele_code(place, allele).decode() for allele in range(count)],
-            *next(flags, (False, math.nan)),
-        )
-        for allele, variant in enumerate(variants, 1):
-            yield variant, (place, allele)
+def _records(pvar: Path, head: bytes) -> Iterator[tuple[pa.Table, Index]]:
+    """The fields of `Variant` for each ALT of some lines, and their entries of the index."""
+    key, count = quality_key(head), 0
+    for cells in _cells(pvar, head):
+        alts = pc.split_pattern(cells["ALT"], ",")
+        lines = to_numpy(pc.list_parent_indices(alts))
+        index = np.zeros(len(lines), INDEX)
+        index["place"] = count + lines
+        index["allele"] = 1 + np.arange(len(lines)) - to_numpy(alts.offsets)[lines]
+        failed, quality = np.zeros(len(alts), bool), np.full(len(alts), np.nan, np.float32)
+        if "FILTER" in cells:
+            failed[:] = _each(has_failed, cells["FILTER"])
+        if key and "INFO" in cells:
+            found = pc.extract_regex(cells["INFO"], rf"(?:^|;){key}=(?P<value>[^;,]*)")
+            quality[:] = _each(number_or_nan, found.field(0))
+        sites = {
+            "snp": cells["ID"],
+            "chromosome": cells["CHROM"],
+            "position": cells["POS"].cast(pa.int64()),
+            "allele2": pc.ascii_upper(cells["REF"]),
+            "excluded": pa.nulls(len(alts), pa.string()),
+            "failed": to_arrow(failed),
+            "quality": to_arrow(quality),
+        }
+        columns = {name: own.take(to_arrow(lines)) for name, own in sites.items()}
+        columns["allele1"] = pc.ascii_upper(alts.flatten())
+        columns["further"] = to_arrow(index["allele"] > 1)
+        variants = pa.table({name: columns[name] for name in Variant._fields})
+        variants.validate(full=True)
+        count += len(alts)
+        yield variants, index
 
 
-def _flags(pvar: Path, head: bytes) -> Iterator[tuple[bool, float]]:
-    """Whether each record failed its FILTER, and its imputation quality; or nothing."""
-    header = re.search(rb"(?m)^#CHROM.*", head)
-    names = header[0].decode().split() if header else []
-    key = quality_key(head) if "INFO" in names else None
-    if "FILTER" in names or key:
-        quality_in = quality_reader(key)
-        verdict, info = (names.index(it) if it in names else None for it in ("FILTER", "INFO"))
-        with TextIOWrapper(pa.input_stream(str(pvar)), "utf-8", "replace") as lines:
-            for line in lines:
-                if not line.startswith("#"):
-                    cells = line.split() + [""] * len(names)
-                    failed = verdict is not None and has_failed(cells[verdict])
-                    yield failed, math.nan if info is None else quality_in(cells[info])
+def _cells(pvar: Path, head: bytes) -> Iterator[dict[str, pa.Array]]:
+    """The columns by name, for some lines at a time. With no header it is a .bim."""
+    header = re.search(rb"(?m)^#(CHROM.*)", head)
+    names = header[1].decode(errors="replace").split() if header else []
+    with pa.input_stream(str(pvar)) as stream:
+        for batch in pyarrow.csv.open_csv(
+            stream,
+            pyarrow.csv.ReadOptions(column_names=["line"], use_threads=False, block_size=2**24),
+            pyarrow.csv.ParseOptions(delimiter="\x01", quote_char=False),
+            pyarrow.csv.ConvertOptions(column_types={"line": pa.string()}, check_utf8=False),
+        ):
+            lines = pc.ascii_ltrim_whitespace(batch["line"])
+            lines = lines.filter(pc.match_substring_regex(lines, "^[^#]"))
+            if not len(lines):
+                continue
+            if not names:
+                centimorgans = ["CM"] * (len(lines[0].as_py().split()) > 5)
+                names = ["CHROM", "ID", *centimorgans, "POS", "ALT", "REF"]
+            # A line may end before its FILTER and INFO.
+            padded = pc.binary_join_element_wise(lines, text(". " * len(names)), text(" "))
+            cells = pc.ascii_split_whitespace(padded, max_splits=len(names))
+            starts = to_numpy(cells.offsets)[:-1]
+            yield {name: cells.values.take(to_arrow(starts + at)) for at, name in enumerate(names)}
+
+
+def _each(meaning: Callable[[str], Any], texts: pa.Array) -> NDArray[Any]:
+    coded = texts.cast(pa.binary()).dictionary_encode()
+    distinct = [meaning(it.decode(errors="replace")) for it in coded.dictionary.to_pylist()]
+    return np.array(distinct)[to_numpy(coded.indices)]

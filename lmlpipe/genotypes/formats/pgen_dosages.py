@@ -27,7 +27,7 @@ class PgenDosages:
     index: Path
 
     def read(self, index: Index) -> Dosages:
-        return read_pgen_dosages(_reader(self, threading.get_ident()), index, self.samples)
+        return _reader(self, threading.get_ident())(index)
 
     def phases(self, index: Index) -> NDArray[np.int8]:
         index = index.copy()
@@ -35,18 +35,34 @@ class PgenDosages:
         return haplotype_phases(self.read(index).values)
 
 
-def read_pgen_dosages(reader: Any, index: Index, samples: int) -> Dosages:
-    """In the forms that the index asks for."""
-    values = np.empty((len(index), 2 * samples), dtype=np.float32)
-    for row, (place, allele, form) in zip(values, index.tolist(), strict=True):
-        read = reader.read_phased_dosages if form == Form.HAPLOTYPES else reader.read_dosages
-        read(place, row, allele)
-    return Dosages(np.ascontiguousarray(index["form"]), values)
+class PgenReader:
+    """`library` is pgenlib's reader of the same file, for what `Records` leaves undone."""
+
+    def __init__(self, path: Path, library: Any) -> None:
+        from lmlpipe.genotypes.formats.pgen_records import Records
+
+        self._library, self._samples = library, library.get_raw_sample_ct()
+        self._records = Records.of(path, self._samples)
+
+    def __call__(self, index: Index) -> Dosages:
+        """In the forms that the index asks for."""
+        forms, values = Dosages.empty(len(index), self._samples)
+        forms[:], done = index["form"], np.zeros(len(index), dtype=bool)
+        if self._records and (usual := (forms != Form.HAPLOTYPES) & (index["allele"] == 1)).any():
+            done = self._records.decode(index["place"], usual, values)
+        library = self._library
+        for row in (~done).nonzero()[0].tolist():
+            place, allele, form = index[row].item()
+            read = library.read_phased_dosages if form == Form.HAPLOTYPES else library.read_dosages
+            read(place, values[row], allele)
+        return Dosages(forms, values)
 
 
 @lru_cache(MOST_OPEN_FILES)
-def _reader(source: PgenDosages, _thread: int) -> Any:
+def _reader(source: PgenDosages, _thread: int) -> PgenReader:
     pgenlib = import_extra("pgenlib", "pgen", source.path)
     alleles = np.bincount(np.fromfile(source.index, INDEX)["place"]) + 1
     offsets = np.r_[0, np.cumsum(alleles)].astype(np.uintp) if alleles.max() > 2 else None
-    return pgenlib.PgenReader(os.fsencode(source.path), source.samples, allele_idx_offsets=offsets)
+    name = os.fsencode(source.path)
+    library = pgenlib.PgenReader(name, source.samples, allele_idx_offsets=offsets)
+    return PgenReader(source.path, library)

@@ -1,0 +1,98 @@
+"""Our decoder of pgen records against pgenlib's."""
+
+import numpy as np
+import pytest
+
+from lmlpipe.genotypes.formats.pgen_records import Records
+
+pgenlib = pytest.importorskip("pgenlib")
+
+
+def alleles_of(rng, samples, snps):
+    """(snps, samples, 2), such that the writer has a use for each way to store calls."""
+    frequency = rng.choice([0.002, 0.1, 0.5, 0.9, 0.998], (snps, 1, 1))
+    alleles = (rng.random((snps, samples, 2)) < frequency).astype(np.int32)
+    for snp in np.flatnonzero(rng.random(snps - 1) < 0.4):
+        like = alleles[snp] if snp % 2 else 1 - alleles[snp]
+        alleles[snp + 1] = np.where(rng.random((samples, 1)) < 0.02, alleles[snp + 1], like)
+    alleles[rng.random((snps, samples)) < rng.choice([0, 0, 0, 0.01, 0.99], (snps, 1))] = -9
+    return alleles
+
+
+def written(path, samples, snps, dosages=True):
+    rng = np.random.default_rng(samples)
+    with pgenlib.PgenWriter(
+        bytes(path),
+        samples,
+        snps,
+        nonref_flags=None if samples % 2 else False,
+        hardcall_phase_present=dosages,
+        dosage_present=dosages,
+    ) as writer:
+        for alleles in alleles_of(rng, samples, snps):
+            way = rng.integers(4) if dosages else 0
+            if way == 3:
+                copies = np.where(alleles[:, 0] < 0, -9, alleles.sum(axis=1))
+                uncertain = rng.random(samples) < rng.choice([0.01, 0.3, 1])
+                writer.append_dosages(np.where(uncertain, rng.uniform(0, 2, samples), copies))
+            elif way == 2:
+                writer.append_partially_phased(alleles.ravel(), rng.random(samples) < 0.5)
+            else:
+                writer.append_alleles(alleles.ravel(), bool(way))
+    return path
+
+
+def decoded(path, samples, places):
+    out = np.empty((len(places), 2 * samples), np.float32)
+    done = Records.of(path, samples).decode(places, np.ones(len(places), bool), out)
+    return done, np.where(out[:, :samples] < 0, -9, out[:, :samples])
+
+
+def expected(path, samples):
+    with pgenlib.PgenReader(bytes(path)) as reader:
+        dosages = np.empty((reader.get_variant_ct(), samples), np.float32)
+        reader.read_dosages_range(0, len(dosages), dosages)
+    return dosages
+
+
+@pytest.mark.parametrize("dosages", [True, False])
+@pytest.mark.parametrize(
+    ("samples", "snps"), [(2, 50), (61, 301), (255, 300), (256, 300), (5003, 300), (65_536, 30)]
+)
+def test_any_records_in_any_order(tmp_path, samples, snps, dosages):
+    path = written(tmp_path / "a.pgen", samples, snps, dosages)
+    truth = expected(path, samples)
+    for places in (np.arange(snps), np.random.default_rng(1).integers(snps, size=20)):
+        done, found = decoded(path, samples, places)
+        assert done.all()
+        np.testing.assert_array_equal(found, truth[places])
+    if samples == 5003:
+        types = Records.of(path, samples).types
+        assert set(types & 7) == {0, 1, 2, 3, 4, 6, 7}
+        assert not dosages or set(types >> 4) == {0, 1, 2, 4, 6}
+
+
+def test_records_past_the_first_block_of_the_header(tmp_path):
+    calls, path = np.random.default_rng(1).integers(3, size=(70_001, 9)), tmp_path / "a.pgen"
+    with pgenlib.PgenWriter(bytes(path), 9, len(calls), nonref_flags=None) as writer:
+        writer.append_biallelic_batch(calls.astype(np.int8))
+    np.testing.assert_array_equal(decoded(path, 9, np.arange(len(calls)))[1], calls)
+
+
+def test_damage_spoils_only_its_own_records(tmp_path):
+    path, rng = written(tmp_path / "a.pgen", 700, 200), np.random.default_rng(1)
+    truth, records, whole = expected(path, 700), Records.of(path, 700), path.read_bytes()
+    undone = 0
+    for _ in range(100):
+        content, hit = bytearray(whole), rng.random(200) < 0.2
+        for start, stop in zip(records.offsets[:-1][hit], records.offsets[1:][hit], strict=True):
+            content[min(start + rng.integers(8), stop - 1)] = rng.integers(256)
+        path.write_bytes(content)
+        done, found = decoded(path, 700, np.arange(200))
+        sound = ~(hit | hit[records.bases])
+        assert done[sound].all()
+        np.testing.assert_array_equal(found[sound], truth[sound])
+        undone += np.count_nonzero(~done)
+    assert undone > 100
+    path.write_bytes(whole[:-1])
+    assert not decoded(path, 700, np.array([199]))[0].any()
