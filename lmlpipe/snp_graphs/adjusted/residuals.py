@@ -13,10 +13,12 @@ from lmlpipe.stats.arrays import Floats, Integers, Singles
 # few samples of the rarest genotype.
 CONVERGED, FEW = 1e-4, 20
 MOST_TRIALS = 600
+# Gives a separated genotype a finite fit, and is nothing beside one sample's information.
+RIDGE = 1e-7
 # Samples whose predictors stay in the processor's nearest cache.
 BLOCK = 512
-# Beside a logit this large the commonest genotype has no chance, and one this small has none.
-LARGEST_LOGIT, LEAST_LOGIT = np.float32(40), np.float32(-24)
+# No chance is under exp(-40), so the product of two is positive where both SNPs have a call.
+LARGEST_LOGIT, LEAST_LOGIT = np.float32(16), np.float32(-24)
 ZERO, ONE = np.float32(0), np.float32(1)
 
 
@@ -106,10 +108,7 @@ def _maximise(
     out: Singles,
     block: Singles,
 ) -> None:
-    """BFGS, from the fit and the exact curvature of the intercept alone.
-
-    Under separation it stops once the separated samples' residuals are negligible.
-    """
+    """BFGS, from the fit and the exact curvature of the intercept alone."""
     d = len(basis)
     if counts[second] == 0:
         for i in range(len(codes)):
@@ -134,6 +133,7 @@ def _maximise(
         _evaluate(codes, basis, trial, second, third, has_third, trials == 0, out, block, reached)
         slope = 0.0
         for row in range(2 * d):
+            reached[row] -= RIDGE * trial[row]
             slope += reached[row] * step[row]
         if slope < -0.5 * gain:
             length *= max(gain / (gain - slope), 0.1)
@@ -157,7 +157,7 @@ def _maximise(
                 step[d] -= ((score[d + row] / counts[third]) ** 2 - usual) / 2 if has_third else 0
         length = 1.0
         for row in range(2 * d):
-            length = min(length, 2 / abs(step[row]))
+            length = min(length, (2 + abs(point[row]) / 2) / abs(step[row]))
 
 
 @vectorised
