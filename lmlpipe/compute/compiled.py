@@ -1,18 +1,23 @@
 """Compile hot loops with numba, and keep the machine code between jobs."""
 
 import contextlib
+import gc
 import hashlib
 import inspect
 import pickle
 import sys
 import uuid
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.serialize import dumps
+
+from lmlpipe.compute.turns import turn_to_compile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -25,10 +30,12 @@ def kernel(function: Function) -> Function:
     kernel, or read a constant, from another module.
     """
     compiled: Any = numba.njit(**OPTIONS)(function)
+    compiled._compiler.compile = partial(_compile, compiled._compiler.compile, compiled.targetctx)
     # With a read-only install and home there is nowhere to cache, so each job compiles.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
         compiled._cache._cache_file = _CodeFiles(Path(compiled._cache.cache_path), function)
+        compiled.compile = partial(_load_or_compile, compiled, compiled.compile)
     return cast(Function, compiled)
 
 
@@ -47,6 +54,67 @@ def vectorised(function: Function) -> Function:
     return cast(Function, numba.njit(**(OPTIONS | options), _nrt=False)(function))
 
 
+def is_cached(compiled: Any, types: tuple[Any, ...]) -> bool:
+    """Whether a kernel's code for these argument types is on disk."""
+    cache = compiled._cache
+    return bool(
+        cache._cache_file.path(cache._index_key(types, compiled.targetctx.codegen())).exists()
+    )
+
+
+def _load_or_compile(compiled: Any, load_or_compile: Callable[[Any], Any], types: Any) -> Any:
+    """If another process of the run is compiling the kernel, wait for its code."""
+    with global_compiler_lock:
+        if tuple(types) in compiled.overloads or is_cached(compiled, types):
+            return load_or_compile(types)
+        with turn_to_compile(f"{compiled.__module__}.{compiled.__name__}"):
+            return load_or_compile(types)
+
+
+def _compile(compile_: Callable[..., Any], context: Any, *signature: Any) -> Any:
+    """Compile into a `_Library`. numba holds its compiler's lock, so no other code is affected."""
+    codegen = context.codegen()
+    if codegen._library_class is _Library:
+        return compile_(*signature)
+    set_env, collecting = codegen.set_env, gc.isenabled()
+    codegen._library_class = _Library
+    # Only machine code has a place for its environment.
+    codegen.set_env = lambda name, env: (
+        codegen._engine.is_symbol_defined(name) and set_env(name, env)
+    )
+    gc.disable()
+    try:
+        return compile_(*signature)
+    finally:
+        del codegen._library_class, codegen.set_env
+        if collecting:
+            gc.enable()
+
+
+class _Library(JITCodeLibrary):
+    """Code that is optimised and turned into machine code once, as part of a whole kernel.
+
+    numba would do both for each function that a kernel calls, down to `min` and `np.empty`, and
+    again for each of its callers, although only the last copy ever runs.
+    """
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        if self._is_kernel():
+            super()._optimize_final_module()
+
+    def _finalize_final_module(self) -> None:
+        if self._is_kernel():
+            super()._finalize_final_module()
+        self._finalized = True
+
+    def _is_kernel(self) -> bool:
+        """Whether it has a wrapper through which Python calls it."""
+        return any(it.name.startswith("_ZN7cpython") for it in self._final_module.functions)
+
+
 class _CodeFiles:
     """A file for each source and signature, which is whole or absent.
 
@@ -61,7 +129,7 @@ class _CodeFiles:
 
     def load(self, key: Any) -> Any:
         try:
-            stored = self._path(key).read_bytes()
+            stored = self.path(key).read_bytes()
         except OSError:
             return None
         checksum, code = stored[:32], stored[32:]
@@ -73,12 +141,14 @@ class _CodeFiles:
         with contextlib.suppress(OSError):
             try:
                 staged.write_bytes(hashlib.sha256(code).digest() + code)
-                staged.replace(self._path(key))
+                staged.replace(self.path(key))
             finally:
                 staged.unlink(missing_ok=True)
 
-    def _path(self, key: Any) -> Path:
-        about = repr((self._version, key, numba.__version__, sys.version))
+    def path(self, key: Any) -> Path:
+        about = repr(
+            (self._version, _source_digest(Path(__file__)), key, numba.__version__, sys.version)
+        )
         return self._folder / f"{self._name}.{hashlib.sha256(about.encode()).hexdigest()[:24]}.nbc"
 
 

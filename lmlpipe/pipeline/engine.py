@@ -52,6 +52,10 @@ class Engine:
     def runs_locally(self) -> bool:
         return bool(self._workflow.local_exec and not self._workflow.touch)
 
+    @property
+    def cores(self) -> int:
+        return int(self._workflow.cores)
+
     def work_in(self, outdir: Path) -> None:
         # --directory would otherwise turn `workdir` off.
         self._workflow.overwrite_workdir = None

@@ -73,7 +73,8 @@ class Run:
         logger.info(f"Running in {where}", extra={"progress": where / PROGRESS, "logs": logs})
         # On a cluster, a job must stay within what the scheduler has given it.
         if self.engine.runs_locally:
-            warm.start(whole_run=any(SUMMARY in order.outputs.values() for order in to_run))
+            whole_run = any(SUMMARY in order.outputs.values() for order in to_run)
+            warm.start(whole_run, self.engine.cores)
 
     @plain_errors()
     def succeed(self) -> None:

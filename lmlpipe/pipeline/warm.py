@@ -3,6 +3,9 @@
 Loading them, and starting numba, is three quarters of a small job, and a worker keeps its kernels
 and fonts for the next. The process that Snakemake starts still stands for the job: it ends with the
 job's status, and the worker ends if it is killed.
+
+Once a job has had to compile a kernel, as in the first run after installing, the spare cores
+compile those that later jobs will want.
 """
 
 import atexit
@@ -22,11 +25,13 @@ import threading
 from collections.abc import Iterator
 from importlib import import_module
 
+from lmlpipe.compute import turns
 from lmlpipe.pipeline.hand_over import SOCKET_VARIABLE, Request, receive, send
 from lmlpipe.pipeline.runner import run_job, use_one_blas_thread
 
 # A worker that has grown larger ends, and so gives its memory back.
 MOST_WORKER_KB = 500_000
+MOST_COMPILERS = 4
 # What every whole run needs, and its steps import only as they go.
 LIBRARIES = (
     "pyarrow.parquet",
@@ -43,7 +48,7 @@ LIBRARIES = (
 )
 
 
-def start(whole_run: bool) -> None:
+def start(whole_run: bool, cores: int = 1) -> None:
     """From Snakemake's process, for as long as that lives."""
     # Forking a process with these libraries loaded is not safe on macOS.
     if sys.platform != "linux":
@@ -56,7 +61,8 @@ def start(whole_run: bool) -> None:
             shutil.rmtree(folder)
             return
         listener.listen(1024)
-        code = f"from {__name__} import serve; serve({listener.fileno()}, {whole_run})"
+        os.environ[turns.LOCKS_VARIABLE] = folder
+        code = f"from {__name__} import serve; serve({listener.fileno()}, {whole_run}, {cores})"
         server = subprocess.Popen(
             [sys.executable, "-P", "-c", code], stdin=subprocess.PIPE, pass_fds=[listener.fileno()]
         )
@@ -64,14 +70,19 @@ def start(whole_run: bool) -> None:
     atexit.register(server.communicate)
 
 
-def serve(descriptor: int, whole_run: bool) -> None:
+def serve(descriptor: int, whole_run: bool, cores: int) -> None:
     """Pass each job to a worker, until standard input closes."""
     use_one_blas_thread()
     gc.disable()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     server = _Server(socket.socket(fileno=descriptor), list(LIBRARIES) if whole_run else [])
+    spare_cores = min(cores - 1, MOST_COMPILERS) if whole_run else 0
     while server.take_turn():
         _reap(os.WNOHANG)
+        if spare_cores and server.is_loaded and turns.any_taken():
+            for _ in range(spare_cores):
+                server.fork_compiler()
+            spare_cores = 0
     shutil.rmtree(server.listener.getsockname().rpartition("/")[0], ignore_errors=True)
     server.close()
     _reap(0)
@@ -86,6 +97,10 @@ class _Server:
         self._workers: list[socket.socket] = []
         self._idle: list[socket.socket] = []
 
+    @property
+    def is_loaded(self) -> bool:
+        return not self._to_load
+
     def take_turn(self) -> bool:
         watched = [sys.stdin, *self._workers, self.listener]
         ready = select.select(watched, [], [], 0 if self._to_load else None)[0]
@@ -99,6 +114,16 @@ class _Server:
         else:
             _preload(self._to_load.pop(0))
         return True
+
+    def fork_compiler(self) -> None:
+        if os.fork():
+            return
+        try:
+            self.close()
+            threading.Thread(target=_end_with_the_run, daemon=True).start()
+            import_module("lmlpipe.compute.ahead").compile_usual_kernels()
+        finally:
+            os._exit(0)
 
     def close(self) -> None:
         for each in (self.listener, *self._workers):
@@ -138,7 +163,7 @@ class _Server:
             for descriptor in (caller.detach(), *streams):
                 os.close(descriptor)
             # A worker that lacks some libraries would load them a second time.
-            while _work(theirs, may_stay=not self._to_load):
+            while _work(theirs, may_stay=self.is_loaded):
                 gc.collect()
         finally:
             os._exit(0)
@@ -170,6 +195,11 @@ def _work(server: socket.socket, may_stay: bool) -> bool:
             server.sendall(b" ")
     caller.sendall(bytes([status]))
     return stays
+
+
+def _end_with_the_run() -> None:
+    select.select([sys.stdin], [], [])
+    os._exit(0)
 
 
 @contextlib.contextmanager
