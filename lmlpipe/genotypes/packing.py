@@ -13,6 +13,8 @@ BED_HEADER_BYTES = len(BED_MAGIC)
 # PLINK's two-bit codes; the first sample of a byte is in its lowest bits.
 HOM_ALLELE1, MISSING_CALL, HET, HOM_ALLELE2 = range(4)
 CALLS_IN_A_BLOCK = 2**19
+# Records that lie this close are quicker to read with all those between them.
+MOST_SPREAD = 6
 
 
 def block_length(samples: int) -> int:
@@ -49,6 +51,12 @@ def calls_of_copies(copies: NDArray[np.uint8], missing: Flags) -> NDArray[np.uin
 def read_records(bed: BufferedReader, records: Integers, rows: NDArray[np.uint8]) -> None:
     """Fill the (k, bytes) `rows` with these (k,) records of a .bed."""
     width = rows.shape[1]
+    first, last = (records.min(), records.max()) if len(records) else (0, 0)
+    if len(records) <= last - first < MOST_SPREAD * len(records):
+        stretch = np.empty((last + 1 - first, width), dtype=np.uint8)
+        read_records(bed, np.arange(first, last + 1), stretch)
+        np.take(stretch, records - first, axis=0, out=rows, mode="clip")
+        return
     jumps = (records[1:] - records[:-1] != 1).nonzero()[0] + 1
     # Plain reads, not a memory map, whose pages would count towards the job's memory.
     for start, stop in pairwise([0, *jumps.tolist(), len(records)]):

@@ -87,7 +87,7 @@ class Header(NamedTuple):
             if len(numbers) < 2 * n:
                 raise ValueError("a variant has too few probabilities")
             # A haplotype's number is for REF.
-            _scale(numbers, marks, float(phased), (1 - 2 * phased) / top, out)
+            _scale(numbers, marks, top * phased, top * (1 - 2 * phased), out)
             return Form.HAPLOTYPES if phased else Form.PROBABILITIES, None
         ploidy = (marks & 63).astype(np.int64)
         form = _decode_any(numbers / top, ploidy, phased, alleles, allele, pairs)
@@ -126,14 +126,14 @@ class BgenDosages:
 def _scale(
     numbers: NDArray[np.unsignedinteger],
     marks: NDArray[np.uint8],
-    start: float,
-    step: float,
+    origin: float,
+    unit: float,
     out: Singles,
 ) -> None:
-    """Fill `out` with `start + step * numbers`, and mark the missing samples."""
+    """Fill `out` with `(numbers - origin) / unit`, and mark the missing samples."""
     any_marks = np.uint8(0)
     for at in range(len(out)):
-        out[at] = start + step * numbers[at]
+        out[at] = (np.float32(numbers[at]) - np.float32(origin)) / np.float32(unit)
     for at in range(len(marks)):
         any_marks = np.uint8(any_marks | marks[at])
     for at in range(len(marks) if any_marks & MISSING_BIT else 0):
