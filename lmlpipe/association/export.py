@@ -1,7 +1,7 @@
 """Every SNP's additive test as an indexed table that LDSC, METAL, LocusZoom and PLINK read."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,8 @@ import pysam
 from lmlpipe.association.wald import estimates, numbers, wald_test
 from lmlpipe.compute.parallel import threaded_map
 from lmlpipe.io.arrow import text, text_array, to_arrow, to_numpy
-from lmlpipe.io.exports import tsv_header, tsv_lines
+from lmlpipe.io.deflated import BGZF_END, bgzf_blocks
+from lmlpipe.io.exports import as_text, joined_lines, tsv_header
 from lmlpipe.stats.arrays import Flags, Floats
 
 READ = re.compile(r"snp|chromosome|position|wild|mutant|maf|info|neg_log10_p|(?!ci_).*_additive.*")
@@ -46,14 +47,13 @@ def write_summary_statistics(
             start += batch.num_rows
 
     def lines(batch: tuple[pa.RecordBatch, Flags]) -> bytes:
-        return tsv_lines(list(_columns(*batch).values()))
+        return bgzf_blocks(joined_lines(list(_columns(*batch).values())))
 
     no_rows = pa.RecordBatch.from_pylist([], file.schema_arrow)
-    # Digits hardly compress, so a higher level than 1 only costs time.
-    with pysam.BGZFile(str(path), "wb1", None) as out:  # type: ignore[arg-type]
-        out.write(tsv_header(list(_columns(no_rows, np.zeros(0, bool)))))
-        for some in threaded_map(lines, batches(), threads):
-            out.write(some)
+    with path.open("wb") as out:
+        out.write(bgzf_blocks(tsv_header(list(_columns(no_rows, np.zeros(0, bool))))))
+        out.writelines(threaded_map(lines, batches(), threads))
+        out.write(BGZF_END)
     is_long = bool(last_position >= LAST_TBI_POSITION)
     pysam.tabix_index(
         str(path), force=True, seq_col=0, start_col=1, end_col=1, line_skip=1, csi=is_long
@@ -61,10 +61,13 @@ def write_summary_statistics(
 
 
 def _columns(rows: pa.RecordBatch, turned: Flags) -> dict[str, pa.Array]:
-    wild, mutant, sign = _words(rows["wild"]), _words(rows["mutant"]), np.where(turned, -1, 1)
+    wild, mutant, chromosome = (
+        _repeated(_words, rows[it]) for it in ("wild", "mutant", "chromosome")
+    )
+    sign = np.where(turned, -1, 1)
     alt, ref = (pc.if_else(to_arrow(turned), *it) for it in ((wild, mutant), (mutant, wild)))
     maf, names = numbers(rows, "maf"), rows.schema.names
-    columns = {"CHR": _words(rows["chromosome"]), "BP": rows["position"]}
+    columns = {"CHR": chromosome, "BP": as_text(rows["position"])}
     columns |= {"SNP": _words(rows["snp"]), "REF": ref, "ALT": alt, "A1": alt, "A2": ref}
     columns["FRQ"] = _figures(np.where(turned, 1 - maf, maf))
     if "se_additive" in names:
@@ -79,12 +82,19 @@ def _columns(rows: pa.RecordBatch, turned: Flags) -> dict[str, pa.Array]:
             columns |= {f"BETA_{level}": _figures(sign * beta), f"SE_{level}": _figures(se)}
     # LDSC drops a SNP that has no INFO.
     info = np.nan_to_num(numbers(rows, "info"), nan=1) if "info" in names else np.ones(len(maf))
-    columns |= {"P": _p_values(tails), "N": rows["n_additive"], "INFO": _figures(info)}
+    columns |= {"P": _p_values(tails), "N": as_text(rows["n_additive"])}
+    columns["INFO"] = _repeated(lambda it: _figures(to_numpy(it)), to_arrow(info))
     return columns | {"SELECTION_P": _p_values(numbers(rows, "neg_log10_p"))}
 
 
 def _words(column: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(column.cast(pa.string()), f"{SPACE}|^$", "_")
+    return as_text(pc.replace_substring_regex(column.cast(pa.string()), f"{SPACE}|^$", "_"))
+
+
+def _repeated(write: Callable[[pa.Array], pa.Array], column: pa.Array) -> pa.Array:
+    """Write each distinct value once."""
+    coded = column.dictionary_encode()
+    return write(coded.dictionary).take(coded.indices).fill_null(MISSING)
 
 
 def _figures(values: Floats) -> pa.Array:

@@ -43,16 +43,21 @@ def tsv_header(names: list[str]) -> bytes:
 
 def tsv_lines(columns: list[pa.Array]) -> bytes:
     """The rows as UTF-8, each with its line end."""
-    cells = [_as_text(column) for column in columns]
-    cells[-1] = pc.binary_join_element_wise(cells[-1], EMPTY, NEWLINE)
-    lines = pc.binary_join_element_wise(*cells, TAB)
+    return joined_lines(list(map(as_text, columns)))
+
+
+def joined_lines(cells: list[pa.Array]) -> bytes:
+    """`tsv_lines` of cells that are written as they are."""
+    last = pc.binary_join_element_wise(cells[-1], EMPTY, NEWLINE)
+    lines = pc.binary_join_element_wise(*cells[:-1], last, TAB)
     whole = pa.ListArray.from_arrays(to_arrow(np.array([0, len(lines)], np.int32)), lines)
     return bytes(pc.binary_join(whole, EMPTY)[0].as_buffer())
 
 
-def _as_text(column: pa.Array) -> pa.Array:
+def as_text(column: pa.Array) -> pa.Array:
+    """The cells of a table for spreadsheets."""
     if pa.types.is_dictionary(column.type):
-        return _as_text(column.dictionary).take(column.indices).fill_null(EMPTY)
+        return as_text(column.dictionary).take(column.indices).fill_null(EMPTY)
     cells = column.cast(pa.string())
     if pa.types.is_floating(column.type):
         cells = pc.if_else(pc.is_nan(column), EMPTY, cells)

@@ -7,19 +7,18 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib
+import numpy as np
 from cycler import cycler
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+
+from lmlpipe.io.deflated import png
 
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PURPLE, YELLOW = "#56B4E9", "#CC79A7", "#F0E442"
 INK, GREY, PALE = "#1F2933", "#7B8794", "#E4E7EB"
 PALETTE = (BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW, INK)
 DOTS_PER_INCH = 300
-FILE_OPTIONS: dict[str, Any] = {
-    "svg": {"metadata": {"Date": None, "Creator": None}},
-    "png": {"pil_kwargs": {"compress_level": 3}},
-}
 
 STYLE: dict[Any, Any] = {
     "axes.edgecolor": GREY,
@@ -69,5 +68,12 @@ def save_figure(figure: Figure, path: Path, formats: tuple[str, ...] = ("svg", "
     if layout := figure.get_layout_engine():
         layout.execute(figure)
         figure.set_layout_engine(None)
-    for suffix in formats:
-        figure.savefig(path.with_suffix(f".{suffix}"), dpi=DOTS_PER_INCH, **FILE_OPTIONS[suffix])
+    if "svg" in formats:
+        undated = {"Date": None, "Creator": None}
+        figure.savefig(path.with_suffix(".svg"), dpi=DOTS_PER_INCH, metadata=undated)
+    if "png" in formats:
+        canvas, on_screen = FigureCanvasAgg(figure), figure.dpi
+        figure.set_dpi(DOTS_PER_INCH)
+        canvas.draw()
+        path.with_suffix(".png").write_bytes(png(np.asarray(canvas.buffer_rgba()), DOTS_PER_INCH))
+        figure.set_dpi(on_screen)

@@ -87,3 +87,9 @@ def test_plink_combines_it_as_it_is(tmp_path):
     z = np.sqrt(2) * stats.norm.isf(np.array([1e-3, 1e-5]) / 2)
     assert combined["P"].tolist() == pytest.approx(2 * stats.norm.sf(z), rel=1e-3)
     assert combined["BETA"].tolist() == [-0.5, -0.5]
+
+
+def test_a_tiny_negative_effect_is_a_number_and_a_formula_is_text(tmp_path):
+    table = read(exported(tmp_path, [1e-7, 2], beta_additive=-9.5e-9, snp=["=1+1", "rs2"]))
+    assert table["BETA"].tolist() == pytest.approx([-9.5e-9] * 2)
+    assert table["SNP"].tolist() == ["'=1+1", "rs2"]
