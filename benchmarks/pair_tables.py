@@ -25,6 +25,7 @@ TARGETS = {"pooled": 3, "adjusted": 10}
 FILES = {
     "samples": "samples",
     "analysis": "analysis.msgpack",
+    "checks": "structure/checks.npz",
     "association": "snps.parquet",
     "locations": "tested.npy",
     "selected": "snps.parquet",

@@ -29,8 +29,9 @@ from lmlpipe.compute import turns
 from lmlpipe.pipeline.hand_over import SOCKET_VARIABLE, Request, receive, send
 from lmlpipe.pipeline.runner import run_job, use_one_blas_thread
 
-# A worker that has grown larger ends, and so gives its memory back.
-MOST_WORKER_KB = 500_000
+# A worker that has grown larger ends, and so gives its memory back. A new one takes a second or two
+# to load the steps, kernels and fonts again.
+MOST_WORKER_KB = 1_000_000
 MOST_COMPILERS = 4
 # What every whole run needs, and its steps import only as they go.
 LIBRARIES = (

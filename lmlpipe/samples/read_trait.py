@@ -116,13 +116,17 @@ def _read_others(
         notes += assumed
     groups = phenotype if phenotype and phenotype.levels else None
     if chosen.groups and not (groups and name_key(chosen.groups) == name_key(trait)):
-        own, _ = settle_covariate(sheets.column(chosen.groups), chosen.missing, True)
-        groups = read_levels(own, MAX_GROUPS, "groups")
+        groups = read_groups(sheets, chosen.groups, chosen.missing)
     used = {name_key(each.name) for each in (phenotype, *covariates, groups, time) if each}
     for file, columns in spare_columns.items():
         if spare := [name for name in columns if name_key(name) not in used]:
             notes.append(f"Not read as SNPs in {file}: {examples(spare, 10)}.")
     return covariates, groups, notes
+
+
+def read_groups(sheets: SampleSheets, name: str, missing: list[str] | None) -> Variable:
+    own, _ = settle_covariate(sheets.column(name), missing, True)
+    return read_levels(own, MAX_GROUPS, "groups")
 
 
 def is_ordinal(kind: str | None, levels: Sequence[str] | None) -> bool:

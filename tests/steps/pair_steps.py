@@ -28,7 +28,7 @@ FILES = {
 def run_graph_snps(results):
     files = {key: results.outdir / name for key, name in FILES.items()}
     found = {"table": files["null_alleles"], "null_alleles": results.outdir / "null_alleles.tsv"}
-    results.run(null_alleles, {}, found)
+    results.run(null_alleles, {"checks": results.outdir / "work/structure/checks.npz"}, found)
     results.run(graph_snps, files, files)
     return files
 

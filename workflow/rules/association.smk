@@ -96,7 +96,7 @@ rule select_snps:
         association=own("association.parquet"),
         locations=own("work/tested.npy"),
         removed=own("work/removed.parquet"),
-        null_alleles=own("work/null_alleles.parquet"),
+        null_alleles=shared("work/null_alleles.parquet"),
     output:
         selected=report(own("selected.tsv"), category="Results"),
         clumps=own("clumps.tsv"),

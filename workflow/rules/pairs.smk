@@ -1,18 +1,19 @@
 rule null_alleles:
     input:
-        **ANALYSIS,
+        **DATASET,
+        checks=shared("work/structure/checks.npz"),
     output:
-        null_alleles=report(own("null_alleles.tsv"), category="Results"),
-        table=own("work/null_alleles.parquet"),
+        null_alleles=report(shared("null_alleles.tsv"), category="Results"),
+        table=shared("work/null_alleles.parquet"),
     log:
-        own("work/logs/null_alleles.log"),
+        shared("work/logs/null_alleles.log"),
     conda:
         study.environment
     threads: study.threads(4)
     resources:
         **study.resources(mem_mb=2000, minutes=30, minutes_per_gb=1),
     params:
-        **study.step("null_alleles"),
+        **study.step("null_alleles", "phenotype.groups", "phenotype.missing"),
     shell:
         STEP
 
@@ -25,7 +26,7 @@ rule graph_snps:
         association=TESTED,
         locations=own("work/tested.npy"),
         selected=SELECTED,
-        null_alleles=own("work/null_alleles.parquet"),
+        null_alleles=shared("work/null_alleles.parquet"),
     output:
         snps=own("work/graph_snps.parquet"),
         adjustment=own("work/adjustment.npz"),

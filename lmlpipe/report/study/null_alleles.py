@@ -62,7 +62,8 @@ def null_alleles_section(results: Results) -> Section:
     )
     caption = "Every SNP was searched, also those that quality control removed."
     anchors = list(map(null_allele_anchor, found.index))
-    table = Table(frame, caption, "null_alleles.tsv", total=total, about=ABOUT, anchors=anchors)
+    link = results.link("null_alleles_tsv")
+    table = Table(frame, caption, link, total=total, about=ABOUT, anchors=anchors)
     return Section("Null alleles", [opening, table])
 
 
