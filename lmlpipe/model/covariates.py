@@ -68,9 +68,13 @@ def determined(family: Family, basis: Floats) -> bool:
 
 
 def is_ancestry(trait: Trait, structure: Structure) -> bool:
-    """Among unrelated samples: in a few families, any trait that runs in them would seem so."""
-    values = trait.phenotype.values[structure.unrelated]
-    components, levels = structure.ancestry[structure.unrelated].T, len(trait.levels)
+    """Also among the unrelated: in a few families, any trait that runs in them would seem so."""
+    values, levels = trait.phenotype.values, len(trait.levels)
+    sets = structure.unrelated, slice(None)
+    return all(_follows(values[rows], levels, structure.ancestry[rows].T) for rows in sets)
+
+
+def _follows(values: Floats, levels: int, components: Floats) -> bool:
     if not 0 < len(components) < len(values) / 4 or len(np.unique(values)) < max(levels, 2):
         return False
     # The components cannot tell neighbouring populations apart, so many levels are judged thus.

@@ -254,7 +254,7 @@ class _Fitter:
         ]
         found = [terms for terms, _ in fitted]
         if not gaussian:
-            relatives = self.structure.relatives
+            relatives = self.structure.relatives.in_families(n, limits.SAMPLED_FAMILY)
             dominance = shared_dominance(self.genotypes, self.markers, relatives)
             found = [it.given_the_trait(relatives, dominance) for it in estimators]
         self.null.plan.terms = {key: [terms[key] for terms in found] for key in self.keys}

@@ -8,6 +8,9 @@ WORTH_A_TERM = 2.7
 # With so many pairs of relatives that they could inflate a statistic by this share, the polygenic
 # term is used whether it shows or not.
 RELATIVES_INFLATE = 0.01
+# Families of up to this size may have been sampled for their cases, which their pairs allow for.
+# The pairs of a larger one, such as a cross, are too rough for that; its markers serve alone.
+SAMPLED_FAMILY = 20
 # Components take at most one coefficient for so many informative samples.
 SAMPLES_A_COMPONENT = 10
 # The trait is ancestry if the components leave less than this share of its deviance or variance,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,6 +52,20 @@ class Relatives(SavedArrays):
 
     def take(self, pairs: Flags | Integers) -> Relatives:
         return Relatives(self.a[pairs], self.b[pairs], self.kinship[pairs], self.pedigree[pairs])
+
+    def in_families(self, samples: int, largest: int) -> Relatives:
+        """Those within families up to this size, with their degree's kinship.
+
+        A larger family may hold small ones of first-degree relatives. What a pair shares beyond
+        its degree lies in part on the tested chromosome.
+        """
+        kept = np.zeros(len(self), dtype=bool)
+        for ties in self, self.take(self.best_kinship > FIRST_DEGREE):
+            labels = ties.first_of_family(samples)
+            ours = labels[self.a]
+            kept |= (ours == labels[self.b]) & (np.bincount(labels)[ours] <= largest)
+        own = self.take(kept & (self.best_kinship > 0))
+        return replace(own, kinship=2 ** np.log2(own.best_kinship).round())
 
     def renumbered(self, numbers: Integers) -> Relatives:
         """With each sample's new number; pairs with a sample numbered -1 go."""

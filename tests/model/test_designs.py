@@ -166,3 +166,15 @@ def test_linked_scaffolds_are_left_out_together(unplaced):
     scanned, hits = Scanned(table, locations, null), table["neg_log10_p"].to_numpy() > 7.3
     found = find_signals(scanned, hits, 7.3, "codominant", config.signals)
     assert len(found.loci) > 1 and len(found.leads) == 1 and "linked scaffold" in found.notes[0]
+
+
+@pytest.mark.parametrize("n", [90, 250])
+def test_a_binary_trait_of_a_backcross_has_its_plain_tests(n):
+    random = np.random.default_rng(n)
+    copies = gametes(random, n, 19, 150)
+    for qtl in 100, 700, 1300:
+        y = 2 * copies[:, qtl] + random.normal(size=n) > 1.5
+        table, plain = (lmlpipe.scan(mapped(copies, 19), y, adjust=it) for it in ("auto", "none"))
+        assert said(table)["adjustment"] == "mixed"
+        assert table["neg_log10_p"][qtl] == pytest.approx(plain["neg_log10_p"][qtl], rel=0.15)
+        assert table["neg_log10_p"][table["chromosome"] != table["chromosome"][qtl]].max() < 4.5
