@@ -1,8 +1,10 @@
-"""Our decoder of pgen records against pgenlib's."""
+"""Our decoder of pgen records against pgenlib's, and the .pvar as users save it."""
 
 import numpy as np
 import pytest
 
+from lmlpipe import Genotypes
+from lmlpipe.errors import InputError
 from lmlpipe.genotypes.formats.pgen_records import Records
 
 pgenlib = pytest.importorskip("pgenlib")
@@ -96,3 +98,41 @@ def test_damage_spoils_only_its_own_records(tmp_path):
     assert undone > 100
     path.write_bytes(whole[:-1])
     assert not decoded(path, 700, np.array([199]))[0].any()
+
+
+PVAR = "#CHROM POS ID REF ALT FILTER INFO\n1 10 a A G PASS ER2=1;R2=0.5\n1 100000 b C T . .\n"
+
+
+def opened(folder, pvar):
+    with pgenlib.PgenWriter(bytes(folder / "a.pgen"), 3, 2, nonref_flags=False) as writer:
+        writer.append_biallelic_batch(np.array([[0, 1, 2], [1, 0, 0]], np.int8))
+    (folder / "a.psam").write_text("#IID\nx\ny\nz\n")
+    (folder / "a.pvar").write_bytes(pvar.encode())
+    return Genotypes.open(folder / "a.pgen").variants.to_pandas()
+
+
+@pytest.mark.parametrize(
+    "pvar",
+    [
+        PVAR.replace(" ", "\t"),
+        "\ufeff" + PVAR.replace("\n", "\r\n") + "\r\n",
+        PVAR.replace("100000", "1e+05").replace(" . .\n", ""),
+        "1 a 0 10 G A\n1 b 0 100000 t c\n",
+        "1  a  10  G  A \n1  b  100000  T  C \n",
+    ],
+)
+def test_a_pvar_in_any_dress(tmp_path, pvar):
+    variants = opened(tmp_path, pvar)
+    sites = variants[["snp", "position", "allele2", "allele1"]].values.tolist()
+    assert sites == [["a", 10, "A", "G"], ["b", 100_000, "C", "T"]]
+    assert variants["excluded"].isna().all()
+    assert variants["quality"].tolist() == [0.5 if "R2" in pvar else 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("pvar", "cause"),
+    [(PVAR[:-7], "no ALT"), (PVAR + "2 1 c A G\n", "does not agree"), ("#CHROM\n", "no variants")],
+)
+def test_a_damaged_pvar_is_named(tmp_path, pvar, cause):
+    with pytest.raises(InputError, match=cause):
+        opened(tmp_path, pvar)

@@ -7,13 +7,13 @@ import threading
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.genotypes.dosages import INDEX, Dosages, Form, Index, haplotype_phases
 from lmlpipe.genotypes.formats.files import import_extra
+from lmlpipe.stats.arrays import Integers
 
 MOST_OPEN_FILES = 16
 
@@ -36,13 +36,17 @@ class PgenDosages:
 
 
 class PgenReader:
-    """`library` is pgenlib's reader of the same file, for what `Records` leaves undone."""
+    """`places` are those of all the file's records. pgenlib reads what `Records` leaves undone."""
 
-    def __init__(self, path: Path, library: Any) -> None:
+    def __init__(self, path: Path, samples: int, places: Integers) -> None:
         from lmlpipe.genotypes.formats.pgen_records import Records
 
-        self._library, self._samples = library, library.get_raw_sample_ct()
-        self._records = Records.of(path, self._samples)
+        alleles = np.bincount(places) + 1
+        offsets = np.r_[0, np.cumsum(alleles)].astype(np.uintp) if alleles.max() > 2 else None
+        self.library = import_extra("pgenlib", "pgen", path).PgenReader(
+            os.fsencode(path), samples, len(alleles), allele_idx_offsets=offsets
+        )
+        self._samples, self._records = samples, Records.of(path, samples)
 
     def __call__(self, index: Index) -> Dosages:
         """In the forms that the index asks for."""
@@ -50,7 +54,7 @@ class PgenReader:
         forms[:], done = index["form"], np.zeros(len(index), dtype=bool)
         if self._records and (usual := (forms != Form.HAPLOTYPES) & (index["allele"] == 1)).any():
             done = self._records.decode(index["place"], usual, values)
-        library = self._library
+        library = self.library
         for row in (~done).nonzero()[0].tolist():
             place, allele, form = index[row].item()
             read = library.read_phased_dosages if form == Form.HAPLOTYPES else library.read_dosages
@@ -60,9 +64,4 @@ class PgenReader:
 
 @lru_cache(MOST_OPEN_FILES)
 def _reader(source: PgenDosages, _thread: int) -> PgenReader:
-    pgenlib = import_extra("pgenlib", "pgen", source.path)
-    alleles = np.bincount(np.fromfile(source.index, INDEX)["place"]) + 1
-    offsets = np.r_[0, np.cumsum(alleles)].astype(np.uintp) if alleles.max() > 2 else None
-    name = os.fsencode(source.path)
-    library = pgenlib.PgenReader(name, source.samples, allele_idx_offsets=offsets)
-    return PgenReader(source.path, library)
+    return PgenReader(source.path, source.samples, np.fromfile(source.index, INDEX)["place"])
