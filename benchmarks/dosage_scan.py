@@ -3,18 +3,20 @@
     python -m benchmarks.dosage_scan --data DIR
 
 The study is 10,000 samples that minimac4 imputed, with five covariates. It is kept in DIR. Whole
-runs to the scan are timed on one chromosome, and on copies of it that make a longer one.
+runs to the scan are timed on one chromosome, and on copies of it that make a longer one. A
+difference of two times is noisy, so each time is the least of several.
 """
 
 import argparse
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import yaml
 
-from benchmarks.timing import LMLPIPE, Timing, time_process
+from benchmarks.timing import LMLPIPE, Timing, bring_into_cache, time_process
 from validation.imputation import LENGTH, impute, run
 
 SAMPLES, FEW, MANY = 10_000, 30, 70
@@ -81,10 +83,20 @@ def plink(data: Path, file: Path, trait: str) -> Timing:
     return time_process(["plink2", *source, *columns, *options, "--memory", 2000], data)
 
 
+def quickest(program: Callable[..., Timing], file: Path, trait: str, repeats: int) -> Timing:
+    timings = []
+    for _ in range(repeats):
+        bring_into_cache(file)
+        timings.append(program(file.parent, file, trait))
+    return min(timings, key=lambda timing: timing.cpu_seconds)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    data = parser.parse_args().data.absolute()
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    data = arguments.data.absolute()
     if not (data / "samples.tsv").exists():
         prepare(data)
     added = (MANY - FEW) * (len((data / "copy0.pvar").read_text().splitlines()) - 1)
@@ -95,7 +107,9 @@ def main() -> None:
             ours(data, few, trait)
             costs = []
             for program in (plink, ours):
-                before, after = program(data, few, trait), program(data, many, trait)
+                before, after = (
+                    quickest(program, it, trait, arguments.repeats) for it in (few, many)
+                )
                 costs.append(1e6 * (after.cpu_seconds - before.cpu_seconds) / added)
             kept = sum(it.stat().st_size for it in (data / "results").rglob("*") if it.is_file())
             print(

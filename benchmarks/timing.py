@@ -57,7 +57,11 @@ def simulated(data: Path, samples: int, snps: int, *options: object) -> Path:
     if not (folder / "study.yaml").exists():
         command = [*LMLPIPE, "simulate", folder, "--samples", samples, "--snps", snps, *options]
         subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
-    with (folder / "genotypes.bed").open("rb") as bed:
-        while bed.read(1 << 24):
-            pass
+    bring_into_cache(folder / "genotypes.bed")
     return folder
+
+
+def bring_into_cache(path: Path) -> None:
+    with path.open("rb") as file:
+        while file.read(1 << 24):
+            pass
