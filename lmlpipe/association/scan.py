@@ -17,10 +17,11 @@ from lmlpipe.genotypes.counting import count_snps
 from lmlpipe.io.arrow import to_numpy
 from lmlpipe.model.null import NullModel
 from lmlpipe.qc.analysis import Analysis
+from lmlpipe.qc.call_rates import CallRates
 from lmlpipe.qc.hardy_weinberg import HardyWeinbergRule
 from lmlpipe.qc.missingness import MissingnessRule
 from lmlpipe.settings.qc import Qc
-from lmlpipe.stats.arrays import Counts, Floats, Integers, Records
+from lmlpipe.stats.arrays import Counts, Integers, Records
 
 MOST_SNPS_A_CHUNK = 8192
 BYTES_A_CHUNK = 1 << 26
@@ -50,6 +51,7 @@ class Scanner:
         self.missingness = MissingnessRule(
             genotypes, values, self.categorical, qc.min_missingness_p if null else 0, structure
         )
+        self.call_rates = CallRates(genotypes, analysis.partly_typed)
         self.levels = level_masks(genotypes, values, len(trait.levels))
         # The rules' sets of samples are mostly the levels, and are then counted once.
         sets = [list(self.levels), self.equilibrium.masks, self.missingness.masks]
@@ -88,7 +90,7 @@ class Scanner:
         records["location"], records["counts"], records["controls"] = snps, totals, tables[:, 0]
         records["males"][on_x] = males[..., ::2].sum(axis=1)
 
-        records["call_rate"] = self._call_rates(records, np.einsum("kg->k", totals))
+        records["call_rate"][usable] = self.call_rates(snps[usable], totals[usable].sum(axis=1))
         major, minor = models.allele_counts(totals, records["males"])
         records["maf"], records["info"] = minor / np.maximum(major + minor, 1), 1
         tables[on_x] += males
@@ -142,12 +144,6 @@ class Scanner:
         exclusion[left] = np.select(list(reasons.values()), list(reasons))
         records["exclusion"] = exclusion
         return records
-
-    def _call_rates(self, records: Records, called: Counts) -> Floats:
-        """On X among the females, or among the males if there is no female."""
-        females, males = self.genotypes.females.sum(), self.genotypes.males.sum()
-        on_x = called / females if females else records["males"].sum(axis=1) / max(males, 1)
-        return np.where(records["location"]["females_only"], on_x, called / len(self.genotypes))
 
 
 def _least(counts: Counts) -> Integers:

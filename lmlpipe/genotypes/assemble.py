@@ -89,7 +89,8 @@ def assemble(
         )
     unrecorded, sheets = ~(sexes.female | sexes.male), samples.aligned_sheets()
     directions = sheets.column("pgm").cells if is_cross and "pgm" in sheets else [""]
-    notes = settle_crosses(variants, sexes, np.isin(directions, ["1", "1.0"]))
+    reversed_cross = np.broadcast_to(np.isin(directions, ["1", "1.0"]), sexes.female.shape)
+    notes = settle_crosses(variants, sexes, reversed_cross)
     notes += _settle_ploidy(variants, sexes, chosen)
 
     genotypes = Genotypes(
@@ -103,6 +104,7 @@ def assemble(
         variants.autosomes,
         sexes.zw,
         unrecorded[chosen],
+        reversed_cross=reversed_cross[chosen] if reversed_cross.any() else None,
     )
     tables = [file for file in files if file.part.format == "table"]
     facts = Facts(

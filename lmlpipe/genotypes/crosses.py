@@ -8,10 +8,11 @@ from lmlpipe.genotypes.sex_linked import Sexes
 from lmlpipe.genotypes.variants import Variants
 from lmlpipe.stats.arrays import Flags
 
-# For each two-bit code, the one that it stands for. B is allele1.
+# For each two-bit code, the one that it stands for. Here B is allele1, and A allele2.
 H_IS_B = (HOM_ALLELE1, MISSING_CALL, HOM_ALLELE1, HOM_ALLELE2)
 H_IS_A = (HOM_ALLELE1, MISSING_CALL, HOM_ALLELE2, HOM_ALLELE2)
 A_IS_B = (HOM_ALLELE1, MISSING_CALL, HET, HOM_ALLELE1)
+B_IS_A = (HOM_ALLELE2, MISSING_CALL, HET, HOM_ALLELE2)
 
 
 def settle_crosses(variants: Variants, sexes: Sexes, reversed_cross: Flags) -> list[str]:
@@ -34,11 +35,15 @@ def settle_crosses(variants: Variants, sexes: Sexes, reversed_cross: Flags) -> l
         # Females who are never heterozygous are a sign of swapped sexes, which must stay visible.
         if sexes.female.any() and not of_females[HET]:
             continue
+        # Which founder is R/qtl's A shows in the forward females, or in males written A and H.
+        of_forward = of_females - of_turned
         if of_males[HET] > of_males[[HOM_ALLELE1, HOM_ALLELE2]].min():
             codes = H_IS_B if of_males[HOM_ALLELE1] <= of_males[HOM_ALLELE2] else H_IS_A
             sexes.correct(at, codes, own, sexes.positions(at, sexes.male))
             notes.append("On X, a male's H is read as his one copy of the other founder's allele.")
-        if of_turned[HOM_ALLELE2] > of_turned[HOM_ALLELE1]:
-            sexes.correct(at, A_IS_B, own, sexes.positions(at, turned))
+            of_forward += of_males
+        forward, back = (it[HOM_ALLELE2] - it[HOM_ALLELE1] for it in (of_forward, of_turned))
+        if np.sign(forward) * np.sign(back) > 0:
+            sexes.correct(at, A_IS_B if back > 0 else B_IS_A, own, sexes.positions(at, turned))
             notes.append("On X, the A of a female whose pgm is 1 is read as B.")
     return list(dict.fromkeys(notes))

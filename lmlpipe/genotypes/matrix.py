@@ -57,6 +57,7 @@ class _Stored(msgspec.Struct):
     autosomes: int
     zw: bool
     sex_inferred: bytes
+    reversed_cross: bytes | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,6 +84,7 @@ class Genotypes:
         zw: whether the sex chromosome is Z. It then stands for X everywhere, so that `females` are
             the males, and `males` the females.
         sex_inferred: the samples whose sex was not recorded.
+        reversed_cross: in an F2, the samples whose fathers carry the second founder's X.
         counts_only: whether uncertain genotypes are to be tested by their allele counts alone.
         mapped: whether positions are base pairs, and not only an order.
     """
@@ -98,6 +100,7 @@ class Genotypes:
     zw: bool = False
     sex_inferred: Flags | None = None
     counts_only: bool = False
+    reversed_cross: Flags | None = None
 
     @staticmethod
     def from_array(
@@ -181,6 +184,7 @@ class Genotypes:
             females=self.females[rows],
             males=self.males[rows],
             sex_inferred=None if self.sex_inferred is None else self.sex_inferred[rows],
+            reversed_cross=None if self.reversed_cross is None else self.reversed_cross[rows],
         )
 
     def to_array(self, snps: Any = None) -> NDArray[np.int8]:
@@ -320,6 +324,7 @@ class Genotypes:
             (
                 np.zeros(len(self), bool) if self.sex_inferred is None else self.sex_inferred
             ).tobytes(),
+            None if self.reversed_cross is None else self.reversed_cross.tobytes(),
         )
         (folder / "genotypes.msgpack").write_bytes(msgspec.msgpack.encode(stored))
         with pa.ipc.new_file(str(folder / "variants.arrow"), self.variants.schema) as writer:
@@ -343,6 +348,7 @@ class Genotypes:
         ]
         # Mapped, so that a job pays only for the variants that it looks at.
         variants = pa.ipc.open_file(pa.memory_map(str(folder / "variants.arrow"))).read_all()
+        turned = stored.reversed_cross
         return Genotypes(
             stored.ids,
             variants,
@@ -354,4 +360,5 @@ class Genotypes:
             stored.autosomes,
             stored.zw,
             np.frombuffer(stored.sex_inferred, bool),
+            reversed_cross=np.frombuffer(turned, bool) if turned else None,
         )

@@ -109,11 +109,19 @@ def stream_headerless(path: Path, names: list[str]) -> Sheet:
     return Sheet(path, names, _fit_to_header(path, names, body, delimiter != " "), delimiter)
 
 
-def stream_sheet(path: Path, pad_short_rows: bool = True) -> Sheet:
-    """A table whose `rows` are read on demand, and only once."""
+def transposed(sheet: Sheet) -> Sheet:
+    """With its first column as the header. A row's line is the number of its former column."""
+    names, *rows = map(list, zip(sheet.names, *(cells for _, cells in sheet.rows), strict=True))
+    return replace(sheet, names=names, rows=[row for row in enumerate(rows, 2) if any(row[1])])
+
+
+def stream_sheet(
+    path: Path, pad_short_rows: bool = True, ignored: re.Pattern[str] | None = None
+) -> Sheet:
+    """A table whose `rows` are read on demand, and only once, but for `ignored` lines."""
     if is_parquet(path):
         return Sheet(path, parquet_names(path), parquet_rows(path))
-    delimiter, rows = _split_rows(path)
+    delimiter, rows = _split_rows(path, ignored)
     top = _look_ahead(rows)
     if not top:
         raise InputError(f"{path} is empty.")
@@ -241,6 +249,9 @@ def _header_position(top: Sequence[Row]) -> int:
         if set(filter(None, cells)) <= TASSEL_TYPES and top[0][1][0].lower() == "<phenotype>":
             return position + 1
         next_line, following = top[position + 1]
+        # In R/qtl's rotated files, the rows of phenotypes have no chromosome.
+        if cells[0] and following[0] and cells[1:2] == following[1:2] == [""]:
+            return position
         doubtful = (
             COMMENT.match(cells[0])
             or filled[position] < filled[position + 1]

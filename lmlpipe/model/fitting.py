@@ -171,7 +171,11 @@ class _Fitter:
     def add_sex(self) -> None:
         if to_numpy(self.genotypes.variants["females_only"]).any():
             self.keys.append(ON_X)
-            self._append(ON_X, self.null.covariates(WHOLE), self.genotypes.males)
+            # The direction of a cross decides which homozygote a female can be.
+            turned, females = self.genotypes.reversed_cross, self.genotypes.females
+            direction = [] if turned is None else [turned & females]
+            sexes = np.array([*direction, self.genotypes.males])
+            self._append(ON_X, self.null.covariates(WHOLE), sexes)
 
     def choose_scale(self, may_differ: bool) -> None:
         """Ranks, unless the residuals are normal once any unequal variances are allowed for."""

@@ -37,6 +37,7 @@ class _Stored(msgspec.Struct):
     structure: bytes
     excluded: dict[str, str]
     notes: list[str]
+    partly_typed: list[int]
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Analysis:
         genotypes, trait, structure: of the same samples, which all have every value of the trait.
         rows: where those samples are among all of the dataset's.
         excluded: the reason for each other ID that was read, in order of ID.
+        partly_typed: where those are, among these samples, that were typed at only some SNPs.
     """
 
     genotypes: Genotypes
@@ -55,6 +57,7 @@ class Analysis:
     rows: Integers
     excluded: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    partly_typed: list[int] = field(default_factory=list)
 
     @staticmethod
     def of(
@@ -93,7 +96,14 @@ class Analysis:
             alone = f"No sample is {two}, so {name} is analysed in the {one}s alone."
             notes.append(f"{name} is analysed in the {which}." if females else alone)
         structure = checks.structure.subset(rows) if checks else Structure.unchecked(len(rows))
-        return Analysis(own, trait.among(rows), structure, rows, reasons, notes)
+        partly = np.flatnonzero(checks.measures["partly_typed"][rows]).tolist() if checks else []
+        if partly:
+            notes.append(
+                f"{len(partly):,} samples were typed only at the SNPs that all samples share, as "
+                f"in selective genotyping. The other SNPs are tested in the remaining "
+                f"{len(rows) - len(partly):,}."
+            )
+        return Analysis(own, trait.among(rows), structure, rows, reasons, notes, partly)
 
     def save(self, path: Path) -> None:
         trait = self.trait
@@ -116,6 +126,7 @@ class Analysis:
             structure.getvalue(),
             self.excluded,
             self.notes,
+            self.partly_typed,
         )
         path.write_bytes(msgspec.msgpack.encode(stored))
 
@@ -132,9 +143,8 @@ class Analysis:
         rows = np.frombuffer(stored.rows, np.int64)
         trait = Trait(phenotype, others, groups, stored.ordered, time)
         structure = Structure.from_arrays(np.load(io.BytesIO(stored.structure)))
-        return Analysis(
-            _genotypes_of(genotypes, rows), trait, structure, rows, stored.excluded, stored.notes
-        )
+        own, said = _genotypes_of(genotypes, rows), (stored.excluded, stored.notes)
+        return Analysis(own, trait, structure, rows, *said, stored.partly_typed)
 
 
 def _genotypes_of(genotypes: Genotypes, rows: Integers) -> Genotypes:

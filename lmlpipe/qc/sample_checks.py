@@ -17,6 +17,7 @@ from lmlpipe.structure.result import Structure
 MEASURES = np.dtype(
     [
         ("call_rate", float),
+        ("partly_typed", bool),
         ("inbreeding", float),
         ("inbreeding_given_ancestry", float),
         ("x_inbreeding", float),

@@ -21,7 +21,7 @@ from lmlpipe.structure.marker_matrix import MarkerMatrix
 from lmlpipe.structure.pedigree import pedigree_pairs
 from lmlpipe.structure.relatives import Relatives
 from lmlpipe.structure.result import Coverage, Structure
-from lmlpipe.structure.survey import FEWEST_SAMPLES, Survey, survey
+from lmlpipe.structure.survey import FEWEST_SAMPLES, WELL_CALLED, Survey, survey
 
 # Kinship and components mean nothing in a sample with fewer of the SNPs called.
 FEWEST_CALLS = 0.1
@@ -46,9 +46,13 @@ class SampleChecker:
 
     def __init__(self, genotypes: Genotypes, surveyed: Survey, qc: Qc, threads: int = 1) -> None:
         self.genotypes, self.survey, self.qc, self.threads = genotypes, surveyed, qc, threads
-        self.call_rate = 1 - surveyed.missing / max(surveyed.read, 1)
+        self.call_rate = 1 - surveyed.missing.sum(axis=0) / max(surveyed.read.sum(), 1)
         # The slack keeps a rate of exactly the limit from failing by a rounding error.
-        self.few_calls = self.call_rate < qc.min_sample_call_rate - 1e-9
+        least = qc.min_sample_call_rate - 1e-9
+        # A sample that is well called at the SNPs which all share was not typed at the others.
+        shared_rate = (surveyed.read[0] - surveyed.missing[0]) / max(surveyed.read[0], 1)
+        self.few_calls = self.call_rate < least
+        self.partly_typed = self.few_calls & (shared_rate >= max(least, WELL_CALLED))
         self.usable = ~self.few_calls & (self.call_rate >= FEWEST_CALLS)
         self.coverage = surveyed.coverage(genotypes)
         if self.coverage.checked and self.usable.sum() < FEWEST_SAMPLES:
@@ -75,9 +79,10 @@ class SampleChecker:
         measures, limits = np.zeros(samples, MEASURES), np.zeros((), LIMITS)
         for name in ("inbreeding", "inbreeding_given_ancestry", "x_inbreeding"):
             measures[name] = np.nan
-        measures["call_rate"] = self.call_rate
+        measures["call_rate"], measures["partly_typed"] = self.call_rate, self.partly_typed
         measures["identical_to"] = measures["copy_of"] = np.arange(samples)
-        measures["failure"] = np.where(self.few_calls, Failure.FEW_CALLS, Failure.NONE)
+        # Partly typed samples fail only below, if the study needs the markers that they lack.
+        measures["failure"][self.few_calls & ~self.partly_typed] = Failure.FEW_CALLS
         limits[()] = (self.qc.min_sample_call_rate, 0, *Range(), math.inf)
         recorded = Relatives.none() if parents is None else pedigree_pairs(parents)
         few = Coverage.FEW_SNPS if self.coverage.checked else self.coverage

@@ -11,8 +11,10 @@ from lmlpipe.io.sheets import (
     Sheet,
     first_rows,
     name_key,
+    read_rows,
     stream_headerless,
     stream_sheet,
+    transposed,
     without_footer,
 )
 from lmlpipe.samples.ids import ID_NAMES, PEDIGREE_NAMES, Roster
@@ -47,7 +49,8 @@ def possible_ids(path: Path, id_name: str | None) -> frozenset[str]:
     header = sheet.header
     if header.find(*filter(None, [id_name, *ID_NAMES])) is None:
         # With no header, the first line is a sample, and the IID may follow a FID.
-        names.update(header.names[:2])
+        # In a wide sheet, the whole line may be samples.
+        names.update(header.names[: None if len(header.names) > len(roster.iids) else 2])
         if header.names[2:] and (any(map(str.isdigit, header.names[1]))):
             names.update(sheet.column(1).cells)
     return frozenset(names | {f"{first}_{name}" for name in roster.iids for first in ("0", name)})
@@ -57,6 +60,8 @@ def _stream(path: Path, id_name: str | None, stem: str, known: Collection[str]) 
     if path.suffix.lower() in SAMPLE_FILES:
         return read_sample_file(path)
     rows = [cells for _, cells in first_rows(path) if not COMMENT.match(cells[0])]
+    if _has_sample_columns(rows, id_name, known):
+        return transposed(Sheet(path, (whole := read_rows(path, COMMENT))[0][1], whole[1:]))
     if ids := _bare_id_columns(rows, id_name, known):
         stem = "PC" if COMPONENTS.search(path.name.lower()) else stem
         values = [f"{stem}{number + 1}" for number in range(len(rows[0]) - len(ids))]
@@ -64,6 +69,21 @@ def _stream(path: Path, id_name: str | None, stem: str, known: Collection[str]) 
     sheet = without_footer(stream_sheet(path))
     # The second line of a .sample gives the type of each column.
     return replace(sheet, rows=islice(sheet.rows, int(path.suffix.lower() == ".sample"), None))
+
+
+def _has_sample_columns(
+    rows: Sequence[list[str]], id_name: str | None, known: Collection[str]
+) -> bool:
+    """As in R/qtl's rotated phenotypes, whose IDs may be in any row."""
+    if len(set(map(len, rows))) != 1 or len(rows[0]) <= len(rows):
+        return False
+    headings = set(map(name_key, filter(None, [id_name, *ID_NAMES])))
+    # A header below a title is followed by IDs, and R/qtl's row of IDs by nothing.
+    if name_key(rows[-1][0]) in headings and headings.isdisjoint(map(name_key, rows[0])):
+        return True
+    named = next((cells for cells in rows if name_key(cells[0]) in headings), rows[0])
+    across, down = sum(it in known for it in named), sum(cells[0] in known for cells in rows)
+    return not down and 2 * across > len(named)
 
 
 def _bare_id_columns(

@@ -13,8 +13,8 @@ class GenotypeFiles:
 
     path: list[Path] = setting(
         [],
-        "A file, a list or a glob: VCF, BCF, BGEN, HapMap text, a genotype table, or PLINK's"
-        " `.bed`, `.pgen`, `.ped` or `.tped`.",
+        "A file, a list or a glob: VCF, BCF, BGEN, HapMap text, a genotype table, PLINK's"
+        " `.bed`, `.pgen`, `.ped` or `.tped`, or R/qtl2's control file.",
     )
     map: Path | None = setting(
         None,

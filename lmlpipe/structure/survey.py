@@ -29,6 +29,8 @@ MOST_MARKERS, FEWEST_OF_MOST, MOST_CALLS = 32_768, 8192, 2**31
 COMMON = 0.05
 # A marker is called in half the samples, and in nearly as many as the typical SNP.
 LEAST_CALL_RATE, CALL_RATE_SLACK = 0.5, 0.1
+# A SNP with this share of the calls was typed in everyone.
+WELL_CALLED = 0.8
 # The calls of a marker have this imputation r², or are among this share of the best.
 WELL_IMPUTED, BEST_IMPUTED = 0.9, 0.25
 # A shorter keep list says which SNPs to test, and not which can be trusted.
@@ -48,14 +50,16 @@ class Survey(SavedArrays):
     Attributes:
         rows, pruned: as `markers` and `pruned` of a `Structure`.
         counts: (markers, 3) samples with 0, 1 and 2 copies of allele 2.
-        missing: (samples,) missing calls among the `read` SNPs, which are of any frequency.
+        missing: (2, samples) missing calls among the SNPs that were read, of any frequency: at
+            those that few samples lack, and at the others.
+        read: (2,) how many SNPs there were of each kind.
     """
 
     rows: Integers
     pruned: Flags
     counts: Counts
     missing: Integers
-    read: int
+    read: Integers
 
     @classmethod
     def joined(cls, parts: Sequence[Survey], samples: int) -> Survey:
@@ -63,8 +67,8 @@ class Survey(SavedArrays):
             np.concatenate([np.zeros(0, np.int64), *(part.rows for part in parts)]),
             np.concatenate([np.zeros(0, bool), *(part.pruned for part in parts)]),
             np.concatenate([np.zeros((0, 3), np.int32), *(part.counts for part in parts)]),
-            sum((part.missing for part in parts), np.zeros(samples, np.int64)),
-            sum(part.read for part in parts),
+            sum((part.missing for part in parts), np.zeros((2, samples), np.int64)),
+            sum((part.read for part in parts), np.zeros(2, np.int64)),
         )
 
     @property
@@ -136,8 +140,9 @@ def locate(genotypes: Genotypes, rows: Integers) -> pa.Table:
 
 def _piece(genotypes: Genotypes, piece: Integers, quota: int) -> Survey:
     probes = rows = evenly(piece, SNPS_A_PIECE)
-    missing = np.zeros(32 * genotypes.words, dtype=np.int64)
+    missing = np.zeros((2, 32 * genotypes.words), dtype=np.int64)
     counts = _count(genotypes, rows, missing)
+    read = np.bincount(_is_patchy(counts, genotypes), minlength=2)
     found = len(suitable(counts, len(genotypes)))
     if 2 * found < quota and len(piece) > len(probes):
         rows = evenly(piece, SNPS_A_PIECE * min(MOST_DENSER, quota // max(found, 1)))
@@ -147,7 +152,7 @@ def _piece(genotypes: Genotypes, piece: Integers, quota: int) -> Survey:
     if len(rows):
         packed = genotypes.packed(locate(genotypes, rows))
         pruned = prune(packed, genotypes.columns, chromosomes_of(genotypes, rows)[1])
-    return Survey(rows, pruned, counts[chosen], missing[genotypes.columns], len(probes))
+    return Survey(rows, pruned, counts[chosen], missing[:, genotypes.columns], read)
 
 
 def _count(genotypes: Genotypes, rows: Integers, missing: Integers | None) -> Counts:
@@ -156,8 +161,14 @@ def _count(genotypes: Genotypes, rows: Integers, missing: Integers | None) -> Co
         packed = genotypes.packed(snps[block])
         counts.append(count_genotypes(packed, mask)[:, 0])
         if missing is not None:
-            _add_missing(packed, missing)
+            patchy = _is_patchy(counts[-1], genotypes)
+            _add_missing(packed[~patchy] if patchy.any() else packed, missing[0])
+            _add_missing(packed[patchy], missing[1])
     return np.concatenate(counts)
+
+
+def _is_patchy(counts: Counts, genotypes: Genotypes) -> Flags:
+    return np.asarray(counts.sum(axis=1) < WELL_CALLED * len(genotypes))
 
 
 def suitable(counts: Counts, samples: int, frequency: float = COMMON) -> Integers:

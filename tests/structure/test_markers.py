@@ -57,7 +57,7 @@ def test_shards_agree_and_count_every_missing_call():
     parts = survey.Survey.joined([survey.survey(genotypes, at, 5) for at in range(5)], 45)
     for name, values in vars(whole).items():
         np.testing.assert_array_equal(values, getattr(parts, name))
-    np.testing.assert_array_equal(whole.missing, (calls < 0).sum(axis=1))
+    np.testing.assert_array_equal(whole.missing.sum(axis=0), (calls < 0).sum(axis=1))
 
 
 def test_more_is_read_where_most_snps_are_rare(monkeypatch):

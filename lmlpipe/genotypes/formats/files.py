@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 from lmlpipe.errors import InputError
+from lmlpipe.genotypes.formats.qtl2_control import CONTROLS, Control
 
 FORMATS = {
     "bed": (".bed",),
@@ -43,7 +44,7 @@ def format_of(path: Path) -> str:
 
 
 def companions(path: Path) -> list[Path]:
-    """The other files that are read with this one: its variants, then its samples."""
+    """The other files that are read with this one: for PLINK's, the variants come first."""
 
     def beside(*endings: str) -> Path:
         stem = Path(str(path).removesuffix(".gz"))
@@ -61,6 +62,8 @@ def companions(path: Path) -> list[Path]:
             return [beside(".tfam")]
         case "bgen" if beside(".sample").is_file():
             return [beside(".sample")]
+        case "table" if path.suffix.lower() in CONTROLS and path.is_file():
+            return [path.parent / name for name in Control(path).names()]
     return []
 
 

@@ -19,6 +19,8 @@ NO_CALL = re.compile(
     r"[N.?X]([/|: ]?[N.?X])?|NA([/|: ]NA)?|-{3,}|/+|\?+|NC|ND|NTC|UU?|FAIL(ED)?|MISSING|INVALID"
     r"|NO[ _]?(CALL|AMP|RESULT|DATA|ALLELES?)|UN(DETERMINED|DET|CALLABLE|CALLED|KNOWN|USED)"
     r"|BAD|DUPE|OVER|SHORT|EMPTY|BLANK|NONE|NEGATIVE CONTROL.*"
+    # R/qtl's "not BB" says only which homozygote a sample is not.
+    r"|NOT[ .][A-Z]{2}"
 )
 ALLELE = r"[ACGTIDBN0-4.?*+-]"
 LONG_ALLELE = rf"[ACGT]+|INS|DEL|{ALLELE}"

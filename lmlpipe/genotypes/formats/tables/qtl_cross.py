@@ -17,7 +17,7 @@ from lmlpipe.genotypes.formats.tables.sample_rows import sample_grid, tokenise, 
 from lmlpipe.genotypes.formats.tables.snp_map import with_positions
 from lmlpipe.genotypes.store import Variant
 from lmlpipe.io.cells import PLAIN_NUMBER, Column
-from lmlpipe.io.sheets import Sheet
+from lmlpipe.io.sheets import Row, Sheet
 from lmlpipe.samples.ids import check_sample_count
 
 CHROMOSOME = re.compile(r"[\w.-]+")
@@ -35,23 +35,36 @@ class QtlCross(Layout):
 
 
 def _is_rotated(table: Table) -> bool:
-    """Each row is a phenotype or a marker, and only a marker has a chromosome and a position."""
-    if len(table.names) < 5 or not table.names[0] or any(table.names[1:3]):
+    """Each row is a phenotype or a marker. Only a marker has a chromosome, and any position."""
+    if len(table.names) < 5 or not table.names[0] or table.names[1]:
         return False
+    if table.names[2]:
+        # With no positions, the founders' letters and the chromosomes' numbers must show it.
+        numbered = all(re.fullmatch(r"[0-9]*|[Xx]", cell) for cell in table.top(1))
+        return bool(numbered and table.top(1)[-1] and all(table.names[3:5]) and table.founders)
     places = [place for place in zip(table.top(1), table.top(2), strict=True) if any(place)]
     numbers = sum(bool(on and PLAIN_NUMBER.fullmatch(at.replace(",", "."))) for on, at in places)
     return 2 * numbers > len(places)
 
 
+def _map_rows(table: Table) -> list[Row]:
+    """From that of the chromosomes on. A row above it may give the phenotypes' units."""
+    first, *others = table.top_rows
+    last = max(at for at, name in enumerate(table.names) if name)
+    gives_units = first[1][last] in ("", "-") and others and not others[0][1][0]
+    return others if gives_units else table.top_rows
+
+
 def _markers(table: Table) -> list[Field]:
-    """The first row gives their chromosomes, and is empty under the phenotypes."""
-    row = table.top_rows[0][1]
+    """The row of their chromosomes is empty under the phenotypes."""
+    row = _map_rows(table)[0][1]
     return [Field(name, at) for at, name in enumerate(table.names) if name and row[at]]
 
 
 def _numbers(table: Table, row: int) -> list[float]:
     """A row's numbers, if most markers have one there."""
-    cells = [table.top_rows[row][1][at].replace(",", ".") for _, at, _ in _markers(table)]
+    whole = _map_rows(table)[row][1]
+    cells = [whole[at].replace(",", ".") for _, at, _ in _markers(table)]
     numbers = [float(cell) for cell in cells if PLAIN_NUMBER.fullmatch(cell)]
     return numbers if 2 * len(numbers) > len(cells) else []
 
@@ -62,9 +75,9 @@ def _has_positions(table: Table) -> bool:
 
 
 def _is_cross(table: Table) -> bool:
-    if len(table.top_rows) < 3:
+    if len(_map_rows(table)) < 3:
         return False
-    first, second = (cells for _, cells in table.top_rows[:2])
+    first, second = (cells for _, cells in _map_rows(table)[:2])
     if all(first) or not all(map(CHROMOSOME.fullmatch, filter(None, first))):
         return False
     if _has_positions(table):
@@ -73,13 +86,14 @@ def _is_cross(table: Table) -> bool:
 
 
 def _read(table: Table, scratch: Path) -> Grid:
-    if len(table.top_rows) < 3:
+    if len(_map_rows(table)) < 3:
         raise InputError(f"{table.path} has too few rows for a map and samples.")
     fields, has_positions = _markers(table), _has_positions(table)
-    (_, chromosomes), (line, positions) = table.top_rows[:2]
+    (_, chromosomes), (line, positions) = _map_rows(table)[:2]
     if not has_positions:
         positions = list(map(str, range(len(positions))))
-    table.skipped, vocabulary = 1 + has_positions, Vocabulary(table.read_cell)
+    table.skipped = len(table.top_rows) - len(_map_rows(table)) + 1 + has_positions
+    vocabulary = Vocabulary(table.read_cell)
     matrix = tokenise(table, fields, vocabulary, scratch)
     grid = sample_grid(table, fields, np.ones(len(fields), dtype=bool), vocabulary, matrix)
     sites = [Site(Variant(name, chromosomes[at], 0, "", "")) for name, at, _ in fields]
@@ -93,9 +107,11 @@ def _read_rotated(table: Table, scratch: Path) -> Grid:
     width = len(table.names)
     while not (table.names[width - 1] or any(table.top(width - 1))):
         width -= 1
+    has_positions = not table.names[2]
     with scratch.open("wb") as file:
         for line, row in chain([(1, table.names)], table.rows()):
-            name, on, at, *cells = row[:width]
+            name, on, *cells = row[:width]
+            at = cells.pop(0) if has_positions else str(len(sites))
             if on:
                 file.write(vocabulary.encode(cells).data)
                 sites.append(Site(Variant(name, on, 0, "", "")))

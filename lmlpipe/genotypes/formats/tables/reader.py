@@ -1,6 +1,7 @@
 """Read a genotype table: choose its layout, then its coding, then decode it."""
 
 import re
+import shutil
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,11 +11,13 @@ import numpy as np
 
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.formats.files import format_of
+from lmlpipe.genotypes.formats.qtl2_control import ENDINGS, open_control
 from lmlpipe.genotypes.formats.tables.call_rows import CallRows
 from lmlpipe.genotypes.formats.tables.cells import Kind, read_cell
 from lmlpipe.genotypes.formats.tables.codings import Census, Coding, Counts, Parents, choose_coding
 from lmlpipe.genotypes.formats.tables.decoding import Decoder
 from lmlpipe.genotypes.formats.tables.grid import Context, Grid, Layout, Table
+from lmlpipe.genotypes.formats.tables.qtl2_cross import read_cross
 from lmlpipe.genotypes.formats.tables.qtl_cross import QtlCross
 from lmlpipe.genotypes.formats.tables.sample_rows import AlleleColumns, PlinkRecode, SampleRows
 from lmlpipe.genotypes.formats.tables.snp_map import place_sites
@@ -55,12 +58,8 @@ def read_table(
     for name, endings in NOT_READ.items():
         if path.name.lower().endswith(endings) and settings.layout == "auto":
             raise InputError(f"{path} is named like {name}, which is not read. {CONVERT}")
-    if path.suffix.lower() in (".yaml", ".yml", ".json"):
-        raise InputError(
-            f"{path} is named like R/qtl2's control file. Give the files that it names: geno as "
-            "genotypes.path, pmap or gmap as genotypes.map, pheno as phenotype.path, and covar as "
-            "phenotype.covariates_path."
-        )
+    if path.suffix.lower() in ENDINGS:
+        return _read_qtl2(path, settings, context, scratch)
     try:
         table = Table(stream_sheet(path, pad_short_rows=False), context)
     except InputError:
@@ -74,19 +73,50 @@ def read_table(
     if table.founders and name in ("auto", "ahb"):
         name, (ref, alt) = "ahb", table.founders
         grid = replace(grid, sites=[site._replace(ref=ref, alt=alt) for site in grid.sites])
-    unit = context.snp_map.unit if context.snp_map else grid.unit
-    part = Part(str(path), format_of(path), mapped=bool(unit), genetic_map=unit == "centimorgans")
+    part = _part(path, grid, context)
+    if isinstance(layout, QtlCross):
+        _take_as_cross(part, grid, settings)
     source, coding = decode_grid(part, grid, context, name, settings, scratch)
     if not is_hapmap:
-        part.notes.append(
+        part.notes.insert(
+            0,
             f"{path.name} is read with the layout {layout.name} ({layout.meaning}) and the "
-            f"coding {coding.name} ({coding.meaning})."
+            f"coding {coding.name} ({coding.meaning}).",
         )
+    return source
+
+
+def _read_qtl2(path: Path, settings: GenotypeFiles, context: Context, scratch: Path) -> Source:
+    scratch.mkdir()
+    with open_control(path, scratch / "unpacked") as control:
+        grid = read_cross(control, scratch)
+    if path != control.path:
+        member = grid.samples.path.relative_to(scratch / "unpacked")
+        grid.samples = replace(grid.samples, path=path / member)
+    grid = replace(grid, sites=place_sites(grid, context))
+    part = _part(path, grid, context)
+    part.notes.insert(0, f"{path.name} is read as a cross of R/qtl2.")
+    _take_as_cross(part, grid, settings)
+    return decode_grid(part, grid, context, Parents(), settings, scratch)[0]
+
+
+def _take_as_cross(part: Part, grid: Grid, settings: GenotypeFiles) -> None:
+    """R/qtl and R/qtl2 name their X, so a number is an autosome unless the study says otherwise."""
+    part.cross = True
+    names = {site.variant.chromosome for site in grid.sites}
+    highest = max((int(name) for name in names if name.isdecimal()), default=0)
+    if highest > settings.autosomes == GenotypeFiles().autosomes:
+        part.autosomes = highest
+
+
+def _part(path: Path, grid: Grid, context: Context) -> Part:
+    unit = context.snp_map.unit if context.snp_map else grid.unit
+    part = Part(str(path), format_of(path), mapped=bool(unit), genetic_map=unit == "centimorgans")
     if unit in ("megabases", "centimorgans"):
         part.notes.append(f"Positions are read as {unit}, and given as a million times as much.")
     if not part.mapped:
         part.notes.append("There is no map, so positions are only the order of the SNPs.")
-    return source
+    return part
 
 
 def decode_grid(
@@ -104,12 +134,13 @@ def decode_grid(
         coding = choose_coding(path, census, coding)
     decoder = Decoder(coding, census, study, settings.certainty)
     part.id_column, part.unheld = grid.id_column, grid.unheld
-    part.counted, part.cross = isinstance(coding, Counts), isinstance(coding, Parents)
+    part.counted = isinstance(coding, Counts)
+    part.cross |= isinstance(coding, Parents)
 
     def blocks() -> Iterator[Block]:
         yield from decoder.blocks(grid)
         part.notes += decoder.notes(path.name)
-        scratch.unlink()
+        shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink()
 
     return Source(part, grid.samples, blocks()), coding
 

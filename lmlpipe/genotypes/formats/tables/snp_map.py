@@ -49,7 +49,9 @@ class SnpMap:
             own = next((it for it in columns if not it.cells[0].startswith("[")), columns[0])
             return Column(path, own.name, own.cells, own.lines, own.delimiter, NO_PLACE)
 
-        names, chromosomes = column(SNP_NAMES).cells, column(CHROMOSOME_NAMES).cells
+        # R writes no heading over its row names.
+        row_names = [""] * (sheet.names[0] == "" and sheet.find(*SNP_NAMES) is None)
+        names, chromosomes = column([*SNP_NAMES, *row_names]).cells, column(CHROMOSOME_NAMES).cells
         positions, self.unit = read_positions(column(POSITION_NAMES))
         alleles = [[""] * len(names)] * 2
         if sheet.find("ref") is not None and sheet.find("alt") is not None:
@@ -57,8 +59,8 @@ class SnpMap:
         self._places: dict[str, Place] = {}
         rows = zip(names, chromosomes, positions, *alleles, strict=True)
         for name, chromosome, position, ref, alt in rows:
-            unplaced = np.isnan(position) or NO_PLACE.fullmatch(chromosome)
-            place = Place(name, chromosome, None if unplaced else int(position), ref, alt)
+            nowhere = np.isnan(position) or NO_PLACE.fullmatch(chromosome)
+            place = Place(name, chromosome, None if nowhere else int(position), ref, alt)
             if name and self._places.setdefault(name.casefold(), place) != place:
                 raise InputError(f"{path} gives {name!r} two different places. Keep one.")
 
@@ -76,9 +78,12 @@ class SnpMap:
         if not site.alt:
             site = site._replace(ref=ref, alt=alt)
         if place.position is None:
-            return _unplaced(site._replace(variant=variant._replace(snp=place.snp)))
+            return unplaced(site._replace(variant=variant._replace(snp=place.snp)))
         where = {"snp": place.snp, "chromosome": place.chromosome, "position": place.position}
         return site._replace(variant=variant._replace(**where))  # type: ignore[arg-type]
+
+    def __contains__(self, name: str) -> bool:
+        return name.casefold() in self._places
 
     def examples(self) -> str:
         return examples((place.snp for place in self._places.values()), 3)
@@ -100,7 +105,7 @@ def place_sites(grid: Grid, context: Context) -> list[Site]:
             f"No SNP of {snp_map.path} ({snp_map.examples()}) is a column of {grid.samples.path}, "
             f"or a row ({examples(site.variant.snp for site in grid.sites)})."
         )
-    return [new or _unplaced(old) for new, old in zip(placed, grid.sites, strict=True)]
+    return [new or unplaced(old) for new, old in zip(placed, grid.sites, strict=True)]
 
 
 def with_positions(sites: Sequence[Site], positions: Positions) -> list[Site]:
@@ -110,7 +115,7 @@ def with_positions(sites: Sequence[Site], positions: Positions) -> list[Site]:
     ]
 
 
-def _unplaced(site: Site) -> Site:
+def unplaced(site: Site) -> Site:
     variant = site.variant._replace(chromosome="0", position=0, excluded=NOT_IN_MAP)
     return site._replace(variant=variant)
 

@@ -60,7 +60,9 @@ class SnpRows(Layout):
                 f"Both the rows and the columns of {table.path} are named like the samples. "
                 "Set genotypes.layout to sample_rows or snp_rows."
             )
-        return not down and all(map(SNP_LIKE.fullmatch, firsts))
+        snp_map = table.context.snp_map
+        is_mapped = snp_map is not None and 2 * sum(it in snp_map for it in firsts) > len(firsts)
+        return not down and (is_mapped or all(map(SNP_LIKE.fullmatch, firsts)))
 
     def sample_fields(self, table: Table) -> list[Field]:
         ids, names = table.context.ids, table.names
