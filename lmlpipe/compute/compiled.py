@@ -51,7 +51,7 @@ def vectorised(function: Function) -> Function:
     It counts no references to arrays, so it must neither make nor return one.
     """
     options: dict[str, Any] = {"no_cpython_wrapper": True, "fastmath": True, "forceinline": True}
-    return cast(Function, numba.njit(**(OPTIONS | options), _nrt=False)(function))
+    return cast(Function, numba.njit(**(OPTIONS | options | {"_nrt": False}))(function))
 
 
 def is_cached(compiled: Any, types: tuple[Any, ...]) -> bool:

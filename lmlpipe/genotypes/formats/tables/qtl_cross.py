@@ -102,7 +102,8 @@ def _read(table: Table, scratch: Path) -> Grid:
 
 
 def _read_rotated(table: Table, scratch: Path) -> Grid:
-    vocabulary, sites, positions, lines = Vocabulary(table.read_cell), [], [], []
+    vocabulary, positions, lines = Vocabulary(table.read_cell), [], []
+    sites: list[Site] = []
     columns: list[list[str]] = []
     width = len(table.names)
     while not (table.names[width - 1] or any(table.top(width - 1))):
