@@ -134,7 +134,7 @@ class Aligner:
                 others = ", ".join(str(it.folder) for it in self.cohorts if it is not cohort)
                 raise InputError(
                     f"{cohort.folder} shares no variant with {others}, by position and alleles. "
-                    "Are they on the same genome build?"
+                    "Are they on the same genome build, or genetic map?"
                 )
 
     def _count(self, cohorts: Integers) -> Integers:

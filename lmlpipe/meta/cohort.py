@@ -142,6 +142,12 @@ def _check_traits(one: Cohort, other: Cohort) -> None:
 
 
 def _check_builds(one: Cohort, other: Cohort) -> None:
+    if one.facts.mapped and other.facts.mapped and one.facts.genetic_map != other.facts.genetic_map:
+        genetic, physical = (one, other) if one.facts.genetic_map else (other, one)
+        raise InputError(
+            f"The map of {genetic.folder} is in centimorgans, and that of {physical.folder} in "
+            "base pairs. Give both studies one genotypes.map, and run them again."
+        )
     names = [(it.facts.assembly or "").casefold().partition(".p")[0] for it in (one, other)]
     if all(names) and len({BUILDS.get(name, name) for name in names}) > 1:
         raise InputError(

@@ -23,6 +23,7 @@ class Facts(msgspec.Struct):
         spread: the trait's standard deviation.
         digest: of the samples' IDs and trait, to recognise a study that is given twice.
         model, threshold, correction, distance: how the study selects SNPs and forms loci.
+        genetic_map: whether positions, and `distance`, count millionths of a centimorgan.
     """
 
     trait: str
@@ -38,3 +39,4 @@ class Facts(msgspec.Struct):
     threshold: float
     correction: str
     distance: int
+    genetic_map: bool = False

@@ -49,10 +49,11 @@ class SampleChecker:
         self.call_rate = 1 - surveyed.missing.sum(axis=0) / max(surveyed.read.sum(), 1)
         # The slack keeps a rate of exactly the limit from failing by a rounding error.
         least = qc.min_sample_call_rate - 1e-9
-        # A sample that is well called at the SNPs which all share was not typed at the others.
-        shared_rate = (surveyed.read[0] - surveyed.missing[0]) / max(surveyed.read[0], 1)
         self.few_calls = self.call_rate < least
-        self.partly_typed = self.few_calls & (shared_rate >= max(least, WELL_CALLED))
+        # Where most SNPs are patchy, a sample that has the shared ones was not typed at those.
+        (shared, patchy), lacking = surveyed.read, surveyed.missing[0]
+        has_shared = (shared - lacking) / max(shared, 1) >= max(least, WELL_CALLED)
+        self.partly_typed = self.few_calls & has_shared & (patchy > shared)
         self.usable = ~self.few_calls & (self.call_rate >= FEWEST_CALLS)
         self.coverage = surveyed.coverage(genotypes)
         if self.coverage.checked and self.usable.sum() < FEWEST_SAMPLES:

@@ -104,6 +104,10 @@ def write_report(
     return summary
 
 
+def _units(combined: Combined) -> MapUnits:
+    return MapUnits(combined.cohorts[0].facts.genetic_map)
+
+
 def _summary(tables: Tables, model: str, least: float, inflation: float | None) -> Iterator[str]:
     cohorts, loci = tables.cohorts, tables.loci
     everyone = f"{counted(len(cohorts), 'cohort')} with {cohorts['samples'].sum():,} samples"
@@ -129,7 +133,8 @@ def _summary(tables: Tables, model: str, least: float, inflation: float | None) 
 
 def _methods(combined: Combined, tables: Tables, model: str, least: float) -> list[Block]:
     cohorts, first = tables.cohorts, combined.cohorts[0]
-    apart = f"{first.facts.distance:,} bp" if combined.mapped else f"{UNMAPPED_DISTANCE} variants"
+    distance = _units(combined).distance_text(first.facts.distance)
+    apart = distance if combined.mapped else f"{UNMAPPED_DISTANCE} variants"
     text = (
         f"The results of {counted(len(cohorts), 'cohort')} ({cohorts['samples'].sum():,} samples) "
         f"were combined with lmlpipe {__version__}. Variants were matched by "
@@ -158,18 +163,18 @@ def _scan(
     folder: Path,
 ) -> list[Block]:
     names, chromosomes, positions, tails = combined.points
-    rows = np.flatnonzero(np.isfinite(tails))
+    rows, units = np.flatnonzero(np.isfinite(tails)), _units(combined)
     snps = pq.ParquetFile(combined.association).read(["snp"], use_threads=False)["snp"]
     tested, chromosomes, positions = tails[rows], chromosomes[rows], positions[rows]
     points = ScanPoints(
         names, chromosomes, positions, tested, tested >= least, lambda at: snps[rows[at]].as_py()
     )
-    plot = manhattan(points, least, combined.mapped)
+    plot = manhattan(points, least, combined.mapped, units.million)
     save_figure(plot.figure, folder / "manhattan")
     save_figure(qq_plot([Quantiles(f"{model} test", tested, inflation)]), folder / "qq")
     spots = []
     for at, x, y, stop in zip(plot.rows, *plot.places().values(), strict=True):
-        snp, place = points.name(at), MapUnits().place_text(names[chromosomes[at]], positions[at])
+        snp, place = points.name(at), units.place_text(names[chromosomes[at]], positions[at])
         text = f"{snp}{f' at {place}' * combined.mapped}\np = {p_text(tested[at])}"
         spots.append([x, y, text, int(stop), anchors.get(snp, 0)])
     return [
@@ -200,7 +205,7 @@ def _loci(
         "locus": loci["locus"],
         "lead": [Cell(it, target=anchors.get(it)) for it in loci["snp"]],
         **(
-            {"position": MapUnits().place_cells(loci["chromosome"], loci["position"])}
+            {"position": _units(combined).place_cells(loci["chromosome"], loci["position"])}
             if combined.mapped
             else {}
         ),

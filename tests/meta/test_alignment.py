@@ -93,6 +93,7 @@ BINARY = {"levels": ["control", "case"], "changed": as_odds_ratios}
         ({"spread": 0.09}, {"spread": 9}, "different scales"),
         ({}, {"changed": lambda it: it.drop(columns="se_additive")}, "unordered levels"),
         ({}, {"samples": "many"}, "damaged"),
+        ({}, {"genetic_map": True}, "in centimorgans"),
     ],
 )
 def test_what_cannot_be_combined_is_refused_by_name(tmp_path, first, second, message):

@@ -75,3 +75,16 @@ def test_a_real_folder_needs_only_its_tables(small, tmp_path):
     assert len(found) > 3 and found["replicates"].all()
     listed = {row["snp"] for row in cohorts[0].rows("follow_up.tsv")}
     assert listed == {*found["a"], *found["b"]} - {""}
+
+
+@pytest.mark.slow
+def test_a_genetic_map_is_shown_in_centimorgans(tmp_path):
+    random, found = np.random.default_rng(1), []
+    for name in "ab":
+        copies = draw(random, [0.3] * 4, 300)
+        table = scan(copies, random.normal(size=300) + copies[2])
+        table["position"] = [1, 5_000_000, 21_900_000, 40_000_000]
+        found.append(folder(tmp_path / name, table, genetic_map=True, distance=500_000))
+    command(found, tmp_path / "out")
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert ":21.9 cM" in page and "0.5 cM apart" in page and "21,900,000" not in page

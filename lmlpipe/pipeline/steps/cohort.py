@@ -32,6 +32,7 @@ def run(job: Job) -> None:
         threshold=thresholds.threshold(selection),
         correction=selection.correction,
         distance=job.config.signals.distance,
+        genetic_map=job.dataset.facts.genetic_map,
     )
     write_json(msgspec.to_builtins(facts), job.outputs["facts"])
     write_tsv(_follow_up(job), job.outputs["follow_up"])
