@@ -38,7 +38,7 @@ from lmlpipe.structure.relationship import (
 )
 from lmlpipe.structure.survey import chromosomes_of, evenly, informative_rows, locate
 
-FEWEST_MARKERS = 20
+FEWEST_MARKERS, ROUNDING = 20, 2e-3
 RATIO_PROBES, IMPUTATION_PROBES = 20, 200
 # The range of the families' variance, over that of the genome.
 LEAST_SHARED, MOST_SHARED = 0.25, 64
@@ -231,6 +231,9 @@ class _Fitter:
             return [Estimator(matrix, own, gaussian, parts, most) for own in whole.outcomes]
 
         estimators = estimate(relationship)
+        # Covariates that name the parents of hybrids hold all that the term could.
+        if min(it.outside for it in estimators) < ROUNDING:
+            return
         hinted = len(self.markers) and max(it.evidence for it in estimators) > limits.WORTH_A_TERM
         if hinted and not self.related and (denser := self._denser()):
             relationship, estimators = denser, estimate(denser)

@@ -91,6 +91,7 @@ class Estimator:
     Attributes:
         heritability, error: of that fit, with its standard error.
         evidence: its likelihood ratio against no polygenic term.
+        outside: the share of the relationships that the covariates do not hold.
     """
 
     def __init__(
@@ -109,7 +110,7 @@ class Estimator:
         traces = np.maximum(relationship.traces(own, whole.space, parts) / due, 1e-12)
         self.scales = dict(zip(parts, traces.tolist(), strict=True))
         whole_trace = relationship.traces(own, whole.space[:0], [WHOLE])[0] / (own @ own)
-        self._outside = min(1.0, float(traces[0] / whole_trace))
+        self.outside = min(1.0, float(traces[0] / whole_trace))
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (TRACE_PROBES, len(own)))
         vectors = np.vstack([whole.residuals[0], without(signs * (own > 0), whole.space)])
         self._roots, self._probes = whole.roots, vectors[1:]
@@ -122,8 +123,12 @@ class Estimator:
 
         In a pedigree the components hold much of it. GCTA and GEMMA count it too.
         """
-        variance = self.heritability + (1 - self.heritability) * self._outside
-        return self.heritability / variance, self.error * self._outside / variance**2
+        h = np.clip(self.heritability + self.error * np.array([0, -2, 2]), 0, 1)
+        variances = h + (1 - h) * self.outside
+        total, low, high = h / variances
+        # If they hold nearly all of it, the slope at h says little of the interval.
+        slope = self.outside / variances[0] ** 2
+        return float(total), float(max(self.error * slope, (high - low) / 4))
 
     def _update(self, run: Lanczos) -> float:
         self.nodes, self.weights = nodes, weights = self._spectrum(run, slice(1, None))

@@ -55,8 +55,7 @@ def principal_components(
     divisors = np.maximum(eigenvalues - lacking, eigenvalues / 2)
     scores = _project(matrix, pruned, fit, vectors) / divisors
     scores = (scores - scores[fitted].mean(axis=0)) / scores[fitted].std(axis=0)
-    total = (fit.counts * fit.values**2).sum() / len(fit)
-    return Components(scores, eigenvalues, eigenvalues / total, int(ancestry))
+    return Components(scores, eigenvalues, eigenvalues / fit.total, int(ancestry))
 
 
 def leading(

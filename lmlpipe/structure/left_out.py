@@ -16,6 +16,9 @@ SMALL_FAMILY = 0.02
 # Where components replicate without end, as in a deep pedigree, the polygenic term serves
 # those that are not this many times the last one found.
 STANDS_OUT = 1.5
+# Likewise where they hold this share of the markers' variance, as in hybrids of a few parents:
+# they would leave nothing of a SNP to test.
+LARGEST_SHARE = 0.85
 
 
 def components(
@@ -61,6 +64,8 @@ def _replicating(halves: list[MarkerMatrix], most: int, kin: Relatives) -> tuple
         pairs = zip(halves[::-1], vectors, strict=True)
         either = np.logical_or(*(replicates(other, own[:, :found], kin) for other, own in pairs))
         count = int(np.flatnonzero(either).max(initial=-1)) + 1
+        if (own := values[0][:count]).sum() > LARGEST_SHARE * halves[0].total:
+            return list(vectors), int(np.sum(own > STANDS_OUT * np.median(own)))
         if count < width - SPARE_VECTORS:
             return list(vectors), count
         if width >= MOST_COMPONENTS or count > 2 * most:

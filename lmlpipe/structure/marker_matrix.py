@@ -99,6 +99,11 @@ class MarkerMatrix:
         values = CALLED * (COPIES - 2 * frequency) / np.where(spread > 0, spread, np.inf)
         return values.astype(np.float32)
 
+    @property
+    def total(self) -> float:
+        """The sum of all eigenvalues of Z'Z / m."""
+        return float((self.counts * self.values**2).sum() / len(self))
+
     def dot(self, weights: NDArray[Any]) -> Floats:
         """(m, k) Z times the (n, k) `weights`."""
         return (self.values[:, None] @ self.sum_by_code(weights))[:, 0].astype(np.float64)

@@ -48,7 +48,8 @@ def _linkage_groups(matrix: MarkerMatrix) -> Integers:
 
     least = max(LINKED_R2, LINKED_CHI_SQUARED / len(samples)) ** 0.5
     probes = directions(evenly(markers, PROBES))
-    groups = connected(*np.nonzero(np.abs(probes @ probes.T) > least), len(probes))
+    a, b = np.nonzero(np.abs(probes @ probes.T) > least)
+    groups = connected(a, b, len(probes))
     large = np.bincount(groups) >= max(SMALLEST_GROUP * len(groups), 2)
     groups, found = (large.cumsum() * large)[groups], np.zeros(len(matrix), np.int64)
     for rows in np.array_split(markers, 1 + len(markers) // PROBES) if large.any() else ():

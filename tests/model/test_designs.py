@@ -178,3 +178,19 @@ def test_a_binary_trait_of_a_backcross_has_its_plain_tests(n):
         assert said(table)["adjustment"] == "mixed"
         assert table["neg_log10_p"][qtl] == pytest.approx(plain["neg_log10_p"][qtl], rel=0.15)
         assert table["neg_log10_p"][table["chromosome"] != table["chromosome"][qtl]].max() < 4.5
+
+
+@pytest.mark.parametrize("missing", [0, 0.01])
+def test_a_diallel_keeps_its_additive_effects(missing):
+    random = np.random.default_rng(3)
+    lines, (a, b) = 1 * (random.random((24, 2000)) < 0.5), np.triu_indices(24, 1)
+    copies, combining = lines[a] + lines[b], random.normal(size=24) / 2
+    y = combining[a] + combining[b] + 2 * copies[:, 7] + random.normal(size=len(a))
+    copies[random.random(copies.shape) < missing] = -1
+    table = lmlpipe.scan(mapped(copies), y)
+    assert table["snp"][table["neg_log10_p_additive"].idxmax()] == "v7"
+    assert table["beta_additive"].abs().max() == pytest.approx(2, abs=0.5)
+    assert lambdas(table)[4] < 1.3
+    parents = pd.DataFrame(np.eye(24)[a] + np.eye(24)[b]).add_prefix("parent") * 1.5
+    given = said(lmlpipe.scan(mapped(copies), y, parents))
+    assert all(it["se"] > 0.2 for it in given["heritabilities"])
