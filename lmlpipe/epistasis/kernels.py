@@ -24,6 +24,8 @@ from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
 Bits = NDArray[np.uint32]
 F, U = np.float32, np.uint32
 LANES, BITS = 16, 32
+# The SNPs whose samples are put in order together, and the low bit of each code.
+ACROSS, EVEN = 8 * LANES, U(0x55555555)
 # It keeps the rounding errors of an empty cell from counting.
 EMPTY = F(0.02)
 # Gauss and Legendre's rule on the square root of (0, 1).
@@ -49,41 +51,61 @@ class Rule(NamedTuple):
 @kernel
 def fill_planes(packed: Bits, wild_is_allele1: Flags, columns: Integers, planes: Bits) -> None:
     """From rows of PLINK's codes, whose field `columns[bit]` goes to each bit; -1 is padding."""
-    across, width = 4 * LANES, planes.shape[2]
-    turned, flips = np.zeros((packed.shape[1], across), U), np.zeros(across, U)
-    low, high = np.empty(across, U), np.empty(across, U)
-    for first in range(0, len(packed), across):
-        count = min(across, len(packed) - first)
-        for start in range(0, packed.shape[1], LANES):
+    words = packed.shape[1]
+    # The last row stays 0, and is where the padding of -1 leads.
+    turned, halves = np.zeros((words + 1, ACROSS), U), np.zeros((2, ACROSS), U)
+    flips = np.zeros(ACROSS, U)
+    for first in range(0, len(packed), ACROSS):
+        count = min(ACROSS, len(packed) - first)
+        for start in range(0, words, LANES):
             for snp in range(count):
-                for word in range(start, min(start + LANES, packed.shape[1])):
+                for word in range(np.uint64(start), np.uint64(min(start + LANES, words))):
                     turned[word, snp] = packed[first + snp, word]
         for snp in range(count):
             flips[snp] = 0 if wild_is_allele1[first + snp] else 0xFFFFFFFF
-        for word in range(width):
-            low[:] = 0
-            high[:] = 0
-            used = U(0)
+        for word in range(planes.shape[2]):
+            own, used = columns[word * BITS : (word + 1) * BITS], U(0)
             for bit in range(BITS):
-                column = columns[word * BITS + bit]
-                if column >= 0:
-                    place = U(1 << bit)
-                    _gather(turned[column >> 4], U(1 << 2 * (column & 15)), place, low, high)
-                    used |= place
-            for snp in range(count):
-                group, lane = divmod(first + snp, LANES)
-                lows, highs, flip = low[snp], high[snp], flips[snp]
-                planes[group, 0, word, lane] = highs & ~lows
-                planes[group, 1, word, lane] = (lows ^ flip) & (highs ^ flip) & used
-                planes[group, 2, word, lane] = lows & ~highs
+                used |= U(own[bit] >= 0) << U(bit)
+            for part in range(4):
+                _gather(turned, own, part % 2, part // 2 * 8, halves[part % 2])
+            for group in range(-(-count // LANES)):
+                _split(halves, flips, used, group * LANES, planes[first // LANES + group], word)
+        for snp in range(count, -(-count // LANES) * LANES):
+            planes[(first + snp) // LANES, :, :, snp % LANES] = 0
 
 
 @vectorised
-def _gather(fields: Bits, field: Any, place: Any, low: Bits, high: Bits) -> None:
-    upper = U(field << U(1))
-    for snp in range(len(fields)):
-        low[snp] |= place if U(fields[snp] & field) else U(0)
-        high[snp] |= place if U(fields[snp] & upper) else U(0)
+def _gather(turned: Bits, columns: Integers, parity: int, field: int, out: Bits) -> None:
+    """Move the codes of eight of a word's even or odd bits to the fields from `field` on."""
+    at, shift, kept = 2 * field + parity, U(2 * field), U(0xFFFF if field else 0)
+    a, b, c, d = columns[at], columns[at + 2], columns[at + 4], columns[at + 6]
+    e, f, g, h = columns[at + 8], columns[at + 10], columns[at + 12], columns[at + 14]
+    for snp in range(ACROSS):
+        codes = (
+            _code(turned, a, snp) | _code(turned, b, snp) << U(2)
+            | _code(turned, c, snp) << U(4) | _code(turned, d, snp) << U(6)
+            | _code(turned, e, snp) << U(8) | _code(turned, f, snp) << U(10)
+            | _code(turned, g, snp) << U(12) | _code(turned, h, snp) << U(14)
+        )  # fmt: skip
+        out[snp] = out[snp] & kept | codes << shift
+
+
+@vectorised
+def _code(turned: Bits, column: int, snp: int) -> Any:
+    return U(turned[column >> 4, snp] >> U(2 * (column & 15))) & U(3)
+
+
+@vectorised
+def _split(halves: Bits, flips: Bits, used: Any, start: int, planes: Bits, word: int) -> None:
+    for lane in range(LANES):
+        snp = np.uint64(start + lane)
+        even, odd, flip = halves[0, snp], halves[1, snp], flips[snp]
+        lows = U(even & EVEN | (odd & EVEN) << U(1))
+        highs = U(even >> U(1) & EVEN | odd & ~EVEN)
+        planes[0, word, lane] = highs & ~lows
+        planes[1, word, lane] = (lows ^ flip) & (highs ^ flip) & used
+        planes[2, word, lane] = lows & ~highs
 
 
 @kernel
