@@ -20,11 +20,7 @@ MOST_OUTCOMES_IN_FULL = 5
 
 
 def association_table(
-    variants: pa.Table,
-    records: Records,
-    chosen: Integers,
-    tails: Floats,
-    trait: Trait,
+    variants: pa.Table, records: Records, chosen: Integers, tails: Floats, trait: Trait
 ) -> pa.Table:
     """Rows of `association.parquet`; `chosen` and `tails` are the selecting model and its value."""
     results, counts = records["results"], _by_column(records["counts"])
@@ -37,10 +33,7 @@ def association_table(
         "test": _labels(methods[chosen, np.arange(len(chosen))], METHOD_NAMES),
         "sparse": records["sparse"].copy(),
         "note": _notes(results["notes"].copy()),
-        "call_rate": records["call_rate"].copy(),
-        "maf": records["maf"].copy(),
-        "info": records["info"].copy(),
-        "hwe_p": records["hwe_p"].copy(),
+        **{name: records[name].copy() for name in ("call_rate", "maf", "info", "hwe_p")},
     }
     columns |= _named("n", GENOTYPE_NAMES, counts)
     columns["n_additive"] = n

@@ -23,7 +23,6 @@ from lmlpipe.stats.arrays import Floats, Integers, Records
 MOST_ROWS_A_BLOCK = 65_536
 BYTES_A_BLOCK = 1 << 25
 REFITS_A_TASK = 16
-VARIANT_COLUMNS = ["snp", "chromosome", "position", "allele1", "allele2", "females_only"]
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Scan:
 
     def blocks(self) -> Iterator[Block]:
         size = min(MOST_ROWS_A_BLOCK, BYTES_A_BLOCK // record_type(self.null.effects).itemsize)
-        variants = self.genotypes.variants.select(VARIANT_COLUMNS)
+        variants = self.genotypes.variants
         batches = [variants[chunk] for chunk in shard_chunks(len(variants), size)]
         first = 0
         for batch, records in zip(batches, self.read(map(len, batches)), strict=True):

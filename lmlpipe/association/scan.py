@@ -14,6 +14,7 @@ from lmlpipe.association.snp_tests import SnpTests
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
 from lmlpipe.genotypes.counting import count_snps
+from lmlpipe.genotypes.variants import marked_poor
 from lmlpipe.io.arrow import to_numpy
 from lmlpipe.model.null import NullModel
 from lmlpipe.qc.analysis import Analysis
@@ -70,7 +71,8 @@ class Scanner:
 
     def __call__(self, variants: pa.Table) -> Records:
         records = np.zeros(variants.num_rows, record_type(self.effects))
-        snps, usable = locations_of(variants), to_numpy(variants["excluded"].is_null())
+        snps, kept = locations_of(variants), to_numpy(variants["excluded"].is_null())
+        usable = kept | marked_poor(variants["excluded"])
         counts = np.zeros((len(snps), len(self.masks), 3), dtype=np.int32)
         counts[usable] = count_snps(self.genotypes, snps[usable], self.masks)
         tables, in_strata, by_trait = (counts.take(places, axis=1) for places in self.places)
@@ -117,7 +119,7 @@ class Scanner:
         records["results"].view(f"V{results.itemsize}")[rows] = results.view(f"V{results.itemsize}")
 
         reasons = {
-            Exclusion.BEFORE_SCAN: ~usable,
+            Exclusion.BEFORE_SCAN: ~kept,
             Exclusion.CALL_RATE: records["call_rate"] < self.qc.min_call_rate,
             Exclusion.NO_CALLS: called == 0,
             Exclusion.ALL_HETEROZYGOUS: (seen == 1) & (totals[:, 1] == called),
@@ -128,18 +130,16 @@ class Scanner:
         exclusion = np.select(list(reasons.values()), list(reasons))
         left = np.flatnonzero(exclusion == Exclusion.TESTED)
         records["hwe_p"][left], off_balance = self.equilibrium(in_strata[left], snps[left])
-        untested = np.zeros(len(snps), dtype=bool)
-        untested[rows] = bool(self.test) & (np.count_nonzero(results["method"], axis=1) == 0)
+        own = records["results"]
+        untested = (bool(self.test) & ~own["method"].any(axis=1))[left]
+        # Where genotypes are in doubt, the likeliest ones are not in equilibrium.
+        off_balance &= to_numpy(variants["quality"])[left] >= AS_IF_TYPED
         reasons = {
             Exclusion.ONE_LEVEL: one_level[left],
             Exclusion.MISSINGNESS: self.missingness(by_trait[left], snps[left])[1],
-            # Where genotypes are in doubt, the likeliest ones are not in equilibrium.
-            Exclusion.HARDY_WEINBERG: off_balance
-            & (to_numpy(variants["quality"])[left] >= AS_IF_TYPED),
-            Exclusion.NO_RESIDUAL: (
-                untested & (records["results"]["notes"] & Note.NO_RESIDUAL > 0)
-            )[left],
-            Exclusion.COLLINEAR: untested[left],
+            Exclusion.HARDY_WEINBERG: off_balance,
+            Exclusion.NO_RESIDUAL: untested & (own["notes"][left] & Note.NO_RESIDUAL > 0),
+            Exclusion.COLLINEAR: untested,
         }
         exclusion[left] = np.select(list(reasons.values()), list(reasons))
         records["exclusion"] = exclusion

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lmlpipe.association import models
 from lmlpipe.association.accounts import Accounts
@@ -63,10 +64,7 @@ class Tally(Accounts):
         return self._joined("locations")
 
     def removed(self) -> pa.Table:
-        """`snp`, `chromosome`, `reason` and `neg_log10_p` of the tested SNPs that a filter removed.
-
-        Their `position` and `LOCATION` follow.
-        """
+        """The name, place, `reason`, `neg_log10_p` and `LOCATION` of what a filter removed."""
         return pa.concat_tables(self._columns["removed"])
 
     def summary(self) -> dict[str, Any]:
@@ -93,10 +91,8 @@ class Tally(Accounts):
         tails = self.scan.choose(take_records(block.records, rows))[1]
         rows, tails = rows[kept := tails > -np.log10(NOTEWORTHY)], tails[kept]
         records, variants = take_records(block.records, rows), block.variants.take(to_arrow(rows))
-        columns = {name: variants[name] for name in ("snp", "chromosome")}
-        columns |= {"reason": self._texts_of(records["exclusion"]), "neg_log10_p": to_arrow(tails)}
-        columns["position"] = variants["position"]
-        columns |= {
-            name: to_arrow(records["location"][name].copy()) for name in LOCATION.names or ()
-        }
+        reasons = pc.coalesce(variants["excluded"], self._texts_of(records["exclusion"]))
+        columns = {name: variants[name] for name in ("snp", "chromosome", "position")}
+        columns |= {"reason": reasons, "neg_log10_p": to_arrow(tails)}
+        columns |= {it: to_arrow(records["location"][it].copy()) for it in LOCATION.names or ()}
         return pa.table(columns)

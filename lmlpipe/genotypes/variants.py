@@ -31,6 +31,7 @@ from lmlpipe.stats.arrays import Flags, Integers
 
 NO_NAME = (".", "")
 OUTSIDE_REGIONS, OUTSIDE_KEEP_LIST = "not in the regions", "not in the keep list"
+FAILED_FILTER, BELOW_QUALITY = "failing FILTER", "imputation quality below"
 LOW_QUALITY = 0.3
 COMPLEMENT = str.maketrans("ACGT", "TGCA")
 NOT_DIPLOID = {
@@ -123,9 +124,9 @@ class Variants:
             )
             self.notes.append(f"{count:,} records have a failing FILTER, and are {fate}.")
         if not settings.keep_filtered:
-            self.exclude(failed, "failing FILTER")
+            self.exclude(failed, FAILED_FILTER)
         if least := settings.min_imputation_quality:
-            self.exclude(quality < np.float32(least), f"imputation quality below {least:g}")
+            self.exclude(quality < np.float32(least), f"{BELOW_QUALITY} {least:g}")
         # Where there are dosages, the scan judges them in the analysed samples.
         poor = (quality < np.float32(LOW_QUALITY)) & (to_numpy(self._table["r2"]) == 1)
         if count := np.count_nonzero(poor & self.usable):
@@ -136,10 +137,13 @@ class Variants:
 
     def drop_copies(self) -> None:
         """Of one variant in several files, keep the first that is usable."""
-        later = np.zeros(len(self), dtype=bool)
+        spare = np.zeros(len(self), dtype=bool)
         for rows in self._copies:
-            usable = [row for row in rows if self.usable[row]]
-            later[[row for row in usable if self.parts[row] != self.parts[usable[0]]]] = True
+            if used := [self.parts[row] for row in rows if self.usable[row]]:
+                spare[rows] = self.parts[rows] != used[0]
+        poor, later = spare & marked_poor(self._excluded), spare & self.usable
+        reason = text("another file has the same variant in better quality")
+        self._excluded = pc.if_else(to_arrow(poor), reason, self._excluded)
         self.exclude(later, "the same variant is in an earlier file")
         if later.any():
             self.notes.append(
@@ -279,6 +283,12 @@ class Variants:
             seen[name] += 1
             numbered.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
         return pc.replace_with_mask(names, to_arrow(twins), text_array(numbered))
+
+
+def marked_poor(reasons: pa.ChunkedArray) -> Flags:
+    """The records that are left out only for what their files say of them, and could be hits."""
+    found = pc.match_substring_regex(reasons, f"^({FAILED_FILTER}|{BELOW_QUALITY})")
+    return to_numpy(pc.and_kleene(found, reasons.is_valid()))
 
 
 def _allele_key(ref: str, alt: str) -> tuple[str, ...]:

@@ -233,8 +233,10 @@ class Search:
         guide = self.region.completed(lead, r2)
         scores = self.region.guided_scores(self._fit(others), snps, guide)
         factors[snps] = bayes.log_bayes_factors(*scores)
-        # A faulty assay can be strong by itself, and counts only if it could be this signal's.
-        factors[self.region.removed & (r2 < CLOSE_R2)] = -np.inf
+        if (apart := self.region.removed & (r2 < CLOSE_R2)).any():
+            # A faulty assay can be strong by itself, and counts only if it explains half the lead.
+            alone, left = (_statistics(*self._rough_scores(it)) for it in (others, [*others, lead]))
+            factors[apart & (alone - left < alone[lead] / 2)] = -np.inf
         factors[others] = -np.inf
         return bayes.probabilities(factors)
 

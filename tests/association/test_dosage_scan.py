@@ -79,3 +79,18 @@ def test_the_odds_ratios_of_hits(tmp_path, plink, name):
         design = sm.add_constant(SHEET[["c1", "c2"]].assign(dosage=STUDY.dosages[snp]))
         fit = sm.Logit(SHEET.status - 1, design, missing="drop").fit(disp=False)
         assert ours.se_additive[snp] == pytest.approx(fit.bse["dosage"], rel=1e-4)
+
+
+def test_hits_that_their_file_marks_as_poor_are_named_unless_another_file_has_them(tmp_path):
+    good, path = Imputed(STUDY.ids, STUDY.haplotypes[:1]), STUDY.vcf(tmp_path, "DS")
+    lines = path.read_text().replace("#CHROM", "##INFO=<ID=R2,Number=1,Type=Float>\n#CHROM")
+    for snp, marks in (("rs0", "Bad\t."), ("rs1", "Bad\t."), ("rs4", ".\tR2=0.2")):
+        lines = lines.replace(f"{snp}\tA\tG\t.\t.\t.", f"{snp}\tA\tG\t.\t{marks}")
+    path.write_text(lines)
+    paths = [path, good.vcf(tmp_path, "DS", "typed.vcf")]
+    genotypes = lmlpipe.Genotypes.open(paths, min_imputation_quality=0.3)
+    results = lmlpipe.scan(genotypes, SHEET["amount"], SHEET[["c1"]])
+    assert {it["snp"]: it["reason"] for it in results.attrs["summary"]["withheld"]} == {
+        "rs1": "failing FILTER",
+        "rs4": "imputation quality below 0.3",
+    }

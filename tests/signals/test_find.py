@@ -241,6 +241,19 @@ def test_a_hit_that_a_filter_removed_joins_the_credible_set():
     assert found.locus_snps.set_index("snp")["withheld"]["s3"] == "call rate"
 
 
+def test_a_removed_hit_in_weak_ld_counts_only_if_it_explains_the_lead():
+    rng = np.random.default_rng(17)
+    cause, other, noise = rng.binomial(2, 0.3, (3, N))
+    calls = np.array([cause, np.where(rng.random(N) < 0.5, cause, noise), other])
+    whole = scan_of(calls, null_of(0.8 * cause + 1.2 * other + rng.normal(size=N)))
+    assert np.corrcoef(calls)[0, 1] ** 2 < 0.35
+    tested = Scanned(whole.snps[1:2].reset_index(drop=True), whole.locations[1:2], whole.null)
+    removed = whole.snps.join(pd.DataFrame(whole.locations)).assign(reason="imputation r²")
+    for rows, members in (([0, 2], "s0,s1"), ([2], "s1")):
+        found = signals_of(replace(tested, removed=removed.iloc[rows].reset_index(drop=True)))
+        assert found.leads["credible_set"].tolist() == [members]
+
+
 def test_one_outlier_is_no_further_signal():
     rng = np.random.default_rng(9)
     calls = np.vstack([linked(rng, 1, N), linked(rng, 1, N, frequency=0.01)])
