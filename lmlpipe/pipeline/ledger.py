@@ -20,7 +20,7 @@ from lmlpipe.pipeline.order import Order
 
 LEDGER = ".lmlpipe"
 WORK = "work"
-STAMPS_KEPT = 8
+STAMPS_KEPT, KEY_DIGITS = 8, 32
 
 # The size and both times. No write leaves all three as they were.
 Stamp = tuple[int, int, int]
@@ -67,7 +67,7 @@ class Ledger:
         return found[1] if found else None
 
     def entries(self) -> Iterator[tuple[str, Entry]]:
-        paths = sorted((self.folder / "jobs").glob("[0-9a-f]*.json"))
+        paths = sorted((self.folder / "jobs").glob("[0-9a-f]" * KEY_DIGITS + ".json"))
         return filter(None, (_read(path, tuple[str, Entry]) for path in paths))
 
     def record(self, job: str, entry: Entry) -> None:
@@ -216,7 +216,7 @@ class Ledger:
 
     def _path(self, kind: str, key: str) -> Path:
         digest = hashlib.sha256(key.encode(errors="surrogateescape")).hexdigest()
-        return self.folder / kind / f"{digest[:32]}.json"
+        return self.folder / kind / f"{digest[:KEY_DIGITS]}.json"
 
     def _write(self, kind: str, key: str, value: Any) -> None:
         path = self._path(kind, key)

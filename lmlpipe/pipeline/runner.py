@@ -117,6 +117,7 @@ def _load(name: str) -> Any:
     gc.disable()
     module = import_module(name)
     gc.freeze()
+    gc.set_threshold(50_000)
     gc.enable()
     atexit.register(gc.freeze)
     return module

@@ -12,6 +12,7 @@ import atexit
 import contextlib
 import gc
 import json
+import marshal
 import os
 import resource
 import select
@@ -26,7 +27,7 @@ from collections.abc import Iterator
 from importlib import import_module
 
 from lmlpipe.compute import turns
-from lmlpipe.pipeline.hand_over import SOCKET_VARIABLE, Request, receive, send
+from lmlpipe.pipeline.hand_over import SOCKET_VARIABLE, Request, send
 from lmlpipe.pipeline.runner import run_job, use_one_blas_thread
 
 # A worker that has grown larger ends, and so gives its memory back. A new one takes a second or two
@@ -141,7 +142,7 @@ class _Server:
 
     def _pass_on(self) -> None:
         with self.listener.accept()[0] as caller:
-            request, streams = receive(caller)
+            request, streams = _receive(caller)
             try:
                 worker = self._idle.pop() if self._idle else self._fork(request, caller, streams)
                 send(worker, request, [caller.fileno(), *streams])
@@ -172,7 +173,7 @@ class _Server:
 
 def _work(server: socket.socket, may_stay: bool) -> bool:
     """Run the next job as its caller would have. Returns whether this worker stays."""
-    (job, log, folder, environment), (descriptor, *streams) = receive(server)
+    (job, log, folder, environment), (descriptor, *streams) = _receive(server)
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
@@ -196,6 +197,13 @@ def _work(server: socket.socket, may_stay: bool) -> bool:
             server.sendall(b" ")
     caller.sendall(bytes([status]))
     return stays
+
+
+def _receive(connection: socket.socket) -> tuple[Request, list[int]]:
+    """Raises `EOFError` if the other end has closed."""
+    descriptors = socket.recv_fds(connection, 1, 3)[1]
+    with connection.makefile("rb") as stream:
+        return marshal.load(stream), descriptors
 
 
 def _end_with_the_run() -> None:

@@ -64,16 +64,17 @@ def new_figure(width: float, height: float, layout: str | None = "constrained") 
 @styled
 def save_figure(figure: Figure, path: Path, formats: tuple[str, ...] = ("svg", "png")) -> None:
     """Write `path` with each suffix. The same figure gives the same bytes."""
+    # The layout and the PNG share a renderer, which then measures each text once.
+    canvas, on_screen = FigureCanvasAgg(figure), figure.dpi
+    figure.set_dpi(DOTS_PER_INCH)
     # With any layout engine left on it, even "none", a figure is drawn twice for each file.
     if layout := figure.get_layout_engine():
         layout.execute(figure)
         figure.set_layout_engine(None)
+    if "png" in formats:
+        canvas.draw()
+        path.with_suffix(".png").write_bytes(png(np.asarray(canvas.buffer_rgba()), DOTS_PER_INCH))
+    figure.set_dpi(on_screen)
     if "svg" in formats:
         undated = {"Date": None, "Creator": None}
         figure.savefig(path.with_suffix(".svg"), dpi=DOTS_PER_INCH, metadata=undated)
-    if "png" in formats:
-        canvas, on_screen = FigureCanvasAgg(figure), figure.dpi
-        figure.set_dpi(DOTS_PER_INCH)
-        canvas.draw()
-        path.with_suffix(".png").write_bytes(png(np.asarray(canvas.buffer_rgba()), DOTS_PER_INCH))
-        figure.set_dpi(on_screen)
