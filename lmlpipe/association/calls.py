@@ -16,7 +16,7 @@ from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.packing import unpack
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Records, Singles, Words
 
-ONE, NAN_BITS = np.uint64(1), np.uint32(0x7F800000)
+NAN_BITS = np.uint32(0x7F800000)
 # Mutant alleles for each of PLINK's codes, where the wild allele is allele 2 and allele 1.
 MUTANT_ALLELES = np.array([2, -1, 1, 0, 0, -1, 1, 2], dtype=np.int8)
 # So many genotypes stay in the processor's cache as numbers.
@@ -37,10 +37,7 @@ IMPUTATION = np.dtype(
 
 @dataclass(frozen=True)
 class Calls:
-    """k SNPs, as records of `LOCATION`.
-
-    On X a male counts as a homozygote, and has no call if he is heterozygous.
-    """
+    """k SNPs, as records of `LOCATION`. On X a male counts as a homozygote."""
 
     genotypes: Genotypes
     snps: Records
@@ -53,14 +50,7 @@ class Calls:
 
     def packed(self) -> Words:
         """(k, words) PLINK codes."""
-        genotypes = self.genotypes
-        packed = genotypes.packed(self.snps, any_sex=True)
-        if (on_x := self.snps["females_only"]).any():
-            own = packed[on_x]
-            blank = own >> ONE & ~own & genotypes.mask(genotypes.males)
-            blank |= genotypes.mask(~(genotypes.males | genotypes.females))
-            packed[on_x] = own & ~(blank << ONE) | blank
-        return packed
+        return self.genotypes.packed_with_males(self.snps)
 
     def count(self, masks: Words) -> Counts:
         """(k, sets, 3) samples of each of the (sets, words) masks that are WW, WM and MM."""

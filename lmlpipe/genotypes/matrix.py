@@ -32,8 +32,7 @@ BYTES_A_READ = 1 << 21
 COPIES_OF_ALLELE1 = np.array([2, -1, 1, 0], dtype=np.int8)
 # For each two-bit code.
 HETEROZYGOUS, WITHOUT_ALLELE1 = np.array([[0, np.nan, 1, 0], [0, np.nan, 0, 1]], dtype=np.float32)
-# A male who is this sure to be heterozygous on X has a wrong call, and not an uncertain one.
-SURELY = 0.99
+ONE = np.uint64(1)
 
 
 class _StoredFile(msgspec.Struct):
@@ -214,8 +213,22 @@ class Genotypes:
             rows.view(np.uint8)[targets, : stored.shape[1]] = stored
         if not any_sex and (on_x := to_numpy(snps["females_only"]).astype(bool)).any():
             others = self.mask(~self.females)
-            rows[on_x] = rows[on_x] & ~(others << np.uint64(1)) | others
+            rows[on_x] = rows[on_x] & ~(others << ONE) | others
         return rows
+
+    def packed_with_males(self, snps: NDArray[np.void]) -> Words:
+        """As `packed`, but known males join on X, as the homozygotes that `probabilities` has."""
+        packed = self.packed(snps, any_sex=True)
+        if len(on_x := np.flatnonzero(snps["females_only"])):
+            own = packed[on_x]
+            blank = own >> ONE & ~own & self.mask(self.males)
+            for row in np.flatnonzero(self.has_dosages(snps[on_x]) & blank.any(axis=1)):
+                without = self.probabilities(snps[on_x[row : row + 1]], with_males=True)[0, 1]
+                second = blank[row] & self.mask(without >= 0.5)
+                own[row], blank[row] = own[row] & ~(blank[row] << ONE) | second * np.uint64(3), 0
+            blank |= self.mask(~(self.males | self.females))
+            packed[on_x] = own & ~(blank << ONE) | blank
+        return packed
 
     def reads(self, snps: int) -> list[slice]:
         """So many SNPs, in runs that are each small enough for one call of `packed`."""
@@ -235,7 +248,8 @@ class Genotypes:
     def probabilities(self, snps: Any, with_males: bool = False) -> NDArray[np.float32]:
         """(k, 2, samples) P(heterozygous) and P(homozygous for `allele2`), or NaN for missing.
 
-        On X all but known females are missing. `with_males` adds known males, as homozygotes.
+        On X all but known females are missing. `with_males` adds known males, as homozygotes,
+        unless they are heterozygous at a SNP with no dosages.
         """
         out = np.empty((len(snps), 2, len(self)), dtype=np.float32)
         for part, rows, records in self._by_part(snps):
@@ -248,9 +262,11 @@ class Genotypes:
                 else:
                     calls = np.take(unpack(part.read(records[start:stop])), self.columns, axis=1)
                     run[:, 0], run[:, 1] = HETEROZYGOUS.take(calls), WITHOUT_ALLELE1.take(calls)
-        for row in np.flatnonzero(to_numpy(snps["females_only"])):
+        on_x = np.flatnonzero(to_numpy(snps["females_only"]))
+        uncertain = self.has_dosages(snps)[on_x] if len(on_x) else on_x
+        for row, is_uncertain in zip(on_x, uncertain, strict=True):
             het, without = out[row]
-            haploid = self.males & with_males & (het < SURELY)
+            haploid = self.males & with_males & (~np.isnan(het) if is_uncertain else het == 0)
             # Where a male's dosage runs from 0 to 2, what lies between is doubt about his one copy.
             without[haploid] += het[haploid] / 2
             het[haploid] = 0

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 from lmlpipe import Genotypes
+from lmlpipe.association.records import locations_of
 from lmlpipe.genotypes import packing, row_file
+from lmlpipe.genotypes.matrix import COPIES_OF_ALLELE1
+from lmlpipe.genotypes.packing import unpack
 from lmlpipe.genotypes.row_file import RowFile, RowWriter
 from tests.genotypes import formats
 from tests.genotypes.imputed import FORMATS, HEADER, Imputed
@@ -105,8 +108,8 @@ MALES_ON_X = {
 def test_a_male_on_x_is_one_homozygote_or_the_other(tmp_path, form):
     study = Imputed.random(3, samples=80)
     study.haplotypes[:, 40:] = np.nan_to_num(study.haplotypes[:, 40:])
-    # The call of a dosage of 1 out of 2 is surely heterozygous.
-    study.haplotypes[study.haplotypes == 0.5] = 0.4
+    # A typed SNP has no doubt, so there a male's 1 out of 2 would be a wrong call.
+    study.haplotypes[1:, 40] = 0.5
     spelling = "HDS" if form == "bgen" else form
     path, lines = study.vcf(tmp_path, spelling.split()[0]), []
     for line, own in zip(
@@ -128,6 +131,10 @@ def test_a_male_on_x_is_one_homozygote_or_the_other(tmp_path, form):
     genotypes = load(tmp_path, path, sheet, qc=NO_QC).matrix.subset(study.ids)
     found = genotypes.probabilities(genotypes.variants, with_males=True)
     assert (found[:, 0, 40:] == 0).all()
+    packed = genotypes.packed_with_males(locations_of(genotypes.variants))
+    copies = COPIES_OF_ALLELE1[unpack(packed.view(np.uint8))[:, genotypes.columns[40:]]]
+    assert np.isin(copies, [0, 2]).all()
+    assert np.abs(copies / 2 - study.haplotypes[:, 40:, 0]).max() <= 0.5
     np.testing.assert_allclose(1 - found[:, 1, 40:], study.haplotypes[:, 40:, 0], atol=1e-4)
     np.testing.assert_allclose(genotypes.dosages().T[:, :40], study.dosages[:, :40], atol=1e-4)
     assert np.isnan(genotypes.probabilities(genotypes.variants)[:, :, 40:]).all()
