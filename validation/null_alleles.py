@@ -34,7 +34,9 @@ def haplotypes(seed: int, split: int) -> np.ndarray:
     return np.vstack(parts)[:SNPS].reshape(SNPS, SAMPLES, 2).transpose(0, 2, 1)
 
 
-def study(seed, alleles, inbreeding=0.0, failing=(0.005,) * 3, dropout=0.0, covariates=()):
+def study(
+    seed, alleles, inbreeding=0.0, failing=(0.005,) * 3, dropout=0.0, covariates=(), uneven=0
+):
     """Each planted frequency with its estimate or NaN, and the number of false names."""
     rng = np.random.default_rng(seed)
     copied = rng.random(SAMPLES) < inbreeding
@@ -46,6 +48,10 @@ def study(seed, alleles, inbreeding=0.0, failing=(0.005,) * 3, dropout=0.0, cova
     miscalled = (copies == 1) & (rng.random(copies.shape) < dropout * rng.random((SNPS, 1)))
     copies = np.where(miscalled, 2 * rng.integers(2, size=copies.shape), copies)
     lost = rng.random(copies.shape) < np.take(failing, copies) * 2 * rng.random((SNPS, 1))
+    # Poor samples, which are commoner in the second population, and plates that fail at a SNP.
+    second = np.arange(SAMPLES) >= SAMPLES // 2
+    lost |= rng.random(copies.shape) < uneven * rng.random(SAMPLES) ** np.where(second, 2, 8)
+    lost |= (rng.random((SNPS, SAMPLES // 100)) < uneven / 20).repeat(100, axis=1)
     named = null_alleles_of(np.where(lost, -1, copies), covariates).set_index("snp").frequency
     found = named.reindex([f"v{place + 1}" for place in places]).to_numpy()
     return truth, found, len(named) - np.isfinite(found).sum()
@@ -53,6 +59,7 @@ def study(seed, alleles, inbreeding=0.0, failing=(0.005,) * 3, dropout=0.0, cova
 
 def planted() -> Iterator[Result]:
     one, two = ([haplotypes(seed + 1, split) for seed in range(STUDIES)] for split in (1, 3000))
+    lines, both = {"inbreeding": 0.98}, {"covariates": [np.arange(SAMPLES) < SAMPLES // 2]}
     for name, panels, least, options in (
         ("random mating", one, 0.9, {}),
         ("up to 20% of heterozygotes uncalled", one, 0.9, {"failing": (0.005, 0.1, 0.005)}),
@@ -60,10 +67,19 @@ def planted() -> Iterator[Result]:
         ("up to 20% of heterozygotes miscalled", one, 0, {"dropout": 0.2}),
         ("inbreeding 0.1", one, 0.9, {"inbreeding": 0.1}),
         ("inbreeding 0.3", one, 0.9, {"inbreeding": 0.3}),
-        ("inbreeding 0.6", one, 0, {"inbreeding": 0.6}),
+        ("inbreeding 0.6", one, 0.9, {"inbreeding": 0.6}),
         ("the same, with miscalls", one, 0, {"inbreeding": 0.6, "dropout": 0.2}),
-        ("inbred lines", one, 0, {"inbreeding": 0.98}),
-        ("two populations", two, 0.9, {"covariates": [np.arange(SAMPLES) < SAMPLES // 2]}),
+        ("inbred lines", one, 0.9, {"inbreeding": 0.98}),
+        ("pure lines", one, 0.9, {"inbreeding": 1}),
+        ("lines, heterozygotes uncalled", one, 0.9, lines | {"failing": (0.005, 0.5, 0.005)}),
+        ("lines, one homozygote uncalled", one, 0.9, lines | {"failing": (0.005, 0.005, 0.2)}),
+        (
+            "lines of two populations, poor samples and plates",
+            two,
+            0.9,
+            lines | both | {"uneven": 0.5},
+        ),
+        ("two populations", two, 0.9, both),
         ("two populations, not adjusted for", two, 0.9, {}),
     ):
         studies = [study(seed, alleles, **options) for seed, alleles in enumerate(panels)]

@@ -67,6 +67,22 @@ def refuse_haploid_dosages(variants: Variants, sexes: Sexes) -> None:
                 raise _only_haploid(part.path)
 
 
+def sexes_by_ploidy(variants: Variants, sexes: Sexes) -> tuple[Flags, Flags]:
+    """Where most of a file's X has haploid calls: who has only diploid ones, and who has those."""
+    single, called = np.zeros((2, len(sexes.male)), np.int64)
+    for at, (part, file) in enumerate(zip(sexes.parts, sexes.rows, strict=True)):
+        own = variants.records[variants.usable & variants.on_x & (variants.parts == at)]
+        own, marked = np.sort(own)[:: 1 + len(own) // MOST_RECORDS], 0
+        counts = np.zeros((2, part.samples + 1), np.int64)
+        for records, marks in _marks(file, own) if part.haploid else ():
+            calls = unpack(file.read(records[marks.any(axis=1)]))[:, : part.samples]
+            counts[:, :-1] += marks.sum(axis=0), (calls != MISSING_CALL).sum(axis=0)
+            marked += len(calls)
+        if 2 * marked > len(own):
+            single, called = counts[:, sexes.columns[at]] + (single, called)
+    return (single == 0) & (called > 0), 2 * single > called
+
+
 def drop_stray_haploid_calls(variants: Variants, sexes: Sexes) -> list[str]:
     """Make missing the haploid calls off X and those of known females, and count them.
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lmlpipe.genotypes.haploid import sexes_by_ploidy
 from lmlpipe.genotypes.packing import HET, HOM_ALLELE1, MISSING_CALL
 from lmlpipe.genotypes.sex_linked import Sexes, heterozygosity_ratio, probe_calls
 from lmlpipe.genotypes.variants import Variants
@@ -31,6 +32,10 @@ def fill_in_sexes(variants: Variants, sexes: Sexes, chosen: Integers) -> list[st
             f"The samples are inbred and of no known sex, so {name} is analysed as an autosome."
         ]
     female, male = _sexes_on_x(variants, sexes, on_x, chosen)
+    diploid, haploid = (it[chosen] for it in sexes_by_ploidy(variants, sexes))
+    if haploid.any():
+        male |= haploid
+        female = (female | diploid) & ~male
     wrong = female & sexes.male[chosen] | male & sexes.female[chosen]
     if wrong.sum() <= (1 - LEAST_AGREEMENT) * np.count_nonzero((female | male) & ~unknown):
         sexes.female[chosen[female & unknown]] = sexes.male[chosen[male & unknown]] = True

@@ -13,7 +13,7 @@ from statsmodels.api import OLS
 from lmlpipe import Genotypes, scan
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.formats.files import companions
-from tests.genotypes.studies import load
+from tests.genotypes.studies import load, write_vcf
 
 RANDOM = np.random.default_rng(1)
 MALE, REVERSED = np.arange(80) % 2 == 1, np.arange(80) % 4 >= 2
@@ -88,6 +88,33 @@ def test_a_lone_h_among_inbred_lines_is_a_heterozygote(tmp_path, homozygotes):
     frame = pd.DataFrame(np.transpose(cells), PHENOTYPES.index, MARKERS.index)
     PHENOTYPES[["weight"]].join(frame).to_csv(tmp_path / "lines.csv")
     assert np.array_equal(read(tmp_path, "lines.csv").matrix.to_array().T, copies)
+
+
+@pytest.mark.parametrize("codes", ["N H S", "DD DN NN"])
+@pytest.mark.parametrize("inbred", [False, True])
+def test_n_is_a_founder_beside_one_other_letter(tmp_path, codes, inbred):
+    copies = COPIES // 2 * 2 if inbred else COPIES[[0, 1, 2, 3, 0, 1]]
+    PHENOTYPES[["weight"]].join(letters(codes.split(), copies)).to_csv(tmp_path / "lines.csv")
+    assert np.array_equal(read(tmp_path, "lines.csv").matrix.to_array().T, copies)
+
+
+def test_n_is_no_call_in_a_backcross(tmp_path):
+    copies = np.random.default_rng(3).choice([0, 1, -1], COPIES.shape)
+    PHENOTYPES[["weight"]].join(letters([*"BHN"], copies)).to_csv(tmp_path / "cross.csv")
+    assert np.array_equal(read(tmp_path, "cross.csv").matrix.to_array().T < 0, copies < 0)
+
+
+def test_haploid_calls_show_the_sex_however_few_the_snps(tmp_path):
+    calls = [["0/0", "0/1", "1/1"], ["0", ".", "1"]]
+    records = [
+        f"{MARKERS.chr.iloc[at]} {at + 1} s{at} A G GT "
+        + " ".join(calls[int(male and at > 3)][it] for it, male in zip(own, MALE, strict=True))
+        for at, own in enumerate(COPIES)
+    ]
+    path = write_vcf(tmp_path / "g.vcf", " ".join(PHENOTYPES.index), *records)
+    PHENOTYPES[["weight"]].to_csv(tmp_path / "p.csv")
+    matrix = read(tmp_path, path, {"path": tmp_path / "p.csv"}).matrix
+    assert np.array_equal(matrix.males, MALE) and np.array_equal(matrix.females, ~MALE)
 
 
 @pytest.mark.parametrize("codes", ["AAAA AABB ABBB", "AAG AGG GGG", "0/0/0/0 0/0/1/1 0/1/1/1"])

@@ -93,3 +93,24 @@ def test_inbreeding_does_not_mask_a_null_allele():
     copies = np.vstack([with_null_allele(rng, 1000, 0.1, copied=copied) for _ in range(20)])
     assert len(named := set(null_alleles_of(copies).snp)) >= 17
     assert named <= {f"v{snp}" for snp in range(1, 40, 2)}
+
+
+def test_inbred_lines_show_a_null_allele_by_their_calls_alone():
+    rng, lines = np.random.default_rng(7), np.ones(1000, bool)
+    copies = np.vstack([with_null_allele(rng, 1000, 0.05, copied=lines) for _ in range(10)])
+    # Beside them, SNPs in strong LD whose calls fail by genotype, and so go with their neighbour.
+    linked = ordinary_ld(rng, 20, 1000, 0.1, 0.1, 0.9, 1)
+    linked[::2][rng.random((20, 1000)) < np.take([0, 0, 0.6], linked[::2])] = -1
+    copies = np.vstack([copies, linked])
+    copies[rng.random(copies.shape) < 0.05] = -1
+    found = null_alleles_of(copies)
+    assert found.snp.tolist() == [f"v{snp}" for snp in range(1, 20, 2)]
+    assert found.frequency.mean() == pytest.approx(0.05, abs=0.008)
+
+
+def test_poor_samples_hide_no_allele_in_inbred_lines():
+    rng, poor = np.random.default_rng(8), np.arange(600) < 150
+    copies = 2 * (rng.random((200, 600)) < 0.3)
+    copies[::10] = 2 * (rng.random((20, 600)) < np.where(poor, 0.9, 0.05))
+    copies[rng.random(copies.shape) < 0.4 * poor] = -1
+    assert null_alleles_of(copies).empty

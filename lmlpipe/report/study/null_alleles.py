@@ -19,7 +19,8 @@ ABOUT = {
     "frequency": "of the null allele",
     "heterozygotes": "among the tag's heterozygotes: those seen, and those of Hardy-Weinberg",
     "uncalled": "the samples with no call, of those with two copies of the tag's allele",
-    "p": "of the lack of heterozygotes, against the samples without the tag's allele",
+    "p": "of the lack of heterozygotes, against the samples without the tag's allele; in "
+    "inbred lines, of the lack of calls",
     "deletion": "neighbours with one number share one null allele",
 }
 MOST_NAMED = 3
@@ -106,6 +107,7 @@ def null_allele_methods() -> str:
     return (
         f"Null alleles were sought with each of the {NEIGHBOURS} SNPs on either side as a tag, by "
         "an exact test for a lack of heterozygotes among the tag's heterozygotes against its "
-        "non-carriers, confirmed given groups, ancestry and relatives, with a weighted Bonferroni "
-        "correction that allows 0.25 false positives in a study."
+        "non-carriers or, in inbred lines, for a lack of calls among its carriers. Each was "
+        "confirmed given groups, ancestry and relatives, with a weighted and conditional "
+        "Bonferroni correction that allows about 0.25 false positives in a study."
     )

@@ -7,6 +7,9 @@ The first is the test. Take het^2 / (WW * MM) at the SNP. Ordinary LD can only r
 tag's heterozygotes over its value in the non-carriers, and inbreeding can only lower the latter.
 Genotypes that are harder to call, or that raise the risk of being sampled, scale both alike.
 
+Inbred lines have no heterozygotes to lack. There the test is on the calls: the carriers must lack
+more of them than any genotype that is harder to call could account for.
+
 Tables are (k, 4, 3): the SNP's WM, WW, MM and no call, by the tag's heterozygotes, non-carriers and
 homozygous carriers.
 """
@@ -59,6 +62,38 @@ def exact_tests(tables: Floats) -> tuple[Floats, Floats]:
     tails = np.empty((2, len(tables)))
     _exact_tests(np.ascontiguousarray(tables), tails)
     return tails[0], tails[1]
+
+
+def unexplained_no_calls(tables: Floats) -> Floats:
+    """(k,) -log10 p for the carriers' lack of calls, whatever the call rate of each genotype.
+
+    If calls fail by genotype alone, no calls are commoner in carriers by no more than one of the
+    genotypes is. So they are tested against each homozygote, and the weaker result counts. Before
+    that, as many are left out as may be heterozygotes: half of the carriers who are not inbred.
+    """
+    tag_heterozygotes, share = tables[:, :, HETEROZYGOTES].sum(axis=1), _non_carrying_share(tables)
+    heterozygotes = np.rint(tag_heterozygotes * (1 - share) / np.maximum(4 * share, NEGLIGIBLE))
+    tails = []
+    for homozygote in (1, 2):
+        own = np.zeros_like(tables)
+        cells = np.s_[:, [homozygote, NO_CALL], NON_CARRIERS:]
+        own[cells] = tables[cells]
+        own[:, NO_CALL, CARRIERS] = (own[:, NO_CALL, CARRIERS] - heterozygotes).clip(0)
+        tails.append(exact_tests(own)[1])
+    return np.asarray(np.minimum(*tails))
+
+
+def looks_null_in_lines(tables: Floats) -> Flags:
+    """(k,) whether many of the tag's carriers lack calls, and its heterozygotes either lack as
+    many heterozygotes or are too few to show that."""
+    from scipy.special import bdtrc
+
+    call_rates = 1 - tables[:, NO_CALL] / np.maximum(tables.sum(axis=1), 1)
+    hidden = 1 - call_rates[:, CARRIERS] / np.maximum(call_rates[:, NON_CARRIERS], NEGLIGIBLE)
+    called = tables[:, :NO_CALL, HETEROZYGOTES].sum(axis=1).astype(np.int64)
+    due = expected_heterozygotes(tables)[:, HETEROZYGOTES] / np.maximum(called, 1)
+    so_many = bdtrc(tables[:, 0, HETEROZYGOTES] - 1, called, due * (1 - hidden.clip(0)))
+    return np.asarray((hidden > LEAST_HIDDEN) & (so_many >= LEVEL))
 
 
 def expected_heterozygotes(tables: Floats) -> Floats:
@@ -140,13 +175,26 @@ def adjusted_z(codes: NDArray[np.int8], classes: NDArray[np.int8], basis: Single
     terms = np.concatenate(
         [slopes[:, None] * COPIES[:, None], offsets[:, None] * (COPIES == 1)[:, None]], axis=2
     )
-    null, _ = _maximise(terms[..., :-1], codes[rows])
-    full, coefficients = _maximise(terms, codes[rows])
-    return -math.copysign(math.sqrt(max(2 * (full - null), 0)), coefficients[-1])
+    return -_signed_root(terms, codes[rows])
+
+
+def adjusted_no_call_z(codes: NDArray[np.int8], classes: NDArray[np.int8], basis: Floats) -> float:
+    """The same for the carriers' lack of calls, whose odds may vary with the (d, n) `basis`."""
+    members = [np.flatnonzero(classes == it) for it in (NON_CARRIERS, CARRIERS)]
+    rows = np.concatenate([rows[:: len(rows) // MOST_SAMPLES + 1] for rows in members])
+    predictors = np.vstack([basis[:, rows], classes[rows] == CARRIERS]).T
+    return _signed_root(predictors[:, None] * [[0], [1]], (codes[rows] < 0).astype(np.int8))
+
+
+def _signed_root(terms: Floats, codes: NDArray[np.int8]) -> float:
+    """Of the likelihood ratio for the last term."""
+    null, _ = _maximise(terms[..., :-1], codes)
+    full, coefficients = _maximise(terms, codes)
+    return math.copysign(math.sqrt(max(2 * (full - null), 0)), coefficients[-1])
 
 
 def _maximise(terms: Floats, codes: NDArray[np.int8]) -> tuple[float, Floats]:
-    """A log-linear model of each sample's genotype, with (n, 3, p) terms, by Newton's method."""
+    """A log-linear model of each sample's code, with (n, codes, p) terms, by Newton's method."""
     observed, size = terms[np.arange(len(codes)), codes].sum(axis=0), terms.shape[2]
     point, step, best = np.zeros(size), np.zeros(size), -np.inf
     for _ in range(MOST_STEPS):

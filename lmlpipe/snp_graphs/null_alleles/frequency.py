@@ -20,7 +20,14 @@ def fit_null_allele(tables: Floats) -> tuple[Floats, Floats]:
     """
     counts, k = tables.mT, len(tables)
     alleles = np.tile([[0.49, 0.49, 0.02], [0.3, 0.3, 0.4]], (k, 1, 1))
-    failing, inbred = np.tile([0.01, 0.01, 1.0], (k, 1)), np.tile([0, 0.02, 0.02], (k, 1))
+    failing, inbred = np.tile([0.01, 0.01, 1.0], (k, 1)), np.zeros((k, 3))
+    # In inbred lines nothing tells a non-carrier's failed call from a null allele, so the fit keeps
+    # the share that it starts with. It starts with failed calls as far as the tag is inbred.
+    sizes = counts.sum(axis=2)
+    tag = sizes @ [0.5, 0, 1] / sizes.sum(axis=1)
+    outbred = (sizes[:, 0] / (2 * tag * (1 - tag) * sizes.sum(axis=1))).clip(0.01, 0.98)
+    inbred[:, 1:], alleles[:, 0, 2] = 1 - outbred[:, None], 0.02 * outbred
+    failing[:, :2] += ((1 - outbred) * counts[:, 1, 3] / (sizes[:, 1] + 1))[:, None]
     read_as, kinds = np.eye(4)[READ_AS], np.eye(3)[NULLS]
     for _ in range(STEPS if k else 0):
         copied = (inbred[:, :, None] * alleles[:, FIRST])[..., None] * np.eye(3)
@@ -39,7 +46,6 @@ def fit_null_allele(tables: Floats) -> tuple[Floats, Floats]:
         inbred[:, 1:] = (copied.sum(axis=(1, 2, 3)) / counts[:, 1:].sum(axis=(1, 2)))[:, None]
         exposed = np.einsum("kcab,abn->kn", copied + drawn, kinds)
         failing[:, :2] = (np.einsum("kab,abn->kn", uncalled, kinds) / (exposed + 1e-300))[:, :2]
-    tag = counts.sum(axis=2) @ [0.5, 0, 1] / counts.sum(axis=(1, 2))
     without, within = alleles[:, :, 2].T
     frequency = (1 - tag) * without + tag * within
     return frequency, tag * (1 - tag) * (within - without) ** 2 / (frequency * (1 - frequency))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
@@ -32,9 +33,15 @@ from lmlpipe.stats.tails import chi_squared_tail
 NEIGHBOURS = 10
 SNPS_AT_ONCE = 1024
 PROBES, SNPS_A_PROBE = 32, 64
-# The false names that a study may expect: where the tag's carriers do not lack calls, and where
-# they do. The second kind are few and likelier to be true, so they get a correction of their own.
-FALSE_NAMES = np.array([0.05, 0.2])
+# The families of tests: on heterozygotes, where the tag's carriers do not lack calls and where they
+# do; and on calls alone. Each has its own correction, for so many false names in a study.
+NOT_LACKING, LACKING, ON_CALLS = range(3)
+FALSE_NAMES = np.array([0.05, 0.2, 0.01])
+# Ordinary LD makes most p-values far too large. So Bonferroni's correction is for the tests with a
+# p-value under this, and applies to p over this (Ellis, Pecanka and Goeman).
+SCREEN = 0.02
+# As in Holm's method, the tests that are beyond doubt do not count against the others.
+BEYOND_DOUBT = 1e-7
 TAGS_TRIED = 3
 SHARED_NO_CALLS_P = 1e-4
 
@@ -49,13 +56,10 @@ class _Candidates:
     tables: Floats
     tail: Floats
     no_call_tail: Floats
+    family: Integers
 
     def __getitem__(self, rows: Integers | Flags) -> "_Candidates":
         return _Candidates(*(it[rows] for it in vars(self).values()))
-
-    @property
-    def family(self) -> Integers:
-        return (self.no_call_tail > -np.log10(LEVEL)).astype(np.int64)
 
 
 class NullAlleleSearch:
@@ -74,7 +78,8 @@ class NullAlleleSearch:
         self.stretches = 2 * to_numpy(names.indices) + snps["females_only"]
         self.positions = to_numpy(self.variants["position"]) * genotypes.mapped
         probes = shard_chunks(max(len(self), 1), SNPS_A_PROBE)
-        probed = [self._tables(it)[1] for it in probes[:: len(probes) // PROBES + 1]]
+        self.probes = probes[:: len(probes) // PROBES + 1]
+        probed = [self._tables(it)[1] for it in self.probes]
         self.inbreeding = evidence.inbreeding_of(np.concatenate(probed))
 
     def __len__(self) -> int:
@@ -82,7 +87,7 @@ class NullAlleleSearch:
 
     def run(self, threads: int = 1) -> pa.Table:
         """The rows of null_alleles.tsv."""
-        tests, parts = np.zeros(2), []
+        tests, parts = np.zeros(len(FALSE_NAMES)), []
         chunks = shard_chunks(max(len(self), 1), SNPS_AT_ONCE)
         for counted, part in threaded_map(self._screen, chunks, threads):
             tests += counted
@@ -91,25 +96,38 @@ class NullAlleleSearch:
             *map(np.concatenate, zip(*(vars(it).values() for it in parts), strict=True))
         )
         least = _least_tails(tests)
+        found = found[found.tail > least[found.family]]
         found = found[
-            (found.tail > least[found.family])
-            & evidence.looks_null(found.tables, found.no_call_tail)
+            np.where(
+                found.family == ON_CALLS,
+                evidence.looks_null_in_lines(found.tables),
+                evidence.looks_null(found.tables, found.no_call_tail),
+            )
         ]
         # An imputed SNP has no assay.
         found = found[to_numpy(self.variants["quality"])[found.snp] >= 1]
-        found = found[np.lexsort((-found.tail - found.no_call_tail, found.snp))]
+        found = found[
+            np.lexsort((-found.tail - found.no_call_tail, found.family == ON_CALLS, found.snp))
+        ]
         named = dict(self._confirm(found, least))
         return self._describe(found[np.array([*named], np.int64)], np.array([*named.values()]))
 
     def _screen(self, chunk: slice) -> tuple[Integers, _Candidates]:
-        """The number of tests in each family, and those that may come to pass."""
+        """How many tests of each family are in doubt, and those that may come to pass."""
         ends, tables = self._tables(chunk)
-        tail, no_call_tail = evidence.exact_tests(evidence.outbred(tables, self.inbreeding))
-        tests = np.bincount(no_call_tail[~np.isnan(tail)] > -np.log10(LEVEL), minlength=2)
-        rows = np.flatnonzero(tail > -np.log10(LARGEST_P))
+        tail, no_call_tail = evidence.exact_tests(tables)
+        if self.inbreeding:
+            tail = evidence.exact_tests(evidence.outbred(tables, self.inbreeding))[0]
+        first, second = (np.flatnonzero(it > -np.log10(SCREEN)) for it in (tail, no_call_tail))
+        rows = np.r_[first, second]
+        tail = np.r_[tail[first], evidence.unexplained_no_calls(tables[second])]
+        family = np.where(no_call_tail[rows] > -np.log10(LEVEL), LACKING, NOT_LACKING)
+        family[len(first) :] = ON_CALLS
+        in_doubt = (tail > -np.log10(SCREEN)) & (tail < -np.log10(BEYOND_DOUBT))
+        tests = np.bincount(family[in_doubt], minlength=len(FALSE_NAMES))
         side, pair = rows // 2 % 2, rows // 4
         found = ends[side, pair], ends[1 - side, pair], rows % 2 == 1
-        return tests, _Candidates(*found, tables[rows], tail[rows], no_call_tail[rows])
+        return tests, _Candidates(*found, tables[rows], tail, no_call_tail[rows], family)
 
     def _tables(self, chunk: slice) -> tuple[Integers, Floats]:
         """(2, k) pairs of neighbours, and the four tables of each, as `evidence` takes them."""
@@ -132,16 +150,20 @@ class NullAlleleSearch:
     def _confirm(self, found: _Candidates, least: Floats) -> Iterator[tuple[int, float]]:
         """For each SNP, its first tag that passes given ancestry and relatives, with that tail."""
         basis, inflation = self.adjustment.design.basis, self.adjustment.inflation.mixed
-        ranks, last = np.arange(len(found.snp)) - np.searchsorted(found.snp, found.snp), -1
+        keys = 2 * found.snp + (found.family == ON_CALLS)
+        ranks, last = np.arange(len(keys)) - np.searchsorted(keys, keys), -1
         needed = least[found.family]
         for row in np.flatnonzero(ranks < TAGS_TRIED).tolist():
             if found.snp[row] == last:
                 continue
             tail = found.tail[row]
             z = -NormalDist().inv_cdf(10**-tail) if tail < 300 else (4.6 * tail) ** 0.5
-            if len(basis) > 1:
-                codes, tag = self.counter.codes(np.array([found.snp[row], found.tag[row]]))
-                classes = np.array([0, 2, 1, -1], np.int8)[tag] if found.by_wild[row] else tag
+            codes, tag = self.counter.codes(np.array([found.snp[row], found.tag[row]]))
+            classes = np.array([0, 2, 1, -1], np.int8)[tag] if found.by_wild[row] else tag
+            if found.family[row] == ON_CALLS:
+                given = np.vstack([basis, self._usual_failure(found.snp[row])])
+                z = min(z, max(evidence.adjusted_no_call_z(codes, classes, given), 0))
+            elif len(basis) > 1:
                 if self.inbreeding:
                     codes = _thinned(codes, classes, found.tables[row], self.inbreeding)
                 z = min(z, max(evidence.adjusted_z(codes, classes, basis), 0))
@@ -149,6 +171,18 @@ class NullAlleleSearch:
             if tail > needed[row]:
                 last = found.snp[row]
                 yield row, tail
+
+    @cached_property
+    def _uncalled(self) -> Integers:
+        """(probes, samples) their missing calls."""
+        rows = np.arange(len(self))
+        return np.array([(self.counter.codes(rows[it]) < 0).sum(axis=0) for it in self.probes])
+
+    def _usual_failure(self, snp: int) -> Floats:
+        """Each sample's log odds of having no call, away from this SNP."""
+        away = [not it.start - NEIGHBOURS <= snp < it.stop + NEIGHBOURS for it in self.probes]
+        uncalled = self._uncalled[away].sum(axis=0)
+        return np.log((uncalled + 1) / (SNPS_A_PROBE * sum(away) - uncalled + 1))
 
     def _deletions(self, found: _Candidates) -> Integers:
         """Neighbours share a number if they share their tag, or the samples that have no call."""
@@ -201,7 +235,7 @@ class NullAlleleSearch:
 
 
 def _least_tails(tests: Floats) -> Floats:
-    return -np.log10(np.minimum(FALSE_NAMES / np.maximum(tests, 1), LARGEST_P))
+    return -np.log10(np.minimum(FALSE_NAMES * SCREEN / np.maximum(tests, 1), LARGEST_P))
 
 
 def _thinned(

@@ -56,9 +56,15 @@ def find_founders(cells: Iterable[str]) -> Founders | None:
     if len(two) == 2 and pairs["".join(two)] + pairs[two[0] * 2] + pairs[two[1] * 2] > MOST * total:
         # N is no call beside a base, unless the two also make heterozygotes.
         is_usual = set(two) <= set("ACGT") or two in (["A", "B"], ["D", "I"])
-        is_failure = "N" in two and pairs["".join(two)] <= RARE * total
+        is_failure = "N" in two and set(two) <= set("NACGTB")
+        is_failure &= pairs["".join(two)] <= RARE * total
         return None if is_usual or is_failure else Founders(*two)
     two = sorted(it for it, n in (lone - Counter(H=total)).most_common(2) if n > RARE * total)
+    # One letter and H are a backcross, if about as many. Otherwise N is the other founder.
+    if len(two) == 1 and 2 * every["N"] > (own := lone[two[0]]):
+        is_backcross = 2 * own < 3 * lone["H"] < 4.5 * own
+        if not is_backcross and two[0] not in "ACGT":
+            return Founders(*sorted([*two, "N"]))
     if not two or sum(lone[it] for it in (*two, "H")) <= MOST * total:
         return None
     if lone["H"]:

@@ -68,7 +68,8 @@ def _meanings(control: Control) -> dict[str, Reading]:
 
 def _read_cell(meanings: dict[str, Reading], cell: str) -> Reading:
     kind = Kind.MISSING if is_no_call(cell) or cell == "-" else Kind.UNREADABLE
-    return meanings.get(cell, Reading(kind, text=cell))
+    alike = {it for code, it in meanings.items() if code.casefold() == cell.casefold()}
+    return meanings.get(cell, alike.pop() if len(alike) == 1 else Reading(kind, text=cell))
 
 
 def _stream(control: Control, name: str) -> Sheet:
@@ -201,6 +202,8 @@ def _decoded(
     if file:
         columns = _aligned(_read(control, key, file), ids)
         name = next(iter(columns), key)
+    if name not in columns:
+        name = next((it for it in columns if name_key(it) == name_key(name)), name)
     if name and name not in columns:
         raise InputError(f"{control.path} names the column {name!r} for {key}, but there is none.")
     meanings = {cell: words.get(meaning[:1].lower()) for cell, meaning in (codes or words).items()}
