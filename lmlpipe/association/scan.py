@@ -131,7 +131,7 @@ class Scanner:
         left = np.flatnonzero(exclusion == Exclusion.TESTED)
         records["hwe_p"][left], off_balance = self.equilibrium(in_strata[left], snps[left])
         own = records["results"]
-        untested = (bool(self.test) & ~own["method"].any(axis=1))[left]
+        untested = bool(self.test) & ~own["method"][left].any(axis=1)
         # Where genotypes are in doubt, the likeliest ones are not in equilibrium.
         off_balance &= to_numpy(variants["quality"])[left] >= AS_IF_TYPED
         reasons = {

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from lmlpipe.genotypes.haploid import count_codes
-from lmlpipe.genotypes.packing import HET, HOM_ALLELE1, HOM_ALLELE2, MISSING_CALL
+from lmlpipe.genotypes.packing import DOUBLED, HET, HOM_ALLELE1, HOM_ALLELE2, MISSING_CALL
 from lmlpipe.genotypes.sex_linked import Sexes
 from lmlpipe.genotypes.variants import Variants
 from lmlpipe.stats.arrays import Flags
 
 # For each two-bit code, the one that it stands for. Here B is allele1, and A allele2.
-H_IS_B = (HOM_ALLELE1, MISSING_CALL, HOM_ALLELE1, HOM_ALLELE2)
+H_IS_B = DOUBLED
 H_IS_A = (HOM_ALLELE1, MISSING_CALL, HOM_ALLELE2, HOM_ALLELE2)
 A_IS_B = (HOM_ALLELE1, MISSING_CALL, HET, HOM_ALLELE1)
 B_IS_A = (HOM_ALLELE2, MISSING_CALL, HET, HOM_ALLELE2)
@@ -19,12 +18,11 @@ def settle_crosses(variants: Variants, sexes: Sexes, reversed_cross: Flags) -> l
     """A male's second genotype may be written H, and a reversed cross's homozygous female A."""
     notes = []
     for at, part in enumerate(sexes.parts):
-        own = variants.records[variants.usable & variants.on_x & (variants.parts == at)]
-        if not (part.cross and len(own)):
+        if not (part.cross and len(own := variants.records_of(at, on_x=True))):
             continue
         everyone, turned = np.ones_like(sexes.male), sexes.female & reversed_cross
         of_all, of_females, of_males, of_turned = (
-            count_codes(sexes.rows[at], own, sexes.positions(at, samples)).sum(axis=0)
+            sexes.rows[at].counts(own, sexes.positions(at, samples)).sum(axis=0)
             for samples in (everyone, sexes.female, sexes.male, turned)
         )
         if not (sexes.female.any() or sexes.male.any()):

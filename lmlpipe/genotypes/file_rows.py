@@ -11,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.genotypes.dosages import INDEX, DosageSource, Form, Index, Singles, StoredDosages
 from lmlpipe.genotypes.packing import (
     MISSING_CALL,
     block_length,
+    code_counts,
     pack,
     read_records,
     row_bytes,
@@ -103,11 +105,19 @@ class FileRows:
         calls[:, self.origins < 0] = MISSING_CALL
         return pack(calls)
 
-    def blocks(self, records: Integers) -> Iterator[tuple[Integers, NDArray[np.uint8]]]:
-        """A block of these records at a time, and their packed rows."""
-        length = block_length(self.samples)
-        for start in range(0, len(records), length):
-            yield records[start : start + length], self.read(records[start : start + length])
+    def blocks(self, records: Integers) -> list[Integers]:
+        """These records, as many at a time as can be unpacked at once."""
+        return [records[it] for it in shard_chunks(len(records), block_length(self.samples))]
+
+    def calls(self, records: Integers, samples: Integers) -> NDArray[np.uint8]:
+        """(k, len(samples)) two-bit codes. The sample -1 has no calls."""
+        fields = self.read(records)[:, samples // 4] >> (2 * (samples % 4)).astype(np.uint8)
+        return np.where(samples < 0, np.uint8(MISSING_CALL), fields & 3)
+
+    def counts(self, records: Integers, samples: Integers) -> Integers:
+        """(k, 4) how many of the samples have each two-bit code."""
+        blocks = (code_counts(self.calls(own, samples)) for own in self.blocks(records))
+        return np.concatenate([np.zeros((0, 4), np.int64), *blocks])
 
     def haploid_marks(self, records: Integers) -> Flags:
         """(k, samples) in this file's order."""

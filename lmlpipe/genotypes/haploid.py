@@ -4,21 +4,12 @@ Ingest knows neither sexes nor chromosomes. It stores every haploid call as the 
 does on X, and marks it. Where a mark is out of place, the file's rows get a correction.
 """
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.file_rows import FileRows
-from lmlpipe.genotypes.packing import (
-    HET,
-    HOM_ALLELE1,
-    HOM_ALLELE2,
-    MISSING_CALL,
-    block_length,
-    unpack,
-)
+from lmlpipe.genotypes.packing import DOUBLED, HET, HOM_ALLELE1, MISSING_CALL
 from lmlpipe.genotypes.sex_linked import Sexes
 from lmlpipe.genotypes.variants import Variants
 from lmlpipe.stats.arrays import Flags, Integers
@@ -28,7 +19,6 @@ LEAST_EXPECTED = 10
 NEARLY_ALL = 0.9
 MOST_RECORDS = 2000
 FEWEST_ON_X = 25
-DOUBLED = (HOM_ALLELE1, MISSING_CALL, HOM_ALLELE1, HOM_ALLELE2)
 
 
 def double_male_counts(variants: Variants, sexes: Sexes) -> list[str]:
@@ -38,8 +28,8 @@ def double_male_counts(variants: Variants, sexes: Sexes) -> list[str]:
         males = sexes.positions(at, sexes.male)
         if not (part.counted and len(males)):
             continue
-        own = variants.records[variants.usable & variants.on_x & (variants.parts == at)]
-        counts = count_codes(sexes.rows[at], own, males)
+        own = variants.records_of(at, on_x=True)
+        counts = sexes.rows[at].counts(own, males)
         # The pseudo-autosomal ends of X, where males do have 2, are left as they are.
         with_two = np.flatnonzero(counts[:, HOM_ALLELE1])
         bounds = np.r_[-1, with_two, len(own)]
@@ -60,9 +50,9 @@ def refuse_haploid_dosages(variants: Variants, sexes: Sexes) -> None:
     """A VCF's dosages that never pass 1 on the autosomes are those of haploid samples."""
     for at, part in enumerate(sexes.parts):
         if part.counted and part.format == "vcf":
-            own = variants.records[variants.usable & ~variants.on_x & (variants.parts == at)]
+            own = variants.records_of(at, on_x=False)
             probes = own[:: 1 + len(own) // MOST_RECORDS]
-            counts = count_codes(sexes.rows[at], probes, slice(part.samples))
+            counts = sexes.rows[at].counts(probes, np.arange(part.samples))
             if _expected_twos(counts) > 5 * LEAST_EXPECTED and not counts[:, HOM_ALLELE1].any():
                 raise _only_haploid(part.path)
 
@@ -71,11 +61,12 @@ def sexes_by_ploidy(variants: Variants, sexes: Sexes) -> tuple[Flags, Flags]:
     """Where most of a file's X has haploid calls: who has only diploid ones, and who has those."""
     single, called = np.zeros((2, len(sexes.male)), np.int64)
     for at, (part, file) in enumerate(zip(sexes.parts, sexes.rows, strict=True)):
-        own = variants.records[variants.usable & variants.on_x & (variants.parts == at)]
+        own = variants.records_of(at, on_x=True)
         own, marked = np.sort(own)[:: 1 + len(own) // MOST_RECORDS], 0
         counts = np.zeros((2, part.samples + 1), np.int64)
-        for records, marks in _marks(file, own) if part.haploid else ():
-            calls = unpack(file.read(records[marks.any(axis=1)]))[:, : part.samples]
+        for records in file.blocks(own) if part.haploid else ():
+            marks = file.haploid_marks(records)
+            calls = file.calls(records[marks.any(axis=1)], np.arange(part.samples))
             counts[:, :-1] += marks.sum(axis=0), (calls != MISSING_CALL).sum(axis=0)
             marked += len(calls)
         if 2 * marked > len(own):
@@ -88,30 +79,27 @@ def drop_stray_haploid_calls(variants: Variants, sexes: Sexes) -> list[str]:
 
     A recorded female who is haploid all along X keeps her calls, which show the wrong sex.
     """
-    lost = others = marked_records = 0
-    in_females = 0
+    lost = others = marked_records = in_females = 0
     for at, (part, file) in enumerate(zip(sexes.parts, list(sexes.rows), strict=True)):
         if not part.haploid:
             continue
-        own = variants.usable & (variants.parts == at)
-        usable, on_x = np.zeros((2, part.variants), dtype=bool)
-        usable[variants.records[own]] = on_x[variants.records[own & variants.on_x]] = True
+        autosomal, on_x = (np.sort(variants.records_of(at, it)) for it in (False, True))
         female = np.zeros(part.samples, dtype=bool)
         female[sexes.positions(at, sexes.female)] = True
-        if on_x.sum() >= FEWEST_ON_X and female.any():
+        if len(on_x) >= FEWEST_ON_X and female.any():
             single = np.zeros(part.samples, dtype=np.int64)
-            for _, marks in _marks(file, np.flatnonzero(on_x)):
-                single += marks.sum(axis=0)
-            male_on_x = female & (2 * single > on_x.sum())
+            for records in file.blocks(on_x):
+                single += file.haploid_marks(records).sum(axis=0)
+            male_on_x = female & (2 * single > len(on_x))
             in_females += int(single[male_on_x].sum())
             female &= ~male_on_x
-        for chosen, samples in ((usable & ~on_x, np.ones_like(female)), (on_x, female)):
+        for chosen, samples in ((autosomal, np.ones_like(female)), (on_x, female)):
             stray = [np.zeros(0, dtype=np.int64)]
-            for records, marks in _marks(file, np.flatnonzero(chosen)):
-                marks &= samples
+            for records in file.blocks(chosen):
+                marks = file.haploid_marks(records) & samples
                 if count := int(marks.sum()):
                     stray.append(records[marks.any(axis=1)])
-                    calls = unpack(file.read(stray[-1]))[:, : part.samples]
+                    calls = file.calls(stray[-1], np.arange(part.samples))
                     others += int(np.count_nonzero(calls != MISSING_CALL)) - count
                     part.not_diploid += count
                     lost += count
@@ -132,23 +120,7 @@ def _only_haploid(path: str) -> InputError:
     )
 
 
-def count_codes(file: FileRows, records: Integers, samples: Integers | slice) -> Integers:
-    """(records, 4) how many of the samples have each two-bit code."""
-    counts = [np.zeros((0, 4), dtype=np.int64)]
-    for _, packed in file.blocks(records):
-        calls = unpack(packed)[:, samples]
-        counts.append(np.stack([(calls == code).sum(axis=1) for code in range(4)], axis=1))
-    return np.concatenate(counts)
-
-
 def _expected_twos(counts: Integers) -> float:
     """The homozygotes that these heterozygotes imply, if they are diploid."""
     het, called = counts[:, HET], counts.sum(axis=1) - counts[:, MISSING_CALL]
     return float(np.sum(het * (het - 1.0) / np.maximum(4 * called, 1)))
-
-
-def _marks(file: FileRows, records: Integers) -> Iterator[tuple[Integers, Flags]]:
-    length = block_length(file.samples)
-    for start in range(0, len(records), length):
-        own = records[start : start + length]
-        yield own, file.haploid_marks(own)

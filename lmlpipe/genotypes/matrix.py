@@ -35,30 +35,6 @@ HETEROZYGOUS, WITHOUT_ALLELE1 = np.array([[0, np.nan, 1, 0], [0, np.nan, 0, 1]],
 ONE = np.uint64(1)
 
 
-class _StoredFile(msgspec.Struct):
-    """`store` starts at the folder's parent, so that it can be moved."""
-
-    store: str
-    format: str
-    samples: int
-    order: int | None
-    corrections: list[tuple[tuple[int, ...], bytes, bytes]]
-
-
-class _Stored(msgspec.Struct):
-    files: list[_StoredFile]
-    orders: list[bytes]
-    ids: list[str]
-    columns: bytes
-    females: bytes
-    males: bytes
-    mapped: bool
-    autosomes: int
-    zw: bool
-    sex_inferred: bytes
-    reversed_cross: bytes | None = None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Genotypes:
     """The genotypes of some samples at some SNPs. Make one with `from_array` or `open`.
@@ -203,12 +179,9 @@ class Genotypes:
 
     def packed(self, snps: Any, any_sex: bool = False) -> Words:
         """(k, words) PLINK codes. On X all but known females are missing, unless `any_sex`."""
-        parts, records = to_numpy(snps["part"]), to_numpy(snps["record"])
-        rows = np.empty((len(parts), self.words), dtype=np.uint64)
-        present = np.bincount(parts).nonzero()[0].tolist() if len(parts) else []
-        for part in present:
-            targets = slice(None) if len(present) == 1 else parts == part
-            stored = self.parts[part].read(records[targets])
+        rows = np.empty((len(snps["part"]), self.words), dtype=np.uint64)
+        for part, own, records in self._by_part(snps):
+            targets, stored = slice(None) if len(own) == len(rows) else own, part.read(records)
             rows[targets, -1] = 0
             rows.view(np.uint8)[targets, : stored.shape[1]] = stored
         if not any_sex and (on_x := to_numpy(snps["females_only"]).astype(bool)).any():
@@ -313,68 +286,53 @@ class Genotypes:
         return replace(self, variants=self.variants.set_column(at, "excluded", new))
 
     def save(self, folder: Path, stores: Sequence[tuple[str, str]]) -> None:
-        """Write all but the genotypes, given each file's store and format; see `_StoredFile`."""
+        """Write all but the genotypes, given each file's store and format.
+
+        A store's path starts at the folder's parent, so that they can be moved.
+        """
         # Thousands of files seldom have more than a few orders of samples.
-        orders: dict[bytes, int] = {}
-        files = [
-            _StoredFile(
-                *store,
-                part.samples,
-                None
-                if part.origins is None
-                else orders.setdefault(part.origins.astype(np.int64).tobytes(), len(orders)),
-                [(it.codes, it.records.tobytes(), it.samples.tobytes()) for it in part.corrections],
+        orders: dict[bytes | None, int] = {None: 0}
+        files = []
+        for store, part in zip(stores, self.parts, strict=True):
+            order = None if part.origins is None else part.origins.astype(np.int64).tobytes()
+            files.append(
+                (*store, part.samples, orders.setdefault(order, len(orders)), part.corrections)
             )
-            for store, part in zip(stores, self.parts, strict=True)
-        ]
-        stored = _Stored(
-            files,
-            list(orders),
-            self.ids,
-            self.columns.astype(np.int64).tobytes(),
-            self.females.tobytes(),
-            self.males.tobytes(),
-            self.mapped,
-            self.autosomes,
-            self.zw,
-            (
-                np.zeros(len(self), bool) if self.sex_inferred is None else self.sex_inferred
-            ).tobytes(),
-            None if self.reversed_cross is None else self.reversed_cross.tobytes(),
+        names = (it for it in self.__dataclass_fields__ if it not in ("variants", "parts"))
+        stored = files, list(orders), {name: getattr(self, name) for name in names}
+        (folder / "genotypes.msgpack").write_bytes(
+            msgspec.msgpack.encode(stored, enc_hook=_encoded)
         )
-        (folder / "genotypes.msgpack").write_bytes(msgspec.msgpack.encode(stored))
         with pa.ipc.new_file(str(folder / "variants.arrow"), self.variants.schema) as writer:
             writer.write_table(self.variants)
 
     @staticmethod
     def load(folder: Path, files: Sequence[Path]) -> Genotypes:
         """What `save` wrote. `files` is where the user's genotype files are now."""
-        stored = msgspec.msgpack.decode((folder / "genotypes.msgpack").read_bytes(), type=_Stored)
-        orders = [np.frombuffer(order, np.int64) for order in stored.orders]
+        content = (folder / "genotypes.msgpack").read_bytes()
+        stored, orders, rest = msgspec.msgpack.decode(content, ext_hook=_decoded)
         parts = [
             replace(
-                FileRows.of_store(folder.parent / it.store, it.format, path, it.samples),
-                origins=None if it.order is None else orders[it.order],
+                FileRows.of_store(folder.parent / store, kind, path, samples),
+                origins=np.frombuffer(orders[order], np.int64) if order else None,
                 corrections=tuple(
-                    Correction(codes, np.frombuffer(own, np.int64), np.frombuffer(samples, bool))
-                    for codes, own, samples in it.corrections
+                    Correction(tuple(codes), *cells) for codes, *cells in corrections
                 ),
             )
-            for it, path in zip(stored.files, files, strict=True)
+            for (store, kind, samples, order, corrections), path in zip(stored, files, strict=True)
         ]
         # Mapped, so that a job pays only for the variants that it looks at.
         variants = pa.ipc.open_file(pa.memory_map(str(folder / "variants.arrow"))).read_all()
-        turned = stored.reversed_cross
-        return Genotypes(
-            stored.ids,
-            variants,
-            parts,
-            np.frombuffer(stored.columns, np.int64),
-            np.frombuffer(stored.females, bool),
-            np.frombuffer(stored.males, bool),
-            stored.mapped,
-            stored.autosomes,
-            stored.zw,
-            np.frombuffer(stored.sex_inferred, bool),
-            reversed_cross=np.frombuffer(turned, bool) if turned else None,
-        )
+        return Genotypes(variants=variants, parts=parts, **rest)
+
+
+def _encoded(values: NDArray[Any] | np.generic) -> Any:
+    return (
+        msgspec.msgpack.Ext(ord(values.dtype.char), values.tobytes())
+        if values.ndim
+        else values.item()
+    )
+
+
+def _decoded(kind: int, content: memoryview) -> NDArray[Any]:
+    return np.frombuffer(bytes(content), chr(kind))

@@ -12,6 +12,8 @@ BED_MAGIC = b"\x6c\x1b\x01"
 BED_HEADER_BYTES = len(BED_MAGIC)
 # PLINK's two-bit codes; the first sample of a byte is in its lowest bits.
 HOM_ALLELE1, MISSING_CALL, HET, HOM_ALLELE2 = range(4)
+# For each code, the one that it stands for where a heterozygote is a male's one copy of allele1.
+DOUBLED = (HOM_ALLELE1, MISSING_CALL, HOM_ALLELE1, HOM_ALLELE2)
 CALLS_IN_A_BLOCK = 2**19
 # Records that lie this close are quicker to read with all those between them.
 MOST_SPREAD = 6
@@ -40,6 +42,11 @@ def pack(codes: NDArray[np.uint8]) -> NDArray[np.uint8]:
     fours = np.ascontiguousarray(codes, np.uint8).view("<u4") * np.uint32(0x01041040)
     fours >>= np.uint32(24)
     return fours.astype(np.uint8)
+
+
+def code_counts(calls: NDArray[np.uint8]) -> Integers:
+    """(k, 4) how many of each row's samples have each two-bit code."""
+    return np.stack([np.count_nonzero(calls == code, axis=1) for code in range(4)], axis=1)
 
 
 def calls_of_copies(copies: NDArray[np.uint8], missing: Flags) -> NDArray[np.uint8]:

@@ -1,11 +1,12 @@
 """Check the recorded sexes against X, since 1 is male in some sheets and female in others."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.file_rows import FileRows
-from lmlpipe.genotypes.packing import HET, HOM_ALLELE1, MISSING_CALL, unpack
-from lmlpipe.genotypes.sex_linked import Sexes
+from lmlpipe.genotypes.packing import HET, MISSING_CALL
+from lmlpipe.genotypes.sex_linked import Sexes, frequencies
 from lmlpipe.stats.arrays import Integers
 
 MOST_RECORDS = 500
@@ -22,12 +23,9 @@ def refuse_swapped_sexes(sexes: Sexes, part: int, records: Integers) -> None:
     females, males = (sexes.positions(part, sex) for sex in (sexes.female, sexes.male))
     if not (len(records) and len(females) and len(males)):
         return
-    records = records[:: -(-len(records) // MOST_RECORDS)]
-    shares = sum(
-        (unpack(rows) == HET).sum(axis=0) for _, rows in file.blocks(records)
-    ) / np.float64(len(records))
-    female, male = np.take(shares, females), np.take(shares, males)
-    spread = np.r_[female, male].std() * np.sqrt(1 / len(female) + 1 / len(male))
+    shares = (_probed(file, records, np.r_[females, males]) == HET).mean(axis=0)
+    female, male = np.split(shares, [len(females)])
+    spread = shares.std() * np.sqrt(1 / len(female) + 1 / len(male))
     excess = male.mean() - female.mean()
     if male.mean() > LEAST_RATIO * female.mean() and excess > LEAST_Z * spread:
         name, two, one = ("Z", "males", "females") if sexes.zw else ("X", "females", "males")
@@ -42,11 +40,13 @@ def many_are_female(file: FileRows, records: Integers, males: Integers) -> bool:
     """Whether more of these recorded males are female on X than mix-ups could explain."""
     if not (len(records) and len(males)):
         return False
-    records = records[:: -(-len(records) // MOST_RECORDS)]
-    calls = np.vstack([unpack(rows)[:, males] for _, rows in file.blocks(records)])
-    called, het = calls != MISSING_CALL, calls == HET
-    copies = 2 * (calls == HOM_ALLELE1).sum(axis=1) + het.sum(axis=1)
-    frequency = copies / np.maximum(2 * called.sum(axis=1), 1)
-    expected = (2 * frequency * (1 - frequency) * called.T).sum(axis=1)
-    female = het.sum(axis=0) >= np.maximum(expected / 2, FEWEST_HETEROZYGOUS)
+    calls = _probed(file, records, males)
+    frequency = frequencies(calls)
+    expected = 2 * frequency * (1 - frequency) @ (calls != MISSING_CALL)
+    female = (calls == HET).sum(axis=0) >= np.maximum(expected / 2, FEWEST_HETEROZYGOUS)
     return bool(female.mean() > MOST_MIXED_UP)
+
+
+def _probed(file: FileRows, records: Integers, samples: Integers) -> NDArray[np.uint8]:
+    probes = records[:: -(-len(records) // MOST_RECORDS)]
+    return np.vstack([file.calls(own, samples) for own in file.blocks(probes)])

@@ -60,7 +60,7 @@ def check_samples(reasons: Iterable[str], kept: int) -> list[str]:
     return notes
 
 
-def _expected_heterozygotes(counts: Integers) -> float:
+def expected_heterozygotes(counts: Integers) -> float:
     """In all of (k, 3) SNPs under Hardy-Weinberg equilibrium."""
     first, het, second = counts.T.astype(float)
     alleles = 2 * (first + het + second)
@@ -68,7 +68,7 @@ def _expected_heterozygotes(counts: Integers) -> float:
 
 
 def _heterozygote_notes(counts: Integers) -> list[str]:
-    seen, expected = int(counts[:, 1].sum()), _expected_heterozygotes(counts)
+    seen, expected = int(counts[:, 1].sum()), expected_heterozygotes(counts)
     found = f"{seen:,} heterozygous calls where {expected:,.0f} are expected"
     if expected >= LEAST_EXPECTED and seen < NEARLY_NONE * expected:
         return [

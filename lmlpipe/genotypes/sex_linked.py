@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from lmlpipe.errors import examples
 from lmlpipe.genotypes.file_rows import Correction, FileRows
-from lmlpipe.genotypes.packing import HET, HOM_ALLELE1, HOM_ALLELE2, MISSING_CALL
+from lmlpipe.genotypes.packing import HET, HOM_ALLELE1, HOM_ALLELE2, MISSING_CALL, code_counts
+from lmlpipe.genotypes.sense import expected_heterozygotes
 from lmlpipe.genotypes.store import Part
 from lmlpipe.genotypes.variants import Variants
 from lmlpipe.stats.arrays import Flags, Floats, Integers
@@ -25,6 +26,7 @@ LEAST_EXPECTED, LEAST_CALLED = 20, 0.8
 # A chromosome that lacks more of the usual heterozygotes is not diploid in everyone.
 MOST_DEFICIT = 0.3
 WELL_IMPUTED = 0.9
+CALLED = [HOM_ALLELE1, HET, HOM_ALLELE2]
 
 
 @dataclass
@@ -73,14 +75,18 @@ def heterozygosity_ratio(
     variants: Variants, sexes: Sexes, chosen: Flags, samples: Integers
 ) -> float:
     """Heterozygous calls over those expected, or NaN if few are expected or many calls fail."""
-    seen = expected = called = cells = 0.0
-    for calls in probe_calls(variants, sexes, chosen, samples[:MOST_OF_A_SEX]):
-        first, het, second = ((calls == it).sum(axis=1) for it in (HOM_ALLELE1, HET, HOM_ALLELE2))
-        alleles = 2 * (first + het + second)
-        expected += np.sum((2 * first + het) * (2 * second + het) / np.maximum(alleles - 1, 1))
-        seen, called, cells = seen + het.sum(), called + alleles.sum() / 2, cells + calls.size
-    is_told = expected >= LEAST_EXPECTED and called > LEAST_CALLED * cells
-    return seen / expected if is_told else np.nan
+    samples = samples[:MOST_OF_A_SEX]
+    blocks = map(code_counts, probe_calls(variants, sexes, chosen, samples))
+    counts = np.concatenate([np.zeros((0, 4), np.int64), *blocks])[:, CALLED]
+    expected, most = expected_heterozygotes(counts), len(counts) * len(samples)
+    is_told = expected >= LEAST_EXPECTED and counts.sum() > LEAST_CALLED * most
+    return counts[:, 1].sum() / expected if is_told else np.nan
+
+
+def frequencies(calls: NDArray[np.uint8]) -> Floats:
+    """(k,) of allele1, as if everyone were diploid."""
+    first, het, second = code_counts(calls).T[CALLED]
+    return np.asarray((2 * first + het) / np.maximum(2 * (first + het + second), 1))
 
 
 def codes_are_autosomes(variants: Variants, sexes: Sexes, order: Integers) -> bool:
@@ -184,12 +190,10 @@ def _free_pseudo_autosomal_ends(variants: Variants, sexes: Sexes, males: Integer
 
 def _diploid_odds(calls: NDArray[np.uint8]) -> Floats:
     """(k,) log odds that these males' calls are diploid rather than haploid with errors."""
-    first, het, second = ((calls == code).sum(axis=1) for code in (HOM_ALLELE1, HET, HOM_ALLELE2))
-    frequency = (2 * first + het) / np.maximum(2 * (first + het + second), 1)
+    (first, het, second), frequency = code_counts(calls).T[CALLED], frequencies(calls)
     share = np.maximum(2 * frequency * (1 - frequency), ERROR_RATE)
-    odds = het * np.log(share / ERROR_RATE) + (first + second) * np.log(
-        (1 - share) / (1 - ERROR_RATE)
-    )
+    odds = het * np.log(share / ERROR_RATE)
+    odds += (first + second) * np.log((1 - share) / (1 - ERROR_RATE))
     # Some writers give a male's one allele as 0/., which is no call.
     odds[first + het + second == 0] = -1
     # One SNP must not decide for its neighbours, and a duplicated one is heterozygous in everyone.
@@ -215,10 +219,5 @@ def _calls(
     """Blocks of the (rows, samples) two-bit codes."""
     parts = variants.parts[rows]
     for run in np.split(rows, np.flatnonzero(np.diff(parts)) + 1):
-        at = variants.parts[run[0]]
-        columns = sexes.columns[at][samples]
-        shifts = (2 * (columns % 4)).astype(np.uint8)
-        for _, packed in sexes.rows[at].blocks(variants.records[run]):
-            yield np.where(
-                columns < 0, np.uint8(MISSING_CALL), packed[:, columns // 4] >> shifts & 3
-            )
+        file, columns = sexes.rows[at := variants.parts[run[0]]], sexes.columns[at][samples]
+        yield from (file.calls(own, columns) for own in file.blocks(variants.records[run]))

@@ -4,7 +4,7 @@ import numpy as np
 
 from lmlpipe.genotypes.haploid import sexes_by_ploidy
 from lmlpipe.genotypes.packing import HET, HOM_ALLELE1, MISSING_CALL
-from lmlpipe.genotypes.sex_linked import Sexes, heterozygosity_ratio, probe_calls
+from lmlpipe.genotypes.sex_linked import Sexes, frequencies, heterozygosity_ratio, probe_calls
 from lmlpipe.genotypes.variants import Variants
 from lmlpipe.stats.arrays import Flags, Integers
 
@@ -58,8 +58,7 @@ def _sexes_on_x(
     het, twos, expected, expected_twos = np.zeros((4, len(chosen)))
     for calls in probe_calls(variants, sexes, on_x, chosen, MOST_SNPS):
         called, is_het, is_two = calls != MISSING_CALL, calls == HET, calls == HOM_ALLELE1
-        copies = is_het.sum(axis=1) + 2 * is_two.sum(axis=1)
-        frequency = copies / np.maximum(2 * called.sum(axis=1), 1)
+        frequency = frequencies(calls)
         common = np.abs(frequency - 0.5) <= 0.5 - COMMON
         frequency, called = frequency[common], called[common]
         het, twos = het + is_het[common].sum(axis=0), twos + is_two[common].sum(axis=0)

@@ -156,6 +156,10 @@ class Variants:
         r2, stated = (to_numpy(self._table[name]) for name in ("r2", "quality"))
         return np.where((r2 < 1) | np.isnan(stated), r2, stated)
 
+    def records_of(self, part: int, on_x: bool) -> Integers:
+        """A file's usable records on X, or off it, in map order."""
+        return self.records[self.usable & (self.on_x == on_x) & (self.parts == part)]
+
     def by_chromosome(self, chosen: Flags) -> dict[str, Integers]:
         """The chosen rows of each chromosome that has any."""
         rows = np.flatnonzero(chosen)
