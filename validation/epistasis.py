@@ -1,6 +1,6 @@
 """The search of pairs on real genotypes: its errors, what its screen loses, and its power.
 
-python -m validation.epistasis [errors] [losses] [boost] [edges] [exposures] [sibships] [sizes]
+python -m validation.epistasis [errors] [losses] [families] [boost] [edges] [exposures] ...
 
 The variables TRAITS and SNPS set how many traits and about how many SNPs the real data get.
 It needs plink1.9, the examples of gemma-doc, and 1kg_thinned in the tests' data folder.
@@ -110,8 +110,10 @@ def errors() -> Iterator[Result]:
     yield f"share of all {len(false)} traits with a finding", np.mean(false), 0, ALPHA
 
 
-def search_of(genotypes: lmlpipe.Genotypes, y: np.ndarray, covariates: object = None) -> Search:
-    trait = trait_of(genotypes.ids, y, covariates)
+def search_of(
+    genotypes: lmlpipe.Genotypes, y: np.ndarray, covariates: object = None, **kind: object
+) -> Search:
+    trait = trait_of(genotypes.ids, y, covariates, **kind)
     frame, null, locations = scan_trait(genotypes, trait, config_of(genotypes, {}, None))
     plan = Plan(np.arange(len(frame)), len(frame), len(null.genotypes))
     return Search(Scanned(frame[SNP_COLUMNS], locations, null), np.zeros(0, np.int64), plan)
@@ -153,6 +155,33 @@ def losses() -> Iterator[Result]:
             lost, found = lost + len(exact - survivors), found + len(exact)
             about = f"{name}, {kind}, {missing:.0%} missing: of {len(exact)} pairs, those lost"
             yield about, len(exact - survivors), 0, 1 + 0.03 * len(exact)
+    yield f"share lost of all {found} pairs", lost / found, 0, 0.01
+
+
+def families() -> Iterator[Result]:
+    """Pairs planted near the threshold in ordered levels, and in times with any censoring."""
+    random, lost, found = np.random.default_rng(0), 0, 0
+    kinds = {"ordinal": (0.4, 0), "few censored": (0.24, 20), "half censored": (0.33, 0.6)}
+    for (name, (size, follow_up)), related in product(kinds.items(), (False, True)):
+        most = 0
+        for _ in range(8):
+            calls, family = cohort(random, [1000], 1200), np.arange(1000) // 4
+            calls = child(random, calls[family], calls[500 + family]) if related else calls
+            pairs = np.flatnonzero(calls.std(axis=0) > 0.55)[:24].reshape(-1, 2)
+            planted = [edge(calls, *it, random.choice(["DD", "DR", "RR"])) for it in pairs]
+            mean = random.choice([-size, size], 12) @ standard(np.array(planted).T).T
+            y, kind = np.digitize(mean + random.logistic(size=1000), [0, 1.5, 3]), {"kind": name}
+            if follow_up:
+                onset, end = random.exponential(np.exp(-mean)), random.exponential(follow_up, 1000)
+                y, kind = 1 * (onset < end), {"time": np.minimum(onset, end)}
+            search = search_of(genotypes := genotypes_of(calls), y, **kind)
+            names = genotypes.variants["snp"].take(pairs.ravel()).to_pylist()
+            rows = pd.Index(search.scanned.snps["snp"]).get_indexer(names).reshape(-1, 2).tolist()
+            survivors = set(search.survivors()[["a", "b"]].tolist())
+            exact = {(a, b) for a, b in rows if search.test(a, b).finding}
+            lost, found = lost + len(exact - survivors), found + len(exact)
+            most = max(most, len(survivors))
+        yield f"{name}{', in sibships' * related}: most survivors", most, 0, 500
     yield f"share lost of all {found} pairs", lost / found, 0, 0.01
 
 
@@ -264,5 +293,6 @@ def sizes() -> Iterator[Result]:
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    checks = {it.__name__: it for it in (errors, losses, boost, edges, exposures, sibships, sizes)}
+    every = errors, losses, families, boost, edges, exposures, sibships, sizes
+    checks = {it.__name__: it for it in every}
     run_checks(*(checks[name] for name in sys.argv[1:] or checks))

@@ -32,20 +32,24 @@ class _Block(NamedTuple):
 class Screen:
     """The `plan`'s rows are those of `calls`.
 
-    `weights` need only be in proportion to the variances of the `residuals`.
+    `weights` need only be in proportion to the variances of the `residuals`. If events are
+    `counted`, each weight is a sample's expected number, and a cell has Poisson's likelihood.
     """
 
-    def __init__(self, calls: Calls, plan: Plan, residuals: Floats, weights: Floats) -> None:
+    def __init__(
+        self, calls: Calls, plan: Plan, residuals: Floats, weights: Floats, counted: bool = False
+    ) -> None:
         self._calls, self._plan, genotypes = calls, plan, calls.genotypes
         used = weights > 0
-        weights = weights / weights[used].mean()
-        residuals = used * residuals / (np.sqrt(np.mean(residuals[used] ** 2)) or 1)
+        unit = float(np.sqrt(np.mean(weights[used] if counted else residuals[used] ** 2))) or 1.0
+        weights, residuals = weights / weights[used].mean(), used * residuals / unit
         self._layout = layout = lay_out(residuals, weights)
         self._columns = np.where(layout.samples >= 0, genotypes.columns[layout.samples], -1)
         self._totals = layout.exact.sum(axis=0).astype(np.float32)
         skew = float(np.mean(residuals[used] ** 3))
         kurtosis = float(np.mean(residuals[used] ** 4 - 3 * weights[used] ** 2))
-        self._rule = Rule(skew, max((kurtosis - skew**2) / 2, -1.0), 1.0, 1.0, 1.0)
+        shape = (1 / unit, 0.0) if counted else (skew, max((kurtosis - skew**2) / 2, -1.0))
+        self._rule = Rule(*shape, 1.0, 1.0, 1.0)
         # A mixed model's residuals vary less along genotypes than they do at random.
         _, statistics, df = self._scores(plan.probes(PROBES)).sum(axis=0)
         scale = min(max(statistics / max(df, 1), 0.1), 1.0)

@@ -20,6 +20,7 @@ from lmlpipe.epistasis.plan import (
     too_many_survivors,
 )
 from lmlpipe.epistasis.screen import Screen
+from lmlpipe.model.families.cox import Cox
 from lmlpipe.model.fit import Fit
 from lmlpipe.settings.signals import Interactions
 from lmlpipe.signals.coding import centred
@@ -142,7 +143,8 @@ class Search:
 
     def _screen(self, patterns: Sequence[Floats]) -> Screen:
         fit = self._fit.given(np.array(patterns))
-        return Screen(self.calls, self.plan, fit.residuals[0], fit.weights[0])
+        counted = isinstance(fit.family, Cox) and not fit.family.by_covariates
+        return Screen(self.calls, self.plan, fit.residuals[0], fit.weights[0], counted)
 
     def _pattern(self, lead: Lead) -> Floats:
         """(n,) the pair's nine cells, each with its mean residual."""

@@ -142,3 +142,14 @@ def test_males_count_on_x_and_an_effect_in_one_sex_is_no_interaction():
     table = lmlpipe.scan_epistasis(genotypes_of(calls, 5, np.where(male, "M", "F")), y)
     assert findings(table) == [["v3", "v27", "DR"]]
     assert table.query("finding")["n"].item() == 3000
+
+
+def test_early_events_do_not_flood_the_screen_of_a_time_to_event(monkeypatch):
+    random = np.random.default_rng(0)
+    calls = draw(random, np.tile(random.uniform(0.05, 0.5, 500), (800, 1)))
+    calls[:, :2] = independent(random, 800, 2)
+    onset = random.exponential(np.exp(-4 * edge(calls, 0, 1, "RR") - random.normal(size=800) / 4))
+    end = random.exponential(3, 800)
+    monkeypatch.setattr(search, "MOST_SURVIVORS", 100)
+    table = lmlpipe.scan_epistasis(genotypes_of(calls), onset < end, time=np.minimum(onset, end))
+    assert findings(table) == [["v0", "v1", "RR"]]
