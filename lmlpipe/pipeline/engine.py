@@ -4,6 +4,7 @@ Snakemake has no public way to be told which jobs are due, nor to leave a job's 
 pyproject.toml admits only the versions that tests/pipeline has passed with.
 """
 
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,6 +114,25 @@ class Engine:
         """Those that have no retry left. An interrupted run has none."""
         groups = (it if it.is_group() else [it] for it in self._workflow.scheduler.failed)
         return [_planned(job) for group in groups for job in group]
+
+    def keep_one_timer(self) -> None:
+        """Each round of the scheduler sets a timer for another, and each job's end adds a round.
+
+        So it would wake once a second for every job that has ever ended, and fill a core.
+        """
+        scheduler, timer_is_set = self._workflow.scheduler, threading.Lock()
+
+        def wake() -> None:
+            timer_is_set.release()
+            scheduler._open_jobs.release()
+
+        def wake_after(seconds: float) -> None:
+            if timer_is_set.acquire(blocking=False):
+                timer = threading.Timer(seconds, wake)
+                timer.daemon = True
+                timer.start()
+
+        scheduler._schedule_reevalutation = wake_after
 
     def on_report(self, place: Callable[[Path], Path]) -> None:
         """Let `place` say where the file of `--report` goes."""

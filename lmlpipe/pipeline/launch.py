@@ -18,7 +18,7 @@ from lmlpipe.pipeline.engine import Engine, Planned
 from lmlpipe.pipeline.folder import PROGRESS, SUMMARY, Folder
 from lmlpipe.pipeline.order import Order
 from lmlpipe.pipeline.study import Study
-from lmlpipe.settings.config import from_plain, plain
+from lmlpipe.settings.config import from_plain
 from lmlpipe.settings.loading import load_traits, module_traits, parse_yaml
 
 
@@ -65,12 +65,13 @@ class Run:
         ledger = self.folder.ledger
         to_run = self._orders(self.engine.jobs_to_run())
         ledger.refuse_foreign(name for order in to_run for name in ledger.files_of(order.name))
-        self.folder.begin_run(self.study.file, plain(self.study.traits), self.outputs)
+        self.folder.begin_run(self.study.file, self.study.plain_traits, self.outputs)
         where = self.folder.path.absolute()
         os.environ[FOLDER_VARIABLE] = str(where / PROGRESS)
         (where / PROGRESS).mkdir(parents=True, exist_ok=True)
         # For our logger plugin.
         logger.info(f"Running in {where}", extra={"progress": where / PROGRESS, "logs": logs})
+        self.engine.keep_one_timer()
         # On a cluster, a job must stay within what the scheduler has given it.
         if self.engine.runs_locally:
             whole_run = any(SUMMARY in order.outputs.values() for order in to_run)

@@ -65,6 +65,7 @@ class Study:
             self.genotype_files, bool(file), self.folder.path / "work/samples/facts.json"
         )
         self.threads, self.resources = self.sizing.threads, self.sizing.resources
+        self.plain_traits = {name: plain(config) for name, config in traits.items()}
         self._steps: dict[str, Step] = {}
         self._scatter: dict[str, Sequence[Any]] = {"trait": list(traits)}
         self.batches = self.sizing.batches()
@@ -101,8 +102,13 @@ class Study:
         """The numbers of the genotype files that an ingest job reads."""
         return list(self.batches[int(wildcards.batch)])
 
+    def trait_of(self, wildcards: Any) -> str:
+        """A job that all traits share has the settings of the first."""
+        trait = wildcards.get("trait")
+        return str(trait) if trait in self.traits else next(iter(self.traits))
+
     def config_of(self, wildcards: Any) -> Config:
-        return self.traits.get(wildcards.get("trait"), self.config)
+        return self.traits[self.trait_of(wildcards)]
 
     def input_files(self) -> list[Path]:
         """Every file of the user's that the study reads."""
@@ -219,7 +225,7 @@ class Step:
             inputs={key: list(map(study.name_of, paths)) for key, paths in inputs.items()},
             reads=list(map(str, self.files(wildcards))),
             recipe=_digests(plain(settings) | values | {"the code": code}),
-            config=plain(config),
+            config=study.plain_traits[study.trait_of(wildcards)],
             keys=keys,
             values=values | _evaluated(self.unwatched, wildcards),
             wildcards=dict(wildcards.items()),
