@@ -28,6 +28,7 @@ class BitPlanes:
         self._scales = 2.0 ** (61 - np.ceil(np.log2(largest)))
         self._sample_at = np.zeros(genotypes.words * SAMPLES_A_WORD, dtype=np.int64)
         self._sample_at[genotypes.columns] = np.arange(len(genotypes))
+        self._in_order = bool((np.diff(genotypes.columns) > 0).all())
         width = len(values) + -len(values) % VALUES_AT_ONCE
         self._values = np.zeros((len(self._sample_at), width), dtype=np.int64)
         self._values[genotypes.columns, : len(values)] = np.rint(values.T * self._scales)
@@ -41,6 +42,9 @@ class BitPlanes:
         starts = np.r_[0, np.bitwise_count(uncalled).sum(axis=1, dtype=np.int64).cumsum()]
         samples = np.empty(starts[-1], dtype=np.int64)
         _list(uncalled, self._sample_at, starts, samples)
+        if not self._in_order:
+            apart = np.repeat(np.arange(len(uncalled)) * len(self._sample_at), np.diff(starts))
+            samples = np.sort(samples + apart) - apart
         own = [(part[..., :1] * np.eye(2), part[..., 1:]) for part in parts]
         return self.fit.gathered(own, Missing(starts, samples), alleles)
 
@@ -57,13 +61,10 @@ class BitPlanes:
 def _list(masks: Words, sample_at: Integers, starts: Integers, samples: Integers) -> None:
     one = np.uint64(1)
     for snp in range(len(masks)):
-        at, in_order = starts[snp], True
+        at = starts[snp]
         for word in range(masks.shape[1] if at < starts[snp + 1] else 0):
             bits = masks[snp, word]
             while bits:
                 samples[at] = sample_at[32 * word + np.int64(popcount(~bits & (bits - one)) >> one)]
-                in_order &= at == starts[snp] or samples[at] > samples[at - 1]
                 bits &= bits - one
                 at += 1
-        if not in_order:
-            samples[starts[snp] : at].sort()

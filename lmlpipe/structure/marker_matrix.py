@@ -181,7 +181,7 @@ def _count(quads: Quads, counts: Floats) -> None:
                 both += popcount(low & high)
             own = counts[4 * quad + place]
             own[1], own[2], own[3] = lows - both, highs - both, both
-            own[0] = len(row) - own[1:].sum()
+            own[0] = len(row) - (own[1] + own[2] + own[3])
 
 
 @kernel

@@ -70,7 +70,9 @@ def select_graphs(
                     if trial[edge]:
                         df, bound = df + 1, max(bound, alone[edge], bounds[model ^ 1 << edge])
             else:
-                weakest = np.argmin(alone)
+                weakest = 0
+                for edge in range(edges):
+                    weakest = edge if alone[edge] < alone[weakest] else weakest
                 for edge in range(edges):
                     trial[edge] = missing[t, edge] or edge == weakest
                     df += trial[edge]
