@@ -151,8 +151,10 @@ def _expand(form: int, values: Singles, missing: np.float32, het: Singles, none:
     elif form == HAPLOTYPES:
         for at in range(len(het)):
             a, b = _pair(values, at)
-            het[at] = missing if a < ZERO else a * (ONE - b) + b * (ONE - a)
-            none[at] = missing if a < ZERO else (ONE - a) * (ONE - b)
+            # Asking both keeps the loads unconditional, and so the loop vectorised.
+            absent = (a < ZERO) | (b < ZERO)
+            het[at] = missing if absent else a * (ONE - b) + b * (ONE - a)
+            none[at] = missing if absent else (ONE - a) * (ONE - b)
     else:
         for at in range(len(het)):
             a, b = _pair(values, at)

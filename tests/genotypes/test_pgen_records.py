@@ -6,6 +6,7 @@ import pytest
 from lmlpipe import Genotypes
 from lmlpipe.errors import InputError
 from lmlpipe.genotypes.formats.pgen_records import Records
+from tests.genotypes.imputed import Imputed
 
 pgenlib = pytest.importorskip("pgenlib")
 
@@ -44,17 +45,18 @@ def written(path, samples, snps, dosages=True):
     return path
 
 
-def decoded(path, samples, places):
-    out = np.empty((len(places), 2 * samples), np.float32)
-    done = Records.of(path, samples).decode(places, np.ones(len(places), bool), out)
-    return done, np.where(out[:, :samples] < 0, -9, out[:, :samples])
+def decoded(path, samples, places, by_haplotype=False):
+    out, every = np.empty((len(places), 2 * samples), np.float32), np.ones(len(places), bool)
+    done = Records.of(path, samples).decode(places, every & by_haplotype, every, out)
+    return done, np.where(out < 0, -9, out)[:, : samples * (1 + by_haplotype)]
 
 
-def expected(path, samples):
+def expected(path, samples, by_haplotype=False):
     with pgenlib.PgenReader(bytes(path)) as reader:
-        dosages = np.empty((reader.get_variant_ct(), samples), np.float32)
-        reader.read_dosages_range(0, len(dosages), dosages)
-    return dosages
+        values = np.empty((reader.get_variant_ct(), samples * (1 + by_haplotype)), np.float32)
+        for place, row in enumerate(values):
+            (reader.read_phased_dosages if by_haplotype else reader.read_dosages)(place, row)
+    return values
 
 
 @pytest.mark.parametrize("dosages", [True, False])
@@ -63,15 +65,27 @@ def expected(path, samples):
 )
 def test_any_records_in_any_order(tmp_path, samples, snps, dosages):
     path = written(tmp_path / "a.pgen", samples, snps, dosages)
-    truth = expected(path, samples)
     for places in (np.arange(snps), np.random.default_rng(1).integers(snps, size=20)):
-        done, found = decoded(path, samples, places)
-        assert done.all()
-        np.testing.assert_array_equal(found, truth[places])
+        for by_haplotype in (False, True):
+            done, found = decoded(path, samples, places, by_haplotype)
+            assert done.all()
+            np.testing.assert_array_equal(found, expected(path, samples, by_haplotype)[places])
     if samples == 5003:
         types = Records.of(path, samples).types
         assert set(types & 7) == {0, 1, 2, 3, 4, 6, 7}
         assert not dosages or set(types >> 4) == {0, 1, 2, 4, 6}
+
+
+@pytest.mark.parametrize("field", ["DS", "HDS"])
+def test_the_dosages_of_haplotypes_as_plink_writes_them(tmp_path, field):
+    study, rng = Imputed.random(1, samples=300, snps=30), np.random.default_rng(1)
+    certain = rng.random((30, 300, 1)) < np.resize([0, 0.5, 0.98], (30, 1, 1))
+    study.haplotypes = np.where(certain, study.haplotypes.round(), study.haplotypes)
+    study.haplotypes[-1] = study.haplotypes[-1] * 0.4 + [0.05, 0.5]
+    path = study.pgen(tmp_path, field)
+    done, found = decoded(path, 300, np.arange(30), True)
+    assert done.all() and (Records.of(path, 300).types >= 128).any()
+    np.testing.assert_array_equal(found, expected(path, 300, True))
 
 
 def test_records_past_the_first_block_of_the_header(tmp_path):
@@ -83,14 +97,14 @@ def test_records_past_the_first_block_of_the_header(tmp_path):
 
 def test_damage_spoils_only_its_own_records(tmp_path):
     path, rng = written(tmp_path / "a.pgen", 700, 200), np.random.default_rng(1)
-    truth, records, whole = expected(path, 700), Records.of(path, 700), path.read_bytes()
+    truth, records, whole = expected(path, 700, True), Records.of(path, 700), path.read_bytes()
     undone = 0
     for _ in range(100):
         content, hit = bytearray(whole), rng.random(200) < 0.2
         for start, stop in zip(records.offsets[:-1][hit], records.offsets[1:][hit], strict=True):
             content[min(start + rng.integers(8), stop - 1)] = rng.integers(256)
         path.write_bytes(content)
-        done, found = decoded(path, 700, np.arange(200))
+        done, found = decoded(path, 700, np.arange(200), True)
         sound = ~(hit | hit[records.bases])
         assert done[sound].all()
         np.testing.assert_array_equal(found[sound], truth[sound])

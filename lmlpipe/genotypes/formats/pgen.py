@@ -49,7 +49,7 @@ def read_pgen(path: Path, certainty: float | None) -> Source:
 
 
 def _form(read: PgenReader) -> Form:
-    """Whether the file has a dosage for each haplotype, which takes far longer to read."""
+    """Whether the file has a dosage for each haplotype, which takes longer to read."""
     count = read.library.get_variant_ct()
     for place in range(
         0, count * read.library.hardcall_phase_present(), 1 + count // RECORDS_PROBED

@@ -52,8 +52,9 @@ class PgenReader:
         """In the forms that the index asks for."""
         forms, values = Dosages.empty(len(index), self._samples)
         forms[:], done = index["form"], np.zeros(len(index), dtype=bool)
-        if self._records and (usual := (forms != Form.HAPLOTYPES) & (index["allele"] == 1)).any():
-            done = self._records.decode(index["place"], usual, values)
+        if self._records:
+            in_two, first = forms == Form.HAPLOTYPES, index["allele"] == 1
+            done = self._records.decode(index["place"], in_two, first, values)
         library = self.library
         for row in (~done).nonzero()[0].tolist():
             place, allele, form = index[row].item()

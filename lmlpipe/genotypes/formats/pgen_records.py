@@ -13,20 +13,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lmlpipe.compute.compiled import inner_kernel, kernel
+from lmlpipe.compute.compiled import inner_kernel, kernel, vectorised
 from lmlpipe.genotypes.counting import popcount
 from lmlpipe.stats.arrays import Flags, Integers, Singles
 
-Bytes = NDArray[np.uint8]
+Bytes, Ids = NDArray[np.uint8], NDArray[np.uint32]
 # Unsigned indices need no check for negative ones, and numba shifts bytes as unsigned.
 U: Any = np.uint64
 Signed: Any = np.int64
 STANDARD_MODE, RECORDS_A_BLOCK = 0x10, 2**16
 # In a record's type: how its calls are stored, and which further tracks it has.
 PLAIN, ONE_BIT, LIKE_EARLIER, UNLIKE_EARLIER, MOSTLY_ONE = range(5)
-MULTI_ALLELIC, PHASED, DOSAGE_TRACK = 0x08, 0x10, 0x60
+MULTI_ALLELIC, PHASED, DOSAGE_TRACK, PHASED_DOSAGES = 0x08, 0x10, 0x60, 0x80
 LISTED, FOR_ALL, FLAGGED = 0x20, 0x40, 0x60
 NO_DOSAGE, STEP = 2**16 - 1, np.float32(2**-14)
+ZERO, HALF, ONE, LOW_BITS = np.float32(0), np.float32(0.5), np.float32(1), U(0x5555555555555555)
 IDS_A_GROUP = 64
 # For each byte of calls, its four dosages as one value.
 FOURS = np.array([0, 1, 2, -1], np.float32)[np.arange(256)[:, None] >> [0, 2, 4, 6] & 3]
@@ -65,8 +66,8 @@ class Records(NamedTuple):
         bases = np.maximum.accumulate(np.arange(count) * (kinds & 6 != LIKE_EARLIER))
         return Records(path, samples, kinds, np.concatenate(lengths).cumsum(), bases)
 
-    def decode(self, places: Integers, wanted: Flags, out: Singles) -> Flags:
-        """Put the dosages of ALT in the `wanted` rows of `out`, and say which rows are done."""
+    def decode(self, places: Integers, by_haplotype: Flags, wanted: Flags, out: Singles) -> Flags:
+        """Put ALT's values in the `wanted` rows of `Dosages.values`, and say which are done."""
         bases = self.bases[places]
         held = np.union1d(places, bases)
         starts = np.zeros(len(held) + 1, np.int64)
@@ -79,16 +80,10 @@ class Records(NamedTuple):
                 file.seek(self.offsets[held[start]])
                 if file.readinto(own := data[starts[start] : starts[stop]].data) < len(own):
                     return np.zeros_like(wanted)
-        places, bases, fours = (
-            held.searchsorted(places),
-            held.searchsorted(bases),
-            FOURS.view("c16"),
-        )
-        work = (
-            np.empty((2, 8 * -(-self.samples // 32)), np.uint8),
-            np.empty(self.samples, np.uint32),
-        )
-        _decode(data, starts, self.types[held], places, bases, fours.ravel(), *work, out, done)
+        n, rows = self.samples, held.searchsorted([places, bases])
+        calls, ids = np.zeros((3, 8 * -(-n // 32)), np.uint8), np.empty((2, n), np.uint32)
+        work = FOURS.view(np.complex128).ravel(), calls, ids, np.empty((2, n + 3), np.float32)
+        _decode(data, starts, self.types[held], rows, by_haplotype, *work, out, done)
         return done
 
 
@@ -97,17 +92,21 @@ def _decode(
     data: Bytes,
     starts: Integers,
     types: Bytes,
-    places: Integers,
-    bases: Integers,
+    records: Integers,
+    by_haplotype: Flags,
     fours: NDArray[np.complex128],
     calls: Bytes,
-    ids: NDArray[np.uint32],
+    lists: Ids,
+    values: Singles,
     out: Singles,
     done: Flags,
 ) -> None:
-    n, base, own, held, base_end = len(ids), calls[0], calls[1], -1, 0
-    for row in range(len(places)):
-        place, first = places[row], bases[row]
+    """`records` holds each row's own and its base. `calls`, `lists` and `values` are for work."""
+    ids, base, own, held, base_end = lists[0], calls[0], calls[1], -1, 0
+    # The first haplotype's share less the second's.
+    n, leads = len(ids), values[1]
+    for row in range(len(done)):
+        place, first, in_two = records[0, row], records[1, row], by_haplotype[row]
         if not done[row]:
             continue
         if first != held:
@@ -118,19 +117,48 @@ def _decode(
             own[byte] = base[byte]
         if place != first and at < DAMAGED:
             at = _calls(data, starts[place], end, kind & 7, ids, own)
+        if in_two:
+            _clear(leads)
         if kind & PHASED and at < end:
-            at = _skip_phases(data, at, end, own, n)
-        dosages = out[row]
+            at = _phases(data, at, end, own, calls[2], in_two, ids, leads)
+        dosages, count = values[0] if in_two else out[row], 0
         by_four = dosages[: (n + 3) // 4 * 4].view(np.complex128)
         for byte in range(len(by_four)):
             by_four[byte] = fours[own[byte]]
         if kind & DOSAGE_TRACK and at <= end:
-            at = _dosages(data, at, end, kind & DOSAGE_TRACK, ids, dosages)
+            count, at = _dosages(data, at, end, kind & DOSAGE_TRACK, ids, dosages)
+        if in_two:
+            _imply(dosages, leads[:n])
+            if kind & PHASED_DOSAGES and at <= end:
+                at = _leads(data, at, end, kind & DOSAGE_TRACK, ids[:count], lists[1], leads)
+            _split(dosages, leads[:n], out[row])
         done[row] = at <= end and not kind & MULTI_ALLELIC
 
 
+@vectorised
+def _clear(leads: Singles) -> None:
+    for sample in range(len(leads)):
+        leads[sample] = ZERO
+
+
+@vectorised
+def _imply(dosages: Singles, leads: Singles) -> None:
+    """Unless more is stated, one haplotype of a phased heterozygote is certain."""
+    for sample in range(len(leads)):
+        leads[sample] *= ONE - abs(dosages[sample] - ONE)
+
+
+@vectorised
+def _split(dosages: Singles, leads: Singles, pairs: Singles) -> None:
+    for sample in range(len(leads)):
+        dosage, lead = dosages[sample], leads[sample]
+        lead = lead if dosage >= ZERO else ZERO
+        pairs[U(2 * sample)] = HALF * (dosage + lead)
+        pairs[U(2 * sample) + U(1)] = HALF * (dosage - lead)
+
+
 @inner_kernel
-def _calls(data: Bytes, at: int, end: int, kind: int, ids: NDArray[np.uint32], out: Bytes) -> int:
+def _calls(data: Bytes, at: int, end: int, kind: int, ids: Ids, out: Bytes) -> int:
     """Read the first track into two-bit codes, or change those of the base. Gives its end."""
     n, given = len(ids), data[at + (kind == ONE_BIT) :]
     if kind == PLAIN:
@@ -166,9 +194,7 @@ def _calls(data: Bytes, at: int, end: int, kind: int, ids: NDArray[np.uint32], o
 
 
 @inner_kernel
-def _list(
-    data: Bytes, at: int, end: int, bits: int, ids: NDArray[np.uint32]
-) -> tuple[int, int, int]:
+def _list(data: Bytes, at: int, end: int, bits: int, ids: Ids) -> tuple[int, int, int]:
     """Read a "difflist" into `ids`. Gives their count, where their codes are, and its end."""
     n = len(ids)
     count, firsts = _varint(data, at, end)
@@ -202,54 +228,86 @@ def _varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
 
 
 @inner_kernel
-def _skip_phases(data: Bytes, at: int, end: int, calls: Bytes, n: int) -> int:
-    heterozygous = 0
-    for byte in range(n // 4):
-        heterozygous += Signed(popcount(calls[byte] & ~(calls[byte] >> 1) & 0x55))
-    for sample in range(n // 4 * 4, n):
-        heterozygous += calls[n // 4] >> 2 * (sample & 3) & 3 == 1
-    after = at + heterozygous // 8 + 1
-    if not data[at] & 1 or after > end:
-        return after
-    # Only some of them have a phase. The first bit says so, and is none of their flags.
-    return after + (_flags_set(data[at:after]) + 6) // 8
+def _ones(flags: Bytes, size: int, listed: bool, ids: Ids) -> int:
+    """Count the set bits among the first `size`, and if `listed` put their places in `ids`."""
+    words, count = flags[: (size + 63) // 64 * 8].view(np.uint64), U(0)
+    for word in range(len(words)):
+        bits = words[word] & ~U(0) >> U(max(64 * word + 64 - size, 0))
+        at, count = count, count + popcount(bits)
+        while listed and bits:
+            ids[at] = U(64 * word) + popcount(~bits & (bits - U(1)))
+            bits, at = bits & (bits - U(1)), at + U(1)
+    return int(Signed(count))
 
 
 @inner_kernel
-def _flags_set(flags: Bytes) -> int:
-    count = 0
-    for byte in range(len(flags)):
-        count += popcount(flags[byte])
-    return count
-
-
-@inner_kernel
-def _dosages(
-    data: Bytes, at: int, end: int, kind: int, ids: NDArray[np.uint32], out: Singles
+def _phases(
+    data: Bytes,
+    at: int,
+    end: int,
+    calls: Bytes,
+    work: Bytes,
+    wanted: bool,
+    ids: Ids,
+    leads: Singles,
 ) -> int:
-    """Put the dosages that a record has in the place of its calls. Gives their end."""
-    n = count = len(ids)
-    flags = data[at : min(at + (n + 7) // 8, end)]
+    """Give the phased heterozygotes a lead of 1 or -1, if that is `wanted`. Gives the end."""
+    codes, heterozygous = calls.view(np.uint64), work.view(np.uint64)
+    for word in range(len(codes)):
+        heterozygous[word] = codes[word] & ~(codes[word] >> U(1)) & LOW_BITS
+    # The first bit says whether only some have a phase. Then a flag for each comes first.
+    only_some = data[at] & 1 == 1
+    count = phased = _ones(work, 2 * len(ids), wanted, ids)
+    bit = 8 * at + 1
+    if only_some and at + count // 8 < end:
+        bit, phased = 8 * (at + count // 8 + 1), _ones(data[at:], count + 1, False, ids) - 1
+    after = (bit + phased + 7) // 8
+    for entry in range(count if wanted and after <= end else 0):
+        known = Signed(data[U(at + (entry + 1 >> 3))]) >> (entry + 1 & 7) & 1 if only_some else 1
+        side = 2 * (Signed(data[U(bit >> 3)]) >> (bit & 7) & 1) - 1
+        leads[U(ids[entry] >> 1)], bit = known * side, bit + known
+    return after
+
+
+@inner_kernel
+def _dosages(data: Bytes, at: int, end: int, kind: int, ids: Ids, out: Singles) -> tuple[int, int]:
+    """Put the dosages that a record has in the place of its calls. Gives their count and end."""
+    n, count, flags = len(ids), len(ids), data[at:]
     if kind == LISTED:
         count, _, at = _list(data, at, end, 0, ids)
     elif kind == FLAGGED:
-        if len(flags) < (n + 7) // 8 or flags[-1] >> (n - 1) % 8 > 1:
-            return DAMAGED
-        count, at = _flags_set(flags), at + len(flags)
+        if at + (n + 7) // 8 > end:
+            return 0, DAMAGED
+        count, at = _ones(flags, n, False, ids), at + (n + 7) // 8
     if at + 2 * count > end:
-        return DAMAGED
+        return 0, DAMAGED
     steps = data[at : at + 2 * count].view(np.uint16)
     if kind == FOR_ALL:
         for sample in range(n):
-            out[sample] = steps[sample] * STEP if steps[sample] != NO_DOSAGE else -STEP
+            out[sample] = steps[sample] * STEP if steps[sample] != NO_DOSAGE else -ONE
     elif kind == LISTED:
         for entry in range(count):
             out[ids[entry]] = steps[entry] * STEP
     else:
-        words, taken = data[at - len(flags) :][: (n + 63) // 64 * 8].view(np.uint64), U(0)
+        words, taken = flags[: (n + 63) // 64 * 8].view(np.uint64), U(0)
         for word in range(len(words)):
             bits = words[word] & ~U(0) >> U(max(64 * word + 64 - n, 0))
             while bits:
-                out[U(64 * word) + popcount(~bits & (bits - U(1)))] = steps[taken] * STEP
+                place = U(64 * word) + popcount(~bits & (bits - U(1)))
+                ids[taken], out[place] = place, steps[taken] * STEP
                 bits, taken = bits & (bits - U(1)), taken + U(1)
-    return at + 2 * count
+    return count, at + 2 * count
+
+
+@inner_kernel
+def _leads(data: Bytes, at: int, end: int, kind: int, ids: Ids, chosen: Ids, out: Singles) -> int:
+    """Read the leads that are stated for some of the samples with a dosage. Gives their end."""
+    count, flags = len(ids), 0 if kind == FOR_ALL else (len(ids) + 7) // 8
+    if flags and at + flags <= end:
+        count = _ones(data[at:], len(ids), True, chosen)
+    if at + flags + 2 * count > end:
+        return DAMAGED
+    steps = data[at + flags : at + flags + 2 * count].view(np.int16)
+    for entry in range(count):
+        out[ids[chosen[entry]] if flags else np.uint32(entry)] = steps[entry] * STEP
+    return at + flags + 2 * count
