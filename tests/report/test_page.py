@@ -9,6 +9,7 @@ import pytest
 from lmlpipe.report import cells
 from lmlpipe.report.page import Section, Table, write_page
 from lmlpipe.report.study.effects import SCORES, contrast, odds_ratio_cell
+from lmlpipe.report.study.results import Results
 from tests.report.reading import column, opened
 
 
@@ -109,3 +110,13 @@ def test_a_genetic_map_is_written_in_centimorgans():
     assert units.place_text("16", 33_600_000) == "16:33.6 cM"
     assert units.span_text("16", 1, 40_000_000) == "16:0-40 cM"
     assert units.distance_text(1_600_000) == "1.6 cM"
+
+
+@pytest.mark.parametrize(("info", "shown"), [(1.0, []), (0.834, [[1.0, 0.83]])])
+def test_leads_get_their_imputation_quality_only_in_an_imputed_study(tmp_path, info, shown):
+    path = tmp_path / "snps.parquet"
+    pd.DataFrame({"snp": ["a", "b", "c"], "info": [info, 1, 1]}).to_parquet(path)
+    results = Results({"selected": path, "association": path}, None, None)
+    assert [
+        it.tolist() for it in results.imputation_column(pd.Series(["c", "a"])).values()
+    ] == shown

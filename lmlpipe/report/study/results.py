@@ -23,6 +23,8 @@ from lmlpipe.snp_graphs.pairs.highlights import RANKING_COLUMNS, best_first
 from lmlpipe.stats.arrays import Integers
 
 NEAR_A_LEAD = 6
+IMPUTATION = "imputation r²"
+IMPUTATION_KEY = {IMPUTATION: "the share of a typed SNP's information that the dosages hold"}
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,14 @@ class Results:
         """These rows of a table that may be too large to hold, indexed by their numbers."""
         wanted = np.unique(numbers)
         return read_rows(self.files[name], wanted).to_pandas().set_axis(wanted).loc[numbers]
+
+    def imputation_column(self, snps: pd.Series) -> dict[str, pd.Series]:
+        """Those SNPs' `info` under its title, or nothing where no selected SNP is imputed."""
+        if not (self.table("selected", ["info"])["info"] < 1).any():
+            return {}
+        wanted = [("snp", "in", snps.tolist())]
+        found = pq.read_table(self.files["association"], columns=["snp", "info"], filters=wanted)
+        return {IMPUTATION: snps.map(dict(zip(*found.to_pydict().values(), strict=True))).round(2)}
 
     def signals(self, name: str, columns: list[str] | None = None) -> pd.DataFrame:
         """One of the tables on loci and signals."""

@@ -19,7 +19,7 @@ from lmlpipe.report.study.effects import (
 )
 from lmlpipe.report.study.loci import MOST_LISTED_SNPS, Loci
 from lmlpipe.report.study.model_methods import effect_words
-from lmlpipe.report.study.results import Results
+from lmlpipe.report.study.results import IMPUTATION, IMPUTATION_KEY, Results
 from lmlpipe.report.study.wording import counted, listed, quoted, sentence
 from lmlpipe.stats.arrays import Integers
 
@@ -34,12 +34,14 @@ MODEL_KEY = {
     "departure from additive": "the codominant model against the additive one",
 }
 SNP_KEY = {
-    "genotypes": "the samples with each, from the major homozygote to the minor",
+    "genotypes": "the samples with each, from the major homozygote to the minor. For an imputed "
+    "SNP these are the likeliest genotypes. On X only females are counted here, though males are "
+    "tested too",
     "p": "the p-value that selects, before any correction for the number of SNPs",
     "effect of": "the genetic model that selects, and what it compares. For a codominant test, a "
     "signal's mode, or else the simpler model with the smallest p, whose effect that choice tends "
     "to overstate",
-}
+} | IMPUTATION_KEY
 
 
 def scan_section(results: Results) -> Section:
@@ -115,6 +117,8 @@ def _snp_table(
     }
     if results.mapped:
         columns["position"] = results.units.place_cells(snps["chromosome"], snps["position"])
+    if (snps["info"] < 1).any():
+        columns[IMPUTATION] = snps["info"].astype(float).round(2).tolist()
     trait = results.trait
     levels = trait.levels[1:] if trait.effect == "odds_ratio" and not trait.ordered else []
     modes = dict(zip(loci.signals["snp"], loci.signals["mode"], strict=True))

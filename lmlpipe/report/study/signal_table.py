@@ -11,7 +11,7 @@ from lmlpipe.report.page import Table
 from lmlpipe.report.study.effects import contrast, footnote
 from lmlpipe.report.study.loci import Loci
 from lmlpipe.report.study.model_methods import effect_words
-from lmlpipe.report.study.results import Results
+from lmlpipe.report.study.results import IMPUTATION_KEY, Results
 from lmlpipe.report.study.snp_details import SnpDetails
 from lmlpipe.report.study.wording import counted, listed
 from lmlpipe.signals.find import UNMAPPED_DISTANCE
@@ -26,7 +26,7 @@ KEY = {
     "p alone": "the scan's, for a signal that is in LD with others. Its mode, effect and p are "
     "given those others, and are the ones to quote",
     "credible set": "the SNPs that hold the cause with 95% probability, if it was tested",
-}
+} | IMPUTATION_KEY
 
 
 def is_conditional(signal: Signal) -> bool:
@@ -49,6 +49,7 @@ def signal_table(results: Results, loci: Loci) -> Table:
     if signals["gene"].any():
         columns["nearest gene"] = list(map(gene_text, rows))
     columns["major/minor"] = [f"{row['wild']}/{row['mutant']}" for row in rows]
+    columns |= results.imputation_column(signals["snp"])
     columns["mode"] = list(map(_mode_text, rows))
     contrasts, effects = zip(*(signal_effect(details, row) for row in rows), strict=True)
     columns["contrast"], columns[f"{effect_words(results.trait)} (95% interval)"] = (
