@@ -53,6 +53,7 @@ class Description:
     calibrated: false where the textbook tests are wanted.
     left_out: whether the terms from the markers lack the tested chromosome.
     counts_only: as in `Genotypes`.
+    stratum_bias: as in `Fit`.
     exact_variances: whether the mixed model has those, or variance ratios.
     """
 
@@ -70,6 +71,7 @@ class Description:
     left_out: bool = False
     counts_only: bool = False
     exact_variances: bool = False
+    stratum_bias: float = 1.0
     heritabilities: list[Heritability] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -91,6 +93,8 @@ class Description:
             what = what.replace("that leaves", "that leave")
         remarks = {
             "They are adjusted for the groups.": self.groups_adjusted,
+            f"The strata are small, so log ratios are divided by {self.stratum_bias:.2f} to "
+            "approach those of a conditional regression.": self.stratum_bias > 1,
             "They are adjusted for genome-wide heterozygosity.": self.heterozygosity,
             "Close relatives are more alike than kinship explains, so the mixed model gives each "
             "family an effect of its own.": self.family_environment,

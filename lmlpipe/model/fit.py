@@ -39,6 +39,8 @@ class Fit:
     polygenic: for each outcome, if the model has that term.
     calibrated: false where the textbook tests are wanted.
     start: coefficients near those of the maximum.
+    stratum_bias: the part of `overfit` that is due to small strata. It exaggerates effects as
+        much: twofold in matched pairs (Breslow and Day 1980).
     """
 
     family: Family
@@ -47,6 +49,7 @@ class Fit:
     polygenic: tuple[Polygenic, ...] = ()
     calibrated: bool = True
     start: Floats | None = None
+    stratum_bias: float = 1.0
 
     @classmethod
     def of(cls, family: Family, design: Floats, calibrated: bool = True) -> Fit:
@@ -175,6 +178,7 @@ class Fit:
             self.own_family.contrasts() if isinstance(family, LikelihoodFamily) else np.eye(1),
             self.qualifiers,
             self.overfit,
+            self.stratum_bias,
             SINGLE_ROUNDING if single else COLLINEAR_SHARE,
         )
 
@@ -213,7 +217,7 @@ class Fit:
         own = self.unrelated.outcomes[0]
         left = np.square(own.roots) @ (1 - np.square(own.space[1:]).sum(axis=0))
         factor = float(np.square(own.roots).sum() / max(left, 1e-3))
-        return factor if factor > NEGLIGIBLE_FACTOR else 1.0
+        return max(factor if factor > NEGLIGIBLE_FACTOR else 1.0, self.stratum_bias)
 
     @cached_property
     def normal(self) -> bool:

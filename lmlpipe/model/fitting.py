@@ -16,6 +16,7 @@ from lmlpipe.model import limits
 from lmlpipe.model.covariates import covariate_basis, determined, has_room, indicators, is_ancestry
 from lmlpipe.model.description import Adjustment, Description, Heritability, Reason
 from lmlpipe.model.families.gaussian import Gaussian, looks_normal
+from lmlpipe.model.fit import Fit
 from lmlpipe.model.null import ON_X, NullModel, Plan, family_of
 from lmlpipe.model.polygenic import Estimator, Reduced
 from lmlpipe.model.ranks import ranked
@@ -68,6 +69,7 @@ def fit_null_model(
     whole_model = adjust in ("auto", "mixed") and said.reason is not Reason.TRAIT_IS_ANCESTRY
     if adjust != "none":
         fitter.add_groups()
+    fitter.allow_for_strata()
     if adjust == "pcs":
         fitter.add_components({WHOLE: structure.pcs.T}, structure.pcs.shape[1])
     if whole_model and structure.checked:
@@ -118,6 +120,12 @@ class _Fitter:
         room = has_room(len(self.null.basis) + len(rows), self.family.outcomes, rows.shape[1])
         why = "they determine the phenotype" if room else "they are too many"
         self.said.notes.append(f"The tests are not adjusted for the groups, because {why}.")
+
+    def allow_for_strata(self) -> None:
+        """Those of the groups, or of the covariate with the most levels, such as matched sets."""
+        strata = [self.groups, *(indicators(it) for it in self.trait.covariates if it.levels)]
+        design = extend_basis(self.null.basis[:1], max(strata, key=len))
+        self.said.stratum_bias = Fit.of(self.family, design, self.said.calibrated).overfit
 
     @property
     def _most_components(self) -> int:

@@ -114,7 +114,8 @@ class NullModel:
         if isinstance(family, Gaussian):
             family = replace(family, variances=self._array(f"variances{key}"))
         design = extend_basis(self.basis, self.covariates(key))
-        return Fit.of(family, design, self.description.calibrated)
+        fit = Fit.of(family, design, self.description.calibrated)
+        return replace(fit, stratum_bias=self.description.stratum_bias)
 
     @property
     def family(self) -> Family:

@@ -100,12 +100,12 @@ class Tail:
             slopes, spread = slopes[None], np.diag(covariance)[None]
         elif separated:
             spread = np.full(spread.shape, np.nan)
-        divisor = fit.overfit**CURVATURE
-        if fit.calibrated and isinstance(family, Multinomial) and (df > count or divisor > 1):
+        divisor = (fit.overfit / fit.stratum_bias) ** CURVATURE
+        if fit.calibrated and isinstance(family, Multinomial) and (df > count or fit.overfit > 1):
             space = orthonormal(np.vstack([np.ones(fit.n), reduced, added]))
             leverages = np.square(space).sum(axis=0)[None]
             divisor *= williams(leverages, 1, len(space) - 1, family.counts[None])[0]
-        if divisor > NEGLIGIBLE_FACTOR:
+        if (divisor := divisor * fit.stratum_bias) > NEGLIGIBLE_FACTOR:
             statistic, code = statistic / divisor, code | Method.CORRECTED
         if separated and not isinstance(family, Multinomial) and scored.statistic < statistic:
             statistic, code = scored.statistic, scored.code
@@ -115,8 +115,8 @@ class Tail:
         variances[tested] = family.reported(spread) / own**2
         correlation = covariance[0, 1] / math.sqrt(spread[0, :2].prod()) if count > 1 else math.nan
         tail = float(chi_squared_tail(statistic, df))
-        figures = statistic, tail, code, effects, variances, correlation
-        return Test(fit.n, df, *figures, separated=separated)
+        figures = effects / fit.stratum_bias, variances / fit.stratum_bias, correlation
+        return Test(fit.n, df, statistic, tail, code, *figures, separated=separated)
 
     def _maximum(self, terms: Floats) -> Maximum:
         fit, null = self.plain, self.plain.maximum

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from statsmodels.discrete.conditional_models import ConditionalLogit
 
 import lmlpipe
 from lmlpipe.association.in_memory import config_of, scan_trait
@@ -194,3 +195,19 @@ def test_a_diallel_keeps_its_additive_effects(missing):
     parents = pd.DataFrame(np.eye(24)[a] + np.eye(24)[b]).add_prefix("parent") * 1.5
     given = said(lmlpipe.scan(mapped(copies), y, parents))
     assert all(it["se"] > 0.2 for it in given["heritabilities"])
+
+
+@pytest.mark.parametrize(("controls", "as_groups"), [(1, True), (1, False), (3, True)])
+def test_matched_sets_get_the_figures_of_a_conditional_regression(controls, as_groups):
+    random, y = np.random.default_rng(1), np.tile([1] + [0] * controls, 100)
+    sets = np.char.add("set", np.arange(100).astype(str)).repeat(controls + 1)
+    copies = random.binomial(2, np.where(y, 0.46, 0.3)[:, None], (len(y), 3))
+    given = {"groups" if as_groups else "covariates": sets}
+    table = lmlpipe.scan(lmlpipe.Genotypes.from_array(copies), y, **given)
+    for at, row in table.iterrows():
+        fit = ConditionalLogit(y, copies[:, [at]] * 1.0, groups=sets).fit(disp=0)
+        ratio = 2 * (fit.llf - fit.model.loglike(np.zeros(1)))
+        assert np.log(row["odds_ratio_additive"]) == pytest.approx(fit.params[0], rel=0.07)
+        assert row["se_additive"] == pytest.approx(fit.bse[0], rel=0.07)
+        tail = -np.log10(stats.chi2.sf(ratio, 1))
+        assert row["neg_log10_p_additive"] == pytest.approx(tail, rel=0.07)
