@@ -57,7 +57,9 @@ def failure_text(
     reports = [f"{trait}/report.html" for trait in traits if trait]
     finished = [str(folder.path.absolute() / name) for name in reports if name in current]
     reasons = dict.fromkeys(_reason(folder, it) for it in sorted(failed, key=lambda it: it.name))
-    errors = "\n".join(f"Error: {reason}" for reason in reasons)
+    # A fault that a shared job has met too is no one trait's.
+    distinct = (it for it in reasons if it.partition(": ")[2] not in reasons)
+    errors = "\n".join(f"Error: {reason}" for reason in distinct)
     parts = [notes_text(folder.warnings()), _listed("Finished", finished), errors or INTERRUPTED]
     return "\n\n".join(filter(None, parts))
 
