@@ -105,17 +105,19 @@ class CountTable:
         levels: dict[str, list[str]] = {}
         codes = np.full(frame.shape, -1)
         for axis, name in enumerate(frame.columns):
-            column = frame[name][complete]
-            seen = column.astype("category").cat.remove_unused_categories().cat.categories
+            column = frame[name].astype("category").array
+            used, places = np.unique(column.codes[complete], return_inverse=True)
+            seen = column.categories[used]
             if len(seen) > MAX_LEVELS:
                 raise InputError(
                     f"Column {name!r} has {len(seen):,} levels; the limit is {MAX_LEVELS}. "
                     "Leave it out or, if it is numeric, give points to cut it at."
                 )
-            if column.dtype != "category":
-                seen = seen[sorted(range(len(seen)), key=lambda i: natural_key(str(seen[i])))]
-            levels[str(name)] = [str(level) for level in seen]
-            codes[complete, axis] = seen.get_indexer(column.to_numpy())
+            names, order = list(map(str, seen)), list(range(len(seen)))
+            if frame[name].dtype != "category":
+                order.sort(key=lambda at: natural_key(names[at]))
+            levels[str(name)] = [names[at] for at in order]
+            codes[complete, axis] = np.argsort(order)[places]
         return cls.from_codes(codes, levels, counts)
 
     def __repr__(self) -> str:

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.compiled import inner_kernel, kernel
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
 from lmlpipe.genotypes.counting import popcount
@@ -127,7 +127,7 @@ def _fill_planes(quads: Quads, planes: Words) -> None:
                 high[sample] |= U(a >> 1 & 0x55 | b & 0xAA) << shift
 
 
-@kernel
+@inner_kernel
 def _pair(planes: Words, distance: float, a: int, b: int) -> tuple[float, float]:
     """The kinship, and the number of markers that both have called."""
     hets_a = hets_b = unlike = opposite = calls = U(0)
@@ -151,7 +151,7 @@ def _between(planes: Words, distance: float, a: Integers, b: Integers, kinship: 
         kinship[pair] = _pair(planes, distance, a[pair], b[pair])[0]
 
 
-@kernel
+@inner_kernel
 def _numerators(screen: Words, sample: int, start: int, sums: Integers) -> None:
     """Markers where both are heterozygous, less twice those where they share no allele."""
     sums[:] = 0
