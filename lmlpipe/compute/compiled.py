@@ -15,6 +15,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from lmlpipe.compute.turns import turn_to_compile
@@ -52,6 +54,11 @@ def vectorised(function: Function) -> Function:
     """
     options: dict[str, Any] = {"no_cpython_wrapper": True, "fastmath": True, "forceinline": True}
     return cast(Function, numba.njit(**(OPTIONS | options | {"_nrt": False}))(function))
+
+
+def start_numba() -> None:
+    cpu_target.target_context.refresh()
+    rtsys.initialize(cpu_target.target_context)
 
 
 def is_cached(compiled: Any, types: tuple[Any, ...]) -> bool:
