@@ -18,7 +18,8 @@ Array shapes are written in brackets, so `(k, 3, 3)` is k tables of three rows b
 """
 # What only the pipeline's own code calls.
 INTERNAL = {
-    "Genotypes": "__init__ sex_words words mask packed reads calls genotypes excluding save load",
+    "Genotypes": "__init__ sex_words words mask packed packed_with_males reads calls "
+    "genotypes excluding save load",
     "CountTable": "__init__ axis level_index",
     "ExpandedGraph": "touched_levels restricted disconnected_cells",
     "BayesianNetwork": "joint dirichlet",

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lmlpipe.association.models import Note
 from lmlpipe.association.records import Exclusion, exclusion_texts
 from lmlpipe.genotypes.sense import check_scan
 from lmlpipe.io.arrow import text, text_array, to_arrow
@@ -34,11 +35,14 @@ class Accounts:
         self.analysis, self.texts = analysis, exclusion_texts(qc)
         self._exclusions: list[Any] = []
         self._counts: list[Any] = []
+        self._uneven = 0
         self._reasons: dict[str, Counter[str]] = {"sample": Counter(), "snp": Counter()}
 
     def add(self, records: Records) -> None:
         self._exclusions.append(records["exclusion"].copy())
         self._counts.append(records["counts"][~records["location"]["females_only"]])
+        notes = records["results"]["notes"][records["exclusion"] == Exclusion.TESTED]
+        self._uneven += int(np.count_nonzero(notes & Note.ADDITIVE_ONLY))
 
     def excluded(self) -> Iterator[pa.RecordBatch]:
         """The rows of `excluded.tsv`."""
@@ -63,6 +67,12 @@ class Accounts:
                     f"{lost:,} of {tested + lost:,} SNPs were removed ({self.texts[rule]}). "
                     + meaning
                 )
+        if self._uneven:
+            warnings.append(
+                f"At {self._uneven:,} SNPs the samples' imputation quality goes with the trait, "
+                "which would pass for dominance, so they have only the additive test. If batches "
+                "were typed on different arrays, impute them together from the SNPs they share."
+            )
         return warnings
 
     def summary(self) -> dict[str, Any]:

@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmlpipe.association import models
-from lmlpipe.association.calls import ABSENT, Calls, level_masks
+from lmlpipe.association.calls import Calls, level_masks
 from lmlpipe.association.models import Note
 from lmlpipe.association.records import Exclusion, locations_of, record_type
 from lmlpipe.association.snp_tests import SnpTests
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
 from lmlpipe.genotypes.counting import count_snps
+from lmlpipe.genotypes.terms import ABSENT
 from lmlpipe.genotypes.variants import marked_poor
 from lmlpipe.io.arrow import to_numpy
 from lmlpipe.model.null import NullModel

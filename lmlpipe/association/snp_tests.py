@@ -9,11 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from lmlpipe.association import models
-from lmlpipe.association.calls import ABSENT, IMPUTATION, Calls
+from lmlpipe.association.calls import Calls
 from lmlpipe.association.models import ALLELES, Note
 from lmlpipe.association.thresholds import ERROR_RATE
 from lmlpipe.association.unadjusted import SET_APART, TableTest
 from lmlpipe.compute.parallel import shard_chunks
+from lmlpipe.genotypes.terms import ABSENT, IMPUTATION
 from lmlpipe.model.bit_planes import BitPlanes
 from lmlpipe.model.families.gaussian import Gaussian
 from lmlpipe.model.families.multinomial import Multinomial

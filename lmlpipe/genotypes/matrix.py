@@ -61,6 +61,7 @@ class Genotypes:
         sex_inferred: the samples whose sex was not recorded.
         reversed_cross: in an F2, the samples whose fathers carry the second founder's X.
         counts_only: whether uncertain genotypes are to be tested by their allele counts alone.
+        trait_residuals: (outcomes, samples) of variance 1, by which that is settled for each SNP.
         mapped: whether positions are base pairs, and not only an order.
     """
 
@@ -75,6 +76,7 @@ class Genotypes:
     zw: bool = False
     sex_inferred: Flags | None = None
     counts_only: bool = False
+    trait_residuals: NDArray[np.float32] | None = None
     reversed_cross: Flags | None = None
 
     @staticmethod
@@ -155,6 +157,7 @@ class Genotypes:
         return replace(
             self,
             ids=[self.ids[row] for row in rows.tolist()],
+            trait_residuals=None if (own := self.trait_residuals) is None else own.take(rows, 1),
             columns=self.columns[rows],
             females=self.females[rows],
             males=self.males[rows],

@@ -339,23 +339,19 @@ class _Fitter:
     def check_imputation(self) -> None:
         """Doubt shrinks dosages towards 1, so samples that are imputed worse seem heterozygous."""
         genotypes, variants = self.genotypes, self.genotypes.variants
-        usable = to_numpy(variants["excluded"].is_null()) & ~to_numpy(variants["females_only"])
-        rows = np.flatnonzero(usable & genotypes.has_dosages(variants))
-        if len(rows) < FEWEST_MARKERS:
+        if not (dosed := genotypes.has_dosages(variants)).any():
             return
-        fit = self.null.unrelated(WHOLE)
+        own = (fit := self.null.unrelated(WHOLE)).residuals
+        self.arrays["residuals"] = (own / own.std(axis=1, keepdims=True).clip(1e-300)).astype("f")
+        usable = to_numpy(variants["excluded"].is_null()) & ~to_numpy(variants["females_only"])
+        if len(rows := np.flatnonzero(usable & dosed)) < FEWEST_MARKERS:
+            return
         snps = locate(genotypes, evenly(rows, IMPUTATION_PROBES))
         each = (genotypes.probabilities(snps[at : at + 1])[0] for at in range(len(snps)))
         doubts = (np.array([[one + 4 * two - (one + 2 * two) ** 2]]) for one, two in each)
         scores, information = fit.products(doubts).standardised()
         z = scores[..., 0] / np.sqrt(np.maximum(information[..., 0, 0], 1e-12))
-        if np.abs(np.median(z, axis=0)).max() > limits.UNEVEN_IMPUTATION:
-            self.said.counts_only = True
-            self.said.notes.append(
-                "The samples' imputation quality goes with the trait, which would pass for "
-                "dominance, so uncertain SNPs have only the additive test. If batches were imputed "
-                "apart, impute them together from the SNPs that they share."
-            )
+        self.said.counts_only = bool(np.abs(np.median(z, axis=0)).max() > limits.UNEVEN_IMPUTATION)
 
     def finished(self) -> NullModel:
         said, mixed = self.said, self.said.adjustment is Adjustment.MIXED

@@ -74,7 +74,8 @@ class NullModel:
     _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     def __post_init__(self) -> None:
-        self.genotypes = replace(self.genotypes, counts_only=self.description.counts_only)
+        only, residuals = self.description.counts_only, self._array("residuals")
+        self.genotypes = replace(self.genotypes, counts_only=only, trait_residuals=residuals)
 
     @property
     def description(self) -> Description:

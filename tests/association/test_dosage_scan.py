@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy.special import expit, logit
 
 import lmlpipe
 from tests.genotypes.formats import run
@@ -94,3 +95,22 @@ def test_hits_that_their_file_marks_as_poor_are_named_unless_another_file_has_th
         "rs1": "failing FILTER",
         "rs4": "imputation quality below 0.3",
     }
+
+
+def test_a_snp_typed_only_in_the_cases_is_no_hit_but_true_dominance_is():
+    rng, n = np.random.default_rng(2), 4000
+    alleles, status = rng.random((2, n, 60)) < 0.4, np.arange(n) % 2
+    # The first ten SNPs have an excess of heterozygous cases, and the next ten are typed in cases.
+    alleles[1, :, :10] = np.where(
+        rng.random((n, 10)) < 0.4 * status[:, None], ~alleles[0, :, :10], alleles[1, :, :10]
+    )
+    signal = np.full((n, 60), 2.0)
+    signal[status == 1, 10:20] = 12
+    seen = alleles * signal + rng.normal(size=alleles.shape)
+    dosages = expit(logit(0.4) + signal * seen - signal**2 / 2).sum(axis=0)
+    results = lmlpipe.scan(lmlpipe.Genotypes.from_array(dosages), status)
+    assert np.flatnonzero(results["note"].str.contains("additive only")).tolist() == [
+        *range(10, 20)
+    ]
+    assert results["neg_log10_p"][10:].max() < 3 and results["neg_log10_p"][:10].min() > 7.3
+    assert "At 10 SNPs the samples' imputation quality" in str(results.attrs["summary"]["notes"])

@@ -17,7 +17,8 @@ from lmlpipe.compute.compiled import inner_kernel, kernel, vectorised
 from lmlpipe.genotypes.counting import popcount
 from lmlpipe.stats.arrays import Flags, Integers, Singles
 
-Bytes, Ids = NDArray[np.uint8], NDArray[np.uint32]
+Bytes = NDArray[np.uint8]
+Ids = NDArray[np.uint32]
 # Unsigned indices need no check for negative ones, and numba shifts bytes as unsigned.
 U: Any = np.uint64
 Signed: Any = np.int64
