@@ -12,3 +12,5 @@ def test_single_precision_agrees_with_double(samples, count):
     exact = columns.astype(float)
     np.testing.assert_allclose(squares, exact @ exact.mT, rtol=1e-6)
     np.testing.assert_allclose(sums, exact @ rows.T, rtol=1e-6)
+    columns[3, 1, -1] = np.nan
+    assert np.isnan(moments(columns, rows)[0]).any(axis=(1, 2)).tolist() == [0, 0, 0, 1, 0]

@@ -136,18 +136,18 @@ class Fit:
         squares, sums, counts, samples = [], [], [np.zeros(1, np.int64)], [np.zeros(0, np.int64)]
         for columns in blocks:
             lacking, single = np.zeros(len(columns), np.int64), columns.dtype == np.float32
-            flat = columns.reshape(len(columns), -1)
-            if self.whitened or not single or np.isnan(np.vecdot(flat, flat)).any():
+            own = [it.moments(columns) for it in self.outcomes if single and not self.whitened]
+            if not own or np.isnan(own[0][0]).any():
                 absent = np.isnan(columns).any(axis=1) & self.rows
                 known = (self.rows & ~absent)[:, None]
                 columns, used = np.where(known, columns, 0), np.count_nonzero(known, 2)[..., None]
-                columns -= (columns.sum(2, keepdims=True) / np.maximum(used, 1)).astype(flat.dtype)
+                columns -= columns.sum(2, keepdims=True) / used.clip(1).astype(columns.dtype)
                 columns *= known
                 if not self.whitened:
                     lacking = np.count_nonzero(absent, axis=1)
                     samples.append(np.flatnonzero(absent) % len(self.rows))
+                own = [it.moments(columns) for it in self.outcomes]
             counts.append(lacking)
-            own = [outcome.moments(columns) for outcome in self.outcomes]
             squares.append([it[0] for it in own])
             sums.append([it[1] for it in own])
         parts = zip(np.concatenate(squares, axis=1), zip(*sums, strict=True), strict=True)

@@ -16,7 +16,10 @@ ZERO = np.float32(0)
 
 
 def moments(columns: NDArray[Any], rows: NDArray[Any]) -> tuple[Floats, Floats]:
-    """(k, c, c) and (k, c, p), from (k, c, n) columns and (p, n) rows of the same precision."""
+    """(k, c, c) and (k, c, p), from (k, c, n) columns and (p, n) rows of the same precision.
+
+    A NaN makes its set's squares NaN: the kernels only multiply and add, so it comes through.
+    """
     count, c, n = columns.shape
     if c == 2 and columns.dtype == np.float32 and n >= MANY_SAMPLES:
         # BLAS spends longer on copying such thin matrices than on multiplying them.
