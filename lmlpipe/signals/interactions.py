@@ -6,7 +6,7 @@ A SNP is (2, samples): the probabilities of WM and of MM, with NaN where there i
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import combinations
@@ -16,8 +16,9 @@ import numpy as np
 
 from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.model.covariates import covariate_basis, indicators
-from lmlpipe.model.families.gaussian import Gaussian
-from lmlpipe.model.fit import Fit
+from lmlpipe.model.families.gaussian import Gaussian, normal_scores
+from lmlpipe.model.fit import Fit, known_in
+from lmlpipe.model.limits import SHOWN
 from lmlpipe.model.null import NullModel
 from lmlpipe.model.score import Hypothesis, Test
 from lmlpipe.model.variances import fitted_variances, variances_differ
@@ -71,11 +72,13 @@ class InteractionModel:
     """Attributes:
     ancestry: a basis of the components and groups that may predict the first factor.
     second_ancestry: those for a second SNP, which lack its own chromosome.
+    covariates: the user's own.
     """
 
     fit: Fit
     ancestry: Floats
     second_ancestry: Floats | None = None
+    covariates: Sequence[Variable] = ()
 
     @classmethod
     def of(
@@ -88,7 +91,7 @@ class InteractionModel:
             others = replace(trait, covariates=[it for it in trait.covariates if it.name != apart])
             design = extend_basis(covariate_basis(others)[0], ancestry[1:])
             fit = replace(fit, design=design, start=None)
-        return cls(fit, ancestry)
+        return cls(fit, ancestry, None, trait.covariates)
 
     def with_snp(self, a: Floats, b: Floats) -> Interaction:
         """The four products of the SNPs' vertices: D is two wild alleles, and R two mutant ones."""
@@ -129,7 +132,7 @@ class InteractionModel:
         own effect.
         """
         genotype, own = coded(snp, model), exposure_terms(exposure)
-        fits = self._main_effects(coded(snp, main or model), own)
+        fits = self._main_effects(coded(snp, main or model), own, self._rivals(genotype, exposure))
         whole = _weakest([it.test(products(genotype, own)) for it in fits])
         slopes = products(coded(snp, "additive" if model == "codominant" else model), own)
         return Interaction(whole, {"": fits[0].test(slopes)})
@@ -177,17 +180,41 @@ class InteractionModel:
         confounders = self._confounders(genotype, exposure_terms(groups), known)
         return self.fit.in_own_units().among(known).given(confounders)
 
-    def _main_effects(self, first: Floats, second: Floats) -> list[Fit]:
-        """The fit on each scale that an interaction must show on.
+    def _rivals(self, genotype: Floats, exposure: Variable) -> Iterator[Floats]:
+        """What would pass for the SNP's product with the exposure (Keller 2014).
+
+        That is a curved effect of an exposure that the SNP raises, and the SNP's product with a
+        covariate that goes with the exposure.
+        """
+        own = exposure_terms(exposure)
+        known, others = known_in(own), [it for it in self.covariates if it.name != exposure.name]
+        if exposure.levels is None and known.any() and (spread := own[:, known].std()):
+            ranks = own * 1.0
+            ranks[0, known] = normal_scores(own[0, known])
+            yield np.vstack([(own / spread) ** 2, ranks, ranks**2])
+        if others and known.any():
+            basis = extend_basis(intercept(len(known)), np.vstack([*map(exposure_terms, others)]))
+            space = orthonormal(basis[:, known])
+            own[:, known] = own[:, known] @ space[1:].T @ space[1:]
+            yield products(genotype, own)
+
+    def _main_effects(
+        self, first: Floats, second: Floats, rivals: Iterable[Floats] = ()
+    ) -> list[Fit]:
+        """The fit on each scale that an interaction must show on, with the `rivals` that show.
 
         Ranking bends the scale, which by itself makes two large effects interact.
         """
         terms = np.vstack([first, second])
         known = np.isfinite(terms.sum(axis=0))
         fit = self.fit.given(np.vstack([terms, self._confounders(first, second, known)]))
+        tested = products(first, second)
+        for rival in rivals if fit.n else ():
+            if fit.given(tested).score_test(rival).neg_log10_p > -math.log10(SHOWN):
+                fit = fit.given(rival)
         if not isinstance(fit.family, Gaussian) or not fit.n:
             return [fit]
-        fits, tested = [fit], products(first, second)
+        fits = [fit]
         if fit.family.measured is not None:
             shares = [_explained(fit.family.values[known], it[:, known]) for it in (first, second)]
             if fit.in_own_units().unrelated.given(tested).normal:

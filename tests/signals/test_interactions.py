@@ -217,3 +217,16 @@ def test_a_cell_with_no_cases_does_not_make_an_interaction_significant():
     found = model_of(frame["y"], 2).with_exposure(snp, exposure, "codominant").whole
     plain = [smf.glm(f"y ~ a {it} e", frame, family=sm.families.Binomial()).fit() for it in "+*"]
     assert chi2.sf(plain[0].deviance - plain[1].deviance, 1) < 0.05 < 10**-found.neg_log10_p
+
+
+def test_neither_a_curved_exposure_nor_another_covariate_passes_for_an_interaction():
+    rng, n = np.random.default_rng(2), 4000
+    calls, male = rng.binomial(2, 0.35, (2, n)), 1.0 * (rng.random(n) < 0.5)
+    smoke, bmi = 1.0 * (rng.random(n) < 0.1 + 0.6 * male), 2.0 * calls[1] + 4 * rng.normal(size=n)
+    y = 0.6 * calls[0] * male + 0.02 * bmi**2 + rng.normal(size=n)
+    model, snps = model_of(y, 0, male), terms_of(calls)
+    frame = pd.DataFrame({"y": y, "a": calls[0], "b": calls[1], "smoke": smoke, "bmi": bmi})
+    for snp, name, product in zip(snps, ("smoke", "bmi"), ("a:smoke", "b:bmi"), strict=True):
+        assert smf.ols("y ~ a * smoke + b * bmi", frame).fit().pvalues[product] < 1e-6
+        found = model.with_exposure(snp, Variable(name, frame[name].to_numpy()), "additive")
+        assert found.whole.neg_log10_p < 2
