@@ -224,7 +224,8 @@ def test_neither_a_curved_exposure_nor_another_covariate_passes_for_an_interacti
     calls, male = rng.binomial(2, 0.35, (2, n)), 1.0 * (rng.random(n) < 0.5)
     smoke, bmi = 1.0 * (rng.random(n) < 0.1 + 0.6 * male), 2.0 * calls[1] + 4 * rng.normal(size=n)
     y = 0.6 * calls[0] * male + 0.02 * bmi**2 + rng.normal(size=n)
-    model, snps = model_of(y, 0, male), terms_of(calls)
+    model = replace(model_of(y, 0, male), covariates=[Variable("male", male)])
+    snps = terms_of(calls)
     frame = pd.DataFrame({"y": y, "a": calls[0], "b": calls[1], "smoke": smoke, "bmi": bmi})
     for snp, name, product in zip(snps, ("smoke", "bmi"), ("a:smoke", "b:bmi"), strict=True):
         assert smf.ols("y ~ a * smoke + b * bmi", frame).fit().pvalues[product] < 1e-6
