@@ -84,7 +84,7 @@ def adjusted_graphs(
     residuals = np.einsum("ke,ce->kc", np.ascontiguousarray(sums.scores), to_cells)
     spread = _outer(1 - a, 1 - b)
     scale = np.divide(_outer(a, b) > 0, spread, out=np.zeros_like(spread), where=spread > 0)
-    expected = scale * np.einsum("kce,ce->kc", to_cells @ null, to_cells)
+    expected = scale * (null.reshape(count, edges * edges) @ _outer(to_cells, to_cells).T)
 
     missing, statistics = np.empty((count, edges), dtype=bool), np.empty((count, 2))
     residuals, expected = residuals.reshape(tables.shape), expected.reshape(tables.shape)

@@ -35,8 +35,11 @@ class Design:
     given: tuple[str, ...]
 
     @cached_property
-    def padded_basis(self) -> Singles:
-        return padded(self.basis, 0)
+    def short_basis(self) -> tuple[NDArray[np.int16], Floats]:
+        """Padded, as whole numbers with each row's unit. Fits are bound by reading the basis, and
+        16 bits round it by far less than they converge to."""
+        units = np.abs(self.basis).max(axis=1).astype(np.float64) / np.iinfo(np.int16).max
+        return padded(np.rint(self.basis / units[:, None]).astype(np.int16), 0), units
 
     @cached_property
     def padded_weights(self) -> Singles:

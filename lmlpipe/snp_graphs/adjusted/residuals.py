@@ -15,8 +15,8 @@ CONVERGED, FEW = 1e-4, 20
 MOST_TRIALS = 600
 # Gives a separated genotype a finite fit, and is nothing beside one sample's information.
 RIDGE = 1e-7
-# Samples whose predictors stay in the processor's nearest cache.
-BLOCK = 512
+# Samples whose predictors stay in the processor's nearest caches.
+BLOCK = 2048
 # No chance is under exp(-40), so the product of two is positive where both SNPs have a call.
 LARGEST_LOGIT, LEAST_LOGIT = np.float32(16), np.float32(-24)
 ZERO, ONE = np.float32(0), np.float32(1)
@@ -42,7 +42,7 @@ class Residuals:
     @classmethod
     def empty(cls, snps: int, design: Design) -> "Residuals":
         """For `fit`, with rows as long as the design's padded ones."""
-        samples = design.padded_basis.shape[1]
+        samples = len(design.padded_weights)
         codes = aligned((snps, samples), np.int8)
         codes[:] = -1
         return cls(codes, np.empty((snps, 3), np.int64), aligned((snps, 2, samples)))
@@ -50,7 +50,7 @@ class Residuals:
     def fit(self, codes: NDArray[np.int8], design: Design) -> None:
         """Become the fits of these (k, n) genotypes."""
         self.codes[:, : codes.shape[1]] = codes
-        _fit(self.codes, design.padded_basis, self.order, self.chances)
+        _fit(self.codes, *design.short_basis, self.order, self.chances)
 
     def vertex_probabilities(self) -> Singles:
         """(k, 2, n) for WW and MM; they mean nothing where there is no call."""
@@ -82,7 +82,13 @@ def fit_genotypes(codes: NDArray[np.int8], design: Design) -> Residuals:
 
 
 @kernel
-def _fit(codes: NDArray[np.int8], basis: Singles, order: Integers, chances: Singles) -> None:
+def _fit(
+    codes: NDArray[np.int8],
+    basis: NDArray[np.int16],
+    units: Floats,
+    order: Integers,
+    chances: Singles,
+) -> None:
     counts, spare = np.empty(3), np.empty(2 * BLOCK + 16, np.float32)
     # On a cache line, as from `aligned`.
     block = spare[-np.int64(spare.ctypes.data) % 64 // 4 :]
@@ -95,13 +101,14 @@ def _fit(codes: NDArray[np.int8], basis: Singles, order: Integers, chances: Sing
         if counts[third] > counts[second]:
             second, third = third, second
         order[snp, 0], order[snp, 1], order[snp, 2] = first, second, third
-        _maximise(codes[snp], basis, counts, second, third, chances[snp], block)
+        _maximise(codes[snp], basis, units, counts, second, third, chances[snp], block)
 
 
 @inner_kernel
 def _maximise(
     codes: NDArray[np.int8],
-    basis: Singles,
+    basis: NDArray[np.int16],
+    units: Floats,
     counts: Floats,
     second: int,
     third: int,
@@ -130,7 +137,9 @@ def _maximise(
     for trials in range(MOST_TRIALS):
         for row in range(2 * d):
             trial[row] = point[row] + length * step[row]
-        _evaluate(codes, basis, trial, second, third, has_third, trials == 0, out, block, reached)
+        _evaluate(
+            codes, basis, units, trial, second, third, has_third, trials == 0, out, block, reached
+        )
         slope = 0.0
         for row in range(2 * d):
             reached[row] -= RIDGE * trial[row]
@@ -206,7 +215,8 @@ def _exp(x: np.float32) -> np.float32:
 @vectorised
 def _evaluate(
     codes: NDArray[np.int8],
-    basis: Singles,
+    basis: NDArray[np.int16],
+    units: Floats,
     point: Floats,
     second: int,
     third: int,
@@ -234,21 +244,18 @@ def _evaluate(
             for i in samples:
                 code = codes[at + i]
                 p1, p2 = e1 if code >= 0 else ZERO, e2 if code >= 0 else ZERO
-                r1, r2 = (
-                    (ONE if code == code1 else ZERO) - p1,
-                    (ONE if code == code2 else ZERO) - p2,
-                )
+                r1, r2 = _residual(code == code1, p1), _residual(code == code2, p2)
                 out[0, at + i], out[1, at + i], first[i], last[i] = p1, p2, r1, r2
         else:
             for i in samples:
                 first[i], last[i] = b1, b2
             for row in range(1, d, 4):
                 j, k, m = min(row + 1, d - 1), min(row + 2, d - 1), min(row + 3, d - 1)
-                u0, u1, u2, u3 = _four(point, row, d)
-                v0, v1, v2, v3 = _four(point, d + row, 2 * d)
+                u0, u1, u2, u3 = _four(point, units, 0, row)
+                v0, v1, v2, v3 = _four(point, units, d, row)
                 for i in samples:
-                    x0, x1 = basis[row, at + i], basis[j, at + i]
-                    x2, x3 = basis[k, at + i], basis[m, at + i]
+                    x0, x1 = np.float32(basis[row, at + i]), np.float32(basis[j, at + i])
+                    x2, x3 = np.float32(basis[k, at + i]), np.float32(basis[m, at + i])
                     first[i] += u0 * x0 + u1 * x1 + u2 * x2 + u3 * x3
                     last[i] += v0 * x0 + v1 * x1 + v2 * x2 + v3 * x3
             for i in samples:
@@ -256,10 +263,7 @@ def _evaluate(
                 e1, e2 = _exp(first[i] - excess), present * _exp(last[i] - excess)
                 share = ONE / (ONE + e1 + e2) if code >= 0 else ZERO
                 p1, p2 = e1 * share, e2 * share
-                r1, r2 = (
-                    (ONE if code == code1 else ZERO) - p1,
-                    (ONE if code == code2 else ZERO) - p2,
-                )
+                r1, r2 = _residual(code == code1, p1), _residual(code == code2, p2)
                 out[0, at + i], out[1, at + i], first[i], last[i] = p1, p2, r1, r2
                 s0, t0 = s0 + r1, t0 + r2
         score[0] += s0
@@ -268,21 +272,28 @@ def _evaluate(
             j, k, m = min(row + 1, d - 1), min(row + 2, d - 1), min(row + 3, d - 1)
             s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = ZERO
             for i in samples:
-                x0, x1 = basis[row, at + i], basis[j, at + i]
-                x2, x3, r1, r2 = basis[k, at + i], basis[m, at + i], first[i], last[i]
+                x0, x1 = np.float32(basis[row, at + i]), np.float32(basis[j, at + i])
+                x2, x3 = np.float32(basis[k, at + i]), np.float32(basis[m, at + i])
+                r1, r2 = first[i], last[i]
                 s0, s1, s2, s3 = s0 + r1 * x0, s1 + r1 * x1, s2 + r1 * x2, s3 + r1 * x3
                 t0, t1, t2, t3 = t0 + r2 * x0, t1 + r2 * x1, t2 + r2 * x2, t3 + r2 * x3
             for offset in range(min(4, d - row)):
-                score[row + offset] += (s0, s1, s2, s3)[offset]
-                score[d + row + offset] += (t0, t1, t2, t3)[offset]
+                score[row + offset] += (s0, s1, s2, s3)[offset] * units[row + offset]
+                score[d + row + offset] += (t0, t1, t2, t3)[offset] * units[row + offset]
 
 
 @vectorised
-def _four(point: Floats, at: int, stop: int) -> tuple[np.float32, ...]:
-    """Four coefficients, with 0 past `stop`. Taking predictors by fours saves loads and stores."""
+def _residual(seen: bool, chance: np.float32) -> np.float32:
+    return ONE - chance if seen else -chance
+
+
+@vectorised
+def _four(point: Floats, units: Floats, start: int, row: int) -> tuple[np.float32, ...]:
+    """Four coefficients, with 0 past the last row. Going by fours saves loads and stores."""
+    at, left = start + row, len(units) - row
     return (
-        np.float32(point[at]),
-        np.float32(point[at + 1]) if at + 1 < stop else ZERO,
-        np.float32(point[at + 2]) if at + 2 < stop else ZERO,
-        np.float32(point[at + 3]) if at + 3 < stop else ZERO,
+        np.float32(point[at] * units[row]),
+        np.float32(point[at + 1] * units[row + 1]) if left > 1 else ZERO,
+        np.float32(point[at + 2] * units[row + 2]) if left > 2 else ZERO,
+        np.float32(point[at + 3] * units[row + 3]) if left > 3 else ZERO,
     )

@@ -9,9 +9,9 @@ from lmlpipe.compute.compiled import kernel, vectorised
 from lmlpipe.lml.adjusted.sums import EdgeSums
 from lmlpipe.snp_graphs.adjusted.design import Design, aligned
 from lmlpipe.snp_graphs.adjusted.residuals import Residuals
-from lmlpipe.stats.arrays import Floats, Integers, Singles
+from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
 
-ZERO, HALF, ONE, TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
+ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
 SUMS = 37
 # The sums are bound by memory, so residuals are made for a block of samples, which stays cached.
 BLOCK = 1536
@@ -20,7 +20,7 @@ RD, RR = range(2)
 # And in the second: the residual of the count of M; its mean, less one; and the heterozygote's
 # residual, made orthogonal to the count's. With no call, the mean is `UNCALLED` and the rest are 0.
 COUNT, MEAN, DOMINANCE = range(3)
-UNCALLED = np.float32(1e12)
+UNCALLED = np.float32(8)
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,6 @@ def _add_pairs(
     second: Integers,
     sums: Floats,
 ) -> None:
-    """Past `SUMS`, `sums` holds what `_fitted_sums` gives, and the two counts' sums of squares."""
     used, maps = np.zeros(len(order), np.bool_), np.empty((len(order), 2, 3), np.float32)
     for pair in range(len(sums)):
         used[first[pair]] = used[second[pair]] = True
@@ -95,8 +94,28 @@ def _add_pairs(
             maps[snp, vertex, 0] = order[snp, 0] == vertex + 1
             for rank in range(1, 3):
                 maps[snp, vertex, rank] = (order[snp, rank] == vertex + 1) - maps[snp, vertex, 0]
+    _add_blocks(codes, order, chances, weights, rows, used, maps, first, second, sums)
+
+
+@vectorised
+def _add_blocks(
+    codes: NDArray[np.int8],
+    order: Integers,
+    chances: Singles,
+    weights: Singles,
+    rows: Singles,
+    used: Flags,
+    maps: Singles,
+    first: Integers,
+    second: Integers,
+    sums: Floats,
+) -> None:
+    """Past `SUMS`, `sums` holds what `_fitted_sums` gives, and the two counts' sums of squares."""
+    blocks = -(-len(weights) // BLOCK)
     for second_pass in range(2):
-        for start in range(0, len(weights), BLOCK):
+        for block in range(blocks):
+            # Back again, while the last blocks are still cached.
+            start = BLOCK * (blocks - 1 - block if second_pass else block)
             # Unsigned, or each index would be checked for a minus sign.
             at, size = np.uint64(start), np.uint64(min(BLOCK, len(weights) - start))
             for snp in range(len(order)):
@@ -235,25 +254,22 @@ def _residual_sums(
 
 
 @vectorised
-def _departure(a: Singles, b: Singles, i: int, slope: np.float32) -> tuple[np.float32, np.float32]:
-    """One sample's score for a given b, and twice its variance under random mating."""
-    count, dominance = b[COUNT, i], b[DOMINANCE, i]
-    mean, residual = a[MEAN, i] + slope * count, a[COUNT, i] - slope * count
-    # Only a heterozygote's dominance is positive. With no call at a, the mean leaves no variance.
-    variance = (ONE - slope * slope if dominance > 0 else ONE) - mean * mean
-    score = residual * dominance if a[MEAN, i] < TWO else ZERO
-    return score, dominance * dominance * max(variance, ZERO)
-
-
-@vectorised
 def _departure_sums(a: Singles, b: Singles, size: np.uint64, out: Floats) -> None:
+    """The scores for a's count given b and back, and twice their variances under random mating."""
     ab = out[0] - out[1] - out[2] + out[3]
-    slope_ab, slope_ba = np.float32(ab / max(out[-1], 1e-6)), np.float32(ab / max(out[-2], 1e-6))
+    slope_a, slope_b = np.float32(ab / max(out[-1], 1e-6)), np.float32(ab / max(out[-2], 1e-6))
+    rest_a, rest_b = ONE - slope_a * slope_a, ONE - slope_b * slope_b
     s0 = s1 = q0 = q1 = product = v0 = v1 = ZERO
     for i in range(size):
-        forth, forth_variance = _departure(a, b, i, slope_ab)
-        back, back_variance = _departure(b, a, i, slope_ba)
+        g, h, called = a[COUNT, i], b[COUNT, i], a[MEAN, i] + b[MEAN, i] < HALF * UNCALLED
+        d, e = a[DOMINANCE, i], b[DOMINANCE, i]
+        d, e = d if called else ZERO, e if called else ZERO
+        forth, back = (g - slope_a * h) * e, (h - slope_b * g) * d
         s0, s1, q0, q1 = s0 + forth, s1 + back, q0 + forth * forth, q1 + back * back
-        product, v0, v1 = product + forth * back, v0 + forth_variance, v1 + back_variance
+        product += forth * back
+        # Only a heterozygote's dominance is positive.
+        mean_a, mean_b = a[MEAN, i] + slope_a * h, b[MEAN, i] + slope_b * g
+        v0 += e * e * max((rest_a if e > 0 else ONE) - mean_a * mean_a, ZERO)
+        v1 += d * d * max((rest_b if d > 0 else ONE) - mean_b * mean_b, ZERO)
     for entry, total in enumerate((s0, s1, q0, q1, product, HALF * v0, HALF * v1)):
         out[26 + entry] += total
