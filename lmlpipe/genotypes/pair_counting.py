@@ -14,6 +14,7 @@ from lmlpipe.stats.arrays import Flags, Floats, Integers, Words
 
 SNP_COLUMNS = ("part", "record", "females_only", "wild_is_allele1")
 LOW_BITS = np.uint64(0x5555555555555555)
+LOW_OF_BYTES = 0x01010101
 ONE = np.uint64(1)
 # Small enough for the planes to stay in the processor's cache.
 WORDS_AT_ONCE = 2**16
@@ -24,7 +25,8 @@ def read_codes(genotypes: Genotypes, snps: Any, any_sex: bool = False) -> NDArra
     packed = genotypes.packed(snps, any_sex).view(np.uint8)
     codes = np.empty((len(packed), len(genotypes)), dtype=np.int8)
     wild_first = np.array(to_numpy(snps["wild_is_allele1"]), dtype=bool)
-    _decode(packed, wild_first, genotypes.columns.astype(np.uint32), codes)
+    columns, fours = genotypes.columns.astype(np.uint32), np.empty(packed.shape[1], np.uint32)
+    _decode(packed, wild_first, columns, fours, fours.view(np.int8), codes)
     return codes
 
 
@@ -89,15 +91,19 @@ def _decode(
     packed: NDArray[np.uint8],
     wild_is_allele1: Flags,
     columns: NDArray[np.uint32],
+    fours: NDArray[np.uint32],
+    row: NDArray[np.int8],
     codes: NDArray[np.int8],
 ) -> None:
-    row = np.empty(4 * packed.shape[1], np.int8)
+    """`fours` and `row` are one piece of scratch memory, so that a byte's calls go at once."""
     for snp in range(len(packed)):
-        # The four codes, each plus one, at two bits apiece.
-        lookup, stored = (0b11010010 if wild_is_allele1[snp] else 0b10010011), packed[snp]
-        for byte in range(len(stored)):
-            for field in range(4):
-                row[4 * byte + field] = (lookup >> 2 * (stored[byte] >> 2 * field & 3) & 3) - 1
+        first = np.uint32(1 if wild_is_allele1[snp] else 2)
+        for at in range(len(fours)):
+            byte = np.uint32(packed[snp, at])
+            spread = np.uint32(byte | byte << 6 | byte << 12 | byte << 18)
+            low, high = np.uint32(spread & LOW_OF_BYTES), np.uint32(spread >> 1 & LOW_OF_BYTES)
+            homozygotes = (LOW_OF_BYTES ^ (low | high)) * first + (low & high) * (3 - first)
+            fours[at] = homozygotes + (low & ~high) * 0xFF
         for sample in range(len(columns)):
             codes[snp, sample] = row[columns[sample]]
 
