@@ -11,15 +11,14 @@ import numpy as np
 
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.genotypes.counting import count_genotypes, genotype_masks
+from lmlpipe.genotypes.dosages import dosage_block_length
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.packing import unpack
-from lmlpipe.genotypes.terms import IMPUTATION, mutant_terms
+from lmlpipe.genotypes.terms import IMPUTATION, SUMS, describe, mutant_terms
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Records, Singles, Words
 
 # Mutant alleles for each of PLINK's codes, where the wild allele is allele 2 and allele 1.
 MUTANT_ALLELES = np.array([2, -1, 1, 0, 0, -1, 1, 2], dtype=np.int8)
-# So many genotypes stay in the processor's cache as numbers.
-VALUES_A_BLOCK = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -71,11 +70,12 @@ class Calls:
 
     def blocks(self, fewest: int = 1, described: Records | None = None) -> Iterator[Singles]:
         """`terms`, for at least so many SNPs at a time; their `IMPUTATION` may be `described`."""
-        for part in shard_chunks(len(self), max(fewest, VALUES_A_BLOCK // len(self.genotypes))):
-            terms, own = mutant_terms(self.genotypes, self.snps[part])
-            if described is not None:
-                described[part] = own
+        sums, step = np.empty((SUMS, len(self))), dosage_block_length(len(self.genotypes))
+        for part in shard_chunks(len(self), max(fewest, step)):
+            terms, sums[:, part] = mutant_terms(self.genotypes, self.snps[part])
             yield terms
+        if described is not None:
+            describe(sums, described)
 
 
 def level_masks(genotypes: Genotypes, phenotype: Floats, levels: int) -> Words:

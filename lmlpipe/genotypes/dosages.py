@@ -21,6 +21,12 @@ INDEX = np.dtype([("place", "<i8"), ("allele", "<u2"), ("form", "u1")])
 Index = NDArray[np.void]
 # Values of up to four decimals are stored exactly.
 STEPS, STORED_ABSENT = 30_000, 2**16 - 1
+DOSAGES_A_BLOCK = 2**19
+
+
+def dosage_block_length(samples: int) -> int:
+    """So many records' values fit the processor's last cache, and repay Python's overhead."""
+    return max(1, min(DOSAGES_A_BLOCK // samples, 4096))
 
 
 class Form(IntEnum):

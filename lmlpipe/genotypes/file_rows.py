@@ -12,7 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.parallel import shard_chunks
-from lmlpipe.genotypes.dosages import INDEX, DosageSource, Form, Index, Singles, StoredDosages
+from lmlpipe.genotypes.dosages import (
+    INDEX,
+    DosageSource,
+    Form,
+    Index,
+    Singles,
+    StoredDosages,
+    dosage_block_length,
+)
 from lmlpipe.genotypes.packing import (
     MISSING_CALL,
     block_length,
@@ -27,8 +35,6 @@ from lmlpipe.stats.arrays import Flags, Integers
 
 # Calls are read again and again, so their codec is the faster one.
 CALLS_CODEC = "lz4_raw"
-# Dosages are converted while they are in the processor's cache.
-DOSAGES_AT_ONCE = 2**19
 
 
 class Correction(NamedTuple):
@@ -135,10 +141,8 @@ class FileRows:
 
         assert self.dosages
         own = columns if self.origins is None else self.origins[columns]
-        present, step = np.maximum(own, 0).astype(np.uint32), 1 + DOSAGES_AT_ONCE // self.samples
-        index = self._index[records]
-        for start in range(0, len(records), step):
-            block = slice(start, start + step)
+        present, index = np.maximum(own, 0).astype(np.uint32), self._index[records]
+        for block in shard_chunks(len(records), dosage_block_length(self.samples)):
             fill_probabilities(self.dosages.read(index[block]), present, out[block])
         # Among dosages, the only codes are those that make one copy its homozygote.
         for rows, cells, doubled in self._corrected(records):

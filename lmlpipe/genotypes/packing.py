@@ -14,7 +14,7 @@ BED_HEADER_BYTES = len(BED_MAGIC)
 HOM_ALLELE1, MISSING_CALL, HET, HOM_ALLELE2 = range(4)
 # For each code, the one that it stands for where a heterozygote is a male's one copy of allele1.
 DOUBLED = (HOM_ALLELE1, MISSING_CALL, HOM_ALLELE1, HOM_ALLELE2)
-CALLS_IN_A_BLOCK = 2**19
+CALLS_IN_A_BLOCK = 2**18
 # Records that lie this close are quicker to read with all those between them.
 MOST_SPREAD = 6
 

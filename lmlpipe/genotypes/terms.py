@@ -24,40 +24,44 @@ IMPUTATION = np.dtype(
         ("counts_only", bool),
     ]
 )
+SUMS = 7
 NAN_BITS = np.uint32(0x7F800000)
 
 
-def mutant_terms(genotypes: Genotypes, snps: Records) -> tuple[Singles, Records]:
-    """(k, 2, samples) terms, with NaN for missing, and the SNPs' records of `IMPUTATION`."""
+def mutant_terms(genotypes: Genotypes, snps: Records) -> tuple[Singles, Floats]:
+    """(k, 2, samples) terms, with NaN for missing, and the (`SUMS`, k) that `describe` takes."""
     terms, residuals = genotypes.probabilities(snps, with_males=True), genotypes.trait_residuals
     if residuals is None:
         residuals = np.zeros((1, len(genotypes)), np.float32)
-    sums, described = np.zeros((len(residuals), 6, len(snps))), np.zeros(len(snps), IMPUTATION)
+    sums, on_x = np.empty((len(residuals), SUMS, len(snps))), snps["females_only"]
     _orient(terms, np.ascontiguousarray(snps["wild_is_allele1"]), residuals, sums)
-    (n, wm, mm, squares, doubt_squares, _), males, male_mutants = sums[0], 0, 0
-    if (on_x := snps["females_only"]).any():
-        own = terms[:, 1, genotypes.males]
-        males, male_mutants = on_x * np.isfinite(own).sum(axis=1), on_x * np.nansum(own, axis=1)
-
-    described["expected"] = np.array([n - wm - mm, wm, mm]).T
-    described["frequency"] = share = (wm + 2 * mm - male_mutants) / np.maximum(2 * n - males, 1)
-    # The imputation r² is the dosages' variance over that of genotypes in equilibrium.
-    spread, doubt = squares - (wm + 2 * mm) ** 2 / np.maximum(n, 1), wm + 4 * mm - squares
-    due = 2 * share * (1 - share) * (n + males)
-    described["info"] = (spread / np.maximum(due, 1e-9)).clip(0, 1)
-
-    folded, only = sums[0, 1:3].T < ABSENT, doubt > NO_DOUBT * squares
+    n, wm, mm, squares, doubt_squares, _, _ = own = sums[0]
+    doubt, folded = wm + 4 * mm - squares, own[1:3].T < ABSENT
+    only = doubt > NO_DOUBT * squares
     if not genotypes.counts_only:
-        variances = doubt_squares - doubt**2 / np.maximum(n, 1)
-        only &= ~folded.any(axis=1) & (sums[:, 5] ** 2 > SUSPECT * variances).any(axis=0)
+        suspect = sums[:, 5] ** 2 > SUSPECT * (doubt_squares - doubt**2 / np.maximum(n, 1))
+        only &= suspect.any(axis=0) & (np.minimum(wm, mm) >= ABSENT)
         for row in only.nonzero()[0]:
             only[row] = _is_doubt(terms[row], genotypes.males & on_x[row], residuals)
-    described["counts_only"], folded[only] = only, (True, False)
+    own[4:6], own[6], folded[only] = 0, only, (True, False)
+    if on_x.any():
+        males = terms[on_x, 1][:, genotypes.males]
+        own[4:6, on_x] = np.isfinite(males).sum(axis=1), np.nansum(males, axis=1)
     # The allele count stays as it is.
-    for row, term in zip(*(folded & (sums[0, 1:3].T != 0)).nonzero(), strict=True):
+    for row, term in zip(*(folded & (own[1:3].T != 0)).nonzero(), strict=True):
         terms[row, 1 - term] += terms[row, term] * (2 if term else 0.5)
         terms[row, term] *= 0
-    return terms, described
+    return terms, own
+
+
+def describe(sums: Floats, described: Records) -> None:
+    """The imputation r² is the dosages' variance over that of genotypes in equilibrium."""
+    n, wm, mm, squares, males, male_mutants, described["counts_only"] = sums
+    described["expected"] = np.column_stack([n - wm - mm, wm, mm])
+    described["frequency"] = share = (wm + 2 * mm - male_mutants) / np.maximum(2 * n - males, 1)
+    spread = squares - (wm + 2 * mm) ** 2 / np.maximum(n, 1)
+    due = 2 * share * (1 - share) * (n + males)
+    described["info"] = np.clip(spread / np.maximum(due, 1e-9), 0, 1)
 
 
 def _is_doubt(terms: Singles, males: Flags, residuals: Singles) -> bool:

@@ -10,10 +10,10 @@ import deflate
 import numpy as np
 
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.dosages import Dosages
+from lmlpipe.genotypes.dosages import Dosages, dosage_block_length
 from lmlpipe.genotypes.formats.bgen_blocks import Header
 from lmlpipe.genotypes.formats.files import companions
-from lmlpipe.genotypes.packing import MISSING_CALL, block_length
+from lmlpipe.genotypes.packing import MISSING_CALL
 from lmlpipe.genotypes.probabilities import likeliest
 from lmlpipe.genotypes.store import Block, Part, Source, Variant, sample_sheet
 from lmlpipe.io.sheets import Sheet, read_rows
@@ -43,7 +43,7 @@ def read_bgen(path: Path, certainty: float | None) -> Source:
         with path.open("rb") as file:
             records = _records(file, header)
             try:
-                while batch := list(islice(records, block_length(header.samples))):
+                while batch := list(islice(records, dosage_block_length(header.samples))):
                     yield _block(batch, header, certainty)
             except SIGNS_OF_DAMAGE as error:
                 raise _damaged(path, error) from None

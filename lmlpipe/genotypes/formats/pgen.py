@@ -8,12 +8,11 @@ import pyarrow as pa
 
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.errors import InputError
-from lmlpipe.genotypes.dosages import INDEX, Form
+from lmlpipe.genotypes.dosages import INDEX, Form, dosage_block_length
 from lmlpipe.genotypes.formats.files import companions
 from lmlpipe.genotypes.formats.pgen_dosages import PgenReader
 from lmlpipe.genotypes.formats.pvar import read_pvar
 from lmlpipe.genotypes.formats.site_flags import described_part, read_head
-from lmlpipe.genotypes.packing import block_length
 from lmlpipe.genotypes.probabilities import likeliest
 from lmlpipe.genotypes.store import Block, Source
 from lmlpipe.samples.plink_files import read_sample_file
@@ -33,7 +32,7 @@ def read_pgen(path: Path, certainty: float | None) -> Source:
         try:
             read = PgenReader(path, samples, index["place"])
             index["form"] = _form(read) if certainty is None else Form.DOSAGE
-            for block in shard_chunks(len(index), block_length(samples)):
+            for block in shard_chunks(len(index), dosage_block_length(samples)):
                 called = likeliest(read(own := index[block]), certainty)
                 places = np.array([own["place"], own["allele"]])
                 yield Block(variants[block], called.calls, imputed=called, places=places)

@@ -76,7 +76,7 @@ class Records(NamedTuple):
         # The last flags of a record are read as a whole word.
         data, done = np.empty(starts[-1] + 8, np.uint8), wanted.copy()
         jumps = (held[1:] - held[:-1] != 1).nonzero()[0] + 1
-        with self.path.open("rb") as file:
+        with self.path.open("rb", buffering=0) as file:
             for start, stop in pairwise([0, *jumps.tolist(), len(held)]):
                 file.seek(self.offsets[held[start]])
                 if file.readinto(own := data[starts[start] : starts[stop]].data) < len(own):
