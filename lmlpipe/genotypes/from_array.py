@@ -12,8 +12,11 @@ from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.dosages import INDEX, Dosages, Singles, StoredDosages
 from lmlpipe.genotypes.file_rows import FileRows
+from lmlpipe.genotypes.haploid import double_male_counts
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.packing import calls_of_copies, pack, row_bytes
+from lmlpipe.genotypes.sex_linked import Sexes
+from lmlpipe.genotypes.store import Part
 from lmlpipe.genotypes.variants import Variants
 from lmlpipe.io.arrow import text_array
 from lmlpipe.samples.variables import FEMALE, MALE
@@ -47,13 +50,16 @@ def genotypes_of_array(
     rows, r2 = _rows(copies)
     variants = Variants(_variant_table(snps, r2), autosomes)
     two, one = (MALE, FEMALE) if variants.zw else (FEMALE, MALE)
+    part, order = Part("The calls", "table", samples, counted=True), np.arange(samples)
+    known = Sexes([part], [rows], [order], np.isin(sexes, two), np.isin(sexes, one))
+    double_male_counts(variants, known)
     return Genotypes(
         names,
         variants.table(),
-        [rows],
-        np.arange(samples),
-        np.isin(sexes, two),
-        np.isin(sexes, one),
+        known.rows,
+        order,
+        known.female,
+        known.male,
         isinstance(snps, pd.DataFrame),
         autosomes,
         variants.zw,

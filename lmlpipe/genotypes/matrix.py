@@ -90,7 +90,7 @@ class Genotypes:
 
         `snps` is the names, or a frame with the columns snp, chromosome and position, and perhaps
         ref and alt; alt is the allele counted. A data frame of calls brings its own names and IDs.
-        `sex` is F and M, or 2 and 1; on X a male has 0 or 2 copies.
+        `sex` is F and M, or 2 and 1; on X a male has 0 or 2 copies, or all males have 0 or 1.
         """
         from lmlpipe.genotypes.from_array import genotypes_of_array
 

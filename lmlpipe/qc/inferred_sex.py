@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.io.arrow import to_numpy
 from lmlpipe.qc.heterozygosity import heterozygosity
 from lmlpipe.qc.outliers import robust_sd
 from lmlpipe.stats.arrays import Flags, Floats
@@ -20,6 +21,7 @@ FEWEST_EXPECTED = 8
 MALE_ABOVE, FEMALE_BELOW = 0.8, 0.5
 # A recorded female is called male only this far from the other females.
 FEMALE_SDS = 3.5
+LONGEST_RUN = 20_000_000
 
 
 class InferredSex(NamedTuple):
@@ -59,4 +61,9 @@ def infer_sex(genotypes: Genotypes) -> InferredSex:
         return unknown._replace(inbreeding=inbreeding)
     if (own := inbreeding[recorded_females & ~males]).size:
         males &= ~recorded_females | (inbreeding > np.median(own) + FEMALE_SDS * robust_sd(own))
+        # On a short stretch of X, runs of homozygosity fill the gap between the sexes.
+        span = np.ptp(to_numpy(genotypes.variants["position"])[rows])
+        between = np.count_nonzero(own >= FEMALE_BELOW)
+        if span < LONGEST_RUN and between >= np.count_nonzero(males & recorded_females):
+            males &= ~recorded_females
     return InferredSex(inbreeding, females, males)

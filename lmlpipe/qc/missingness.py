@@ -2,7 +2,7 @@
 
 Calls seldom fail at random with respect to genotype, so such a SNP can be a hit with no effect.
 Where cases and controls were genotyped apart, all SNPs differ somewhat; a SNP must also stand out
-from that, and from what call rates that differ by ancestry give.
+from that, and from what call rates that differ by ancestry give. On X each sex is judged apart.
 """
 
 from typing import Any
@@ -11,14 +11,16 @@ import numpy as np
 
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import to_numpy
+from lmlpipe.qc.call_rates import count_calls
 from lmlpipe.qc.probes import probe_snps
-from lmlpipe.qc.strata import ancestry_strata, count_in_strata
+from lmlpipe.qc.strata import ancestry_strata
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers
 from lmlpipe.stats.tails import chi_squared_p
 from lmlpipe.structure.result import Structure
 
 # The spread of the statistic is taken from SNPs with this many missing calls, if there are enough.
 FEWEST_MISSING, ENOUGH_TO_CALIBRATE = 5, 50
+EVERYONE, FEMALES, MALES = range(3)
 
 
 class MissingnessRule:
@@ -46,19 +48,16 @@ class MissingnessRule:
             return
         everyone = np.ones(len(genotypes), dtype=bool)
         structure = structure or Structure.unchecked(len(genotypes))
-        self._strata = ancestry_strata(genotypes, structure, everyone)
-        # (2, levels, strata), for the autosomes and for X.
-        cells = np.array(self.masks)[:, None] & self._strata
-        self._sizes = np.array(
-            [
-                np.bitwise_count(cells & genotypes.mask(it)).sum(axis=2)
-                for it in (everyone, genotypes.females)
-            ],
-            float,
-        )
+        strata = ancestry_strata(genotypes, structure, everyone)
+        # (3, levels, strata): everyone, for the autosomes; and the females and the males, for X.
+        cells = np.array(self.masks)[:, None] & strata
+        sets = (everyone, genotypes.females, genotypes.males)
+        self._cells = np.array([cells & genotypes.mask(it) for it in sets])
+        self._sizes = np.bitwise_count(self._cells).sum(axis=3, dtype=float)
         self._usual, self._spread = np.ones(len(levels)), 1.0
         if len(probes := probe_snps(genotypes)):
-            missing, sizes = self._missing_in_strata(probes)
+            sex = FEMALES if genotypes.females.any() else MALES
+            missing, sizes = self._missing_in_strata(probes, sex * _on_x(probes))
             # The median SNP's missing calls in each level, over those that its strata would give.
             slack = np.array([level.mean() for level in levels])
             due = np.median(_expected(missing, sizes, self._usual), axis=0)
@@ -74,24 +73,39 @@ class MissingnessRule:
         """(k,) p-values for equal call rates, and the SNPs that fail; `counts` is (k, masks, 3)."""
         if not self.masks:
             return np.full(len(counts), np.nan), np.zeros(len(counts), dtype=bool)
-        sizes = self._sizes.sum(axis=2)[_on_x(snps)]
-        missing = sizes - (counts[..., 0] + counts[..., 1] + counts[..., 2])
+        p, failed = self._test(counts[..., 0] + counts[..., 1] + counts[..., 2], snps, _on_x(snps))
+        if (rows := np.flatnonzero(_on_x(snps) * self._sizes[MALES].any())).size:
+            own, males = snps.take(rows), np.bitwise_or.reduce(self._cells[MALES], axis=1)
+            called = count_calls(self._genotypes, own, males)
+            in_males, fails = self._test(called, own, np.full(len(rows), MALES))
+            p[rows], failed[rows] = np.fmin(p[rows], in_males), failed[rows] | fails
+        return p, failed
+
+    def _test(self, called: Counts | Integers, snps: Any, sets: Integers) -> tuple[Floats, Flags]:
+        """Of the (k, levels) calls in each SNP's set of samples."""
+        sizes = self._sizes.sum(axis=2)[sets]
+        missing = sizes - called
         df = np.count_nonzero(sizes, axis=1) - 1
         pooled = _chi_squared(missing[..., None], sizes[..., None], np.ones(len(self.masks)))
         p = chi_squared_p(pooled, df)
         failed = p < self._threshold
         if (suspects := np.flatnonzero(failed)).size:
-            statistics = _chi_squared(*self._missing_in_strata(snps.take(suspects)), self._usual)
+            in_strata = self._missing_in_strata(snps.take(suspects), sets[suspects])
+            statistics = _chi_squared(*in_strata, self._usual)
             failed[suspects] = (
                 chi_squared_p(statistics / self._spread, df[suspects]) < self._threshold
             )
         return p, failed
 
-    def _missing_in_strata(self, snps: Any) -> tuple[Floats, Floats]:
+    def _missing_in_strata(self, snps: Any, sets: Integers) -> tuple[Floats, Floats]:
         """(k, levels, strata) missing calls, and the samples that should have a call."""
-        counts = count_in_strata(self._genotypes, snps, np.array(self.masks), self._strata)
-        sizes = self._sizes[_on_x(snps)]
-        return sizes - counts.sum(axis=3), sizes
+        sizes = self._sizes[sets]
+        missing = sizes.copy()
+        for at in np.unique(sets):
+            rows, masks = np.flatnonzero(sets == at), np.concatenate(self._cells[at])
+            called = count_calls(self._genotypes, snps.take(rows), masks)
+            missing[rows] -= called.reshape(len(rows), *sizes.shape[1:])
+        return missing, sizes
 
 
 def _on_x(snps: Any) -> Integers:

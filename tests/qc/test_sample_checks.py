@@ -1,6 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+from lmlpipe import Genotypes
+from lmlpipe.qc.inferred_sex import infer_sex
 from lmlpipe.qc.sample_checks import Failure, SampleChecks
 from lmlpipe.qc.samples import check_samples
 from lmlpipe.qc.tables import relatives_table, sample_table, summary
@@ -158,3 +161,14 @@ def test_a_minority_that_lacks_heterozygotes_stays():
     calls[lost] = 2 * random.integers(2, size=lost.sum())
     checks = check_samples(genotypes_of(calls))
     assert failures(checks) == dict.fromkeys([0, 499], Failure.TOO_HOMOZYGOUS)
+
+
+@pytest.mark.parametrize(("spacing", "called_male"), [(10_000, 0), (500_000, 3)])
+def test_a_run_of_homozygosity_on_a_short_x_is_no_wrong_sex(spacing, called_male):
+    random = np.random.default_rng(11)
+    haplotypes = random.random((2, 400, 200)) < 0.4
+    haplotypes[1, :3], haplotypes[1, 3:10, :130] = haplotypes[0, :3], haplotypes[0, 3:10, :130]
+    snps = pd.DataFrame({"snp": range(200), "chromosome": "X"})
+    snps["position"] = spacing * (snps.index + 1)
+    genotypes = Genotypes.from_array(haplotypes.sum(axis=0), snps, sex=["F"] * 400)
+    assert infer_sex(genotypes).males.sum() == called_male

@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+from lmlpipe import Genotypes, scan
 from lmlpipe.genotypes.counting import count_snps
 from lmlpipe.qc.hardy_weinberg import HardyWeinbergRule
 from lmlpipe.qc.missingness import MissingnessRule
@@ -149,3 +151,28 @@ def test_inbred_cases_and_controls_keep_their_snps():
     for snp in range(1000):
         lose_heterozygotes(random, calls[:, snp], 0.4)
     assert hardy_weinberg(calls, np.arange(1500) < 750)[1] == []
+
+
+@pytest.mark.parametrize("share_of_males", [0.5, 1])
+def test_the_calls_of_males_are_judged_on_x(share_of_males):
+    random = np.random.default_rng(8)
+    male, case = np.arange(2000) < 2000 * share_of_males, np.arange(2000) % 2 == 1
+    calls = random.binomial(2, 0.3, (2000, 8))
+    calls[male, 4:] = 2 * random.binomial(1, 0.3, (male.sum(), 4))
+    calls[male & case & (calls[:, 4] == 2) & (random.random(2000) < 0.6), 4] = -1
+    calls[male & (random.random(2000) < 0.75), 5] = calls[male, 6] = -1
+    calls[:20, 7] = 1
+    snps = pd.DataFrame(
+        {"snp": [*"abcdefgh"], "chromosome": [*"1111XXXX"], "position": range(1, 9)}
+    )
+    found = scan(Genotypes.from_array(calls, snps, sex=np.where(male, "M", "F")), 1 * case)
+    expected = {**dict.fromkeys("abcd" + "g" * (share_of_males < 1), 1), "h": 0.99}
+    assert found.set_index("snp").call_rate.to_dict() == pytest.approx(expected)
+
+
+def test_an_array_may_count_the_one_allele_of_males_as_one():
+    random, male = np.random.default_rng(9), np.arange(400) % 2 == 1
+    calls = random.binomial(np.where(male, 1, 2), 0.4, (3, 400)).T
+    snps = pd.DataFrame({"snp": [*"abc"], "chromosome": "X", "position": range(1, 4)})
+    genotypes = Genotypes.from_array(calls, snps, sex=np.where(male, "M", "F"))
+    assert np.array_equal(genotypes.to_array(), calls * (1 + male[:, None]))
