@@ -53,7 +53,8 @@ def vectorised(function: Function) -> Function:
     It counts no references to arrays, so it must neither make nor return one.
     """
     options: dict[str, Any] = {"no_cpython_wrapper": True, "fastmath": True, "forceinline": True}
-    return cast(Function, numba.njit(**(OPTIONS | options | {"_nrt": False}))(function))
+    options["_nrt"] = False
+    return cast(Function, numba.njit(**(OPTIONS | options))(function))
 
 
 def start_numba() -> None:

@@ -80,7 +80,7 @@ def adjusted_graphs(
 
     # Each cell's residual follows from the edges'. Its expected count is the one that would give
     # its variance in a plain table, so a cell that the covariates nearly fix counts as sparse.
-    to_cells = np.kron(_to_levels(rows), _to_levels(columns))
+    to_cells = np.asarray(np.kron(_to_levels(rows), _to_levels(columns)), float)
     residuals = np.einsum("ke,ce->kc", np.ascontiguousarray(sums.scores), to_cells)
     spread = _outer(1 - a, 1 - b)
     scale = np.divide(_outer(a, b) > 0, spread, out=np.zeros_like(spread), where=spread > 0)
