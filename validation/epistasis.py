@@ -247,7 +247,7 @@ def exposures() -> Iterator[Result]:
         smoke = Variable("smoke", 1.0 * (random.random(3000) < 0.6 - 0.4 * first), ["no", "yes"])
         y = 0.3 * standard(calls[:, :10] * 1.0).sum(axis=1) * first + random.normal(size=3000)
         scanned = search_of(genotypes_of(calls), y).scanned
-        model = InteractionModel.of(scanned.null, "1")
+        model = InteractionModel.of(scanned.null, scanned.key(0))
         tests = [model.with_exposure(it, smoke, "codominant") for it in scanned.terms(range(10))]
         tails += [it.whole.neg_log10_p for it in tests]
     yield "ancestry's effects under 0.05 with smoking", np.mean(np.greater(tails, 1.301)), 0, 0.09

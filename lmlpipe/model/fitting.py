@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.errors import InputError
-from lmlpipe.io.arrow import to_numpy
+from lmlpipe.io.arrow import to_arrow, to_numpy
 from lmlpipe.model import limits
 from lmlpipe.model.covariates import covariate_basis, determined, has_room, indicators, is_ancestry
 from lmlpipe.model.description import Adjustment, Description, Heritability, Reason
@@ -27,7 +27,7 @@ from lmlpipe.stats.basis import extend_basis, residuals
 from lmlpipe.stats.tails import chi_squared_tail
 from lmlpipe.structure import left_out
 from lmlpipe.structure.marker_matrix import CALLED, COPIES, HETEROZYGOUS, MarkerMatrix
-from lmlpipe.structure.parts import ALWAYS_IN, WHOLE, parts_of
+from lmlpipe.structure.parts import WHOLE, parts_of
 from lmlpipe.structure.relationship import (
     LEAST_FREQUENCY,
     MarkerRelationship,
@@ -124,7 +124,7 @@ class _Fitter:
     def allow_for_strata(self) -> None:
         """Those of the groups, or of the covariate with the most levels, such as matched sets."""
         strata = [self.groups, *(indicators(it) for it in self.trait.covariates if it.levels)]
-        design = extend_basis(self.null.basis[:1], max(strata, key=len))
+        design = extend_basis(self.null.basis[:1], sorted(strata, key=len)[-1])
         self.said.stratum_bias = Fit.of(self.family, design, self.said.calibrated).overfit
 
     @property
@@ -156,11 +156,12 @@ class _Fitter:
         self.matrix = matrix = matrix if common.all() else matrix.take(common)
         self.markers, pruned = surveyed.markers[common], surveyed.pruned[common]
         names, codes = chromosomes_of(genotypes, self.markers)
-        parts, of_chromosomes = parts_of(matrix, codes)
-        self.parts, self.part_of = parts, dict(zip(names, of_chromosomes.tolist(), strict=True))
-        self.null.plan.parts = {name: at for name, at in self.part_of.items() if at != ALWAYS_IN}
-        self.keys += sorted(set(self.null.plan.parts.values()))
-        self.said.left_out = ALWAYS_IN not in of_chromosomes
+        places = to_numpy(genotypes.variants["position"])[self.markers]
+        parts, keys, cuts = parts_of(matrix, codes, places)
+        self.null.plan.parts = dict(zip(names, keys.tolist(), strict=True))
+        self.parts, self.null.plan.cuts = parts, cuts.tolist()
+        self.keys += np.setdiff1d(keys, WHOLE).tolist()
+        self.said.left_out = not len(cuts) and WHOLE not in keys
         if self.related or self.structure.ancestry_pcs:
             given = matrix.take(pruned), parts[pruned], self.keys, self._most_components
             self.add_components(*left_out.components(*given, self.structure.relatives))
@@ -312,8 +313,7 @@ class _Fitter:
 
     def _denser(self) -> MarkerRelationship | None:
         rows = denser_markers(self.genotypes, self.markers)
-        names, codes = chromosomes_of(self.genotypes, rows)
-        parts = np.array([self.part_of.get(name, WHOLE) for name in names])[codes]
+        parts = self._keys_of(rows)
         # A scaffold with no marker so far has no fit that leaves it out.
         if (kept := parts != WHOLE).sum() <= len(self.markers):
             return None
@@ -321,18 +321,19 @@ class _Fitter:
         matrix = MarkerMatrix.read(self.genotypes, self.markers, self.threads)
         return MarkerRelationship(matrix, self.parts)
 
+    def _keys_of(self, rows: Integers) -> Integers:
+        return self.null.keys(self.genotypes.variants.take(to_arrow(rows)))
+
     def _probes(self) -> list[tuple[int, Floats]]:
         rows: Integers = self.markers
         rows = evenly(rows if len(rows) else informative_rows(self.genotypes, False), RATIO_PROBES)
         if not len(rows):
             return []
-        (names, codes), probes = chromosomes_of(self.genotypes, rows), []
-        for code, calls in zip(
-            codes, self.genotypes.calls(locate(self.genotypes, rows)), strict=True
-        ):
+        probes, each = [], self.genotypes.calls(locate(self.genotypes, rows))
+        for key, calls in zip(self._keys_of(rows).tolist(), each, strict=True):
             columns, called = np.array([COPIES[calls], HETEROZYGOUS[calls]]), CALLED[calls]
             means = columns.sum(axis=1, keepdims=True) / max(called.sum(), 1)
-            probes.append((self.null.key(names[code]), (columns - means) * called))
+            probes.append((key, (columns - means) * called))
         # The first few lie far apart.
         return [probe for start in range(5) for probe in probes[start::5]]
 
@@ -367,7 +368,13 @@ class _Fitter:
             }
             said.reason = next((why for why, holds in reasons.items() if holds), said.reason)
         if not (said.components or said.heterozygosity or mixed):
-            self.null.plan.parts = {}
+            self.null.plan.parts, self.null.plan.cuts = {}, []
+        elif self.null.plan.cuts:
+            said.notes.append(
+                "Most SNPs lie on one chromosome or have no map, so ancestry and kinship come from "
+                "all but the tested eighth of them. Both are rough, and long LD can cost a hit "
+                "power. If you can, give the whole mapped genome, and narrow it with qc.regions."
+            )
         return replace(self.null)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -49,10 +50,11 @@ def family_of(trait: Trait) -> Family:
 
 @dataclass
 class Plan:
-    """`parts` is the key of each chromosome that is left out; `terms` has each outcome's by key."""
+    """`terms` has each outcome's by key, and `parts` each chromosome's keys between the `cuts`."""
 
     description: Description
-    parts: dict[str, int] = field(default_factory=dict)
+    parts: dict[str, list[int]] = field(default_factory=dict)
+    cuts: list[int] = field(default_factory=list)
     terms: dict[int, list[Term]] = field(default_factory=dict)
 
 
@@ -89,12 +91,17 @@ class NullModel:
     def keys(self, variants: pa.Table) -> Integers:
         """The `key` of each of these rows of `Genotypes.variants`."""
         coded = one_array(variants["chromosome"]).cast(pa.string()).dictionary_encode()
-        keys = np.array([self.key(name) for name in coded.dictionary.to_pylist()], dtype=np.int64)
-        return np.where(to_numpy(variants["females_only"]), ON_X, keys[to_numpy(coded.indices)])
+        cuts, names = self.plan.cuts, coded.dictionary.to_pylist()
+        keys = np.array([[self.key(name, False, at) for at in (-1, *cuts)] for name in names], int)
+        segments = np.searchsorted(cuts, to_numpy(variants["position"]), "right")
+        own = keys.reshape(-1, len(cuts) + 1)[to_numpy(coded.indices), segments]
+        return np.where(to_numpy(variants["females_only"]), ON_X, own)
 
-    def key(self, chromosome: str, on_x: bool = False) -> int:
+    def key(self, chromosome: str, on_x: bool = False, position: int = 0) -> int:
         """SNPs with the same key share a fit."""
-        return ON_X if on_x else self.plan.parts.get(chromosome, WHOLE)
+        if on_x or chromosome not in self.plan.parts:
+            return ON_X if on_x else WHOLE
+        return self.plan.parts[chromosome][bisect(self.plan.cuts, position)]
 
     def without(self, chromosome: str = "", on_x: bool = False) -> Fit:
         """By default that of the whole genome. Only the last is kept, so go in map order."""

@@ -77,7 +77,8 @@ def _test(
 ) -> Interaction:
     codes = counter.codes(rows)[:, None]
     a, b = np.where(codes < 0, np.nan, codes == np.array([[0], [2]]))
-    return InteractionModel.of(null, snp["chromosome"], snp["females_only"]).with_snp(a, b)
+    key = null.key(snp["chromosome"], snp["females_only"], snp["position"])
+    return InteractionModel.of(null, key).with_snp(a, b)
 
 
 def _edge(

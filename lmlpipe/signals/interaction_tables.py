@@ -101,10 +101,9 @@ class _Exposed:
         groups = trait.groups if trait.groups_name != trait.name else None
         if not (exposures or groups):
             return
-        name, chromosome = scanned.snps.iloc[row][["snp", "chromosome"]]
-        place = chromosome, bool(scanned.locations["females_only"][row])
+        name, key = scanned.snps["snp"].iat[row], scanned.key(row)
         self._name, self._effect = name, trait.effect
-        self._tester, self._snp = InteractionModel.of(null, *place), scanned.terms([row])[0]
+        self._tester, self._snp = InteractionModel.of(null, key), scanned.terms([row])[0]
         for exposure in exposures:
             found = self._tester.with_exposure(self._snp, exposure, model)
             about = {"a": name, "b": exposure.name, "kind": "exposure", "same_locus": False}
@@ -112,7 +111,7 @@ class _Exposed:
             self.tests.append(about | found.row() | {"model": model, "contrast": contrast})
             if exposure.levels and trait.outcomes == 1:
                 self._add_within(exposure, model, found)
-                apart = InteractionModel.of(null, *place, exposure.name)
+                apart = InteractionModel.of(null, key, exposure.name)
                 by = "codominant" if model == "additive" else model
                 self.cells += self._named(exposure, apart.by_cell(self._snp, exposure, by))
         if groups and trait.outcomes == 1 and groups.name not in [it.name for it in exposures]:

@@ -28,6 +28,7 @@ from lmlpipe.signals.scanned import Scanned
 from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.stats.basis import extend_basis, intercept, orthonormal
 from lmlpipe.stats.tails import chi_squared_tail
+from lmlpipe.structure.parts import WHOLE
 
 ALPHA = 0.05
 # Some edges carry an interaction if the others add nothing at this level.
@@ -81,11 +82,9 @@ class InteractionModel:
     covariates: Sequence[Variable] = ()
 
     @classmethod
-    def of(
-        cls, null: NullModel, chromosome: str = "", on_x: bool = False, apart: str = ""
-    ) -> InteractionModel:
+    def of(cls, null: NullModel, key: int = WHOLE, apart: str = "") -> InteractionModel:
         """For a SNP and exposures. The model lacks the covariate or the groups named `apart`."""
-        trait, key = null.trait, null.key(chromosome, on_x)
+        trait = null.trait
         fit, ancestry = null.fit(key), _ancestry(null, key, null.description.components, apart)
         if apart in [it.name for it in (*trait.covariates, trait.groups) if it]:
             others = replace(trait, covariates=[it for it in trait.covariates if it.name != apart])

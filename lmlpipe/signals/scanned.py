@@ -56,12 +56,14 @@ class Scanned:
 
     def key(self, row: int) -> int:
         on_x = bool(self.locations["females_only"][row])
-        return self.null.key(self.snps["chromosome"].iloc[row], on_x)
+        return self.null.key(self.snps["chromosome"].iat[row], on_x, self.snps["position"].iat[row])
 
     def linkage_group(self, row: int) -> int | str:
         """Equal for SNPs that may be linked: scaffolds that are linked share their fit."""
         key = self.key(row)
-        return key if key >= 0 else str(self.snps["chromosome"].iloc[row])
+        return (
+            key if key >= 0 and not self.null.plan.cuts else str(self.snps["chromosome"].iloc[row])
+        )
 
     def located(self, rows: Rows) -> Snps:
         own = np.asarray(rows, dtype=np.int64)

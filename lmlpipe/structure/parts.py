@@ -7,27 +7,36 @@ from lmlpipe.structure.marker_matrix import MarkerMatrix
 from lmlpipe.structure.relatives import connected
 from lmlpipe.structure.survey import evenly
 
-# No part is left out; the part of a chromosome that never is.
-WHOLE, ALWAYS_IN = -1, -2
+# No part is left out.
+WHOLE = -1
 # Scaffolds are left out together, since each part that is left out costs a fit.
 MOST_PARTS = 40
-# A chromosome with a larger share of the markers stays in: the rest could not stand for the genome.
-LARGEST_PART = 2 / 3
+# Without a larger share of the markers, the rest could not stand for the genome. Such a chromosome
+# is left out in segments.
+LARGEST_PART, SEGMENTS = 2 / 3, 8
 # Linkage is sought among so many markers and samples. This r² is 23 cM in an F2, and chance does
 # not give the chi-squared. A linkage group holds at least this share of the markers.
 PROBES, LINKED_R2, LINKED_CHI_SQUARED, SMALLEST_GROUP = 1024, 0.4, 30, 0.01
 
 
-def parts_of(matrix: MarkerMatrix, chromosomes: Integers) -> tuple[Integers, Integers]:
-    """The part of each marker, and the one to leave out for each of their chromosomes' codes."""
-    shares = np.bincount(chromosomes) / len(chromosomes)
-    labels = _relabelled(chromosomes, _linkage_groups(matrix))
+def parts_of(
+    matrix: MarkerMatrix, chromosomes: Integers, positions: Integers
+) -> tuple[Integers, Integers, Integers]:
+    """Each marker's part, the (chromosomes, segments) parts to leave out, and where to cut."""
+    sizes = np.bincount(chromosomes)
+    is_cut = sizes > LARGEST_PART * len(chromosomes)
+    cuts = np.unique(evenly(positions[is_cut[chromosomes]], SEGMENTS)[1:])
+    segments = len(sizes) + np.arange(len(cuts) + 1)
+    layout = np.where(is_cut[:, None], segments, np.arange(len(sizes))[:, None])
+    pieces = layout[chromosomes, np.searchsorted(cuts, positions, "right")]
+    labels = _relabelled(pieces, _linkage_groups(matrix), is_cut[chromosomes])
     _, parts, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     if len(sizes) > MOST_PARTS:
         parts = ((sizes.cumsum() - sizes) * MOST_PARTS // len(parts))[parts]
-    own = _table(chromosomes, parts).argmax(axis=1)
-    too_large = np.maximum(shares, np.bincount(parts)[own] / len(parts)) > LARGEST_PART
-    return parts, np.where(too_large, ALWAYS_IN, own)
+    table = _table(pieces, parts)
+    own = table.argmax(axis=1)
+    own[(np.bincount(parts)[own] > LARGEST_PART * len(parts)) | ~table.any(axis=1)] = WHOLE
+    return parts, own[layout], cuts
 
 
 def second_half(parts: Integers) -> Flags:
@@ -58,18 +67,17 @@ def _linkage_groups(matrix: MarkerMatrix) -> Integers:
     return found
 
 
-def _relabelled(chromosomes: Integers, groups: Integers) -> Integers:
+def _relabelled(chromosomes: Integers, groups: Integers, is_cut: Flags) -> Integers:
     """Scaffolds and unplaced markers join their linkage group, or the chromosome that holds it.
 
     Ancestry can make a group too, but no chromosome holds most of that, so theirs stay apart.
     """
     table, sizes = _table(chromosomes, groups), np.bincount(chromosomes)
-    small, too_large = sizes * MOST_PARTS < sizes.sum(), sizes > LARGEST_PART * sizes.sum()
-    homes, likeliest = table.argmax(axis=0), table.argmax(axis=1)
-    held = (2 * table.max(axis=0) > table.sum(axis=0)) & ~(small | too_large)[homes]
+    small, homes, likeliest = sizes * MOST_PARTS < sizes.sum(), table.argmax(0), table.argmax(1)
+    held = (2 * table.max(axis=0) > table.sum(axis=0)) & ~small[homes]
     labels = np.where(held, homes, len(sizes) + np.arange(len(homes)))
     groups = np.where(small[chromosomes], likeliest[chromosomes], groups)
-    moved = (groups > 0) & (held[groups] | (small | too_large)[chromosomes])
+    moved = (groups > 0) & (held[groups] | small[chromosomes] | is_cut)
     return np.where(moved, labels[groups], chromosomes)
 
 

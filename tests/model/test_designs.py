@@ -211,3 +211,17 @@ def test_matched_sets_get_the_figures_of_a_conditional_regression(controls, as_g
         assert row["se_additive"] == pytest.approx(fit.bse[0], rel=0.07)
         tail = -np.log10(stats.chi2.sf(ratio, 1))
         assert row["neg_log10_p_additive"] == pytest.approx(tail, rel=0.07)
+
+
+def test_a_single_chromosome_is_left_out_in_segments():
+    random = np.random.default_rng(1)
+    copies, labels = cohorts.populations(random, [150, 150], 2000, fst=0.03)
+    turned = random.binomial(2, 0.4, 300)
+    copied = random.random((300, 100)) < 0.6
+    copies[:, 320:420] = np.where(copied, turned[:, None], copies[:, 320:420])
+    copies[:, 370], y = turned, turned + labels + random.normal(size=300)
+    table = lmlpipe.scan(mapped(copies, 1), y, adjust="mixed")
+    known = lmlpipe.scan(mapped(copies, 1), y, labels, adjust="none")
+    assert table["neg_log10_p"][370] == pytest.approx(known["neg_log10_p"][370], rel=0.1)
+    np.testing.assert_allclose(lambdas(table[500:]), 1, atol=0.2)
+    assert "eighth" in said(table)["notes"][0]

@@ -116,5 +116,5 @@ def _named_set(scanned: Scanned, tester: Tester, names: Sequence[str]) -> Iterat
     variants = genotypes.variants.take(pc.index_in(text_array(names), genotypes.variants["snp"]))
     snps = variants.select(["snp", "allele2", "allele1"]).rename_columns(["snp", "wild", "mutant"])
     stretch = Stretch.read(snps.to_pandas(), Calls(genotypes, locations_of(variants)))
-    fit = scanned.null.without(variants["chromosome"][0].as_py(), stretch.haploid is not None)
+    fit = scanned.null.fit(int(scanned.null.keys(variants)[0]))
     return tester.rows(tester.phased(stretch), fit, "set")
