@@ -65,3 +65,11 @@ def test_the_list_of_usual_kernels_holds_any_type_of_argument():
     arguments = tuple(map(numba.typeof, values))
     line = ahead.write_line("lmlpipe.compute.compiled.kernel", arguments)
     assert ahead.read_line(line) == (kernel, arguments)
+
+
+@pytest.mark.slow
+def test_the_usual_kernels_exist_with_so_many_arguments():
+    for line in ahead.USUAL_KERNELS.read_text().splitlines():
+        found, arguments = ahead.read_line(line)
+        count = found.py_func.__code__.co_argcount
+        assert count == len(arguments), "Run python -m benchmarks.list_kernels"
