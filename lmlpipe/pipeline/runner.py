@@ -14,6 +14,7 @@ import time
 import uuid
 import warnings
 from dataclasses import replace
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,7 @@ def use_one_blas_thread() -> None:
     os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
 
 
+@cache
 def keep_freed_memory() -> None:
     # Once glibc has freed a block this large it keeps smaller ones. Otherwise it hands each chunk's
     # buffers back to the system, and the page faults take up to a third of a job.

@@ -1,6 +1,7 @@
 """Parts of the union graph, in a locus or a stretch at a time, as `locus_graph.js` draws it."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ STRIPS = {
 }
 NO_PAIR = "No pair was searched here. Set union.flank to pair each lead with the SNPs beside it."
 NO_ROOM = "No pair of this locus is on the page; pairs.tsv has all that were searched."
+DRAWN_COLUMNS = ["row_a", "row_b", "r2", "finding", "verdict", *chain(*STRIPS.values())]
 # As GRAPH.snps in `locus_graph.js`.
 SNPS_A_STRETCH = 10
 MOST_STRETCHES = 50
@@ -125,7 +127,7 @@ def _graph(snps: pd.DataFrame, under: list[str], pairs: pd.DataFrame) -> dict[st
                 "finding": bool(pair["finding"]),
                 "verdict": pair["verdict"],
             }
-            for pair in pairs.to_dict("records")
+            for pair in pairs[DRAWN_COLUMNS].to_dict("records")
         ],
     }
 

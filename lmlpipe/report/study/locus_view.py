@@ -108,14 +108,15 @@ def _panels(results: Results, loci: Loci, details: SnpDetails) -> Iterator[Panel
     signals, hiding = loci.signals, set(results.table("null_alleles", ["snp"])["snp"])
     snps, genes = results.signals("locus_snps"), results.signals("locus_genes")
     graphs, threshold = LocusGraphs(results), results.summary("selection")["neg_log10_threshold"]
-    room = MOST_FURTHER_SIGNALS
+    room, all_peaks = MOST_FURTHER_SIGNALS, _peaks(snps)
     for locus in loci.shown.itertuples():
         own = signals[signals["locus"] == locus.locus].to_dict("records")
         lead, tested = own[0], snps[snps["locus"] == locus.locus]
         points = _thinned(tested[np.isfinite(tested["neg_log10_p"])])
         start, end = _extent(tested, results.mapped)
         own_genes = genes[(genes["locus"] == locus.locus) & genes["end"].ge(start)]
-        own_genes, peaks = own_genes[own_genes["start"].le(end)], _peaks(tested)
+        own_genes = own_genes[own_genes["start"].le(end)]
+        peaks = all_peaks[all_peaks["locus"] == locus.locus].reset_index(drop=True)
         data = {
             "chromosome": locus.chromosome,
             "mapped": results.mapped,
@@ -168,7 +169,9 @@ def _extent_text(results: Results, locus: Any, peaks: int) -> str:
 
 
 def _peaks(snps: pd.DataFrame) -> pd.DataFrame:
-    peaks = snps[snps["peak"] != ""].groupby(["peak", "joined"], sort=False, as_index=False)
+    peaks = snps[snps["peak"] != ""].groupby(
+        ["locus", "peak", "joined"], sort=False, as_index=False
+    )
     return peaks.agg(
         start=("position", "min"),
         end=("position", "max"),

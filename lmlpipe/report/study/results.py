@@ -1,7 +1,7 @@
 """A run's results, as the report's sections take them."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -23,6 +23,7 @@ from lmlpipe.snp_graphs.pairs.highlights import RANKING_COLUMNS, best_first
 from lmlpipe.stats.arrays import Integers
 
 NEAR_A_LEAD = 6
+MOST_BYTES_KEPT = 1 << 20
 IMPUTATION = "imputation r²"
 IMPUTATION_KEY = {IMPUTATION: "the share of a typed SNP's information that the dosages hold"}
 
@@ -34,6 +35,7 @@ class Results:
     files: dict[str, Path]
     dataset: Dataset
     study: Analysis
+    _small: dict[Path, pd.DataFrame] = field(default_factory=dict)
 
     def summary(self, name: str) -> dict[str, Any]:
         return dict(read_json(self.files[name]))
@@ -46,7 +48,7 @@ class Results:
         return int(pq.read_metadata(self.files[name]).num_rows)
 
     def table(self, name: str, columns: list[str] | None = None) -> pd.DataFrame:
-        return pq.read_table(self.files[name], columns=columns).to_pandas()
+        return self._read(self.files[name], columns)
 
     def rows(self, name: str, numbers: Integers) -> pd.DataFrame:
         """These rows of a table that may be too large to hold, indexed by their numbers."""
@@ -63,7 +65,16 @@ class Results:
 
     def signals(self, name: str, columns: list[str] | None = None) -> pd.DataFrame:
         """One of the tables on loci and signals."""
-        return pd.read_parquet(self.files["signals"] / f"{name}.parquet", columns=columns)
+        return self._read(self.files["signals"] / f"{name}.parquet", columns)
+
+    def _read(self, path: Path, columns: list[str] | None) -> pd.DataFrame:
+        """Many sections ask for the same tables, so the small ones are kept."""
+        if path.stat().st_size > MOST_BYTES_KEPT:
+            return pq.read_table(path, columns=columns).to_pandas()
+        if path not in self._small:
+            table = pq.ParquetFile(path, pre_buffer=False).read(use_threads=False)
+            self._small[path] = table.to_pandas(use_threads=False)
+        return self._small[path][columns] if columns else self._small[path].copy(deep=False)
 
     @cached_property
     def shown_pairs(self) -> pd.DataFrame:

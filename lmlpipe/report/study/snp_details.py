@@ -18,12 +18,14 @@ BESIDE_OTHERS = (
     " The SNP stands alone here, so the other signals can make another model look best. Quote the "
     "mode and the effect given them, from the table at the top of the page."
 )
+Record = dict[Any, Any]
 
 
 class SnpDetails:
     def __init__(self, results: Results) -> None:
         self.results = results
         self.models = results.signals("genetic_models")
+        self._values, self._rows = self.models.to_numpy(object), self.models.groupby("snp").indices
         self.groups = results.signals("group_effects")
         self.cells = results.signals("joint_effects").query("model != 'codominant'")
         self.interactions = strongest_first(results)
@@ -33,7 +35,7 @@ class SnpDetails:
         models = self.models[self.models["snp"] == snp]
         blocks: list[Block] = []
         if len(models):
-            table = self._model_table(models, BESIDE_OTHERS * conditional)
+            table = self._model_table(snp, BESIDE_OTHERS * conditional)
             blocks.append(Row([self._by_genotype(snp, models), table]))
         by_variable = self.groups[self.groups["snp"] == snp].groupby("variable", sort=False)
         for _, groups in list(by_variable)[:MOST_VARIABLES]:
@@ -50,15 +52,20 @@ class SnpDetails:
 
     def effects(self, snp: str, model: str) -> dict[str, Cell]:
         """The scan's effect under a model of one degree of freedom, by level."""
-        models, several = self.models[self.models["snp"] == snp], self.results.trait.outcomes > 1
-        own = models[models["model"] == model]
-        parts = own.groupby("level", sort=False) if "level" in own else [("", own)]
+        parts = [(level, it) for (level, own), it in self._of(snp).items() if own == model]
         found = {}
-        for level, part in list(parts)[: MOST_LEVELS if several else 1]:
-            records = part.to_dict("records")
-            cell, estimate = self._effect(records[-1], records, models), records[-1]
+        for level, records in parts[: MOST_LEVELS if self.results.trait.outcomes > 1 else 1]:
+            cell, estimate = self._effect(records[-1], records), records[-1]
             found[str(level)] = Cell(cell.text, _json(estimate[self.results.trait.effect])[0])
         return found
+
+    def _of(self, snp: str) -> dict[tuple[Any, str], list[Record]]:
+        """A SNP's rows of `models`, by level and model."""
+        parts: dict[tuple[Any, str], list[Record]] = {}
+        for values in self._values[self._rows.get(snp, [])]:
+            record = dict(zip(self.models.columns, values, strict=True))
+            parts.setdefault((record.get("level", ""), record["model"]), []).append(record)
+        return parts
 
     def _by_genotype(self, snp: str, models: pd.DataFrame) -> Plot:
         rows, name = models[models["model"] == "codominant"], f"{snp}_by_genotype"
@@ -88,24 +95,22 @@ class SnpDetails:
         }
         return Plot("bars", name, bars, f"The genotypes in each level of {quoted(trait)}.")
 
-    def _model_table(self, models: pd.DataFrame, remark: str) -> Table:
+    def _model_table(self, snp: str, remark: str) -> Table:
         levels, rows = self.results.trait.levels, []
-        several, every = self.results.trait.outcomes > 1, models
-        if levels:
-            models = models[models["level"].isin(levels[1 : 1 + (MOST_LEVELS if several else 1)])]
-        for _, part in models.groupby(["level", "model"] if levels else "model", sort=False):
-            records = part.to_dict("records")
-            for record in records:
+        several, parts = self.results.trait.outcomes > 1, self._of(snp)
+        shown = levels[1 : 1 + (MOST_LEVELS if several else 1)]
+        for (level, model), records in parts.items():
+            for record in records if level in shown or not levels else ():
                 leads = record is records[0]
                 row = {"level": record["level"] * leads} if several else {}
                 row |= {"model": record["model"] * leads, "genotype": record["genotype"]}
                 row |= self._counts(record) if levels else _means(record)
                 if self.results.trait.ordered:
-                    same = every[(every["model"] == record["model"])]
-                    same = same[same["genotype"] == record["genotype"]]
-                    for other in same.to_dict("records")[1:MOST_LEVELS]:
+                    same = (it for (_, own), each in parts.items() if own == model for it in each)
+                    others = [it for it in same if it["genotype"] == record["genotype"]]
+                    for other in others[1:MOST_LEVELS]:
                         row |= self._counts(other)
-                row[self._effect_title] = self._effect(record, records, models)
+                row[self._effect_title] = self._effect(record, records)
                 row["p"] = p_cells([record["neg_log10_p"] if leads else np.nan])[0]
                 has_aic = leads and not np.isnan(record["aic"])
                 row["AIC"] = Cell(f"{record['aic']:.1f}", 0) if has_aic else None
@@ -131,7 +136,7 @@ class SnpDetails:
     def _effect_title(self) -> str:
         return f"{effect_words(self.results.trait)} (95% interval)"
 
-    def _counts(self, record: dict[Any, Any]) -> dict[str, Cell]:
+    def _counts(self, record: Record) -> dict[str, Cell]:
         trait = self.results.trait
         case = "this level" if trait.outcomes > 1 else record["level"]
         names = {"controls": trait.levels[0], "cases": case}
@@ -142,9 +147,7 @@ class SnpDetails:
             for who, name in names.items()
         }
 
-    def _effect(
-        self, record: dict[Any, Any], records: list[dict[Any, Any]], models: pd.DataFrame
-    ) -> Cell:
+    def _effect(self, record: Record, records: list[Record]) -> Cell:
         additive = record["model"] == "additive"
         if record is records[0] and not additive:
             return Cell("reference", 0)
@@ -154,8 +157,7 @@ class SnpDetails:
             return Cell(effect_text(*estimate), 0)
         compared = [records[0], record]
         if additive:
-            same = (models["model"] == "codominant") & (models["level"] == record["level"])
-            compared = models[same].to_dict("records")
+            compared = self._of(record["snp"]).get((record["level"], "codominant"), [])
         counts = ([it[who] for it in compared] for who in ("controls", "cases"))
         return odds_ratio_cell(estimate, range(len(compared)), *counts)
 
@@ -196,7 +198,7 @@ class SnpDetails:
         )
 
 
-def _means(record: dict[Any, Any]) -> dict[str, Any]:
+def _means(record: Record) -> dict[str, Any]:
     error = "" if np.isnan(record["se"]) else f" ({display(record['se'])})"
     return {"n": record["n"], "mean (standard error)": Cell(display(record["mean"]) + error, 0)}
 
