@@ -14,7 +14,7 @@ INCHES_A_METRE = 1 / 0.0254
 
 def bgzf_blocks(data: bytes) -> bytes:
     """A file is any number of these, and then `BGZF_END`."""
-    parts = []
+    parts: list[bytes | bytearray] = []
     for start in range(0, len(data), BGZF_BLOCK):
         plain = data[start : start + BGZF_BLOCK]
         # Digits hardly compress, so a higher level than 1 only costs time.
