@@ -139,6 +139,9 @@ class Search:
         fit, ancestry = self._tests.fit(False), self._tests.ancestry(0)[1:ANCESTRY_TERMS]
         terms = self.scanned.terms(self.signals[:MOST_SIGNALS])
         columns = [_filled(terms.reshape(-1, len(fit.rows))), products(centred(terms), ancestry)]
+        # Sex is a covariate of every pair on X.
+        males = self.calls.genotypes.males[None] * 1.0
+        columns.insert(0, males[: int(self.scanned.locations["females_only"].any())])
         return fit.given(np.vstack(columns)[: int(fit.family.informative / SAMPLES_A_COLUMN)])
 
     def _screen(self, patterns: Sequence[Floats]) -> Screen:

@@ -66,6 +66,7 @@ class Description:
     groups_adjusted: bool = False
     unequal_variances: bool = False
     family_environment: bool = False
+    standardised: bool = False
     ranked: bool = False
     ranked_residuals: bool = False
     left_out: bool = False
@@ -100,6 +101,8 @@ class Description:
             "family an effect of its own.": self.family_environment,
             "The trait's variance differs by ancestry or group, and samples are weighted for "
             "that.": self.unequal_variances,
+            "The trait's variance differs widely by ancestry, group or sex, so it is standardised "
+            "for each.": self.standardised,
             "P-values are those of the trait's normal scores; effects are in its own "
             "units.": self.ranked,
             "The covariates were taken out before ranking, and again after.": self.ranked_residuals,

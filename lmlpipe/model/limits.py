@@ -20,6 +20,8 @@ WITHIN_LEVELS = 0.1
 # A variance ratio serves all SNPs if theirs differ by less than a share of n over this, since exact
 # variances cost n squared each. They are never used if their matrices would have more entries.
 SAMPLES_FOR_EXACT, MOST_ENTRIES = 250_000, 12_000**2
+# Beyond this unevenness of its weights, a trait is standardised instead.
+UNEVEN_WEIGHTS = 1.4
 # Imputation quality goes with the trait if the median SNP shows that by so many standard errors.
 UNEVEN_IMPUTATION = 1.5
 # Each sign that a trait is not normal is seen in a normal sample about this often.

@@ -39,6 +39,11 @@ def fitted_variances(squares: Floats, predictors: Floats) -> Floats:
     return np.asarray(variances * np.mean(1 / variances))
 
 
+def unevenness(variances: Floats) -> float:
+    """The mean of their weights over the geometric mean, which is large if a few outweigh all."""
+    return float(np.mean(1 / variances) * np.exp(np.log(variances).mean()))
+
+
 class _LogVariance(Likelihood):
     def __init__(self, design: Floats, squares: Floats) -> None:
         self.design, self.squares = design, squares

@@ -30,7 +30,7 @@ USUAL_THRESHOLD = 1e-6
 class HardyWeinbergRule:
     """`controls` is None for a quantitative trait, and `structure` is of the same samples.
 
-    `levels` numbers each sample's level, where the others than the controls have several.
+    `levels` numbers each sample's level, or gives the quantitative trait.
 
     Attributes:
         masks: those whose counts a call needs: the controls of each group that is tested, and
@@ -49,6 +49,10 @@ class HardyWeinbergRule:
         self._genotypes, self._threshold = genotypes, threshold
         self.notes: list[str] = []
         self.warnings: list[str] = []
+        # Pooling the two tails of a quantitative trait loses heterozygotes at every true locus.
+        halves = genotypes.mask()[None]
+        if controls is None and levels is not None and (upper := levels > np.median(levels)).any():
+            halves = np.array([genotypes.mask(upper), genotypes.mask(~upper)])
         controls = np.ones(len(genotypes), dtype=bool) if controls is None else controls
         structure = structure or Structure.unchecked(len(genotypes))
         codes = np.full(len(genotypes), -1)
@@ -69,7 +73,8 @@ class HardyWeinbergRule:
         for code in tested:
             members = codes == code
             whole = members | strays if controls[members].all() else members
-            self._groups.append(_Group(genotypes, whole, controls, structure, probes))
+            strata = np.vstack(_strata(genotypes, structure, whole) & halves[:, None])
+            self._groups.append(_Group(genotypes, strata, whole, controls, probes))
         self._warn_of_design(tested, groups)
 
         if not controls.all():
@@ -139,12 +144,12 @@ class _Group:
     def __init__(
         self,
         genotypes: Genotypes,
+        strata: Words,
         members: Flags,
         controls: Flags,
-        structure: Structure,
         probes: list[Words],
     ) -> None:
-        self._genotypes, self._strata = genotypes, _strata(genotypes, structure, members)
+        self._genotypes, self._strata = genotypes, strata
         sides = [controls] if controls[members].all() else [controls, np.ones_like(controls)]
         self._sides = np.array([genotypes.mask(side) for side in sides])
         self._usual = []

@@ -90,6 +90,8 @@ class InteractionModel:
             others = replace(trait, covariates=[it for it in trait.covariates if it.name != apart])
             design = extend_basis(covariate_basis(others)[0], ancestry[1:])
             fit = replace(fit, design=design, start=None)
+        # Equal effects would differ between groups that are standardised apart.
+        fit = fit.in_own_units() if null.description.standardised else fit
         return cls(fit, ancestry, None, trait.covariates)
 
     def with_snp(self, a: Floats, b: Floats) -> Interaction:

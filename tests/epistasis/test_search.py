@@ -153,3 +153,14 @@ def test_early_events_do_not_flood_the_screen_of_a_time_to_event(monkeypatch):
     monkeypatch.setattr(search, "MOST_SURVIVORS", 100)
     table = lmlpipe.scan_epistasis(genotypes_of(calls), onset < end, time=np.minimum(onset, end))
     assert findings(table) == [["v0", "v1", "RR"]]
+
+
+def test_a_trait_that_differs_by_sex_does_not_flood_the_pairs_on_x(monkeypatch):
+    random = np.random.default_rng(2)
+    male, (one, other) = random.random(3000) < 0.5, random.binomial(1, 0.3, (2, 3000, 60))
+    snps = {"snp": [f"v{at}" for at in range(60)], "chromosome": "X"}
+    snps = pd.DataFrame(snps).assign(position=10**6 * np.arange(10, 70))
+    calls, sex = np.where(male[:, None], 2 * one, one + other), np.where(male, "M", "F")
+    monkeypatch.setattr(search, "MOST_SURVIVORS", 100)
+    genotypes = lmlpipe.Genotypes.from_array(calls, snps, sex=sex)
+    assert not findings(lmlpipe.scan_epistasis(genotypes, 2 * male + random.normal(size=3000)))

@@ -225,3 +225,26 @@ def test_a_single_chromosome_is_left_out_in_segments():
     assert table["neg_log10_p"][370] == pytest.approx(known["neg_log10_p"][370], rel=0.1)
     np.testing.assert_allclose(lambdas(table[500:]), 1, atol=0.2)
     assert "eighth" in said(table)["notes"][0]
+
+
+@pytest.mark.parametrize("spread", [0, 0.2])
+def test_a_group_that_hardly_varies_hides_no_effect(spread):
+    random, placebo = np.random.default_rng(1), np.arange(2000) < 400
+    copies = random.binomial(2, 0.3, (2000, 400))
+    y = np.where(placebo, spread, 1) * random.normal(size=2000) + ~placebo * (3 + copies[:, 0] / 2)
+    table = lmlpipe.scan(mapped(copies), y, groups=placebo)
+    plain = lmlpipe.scan(mapped(copies), y, placebo, transform="none")
+    assert table["neg_log10_p"][0] > 0.65 * plain["neg_log10_p"][0]
+    assert table["beta_additive"][0] == pytest.approx(0.4 if spread else 0.5, abs=0.1)
+    np.testing.assert_allclose(table[cohorts.TESTS][1:].mean(), np.log10(np.e), rtol=0.15)
+
+
+def test_the_qtl_of_selected_extremes_passes_hardy_weinberg():
+    random = np.random.default_rng(1)
+    copies = random.binomial(2, 0.4, (20_000, 40))
+    y = copies[:, 0] / 2 + random.normal(size=20_000)
+    kept = np.argsort(y)[np.r_[:1000, -1000:0]]
+    lost = (copies[:, 1] == 1) & (random.random(20_000) < 0.2)
+    copies[lost, 1] = 2 * random.integers(2, size=lost.sum())
+    table = lmlpipe.scan(mapped(copies[kept]), y[kept])
+    assert list(table.attrs["excluded"]) == ["v1"] and table["neg_log10_p"][0] > 50

@@ -123,8 +123,9 @@ def _in_words(results: Results, pair: Pair) -> str:
             does = f"{'raises' if effect > 0 else 'lowers'} {name} by {display(abs(effect))}"
         both = f"{genotype_of(pair, 'a', edge[0])} together with {genotype_of(pair, 'b', edge[1])}"
         said.append(f"{both} {does}")
+    singly = " and taking one combination at a time" * (len(said) > 1)
     return (
-        f"Beyond what each SNP does alone, having {'; having '.join(said)} (p = "
+        f"Beyond what each SNP does alone{singly}, having {'; having '.join(said)} (p = "
         f"{p_text(pair['neg_log10_p'])}; carried by {pair['edges']})."
     )
 

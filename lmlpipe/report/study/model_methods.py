@@ -103,6 +103,8 @@ def _terms(null: dict[str, Any], trait: Trait) -> Iterator[str]:
         yield "The terms from the markers were computed without the chromosome being tested."
     if null["unequal_variances"]:
         yield "Samples were weighted for residual variances that differed by ancestry or group."
+    if null["standardised"]:
+        yield "Before ranking, residuals were divided by their fitted standard deviations."
 
 
 def _family(trait: Trait) -> str:
