@@ -73,3 +73,17 @@ def test_the_usual_kernels_exist_with_so_many_arguments():
         found, arguments = ahead.read_line(line)
         count = found.py_func.__code__.co_argcount
         assert count == len(arguments), "Run python -m benchmarks.list_kernels"
+
+
+@pytest.mark.slow
+def test_a_kernel_compiles_when_one_that_it_calls_is_in_the_cache(tmp_path):
+    caller = "\n@kernel\ndef g(x):\n    return 2 * f(x)\n"
+    (tmp_path / "probe.py").write_text(SOURCE.format(1) + caller)
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+
+    def call(script):
+        command = [sys.executable, "-B", "-c", f"from probe import f, g; print({script})"]
+        return run_command(command, tmp_path, tmp_path, env=variables).text.split()
+
+    assert call("f(1)") == ["2"]
+    assert call("g(1), f(1), sum(f.stats.cache_hits.values())") == ["4", "2", "1"]

@@ -88,7 +88,7 @@ def _compile(compile_: Callable[..., Any], context: Any, *signature: Any) -> Any
     codegen._library_class = _Library
     # Only machine code has a place for its environment.
     codegen.set_env = lambda name, env: (
-        codegen._engine.is_symbol_defined(name) and set_env(name, env)
+        codegen._engine.get_global_value_address(name) and set_env(name, env)
     )
     gc.disable()
     try:
@@ -114,7 +114,8 @@ class _Library(JITCodeLibrary):
             super()._optimize_final_module()
 
     def _finalize_final_module(self) -> None:
-        if self._is_kernel():
+        # A kernel that this one calls may come from the cache, as machine code with no module.
+        if self._is_kernel() or getattr(self, "_compiled_object", None):
             super()._finalize_final_module()
         self._finalized = True
 
