@@ -140,7 +140,7 @@ class Search:
         terms = self.scanned.terms(self.signals[:MOST_SIGNALS])
         columns = [_filled(terms.reshape(-1, len(fit.rows))), products(centred(terms), ancestry)]
         # Sex is a covariate of every pair on X.
-        males = self.calls.genotypes.males[None] * 1.0
+        males = self.calls.genotypes.males[None].astype(np.float64)
         columns.insert(0, males[: int(self.scanned.locations["females_only"].any())])
         return fit.given(np.vstack(columns)[: int(fit.family.informative / SAMPLES_A_COLUMN)])
 

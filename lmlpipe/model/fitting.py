@@ -15,7 +15,7 @@ from lmlpipe.io.arrow import to_arrow, to_numpy
 from lmlpipe.model import limits
 from lmlpipe.model.covariates import covariate_basis, determined, has_room, indicators, is_ancestry
 from lmlpipe.model.description import Adjustment, Description, Heritability, Reason
-from lmlpipe.model.families.gaussian import FEWEST_TO_JUDGE, Gaussian, looks_normal, normal_scores
+from lmlpipe.model.families.gaussian import Gaussian, looks_normal, normal_scores
 from lmlpipe.model.fit import Fit
 from lmlpipe.model.null import ON_X, NullModel, Plan, family_of
 from lmlpipe.model.polygenic import Estimator, Reduced
@@ -218,20 +218,9 @@ class _Fitter:
         self.said.unequal_variances = False
         if self.transform == "none" or variances is None:
             return
-        told = np.ones(len(variances), dtype=bool)
-        for labels in self.trait.group_codes, self.genotypes.males * (key == ON_X):
-            for own in labels == np.unique(labels)[:, None]:
-                told[own] &= own.sum() < FEWEST_TO_JUDGE or np.ptp(self.family.values[own]) > 0
         left = self.null.unrelated(key).outcomes[0].residuals[0] / np.sqrt(variances)
-        self.arrays["scores"] = scores = np.zeros(len(told))
-        scores[told] = normal_scores(left[told].round(9))
-        self.arrays["told"], self.said.standardised = told, True
-        self.said.ranked = self.said.ranked_residuals = True
-        if not told.all():
-            self.said.notes.append(
-                f"The tests leave out {(~told).sum():,} samples of a group or sex in which the "
-                "trait has one value."
-            )
+        self.arrays["scores"] = normal_scores(left.round(9))
+        self.said.standardised = self.said.ranked = self.said.ranked_residuals = True
 
     def _weigh(self, may_differ: bool) -> None:
         values = self.null.family.values

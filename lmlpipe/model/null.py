@@ -62,10 +62,10 @@ class Plan:
 class NullModel:
     """Ask `without` for the fit against which a chromosome's SNPs are tested.
 
-    `arrays`, or the file that holds them, has the `basis` of the covariates and groups, any normal
-    `scores`, and the samples that are `told` if not all are. For each key it has any `covariates`
-    from the markers, residual `variances` and `predicted` responses. With exact variances it has
-    the `relationships` instead of the last, with their `markers` and `parts`.
+    `arrays`, or the file that holds them, has the `basis` of the covariates and groups, and any
+    normal `scores`. For each key it has any `covariates` from the markers, residual `variances` and
+    `predicted` responses. With exact variances it has the `relationships` instead of the last, with
+    their `markers` and `parts`.
     """
 
     genotypes: Genotypes
@@ -123,8 +123,7 @@ class NullModel:
             family = replace(family, variances=self._array(f"variances{key}"))
         design = extend_basis(self.basis, self.covariates(key))
         fit = Fit.of(family, design, self.description.calibrated)
-        fit, told = replace(fit, stratum_bias=self.description.stratum_bias), self._array("told")
-        return fit if told is None else fit.among(told)
+        return replace(fit, stratum_bias=self.description.stratum_bias)
 
     @property
     def family(self) -> Family:

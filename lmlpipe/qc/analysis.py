@@ -21,6 +21,9 @@ from lmlpipe.samples.variables import Variable
 from lmlpipe.stats.arrays import Integers
 from lmlpipe.structure.result import Structure
 
+# Fewer samples may share a value by chance.
+TELLING = 20
+
 
 class _StoredVariable(msgspec.Struct):
     name: str
@@ -71,7 +74,7 @@ class Analysis:
 
         `excluded` are those that were left out before `genotypes`.
         """
-        ids, lacking = genotypes.ids, trait.lacking()
+        ids, lacking = genotypes.ids, _invariant(trait, genotypes) | trait.lacking()
         reasons = {ids[row]: why for row, why in lacking.items()}
         if checks:
             reasons = checks.left_out(~np.isin(range(len(ids)), list(lacking)), ids) | reasons
@@ -145,6 +148,25 @@ class Analysis:
         structure = Structure.from_arrays(np.load(io.BytesIO(stored.structure)))
         own, said = _genotypes_of(genotypes, rows), (stored.excluded, stored.notes)
         return Analysis(own, trait, structure, rows, *said, stored.partly_typed)
+
+
+def _invariant(trait: Trait, genotypes: Genotypes) -> dict[int, str]:
+    """The samples of a sex or group in which a quantitative trait is constant, as milk is in bulls.
+
+    They tell nothing of any SNP, and would pass for measurements without error.
+    """
+    values = trait.phenotype.values
+    found: dict[int, str] = {}
+    sexes = np.select([genotypes.females, genotypes.males], [0, 1], -1)
+    for kind, labels in () if trait.levels else (("sex", sexes), ("group", trait.group_codes)):
+        sets = [
+            np.flatnonzero((labels == it) & ~np.isnan(values)) for it in range(labels.max() + 1)
+        ]
+        constant = [rows for rows in sets if len(rows) and not np.ptp(values[rows])]
+        if len(constant) < sum(len(rows) > 0 for rows in sets):
+            why = f"the trait has one value in its whole {kind}"
+            found |= {int(at): why for rows in constant if len(rows) >= TELLING for at in rows}
+    return found
 
 
 def _genotypes_of(genotypes: Genotypes, rows: Integers) -> Genotypes:

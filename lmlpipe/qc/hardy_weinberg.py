@@ -73,7 +73,8 @@ class HardyWeinbergRule:
         for code in tested:
             members = codes == code
             whole = members | strays if controls[members].all() else members
-            strata = np.vstack(_strata(genotypes, structure, whole) & halves[:, None])
+            own = _strata(genotypes, structure, whole)
+            strata = np.vstack([own & half for half in halves])
             self._groups.append(_Group(genotypes, strata, whole, controls, probes))
         self._warn_of_design(tested, groups)
 

@@ -26,6 +26,7 @@ def signal_findings(results: Results) -> list[str]:
             _interaction(results, it)
             for it in found.head(MOST_INTERACTIONS_NAMED).to_dict("records")
         ]
+        text += ". The strongest are" * (len(found) > len(named))
         said.append(sentence(f"{text}: {listed(named)}" if named else text))
     return said
 
