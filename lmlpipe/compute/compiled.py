@@ -103,11 +103,9 @@ class _Library(JITCodeLibrary):
     """Code that is optimised and turned into machine code once, as part of a whole kernel.
 
     numba would do both for each function that a kernel calls, down to `min` and `np.empty`, and
-    again for each of its callers, although only the last copy ever runs.
+    again for each of its callers, although only the last copy ever runs. Its first tidying of each
+    function stays, as some loops are not vectorised without that.
     """
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         if self._is_kernel():
