@@ -9,10 +9,12 @@ from scipy.stats import chi2
 from statsmodels.genmod.families import Binomial
 
 from lmlpipe.errors import InputError
+from lmlpipe.io.exports import write_json
 from lmlpipe.pipeline.steps import genes, panel, signal_tables, signals
 from lmlpipe.report.study.direct import direct_findings, direct_section
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.signal_findings import signal_findings
+from lmlpipe.settings.config import plain
 from tests.association.studies import analyse, bed_study
 from tests.signals.studies import linked
 from tests.support import finished_job, shared
@@ -55,6 +57,8 @@ def followed_up(folder, study, **sections):
         "ties_table": files["direct_ties"],
     }
     run.run(panel, scanned | found, outputs, values=listed)
+    files["provenance"] = out / "provenance.json"
+    write_json({"config": plain(config)}, files["provenance"])
     job = finished_job(config, work)
     return run, Results(files, job.dataset, job.analysis)
 
