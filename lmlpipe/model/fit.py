@@ -40,7 +40,7 @@ class Fit:
     calibrated: false where the textbook tests are wanted.
     start: coefficients near those of the maximum.
     stratum_bias: the part of `overfit` that is due to small strata. It exaggerates effects as
-        much: twofold in matched pairs (Breslow and Day 1980).
+        much: twofold in matched pairs.
     """
 
     family: Family
