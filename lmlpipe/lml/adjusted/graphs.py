@@ -84,7 +84,9 @@ def adjusted_graphs(
     residuals = np.einsum("ke,ce->kc", np.ascontiguousarray(sums.scores), to_cells)
     spread = _outer(1 - a, 1 - b)
     scale = np.divide(_outer(a, b) > 0, spread, out=np.zeros_like(spread), where=spread > 0)
-    expected = scale * (null.reshape(count, edges * edges) @ _outer(to_cells, to_cells).T)
+    # Not by BLAS, whose rounding depends on the number of tables.
+    flat = np.ascontiguousarray(null).reshape(count, edges * edges)
+    expected = scale * np.einsum("kf,cf->kc", flat, _outer(to_cells, to_cells))
 
     missing, statistics = np.empty((count, edges), dtype=bool), np.empty((count, 2))
     residuals, expected = residuals.reshape(tables.shape), expected.reshape(tables.shape)
