@@ -64,7 +64,9 @@ class PairSums:
 
     def __init__(self, fits: Residuals, design: Design) -> None:
         weights = design.padded_weights
-        rows = aligned((len(fits.codes), 3, min(BLOCK, len(weights))))
+        # Each kind of row is apart from the others. LLVM looks for overlap over all SNPs at once,
+        # and would otherwise take the loops that fill them one sample at a time.
+        rows = aligned((3, len(fits.codes), min(BLOCK, len(weights))))
         self._arrays = fits.codes, fits.order, fits.chances, weights, rows
 
     def __call__(self, first: Integers, second: Integers) -> Floats:
@@ -121,16 +123,16 @@ def _add_blocks(
             for snp in range(len(order)):
                 own = codes[snp], order[snp], chances[snp], maps[snp]
                 if used[snp] and second_pass:
-                    _count_residuals(*own, at, size, rows[snp])
+                    _count_residuals(*own, at, size, rows, snp)
                 elif used[snp]:
-                    _vertex_residuals(*own, at, size, rows[snp])
+                    _vertex_residuals(*own, at, size, rows, snp)
             for pair in range(len(sums)):
                 a, b, out = first[pair], second[pair], sums[pair]
                 if second_pass:
-                    _departure_sums(rows[a], rows[b], size, out)
+                    _departure_sums(rows, a, b, size, out)
                 else:
                     _fitted_sums(chances[a], chances[b], weights, at, size, out)
-                    _residual_sums(rows[a], rows[b], chances[a], chances[b], at, size, out)
+                    _residual_sums(rows, chances, a, b, at, size, out)
     for pair in range(len(sums)):
         _to_vertices(maps[first[pair]], maps[second[pair]], sums[pair])
 
@@ -167,13 +169,14 @@ def _vertex_residuals(
     at: np.uint64,
     size: np.uint64,
     out: Singles,
+    snp: int,
 ) -> None:
     second, third = np.int8(order[1]), np.int8(order[2])
     d1, d2, m1, m2 = maps[0, 1], maps[0, 2], maps[1, 1], maps[1, 2]
     for i in range(size):
         r1 = (ONE if codes[at + i] == second else ZERO) - chances[0, at + i]
         r2 = (ONE if codes[at + i] == third else ZERO) - chances[1, at + i]
-        out[RD, i], out[RR, i] = d1 * r1 + d2 * r2, m1 * r1 + m2 * r2
+        out[RD, snp, i], out[RR, snp, i] = d1 * r1 + d2 * r2, m1 * r1 + m2 * r2
 
 
 @vectorised
@@ -185,6 +188,7 @@ def _count_residuals(
     at: np.uint64,
     size: np.uint64,
     out: Singles,
+    snp: int,
 ) -> None:
     second, third = np.int8(order[1]), np.int8(order[2])
     base, step1, step2 = maps[1, 0] - maps[0, 0], maps[1, 1] - maps[0, 1], maps[1, 2] - maps[0, 2]
@@ -197,9 +201,9 @@ def _count_residuals(
         variance = max(step1 * along1 + step2 * along2, np.float32(1e-6))
         # A slope of the heterozygote's indicator on the count is never steeper than 1.
         slope = min(max((het1 * along1 + het2 * along2) / variance, -ONE), ONE)
-        out[COUNT, i], out[MEAN, i] = count, base + shift if code >= 0 else UNCALLED
+        out[COUNT, snp, i], out[MEAN, snp, i] = count, base + shift if code >= 0 else UNCALLED
         # With two genotypes there is no dominance.
-        out[DOMINANCE, i] = het1 * r1 + het2 * r2 - slope * count if p2 > 0 else ZERO
+        out[DOMINANCE, snp, i] = het1 * r1 + het2 * r2 - slope * count if p2 > 0 else ZERO
 
 
 @vectorised
@@ -229,18 +233,18 @@ def _fitted_sums(
 
 @vectorised
 def _residual_sums(
-    a: Singles, b: Singles, p: Singles, q: Singles, at: np.uint64, size: np.uint64, out: Floats
+    rows: Singles, chances: Singles, a: int, b: int, at: np.uint64, size: np.uint64, out: Floats
 ) -> None:
     """The scores, and what their intervals and the second pass need."""
     u0 = u1 = u2 = u3 = q0 = q1 = q2 = q3 = s0 = s1 = s2 = s3 = cross = aa = bb = ZERO
     for i in range(size):
-        rd, rr, sd, sr = a[RD, i], a[RR, i], b[RD, i], b[RR, i]
+        rd, rr, sd, sr = rows[RD, a, i], rows[RR, a, i], rows[RD, b, i], rows[RR, b, i]
         dd, dr, dr2, r2 = rd * sd, rd * sr, rr * sd, rr * sr
         u0, u1, u2, u3 = u0 + dd, u1 + dr, u2 + dr2, u3 + r2
         q0, q1, q2, q3 = q0 + dd * dd, q1 + dr * dr, q2 + dr2 * dr2, q3 + r2 * r2
         cross += dd * r2
         g, h = rr - rd, sr - sd
-        if p[0, at + i] * q[0, at + i] > 0:
+        if chances[a, 0, at + i] * chances[b, 0, at + i] > 0:
             aa, bb = aa + g * g, bb + h * h
         # A residual is positive just where the sample has that genotype.
         rd, rr, sd, sr = max(rd, ZERO), max(rr, ZERO), max(sd, ZERO), max(sr, ZERO)
@@ -254,21 +258,25 @@ def _residual_sums(
 
 
 @vectorised
-def _departure_sums(a: Singles, b: Singles, size: np.uint64, out: Floats) -> None:
+def _departure_sums(rows: Singles, a: int, b: int, size: np.uint64, out: Floats) -> None:
     """The scores for a's count given b and back, and twice their variances under random mating."""
     ab = out[0] - out[1] - out[2] + out[3]
     slope_a, slope_b = np.float32(ab / max(out[-1], 1e-6)), np.float32(ab / max(out[-2], 1e-6))
     rest_a, rest_b = ONE - slope_a * slope_a, ONE - slope_b * slope_b
     s0 = s1 = q0 = q1 = product = v0 = v1 = ZERO
     for i in range(size):
-        g, h, called = a[COUNT, i], b[COUNT, i], a[MEAN, i] + b[MEAN, i] < HALF * UNCALLED
-        d, e = a[DOMINANCE, i], b[DOMINANCE, i]
+        g, h, called = (
+            rows[COUNT, a, i],
+            rows[COUNT, b, i],
+            rows[MEAN, a, i] + rows[MEAN, b, i] < HALF * UNCALLED,
+        )
+        d, e = rows[DOMINANCE, a, i], rows[DOMINANCE, b, i]
         d, e = d if called else ZERO, e if called else ZERO
         forth, back = (g - slope_a * h) * e, (h - slope_b * g) * d
         s0, s1, q0, q1 = s0 + forth, s1 + back, q0 + forth * forth, q1 + back * back
         product += forth * back
         # Only a heterozygote's dominance is positive.
-        mean_a, mean_b = a[MEAN, i] + slope_a * h, b[MEAN, i] + slope_b * g
+        mean_a, mean_b = rows[MEAN, a, i] + slope_a * h, rows[MEAN, b, i] + slope_b * g
         v0 += e * e * max((rest_a if e > 0 else ONE) - mean_a * mean_a, ZERO)
         v1 += d * d * max((rest_b if d > 0 else ONE) - mean_b * mean_b, ZERO)
     for entry, total in enumerate((s0, s1, q0, q1, product, HALF * v0, HALF * v1)):
