@@ -244,10 +244,12 @@ class _Fitter:
 
     def add_polygenic_term(self, requested: bool) -> None:
         said, n = self.said, len(self.genotypes)
-        relationship: Relationship = PedigreeRelationship(self.structure.relatives, n)
+        relationship: Relationship
         if len(self.markers):
             relationship = MarkerRelationship(vars(self).pop("matrix"), self.parts)
-        elif not len(self.structure.relatives):
+        elif len(self.structure.relatives):
+            relationship = PedigreeRelationship(self.structure.relatives, n)
+        else:
             return
         whole, gaussian = self.null.unrelated(WHOLE, mixed=True), isinstance(self.family, Gaussian)
         if not all(own.residual_df > 1 and own.residuals.any() for own in whole.outcomes):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -11,10 +10,10 @@ from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
 from lmlpipe.compute.parallel import shard_chunks
-from lmlpipe.genotypes.counting import popcount
+from lmlpipe.genotypes.counting import count_genotypes
 from lmlpipe.genotypes.matrix import BYTES_A_READ, Genotypes
-from lmlpipe.genotypes.packing import HET, HOM_ALLELE2, MISSING_CALL
-from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles, Words
+from lmlpipe.genotypes.packing import MISSING_CALL
+from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
 from lmlpipe.structure.products import Quads, sum_by_code, sum_by_sample
 from lmlpipe.structure.survey import locate
 
@@ -42,23 +41,13 @@ class MarkerMatrix:
     @classmethod
     def read(cls, genotypes: Genotypes, rows: Integers, threads: int = 1) -> MarkerMatrix:
         """These rows of `genotypes.variants`. On X it holds the calls of either sex."""
-        snps = locate(genotypes, rows)
-        blocks = shard_chunks(len(rows), 4 * max(1, BYTES_A_READ // (32 * genotypes.words)))
-        packed = (genotypes.packed(snps[block], any_sex=True) for block in blocks)
-        return cls.from_blocks(packed, len(rows), genotypes.columns, threads)
-
-    @classmethod
-    def from_blocks(
-        cls, blocks: Iterable[Words], markers: int, columns: Integers, threads: int = 1
-    ) -> MarkerMatrix:
-        """From consecutive blocks of packed rows; all but the last hold a multiple of four."""
-        quads = np.empty((-(-markers // 4), len(columns)), dtype=np.uint8)
-        places, done = columns.astype(np.uint32), 0
+        snps, columns = locate(genotypes, rows), genotypes.columns.astype(np.uint32)
+        quads = np.empty((-(-len(rows) // 4), len(columns)), dtype=np.uint8)
         in_order = np.array_equal(columns, np.arange(len(columns)))
-        for block in blocks:
-            _interleave(np.ascontiguousarray(block).view(np.uint8), places, in_order, quads[done:])
-            done += len(block) // 4
-        return cls(quads, markers, threads)
+        for block in shard_chunks(len(rows), 4 * max(1, BYTES_A_READ // (32 * genotypes.words))):
+            packed = genotypes.packed(snps[block], any_sex=True).view(np.uint8)
+            _interleave(packed, columns, in_order, quads[block.start // 4 :])
+        return cls(quads, len(rows), threads)
 
     def take(
         self, markers: Flags | Integers, samples: Flags | Integers | None = None
@@ -81,15 +70,19 @@ class MarkerMatrix:
     @cached_property
     def counts(self) -> Floats:
         """(m, 4) samples with each PLINK code."""
-        counts = np.empty((4 * len(self.quads), 4))
-        _count(self.quads, counts)
-        return counts[: len(self)]
+        # A row of quads is counted as one of packed calls, with a mask for each of its markers.
+        spare = [(0, 0), (0, -self.samples % 8)]
+        masks = np.pad(np.tile(np.array([[1], [4], [16], [64]], np.uint8), self.samples), spare)
+        blocks = shard_chunks(len(self.quads), max(1, BYTES_A_READ // self.samples))
+        words = (np.pad(self.quads[block], spare).view(np.uint64) for block in blocks)
+        called = np.vstack([count_genotypes(it, masks.view(np.uint64)) for it in words])
+        counts = called.reshape(-1, 3)[: len(self)].astype(float)
+        return np.insert(counts, MISSING_CALL, self.samples - counts.sum(axis=1), axis=1)
 
     @cached_property
     def frequencies(self) -> Floats:
         """(m,) of allele 2."""
-        called = self.samples - self.counts[:, MISSING_CALL]
-        return (self.counts[:, HET] + 2 * self.counts[:, HOM_ALLELE2]) / np.maximum(2 * called, 1)
+        return np.asarray(self.counts @ COPIES / np.maximum(2 * self.counts @ CALLED, 1))
 
     @cached_property
     def values(self) -> Singles:
@@ -161,27 +154,6 @@ def _interleave(
         else:
             for sample in range(len(out)):
                 out[sample] = codes[columns[sample]]
-
-
-@kernel
-def _count(quads: Quads, counts: Floats) -> None:
-    padded = np.zeros(-(-quads.shape[1] // 8) * 8, dtype=np.uint8)
-    words = padded.view(np.uint64)
-    for quad in range(len(quads)):
-        row = quads[quad]
-        for sample in range(len(row)):
-            padded[sample] = row[sample]
-        for place in range(4):
-            mask = np.uint64(0x0101010101010101) << np.uint64(2 * place)
-            lows = highs = both = np.uint64(0)
-            for at in range(len(words)):
-                low, high = words[at] & mask, words[at] >> np.uint64(1) & mask
-                lows += popcount(low)
-                highs += popcount(high)
-                both += popcount(low & high)
-            own = counts[4 * quad + place]
-            own[1], own[2], own[3] = lows - both, highs - both, both
-            own[0] = len(row) - (own[1] + own[2] + own[3])
 
 
 @kernel

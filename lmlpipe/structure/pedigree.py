@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lmlpipe.samples.sheet import SampleSheet
-from lmlpipe.stats.arrays import Floats, Integers
+from lmlpipe.stats.arrays import Integers
 from lmlpipe.structure.relatives import MOST_RELATIVES, Relatives
 
 NO_PARENT = ("", "0", "-9", ".", "NA")
@@ -50,7 +50,7 @@ def number_parents(
 def pedigree_pairs(parents: Integers) -> Relatives:
     """Parents with their children, and siblings, full or half, from `number_parents`."""
     children, sides = ((parents >= 0) & (parents < len(parents))).nonzero()
-    lists = [_implied(parents[children, sides], children, np.full(len(children), 0.25))]
+    lists = [(parents[children, sides], children, np.full(len(children), 0.25))]
     for side in range(2):
         order = np.lexsort((parents[:, 1 - side], parents[:, side]))
         order = order[parents[order, side] >= 0]
@@ -60,10 +60,6 @@ def pedigree_pairs(parents: Integers) -> Relatives:
                 break
             a, b = order[:-step][same], order[step:][same]
             shared = ((parents[a] == parents[b]) & (parents[a] >= 0)).sum(axis=1)
-            lists.append(_implied(a, b, shared / 8))
-    pairs = Relatives.joined(lists)
+            lists.append((a, b, shared / 8))
+    pairs = Relatives.joined([Relatives(a, b, kinship, kinship) for a, b, kinship in lists])
     return pairs.take(pairs.a != pairs.b)
-
-
-def _implied(a: Integers, b: Integers, kinship: Floats) -> Relatives:
-    return Relatives(a, b, kinship, kinship)

@@ -5,8 +5,7 @@ It has no particular scale. Multiplying by it takes time as the samples, and not
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -82,19 +81,15 @@ class MarkerRelationship:
 
 class PedigreeRelationship:
     def __init__(self, relatives: Relatives, samples: int) -> None:
-        self.relatives, self.samples = relatives, samples
-
-    @cached_property
-    def matrix(self) -> Any:
         from scipy import sparse  # Slow to import.
         from scipy.sparse.linalg import eigsh
 
-        pairs, shape = (self.relatives.a, self.relatives.b), (self.samples, self.samples)
-        half = sparse.csr_array((2 * self.relatives.best_kinship, pairs), shape)
+        pairs = relatives.a, relatives.b
+        half = sparse.csr_array((2 * relatives.best_kinship, pairs), (samples, samples))
         # Distant pairs are not listed, and without them some variances could be negative.
-        start = np.random.default_rng(0).standard_normal(self.samples)
+        start = np.random.default_rng(0).standard_normal(samples)
         least = eigsh(half + half.T, 1, which="SA", v0=start, tol=1e-3)[0][0]
-        return half + half.T + max(1.0, -least) * sparse.eye_array(self.samples)
+        self.matrix = half + half.T + max(1.0, -least) * sparse.eye_array(samples)
 
     def times(self, vectors: Floats, left_out: Integers) -> Floats:
         return np.asarray((self.matrix @ vectors.T).T)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmlpipe.compute.compiled import kernel
-from lmlpipe.compute.parallel import threaded_map
+from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
 from lmlpipe.genotypes.counting import count_genotypes
 from lmlpipe.genotypes.matrix import Genotypes
@@ -162,8 +162,7 @@ def _count(genotypes: Genotypes, rows: Integers, missing: Integers | None) -> Co
         counts.append(count_genotypes(packed, mask)[:, 0])
         if missing is not None:
             patchy = _is_patchy(counts[-1], genotypes)
-            _add_missing(packed[~patchy] if patchy.any() else packed, missing[0])
-            _add_missing(packed[patchy], missing[1])
+            missing += [_missing_calls(packed[~patchy]), _missing_calls(packed[patchy])]
     return np.concatenate(counts)
 
 
@@ -185,22 +184,10 @@ def chromosomes_of(genotypes: Genotypes, rows: Integers) -> tuple[list[str], Int
     return coded.dictionary.to_pylist(), to_numpy(coded.indices).astype(np.int64)
 
 
-@kernel
-def _add_missing(packed: Words, missing: Integers) -> None:
-    """Add the (k, words) rows' missing calls to the count of each place in a row."""
-    low_bits, nibbles = np.uint64(0x5555555555555555), np.uint64(0x1111111111111111)
-    even, odd = np.empty(packed.shape[1], np.uint64), np.empty(packed.shape[1], np.uint64)
-    # Four bits hold the sum of 15 rows.
-    for start in range(0, len(packed), 15):
-        even[:], odd[:] = 0, 0
-        for row in packed[start : start + 15]:
-            for word in range(len(row)):
-                bits = row[word] & ~(row[word] >> np.uint64(1)) & low_bits
-                even[word] += bits & nibbles
-                odd[word] += bits >> np.uint64(2) & nibbles
-        evens, odds = even.view(np.uint8), odd.view(np.uint8)
-        for byte in range(len(evens)):
-            missing[4 * byte] += evens[byte] & 15
-            missing[4 * byte + 1] += odds[byte] & 15
-            missing[4 * byte + 2] += evens[byte] >> 4
-            missing[4 * byte + 3] += odds[byte] >> 4
+def _missing_calls(packed: Words) -> Integers:
+    """How many of the (k, words) rows have no call at each place in a row."""
+    bits, found = packed & ~(packed >> 1), np.zeros((8 * packed.shape[1], 4), np.int64)
+    # A byte holds the sum of 255 rows.
+    for rows, place in product(shard_chunks(len(packed), 255), range(4)):
+        found[:, place] += (bits[rows] >> 2 * place & 0x0101010101010101).sum(axis=0).view(np.uint8)
+    return found.ravel()
