@@ -86,7 +86,7 @@ def mice() -> Iterator[Result]:
         null, own = fit_null_model(analysis, "auto", "auto"), analysis.genotypes
         variants, differences = own.variants.to_pandas(), []
         for chromosome in "17", "5":
-            fit = null.without(chromosome)
+            fit = null.fit(null.key(chromosome))
             np.savetxt(folder / "k.txt", kinship_without(null, chromosome), "%.6f", "\t")
             np.savetxt(folder / "c.txt", fit.design.T)
             snps = variants[
@@ -160,7 +160,7 @@ def gaston() -> Iterator[Result]:
     trait = trait_of(genotypes.ids, y, age)
     null = fit_null_model(Analysis.of(genotypes, trait, check_samples(genotypes)))
     with tempfile.TemporaryDirectory() as scratch:
-        given = {"k": kinship_without(null, "1"), "x": null.without("1").design.T, "y": y}
+        given = {"k": kinship_without(null, "1"), "x": null.fit(null.key("1")).design.T, "y": y}
         for name, values in (given | {"g": copies[:, :500]}).items():
             np.savetxt(Path(scratch, name), values)
         command = [os.environ["RSCRIPT"], "-e", GASTON]

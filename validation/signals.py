@@ -25,6 +25,7 @@ from lmlpipe.signals.direct import direct_ties
 from lmlpipe.signals.find import find_signals
 from lmlpipe.signals.panel import Confounders, build_panel, strongest_leads
 from lmlpipe.signals.ties import Tie
+from lmlpipe.structure.parts import WHOLE
 from tests.model.test_designs import gametes
 from tests.signals.studies import null_of, scan_of, signals_of, terms_of
 from validation.marks import Result, run_checks
@@ -88,7 +89,7 @@ def study_of_two_loci(seed, binary, missing):
 
 def has_power(scanned, causal) -> bool:
     """Whether each causal SNP is genome-wide significant given the others, and one is a hit."""
-    fit, terms = scanned.null.without(), scanned.terms(causal)
+    fit, terms = scanned.null.fit(WHOLE), scanned.terms(causal)
     tails = [
         fit.given(coded(np.delete(terms, at, 0))).test(own).neg_log10_p
         for at, own in enumerate(terms)

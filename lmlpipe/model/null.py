@@ -60,7 +60,7 @@ class Plan:
 
 @dataclass
 class NullModel:
-    """Ask `without` for the fit against which a chromosome's SNPs are tested.
+    """A chromosome's SNPs are tested against the `fit` of their `key`.
 
     `arrays`, or the file that holds them, has the `basis` of the covariates and groups, and any
     normal `scores`. For each key it has any `covariates` from the markers, residual `variances` and
@@ -103,11 +103,8 @@ class NullModel:
             return ON_X if on_x else WHOLE
         return self.plan.parts[chromosome][bisect(self.plan.cuts, position)]
 
-    def without(self, chromosome: str = "", on_x: bool = False) -> Fit:
-        """By default that of the whole genome. Only the last is kept, so go in map order."""
-        return self.fit(self.key(chromosome, on_x))
-
     def fit(self, key: int) -> Fit:
+        """Only the last is kept, so go in map order."""
         with self._lock:
             if key not in self._last:
                 self._last.clear()

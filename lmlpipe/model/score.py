@@ -50,11 +50,14 @@ class Test:
         return METHOD_NAMES[self.code]
 
     @property
-    def margins(self) -> Floats:
-        """Half the widths of the effects' 95% intervals."""
+    def intervals(self) -> Floats:
+        """(d, outcomes, 3) each difference or ratio, and the ends of its 95% interval."""
         from scipy.special import stdtrit  # Slow to import.
 
-        return np.asarray(stdtrit(self.residual_df, 0.975) * np.sqrt(self.variances))
+        margins = stdtrit(self.residual_df, 0.975) * np.sqrt(self.variances)
+        figures = np.dstack([self.effects, self.effects - margins, self.effects + margins])
+        with np.errstate(over="ignore"):
+            return np.exp(figures) if math.isinf(self.residual_df) else figures
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,12 @@ of minor alleles, or -1.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lmlpipe.association import models
 from lmlpipe.model.score import Hypothesis
 from lmlpipe.samples.variables import Variable
-from lmlpipe.stats.arrays import Floats
+from lmlpipe.stats.arrays import Flags, Floats
 
-Calls = NDArray[np.int8]
 # n times r² at which a correlation has p = 1e-4.
 BEYOND_CHANCE = 15.1
 
@@ -37,6 +35,11 @@ def exposure_terms(variable: Variable) -> Floats:
     if variable.levels is None:
         return (values - np.nansum(values) / max(np.isfinite(values).sum(), 1))[None]
     return (values == np.arange(1, max(len(variable.levels), 2))[:, None]) + 0 * values
+
+
+def members_of(groups: Variable) -> Flags:
+    """(levels, samples)."""
+    return np.asarray(groups.values == np.arange(len(groups.levels or []))[:, None])
 
 
 def centred(terms: Floats) -> Floats:

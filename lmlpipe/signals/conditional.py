@@ -1,6 +1,6 @@
 """The independent signals of one locus, by conditional tests, and each one's credible set."""
 
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from lmlpipe.model.score import Test
 from lmlpipe.signals import bayes
 from lmlpipe.signals.coding import alleles_of, coded, hypothesis
 from lmlpipe.signals.region import Region, Scores
+from lmlpipe.signals.tables import CONDITIONAL_EFFECT
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.tails import chi_squared_tail
 
@@ -28,22 +29,11 @@ EXACT_FACTORS, NEGLIGIBLE = 50, 12.0
 EQUAL = 1e-7
 
 
-@dataclass(frozen=True)
-class Signal:
-    """SNPs are counted within the region. The tests are given the other signals.
-
-    `effect` comes with the ends of its 95% interval, under the `mode`, or else additive. It is
-    NaN for a signal that is alone, which has the scan's, and for a trait of several outcomes.
-    """
+class Signal(NamedTuple):
+    """SNPs are counted within the region. `figures` are columns of the table `LEADS`."""
 
     lead: int
-    n: int
-    mode: str
-    effect: Floats
-    alone: bool
-    neg_log10_p: float
-    additive_neg_log10_p: float
-    modes: Floats
+    figures: dict[str, Any]
     r2: Floats
     probabilities: Floats
     credible_set: Integers
@@ -92,37 +82,33 @@ class Search:
 
     def _test(self, snp: int, given: list[int]) -> Test:
         if (key := (snp, frozenset(given))) not in self._tests:
-            terms, asked = self.region.terms([snp])[0], [hypothesis(self.model)]
-            self._tests[key] = self._fit(given).tests(terms, asked, ALLELES)[0]
+            self._tests[key] = self._exact(self._fit(given), snp, self.model)
         return self._tests[key]
 
     def describe(self, lead: int, leads: list[int]) -> Signal:
-        others, terms = _but(leads, lead), self.region.terms([lead])[0]
-        given, fit = self._given(others), self._fit(others)
-        by_count = self.null.given(coded(given, "additive"))
-        additive = by_count.tests(terms, [hypothesis("additive")], ALLELES)[0]
-        test = additive if self.model == "additive" else self._test(lead, others)
-        r2, calls = self.region.r2(lead), self.region.calls([lead])[0, fit.rows]
-        probabilities = self._probabilities(lead, others, r2)
-        modes, effect = mode_probabilities(fit, terms), np.full(3, np.nan)
+        """A signal that is alone has the scan's effect, and a trait of several outcomes none."""
+        others, r2 = _but(leads, lead), self.region.r2(lead)
+        figures, probabilities = self.figures(lead, others), self._probabilities(lead, others, r2)
+        if (others or len(self.outside)) and self.null.family.outcomes == 1:
+            test = self._exact(self._fit(others), lead, figures["mode"] or "additive")
+            figures |= zip(CONDITIONAL_EFFECT, test.intervals[0, 0], strict=True)
+        return Signal(lead, figures, r2, probabilities, bayes.credible_set(probabilities, lead))
+
+    def figures(self, snp: int, others: list[int]) -> dict[str, Any]:
+        """A SNP's `n` and mode given the other signals, and if there are any its p-values."""
+        fit, terms = self._fit(others), self.region.terms([snp])[0]
+        modes, calls = mode_probabilities(fit, terms), self.region.calls([snp])[0, fit.rows]
+        found = {f"probability_{mode}": p for mode, p in zip(bayes.MODES, modes, strict=True)}
         # With two genotypes, the modes that are left cannot be told apart.
-        mode = bayes.MODES[modes.argmax()] if len(np.unique(calls[calls >= 0])) == 3 else ""
-        if len(given) and fit.family.outcomes == 1:
-            (own,) = fit.tests(terms, [hypothesis(mode or "additive")], ALLELES)
-            effect = own.effects[0, 0] + own.margins[0, 0] * np.array([0, -1, 1])
-        return Signal(
-            lead,
-            test.n,
-            mode,
-            effect,
-            not len(given),
-            test.neg_log10_p,
-            additive.neg_log10_p,
-            modes,
-            r2,
-            probabilities,
-            bayes.credible_set(probabilities, lead),
-        )
+        found["mode"] = bayes.MODES[modes.argmax()] * (len(np.unique(calls[calls >= 0])) == 3)
+        if len(given := self._given(others)):
+            additive = self._exact(self.null.given(coded(given, "additive")), snp, "additive")
+            test = additive if self.model == "additive" else self._test(snp, others)
+            found |= {"neg_log10_p": test.neg_log10_p, "additive_neg_log10_p": additive.neg_log10_p}
+        return found | {"n": np.count_nonzero(known_in(terms) & fit.rows)}
+
+    def _exact(self, fit: Fit, snp: int, model: str) -> Test:
+        return fit.tests(self.region.terms([snp])[0], [hypothesis(model)], ALLELES)[0]
 
     def _given(self, snps: list[int]) -> Floats:
         return np.concatenate([self.outside, self.region.terms(sorted(snps))])
@@ -247,9 +233,7 @@ def mode_probabilities(fit: Fit, terms: Floats) -> Floats:
     (information,) = fit.products([terms[None]], ALLELES).standardised()[1]
     by_mode = np.einsum("ma,oab,mb->mo", bayes.MODE_CODING, information, bayes.MODE_CODING)
     statistics = np.array([test.statistic for test in tests])
-    return bayes.mode_probabilities(
-        statistics, np.maximum(by_mode.mean(axis=1), 0), len(information)
-    )
+    return bayes.mode_probabilities(statistics, by_mode.mean(axis=1).clip(0), len(information))
 
 
 def _statistics(scores: Floats, information: Floats) -> Floats:

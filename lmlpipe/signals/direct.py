@@ -6,7 +6,7 @@ it can be what is left of one. A regression has neither limit.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -21,17 +21,8 @@ from lmlpipe.signals.panel import Confounders, Panel
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.signals.tables import DIRECT_TIES, table
 from lmlpipe.signals.ties import Tie
-from lmlpipe.stats.arrays import Flags, Floats
-
-
-@dataclass(frozen=True)
-class _Predictor:
-    terms: Floats
-    is_snp: bool = False
-
-    @property
-    def known(self) -> Flags:
-        return known_in(self.terms)
+from lmlpipe.stats.arrays import Floats
+from lmlpipe.structure.parts import WHOLE
 
 
 def direct_ties(
@@ -41,31 +32,31 @@ def direct_ties(
 
     The panel's SNPs were chosen among so many `tried`, and must pass Bonferroni's rule for those.
     """
-    predictors = {it.name: _covariate(it, panel.frame) for it in confounders.all(more)}
+    null, by_row = scanned.null, sorted(panel.snps, key=panel.snps.__getitem__)
+    snps = {name: scanned.terms([panel.snps[name]])[0] for name in by_row}
+    variables = [it for it in confounders.all(more) if it.name not in snps]
+    covariates = {it.name: _covariate(it, panel.frame) for it in variables}
     # A SNP's fit has its own components, which lack its chromosome.
-    beside = (
-        replace(confounders, components=()) if scanned.null.description.components else confounders
-    )
-    for_snps = {it.name for it in beside.all(more)} | set(panel.snps)
-    snps = dict(sorted(panel.snps.items(), key=lambda item: item[1]))
-    predictors |= {name: _Predictor(scanned.terms([row])[0], True) for name, row in snps.items()}
+    beside = replace(confounders, components=()) if null.description.components else confounders
+    for_snps = {it.name for it in beside.all(more)}
     in_panel, rows = ERROR_RATE / max(len(panel.frame.columns) - 1, 1), {}
     for name in (*panel.covariates, *snps):
-        if name in snps:
-            fit, level = scanned.fit(snps[name]), max(ERROR_RATE / tried, GENOME_WIDE)
-            others = [it for other, it in predictors.items() if other in for_snps - {name}]
+        if is_snp := name in snps:
+            fit, level = scanned.fit(panel.snps[name]), max(ERROR_RATE / tried, GENOME_WIDE)
+            own, given = snps[name], [it for other, it in covariates.items() if other in for_snps]
         else:
-            fit, level = scanned.null.without(), in_panel
+            fit, level = null.fit(WHOLE), in_panel
             # Scores of the residuals no longer hold what the covariates did.
-            fit = fit.in_own_units() if scanned.null.description.ranked_residuals else fit
+            fit = fit.in_own_units() if null.description.ranked_residuals else fit
             fit = replace(fit, design=fit.design[:1], start=None)
-            others = [it for other, it in predictors.items() if other != name]
-        test, least = _test(fit, predictors[name], others), -math.log10(min(level, in_panel))
-        alone = _test(fit, predictors[name], [it for it in others if not it.is_snp])
+            own, given = covariates[name], [it for other, it in covariates.items() if other != name]
+        others = [it for other, it in snps.items() if other != name]
+        test, alone = (_test(fit, own, is_snp, given, it) for it in (others, []))
+        least = -math.log10(min(level, in_panel))
         verdict = Tie.SHARED if alone.neg_log10_p >= least else Tie.NONE
         rows[name] = {
             "variable": name,
-            "kind": "snp" if name in snps else "covariate",
+            "kind": "snp" if is_snp else "covariate",
             "copies": ",".join(panel.copies.get(name, [])),
             "n": test.n,
             "df": test.df,
@@ -77,31 +68,28 @@ def direct_ties(
     return table([rows[name] for name in panel.frame.columns[1:]], DIRECT_TIES)
 
 
-def _covariate(variable: Variable, panel: pd.DataFrame) -> _Predictor:
+def _covariate(variable: Variable, panel: pd.DataFrame) -> Floats:
     """A number that the panel cuts has its slope and those levels, and so need not act linearly."""
     terms = exposure_terms(variable)
     if variable.levels is None and variable.name in panel:
         levels = panel[variable.name].cat
         terms = np.vstack([terms, levels.codes.to_numpy() == np.c_[1 : len(levels.categories)]])
-    return _Predictor(terms)
+    return terms
 
 
-def _test(fit: Fit, own: _Predictor, others: list[_Predictor]) -> Test:
+def _test(
+    fit: Fit, own: Floats, is_snp: bool, covariates: list[Floats], snps: list[Floats]
+) -> Test:
     """Where another predictor is missing, this one could stand in for it, so those samples go.
 
     They stay, with a mean of their own, for a SNP in no LD with this one, or if half would be lost.
     """
-    known, ld = own.known, [_ld(own, other) for other in others]
-    for at in np.argsort(np.negative(ld), kind="stable"):
-        both = known & others[at].known
-        if ld[at] > BEYOND_CHANCE and 2 * both.sum() >= own.known.sum():
+    known = called = known_in(own)
+    linked = [it for it in snps if is_snp and evidence_of_ld(own, it) > BEYOND_CHANCE]
+    for other in *covariates, *sorted(linked, key=lambda it: -evidence_of_ld(own, it)):
+        if 2 * (both := known & known_in(other)).sum() >= called.sum():
             known = both
-    gaps = [~other.known for other in others if (known & ~other.known).any()]
-    given = np.vstack([own.terms[:0], *(np.nan_to_num(other.terms) for other in others), *gaps])
-    return fit.given(given).among(known).test(own.terms, ALLELES if own.is_snp else None)
-
-
-def _ld(one: _Predictor, other: _Predictor) -> float:
-    if not other.is_snp:
-        return math.inf
-    return evidence_of_ld(one.terms, other.terms) if one.is_snp else 0.0
+    others = [*covariates, *snps]
+    gaps = [~it for it in map(known_in, others) if (known & ~it).any()]
+    given = np.vstack([own[:0], *map(np.nan_to_num, others), *gaps])
+    return fit.given(given).among(known).test(own, ALLELES if is_snp else None)

@@ -2,21 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from lmlpipe.association.thresholds import ERROR_RATE
 from lmlpipe.settings.signals import Signals
-from lmlpipe.signals import bayes
 from lmlpipe.signals.coding import BEYOND_CHANCE, centred, evidence_of_ld
-from lmlpipe.signals.conditional import Search, Signal
+from lmlpipe.signals.conditional import Search
 from lmlpipe.signals.loci import Joined, Locus, clumps, follow_ld, merge_linked, merge_overlapping
 from lmlpipe.signals.region import Region
 from lmlpipe.signals.scanned import Rows, Scanned
-from lmlpipe.signals.tables import CONDITIONAL_EFFECT, LEADS, LOCI, LOCUS_SNPS, table
+from lmlpipe.signals.tables import LEADS, LOCI, LOCUS_SNPS, table
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 
 # Without a map, hits this many columns apart are neighbours.
@@ -25,11 +24,9 @@ UNMAPPED_DISTANCE = 50
 NEAR = 500_000
 MOST_SNPS = 20_000
 MOST_OUTSIDE_LEADS = 5
-ERROR_RATE = 0.05
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     """The tables `LOCI`, `LEADS` and `LOCUS_SNPS`, and notes on the limits that were reached."""
 
     loci: pd.DataFrame
@@ -59,36 +56,29 @@ def find_signals(scanned: Scanned, hits: Flags, least: float, model: str, limits
         )
     for locus in wide:
         locus.rows = np.sort(locus.rows[np.argsort(-tails[locus.rows], kind="stable")[:MOST_SNPS]])
-    results: list[tuple[Locus, list[Signal]]] = [(locus, []) for locus in rest]
     groups: dict[int | str, list[Locus]] = {}
     for locus in searched:
         locus.rows = np.r_[locus.rows, _withheld(scanned, locus, least)]
         groups.setdefault(scanned.linkage_group(locus.best), []).append(locus)
-    for own in groups.values():
-        results += _search_linked(scanned, own, least, model, limits)
-    if echoes := sum(not signals for _, signals in results) - len(rest):
+    kept = [it for own in groups.values() for it in _search(scanned, own, least, model, limits)]
+    if echoes := sum(not locus.signals for locus in kept):
         notes.append(
             f"{echoes:,} of the loci have no signal, since one on a linked scaffold explains them. "
             "The cause may lie in any of those, while a credible set holds only its own scaffold."
         )
-    results.sort(key=lambda result: result[0].best)
-    for locus, _ in results:
+    loci = sorted(rest + kept, key=lambda locus: locus.best)
+    for locus in loci:
         locus.join_neighbours(tails)
     if scanned.is_ancestry and loci:
         notes.append(
             "The trait is ancestry, so no conditional test was made: each locus has one lead, and "
             "the leads are not independent."
         )
-    elif full := sum(len(signals) == limits.max_signals > 1 for _, signals in results):
+    elif full := sum(len(locus.signals) == limits.max_signals > 1 for locus in loci):
         notes.append(f"In {full:,} of the loci the search stopped at signals.max_signals.")
-    numbered = [(number, *result) for number, result in enumerate(results, 1) if result[1]]
-    leads = table([row for each in numbered for row in _leads(scanned, *each)], LEADS)
-    return Found(
-        _loci_table(scanned, results),
-        leads.sort_values("row", ignore_index=True),
-        _locus_snps(scanned, results),
-        notes,
-    )
+    rows = [row for number, locus in enumerate(loci, 1) for row in _leads(scanned, number, locus)]
+    leads = table(rows, LEADS).sort_values("row", ignore_index=True)
+    return Found(_loci_table(scanned, loci), leads, _locus_snps(scanned, loci), notes)
 
 
 def _loci(scanned: Scanned, tails: Floats, hits: Flags, limits: Signals) -> list[Locus]:
@@ -125,11 +115,10 @@ def _withheld(scanned: Scanned, locus: Locus, least: float) -> Integers:
     return np.flatnonzero(near) + len(scanned.snps)
 
 
-def _search_linked(
+def _search(
     scanned: Scanned, loci: list[Locus], least: float, model: str, limits: Signals
-) -> list[tuple[Locus, list[Signal]]]:
-    """Strongest first. A locus that the signals of stronger ones explain gives its hits to them."""
-    results: list[tuple[Locus, list[Signal]]] = []
+) -> Iterator[Locus]:
+    """Linked loci, strongest first. One that stronger ones explain gives its hits to them."""
     earlier: list[tuple[Locus, Floats]] = []
     for locus in loci:
         region = Region(scanned, locus.rows)
@@ -145,52 +134,39 @@ def _search_linked(
         if first is None:
             host = linked[0][0]
             if scanned.snps["chromosome"].iloc[[host.best, locus.best]].nunique() > 1:
-                results.append((locus, []))
+                yield locus
                 continue
             host.take_peaks(locus, Joined.EXPLAINED)
             host.unsearched = np.union1d(host.unsearched, locus.rows[~region.removed])
             continue
         leads = [first] if scanned.is_ancestry else search.leads(first, limits.max_signals)
-        results.append((locus, [search.describe(lead, leads) for lead in leads]))
+        locus.signals = [search.describe(lead, leads) for lead in leads]
         if not scanned.is_ancestry:
             earlier += [(locus, terms) for terms in region.terms(leads)]
-    return results
+        yield locus
 
 
-def _leads(
-    scanned: Scanned, number: int, locus: Locus, signals: list[Signal]
-) -> Iterator[dict[str, Any]]:
-    names = scanned.described(locus.rows)["snp"]
-    for rank, signal in enumerate(signals, 1):
-        row = locus.rows[signal.lead]
-        snp = scanned.snps.iloc[row].to_dict()
-        tails = signal.neg_log10_p, signal.additive_neg_log10_p
-        if signal.alone:
-            tails = snp["neg_log10_p"], snp["neg_log10_p_additive"]
-        with np.errstate(over="ignore"):
-            effect = np.exp(signal.effect) if scanned.null.trait.levels else signal.effect
-        yield snp | {
-            "locus": number,
-            "signal": rank,
-            "row": row,
-            "n": signal.n,
-            "neg_log10_p": tails[0],
-            "additive_neg_log10_p": tails[1],
-            "marginal_neg_log10_p": snp["neg_log10_p"],
-            "probability": signal.probabilities[signal.lead],
-            "credible_set": ",".join(names.iloc[signal.credible_set]),
-            "credible_set_size": len(signal.credible_set),
-            "mode": signal.mode,
-            **dict(zip(CONDITIONAL_EFFECT, effect, strict=True)),
-            **{f"probability_{mode}": p for mode, p in zip(bayes.MODES, signal.modes, strict=True)},
-        }
+def lead_row(scanned: Scanned, row: int, locus: int, signal: int) -> dict[str, Any]:
+    """A row of the table `LEADS`, as far as the scan gives it."""
+    snp = scanned.snps.iloc[row].to_dict()
+    snp["marginal_neg_log10_p"] = snp["neg_log10_p"]
+    snp["additive_neg_log10_p"] = snp["neg_log10_p_additive"]
+    return snp | {"locus": locus, "signal": signal, "row": row}
 
 
-def _locus_snps(scanned: Scanned, results: list[tuple[Locus, list[Signal]]]) -> pd.DataFrame:
+def _leads(scanned: Scanned, number: int, locus: Locus) -> Iterator[dict[str, Any]]:
+    for rank, signal in enumerate(locus.signals, 1):
+        members = scanned.described(locus.rows)["snp"].iloc[signal.credible_set]
+        row = lead_row(scanned, locus.rows[signal.lead], number, rank) | signal.figures
+        row |= {"credible_set": ",".join(members), "credible_set_size": len(members)}
+        yield row | {"probability": signal.probabilities[signal.lead]}
+
+
+def _locus_snps(scanned: Scanned, loci: list[Locus]) -> pd.DataFrame:
     """Every SNP of the loci that were searched, and the hits of the others."""
-    numbered = list(enumerate(results, 1))
-    parts = [part for at, each in numbered if each[1] for part in _searched(scanned, at, *each)]
-    peaks = [(at, peak) for at, (locus, _) in numbered for peak in locus.peaks]
+    searched = {at: locus for at, locus in enumerate(loci, 1) if locus.signals}
+    parts = [part for at, locus in searched.items() for part in _searched(scanned, at, locus)]
+    peaks = [(at, peak) for at, locus in enumerate(loci, 1) for peak in locus.peaks]
     if not peaks:
         return table([], LOCUS_SNPS)
     names = scanned.snps["snp"].iloc[[peak.best for _, peak in peaks]]
@@ -198,7 +174,7 @@ def _locus_snps(scanned: Scanned, results: list[tuple[Locus, list[Signal]]]) -> 
     hits["joined"] = [peak.joined.value for _, peak in peaks]
     hits = hits.loc[hits.index.repeat([len(peak.hits) for _, peak in peaks])]
     hits["row"] = np.concatenate([peak.hits for _, peak in peaks])
-    rest = hits[~hits["locus"].isin([at for at, (_, signals) in numbered if signals])]
+    rest = hits[~hits["locus"].isin(searched)]
     parts.append(_shown(scanned, rest["row"].to_numpy()).assign(locus=rest["locus"].to_numpy()))
     snps = pd.concat(parts).merge(hits, how="left", on=["locus", "row"])
     snps = snps.fillna({"peak": "", "joined": "", "withheld": ""})
@@ -210,9 +186,8 @@ def _shown(scanned: Scanned, rows: Integers) -> pd.DataFrame:
     return scanned.snps.iloc[rows].assign(row=rows, signal=0, is_lead=False)
 
 
-def _searched(
-    scanned: Scanned, number: int, locus: Locus, signals: list[Signal]
-) -> Iterator[pd.DataFrame]:
+def _searched(scanned: Scanned, number: int, locus: Locus) -> Iterator[pd.DataFrame]:
+    signals = locus.signals
     if len(beside := np.setdiff1d(np.r_[locus.unsearched, locus.hits], locus.rows)):
         rows = np.union1d(beside, [lead := locus.rows[signals[0].lead]])
         r2 = Region(scanned, rows).r2(int(np.searchsorted(rows, lead)))[rows != lead]
@@ -233,20 +208,20 @@ def _searched(
     yield snps[(snps["reason"] == "") | (snps["signal"] > 0)].rename(columns={"reason": "withheld"})
 
 
-def _loci_table(scanned: Scanned, results: list[tuple[Locus, list[Signal]]]) -> pd.DataFrame:
+def _loci_table(scanned: Scanned, loci: list[Locus]) -> pd.DataFrame:
     positions = scanned.snps["position"].to_numpy()
     # Unplaced SNPs come first, and are no start of a region.
-    every = (np.union1d(it.rows, np.r_[it.unsearched, it.hits]) for it, _ in results)
+    every = (np.union1d(it.rows, np.r_[it.unsearched, it.hits]) for it in loci)
     tested = [rows[rows < len(positions)] for rows in every]
     names = scanned.snps["snp"]
     spans = [np.trim_zeros(positions[rows], "f") for rows in tested]
-    loci = scanned.snps.iloc[[locus.best for locus, _ in results]].assign(
-        locus=np.arange(1, len(results) + 1),
+    rows = scanned.snps.iloc[[locus.best for locus in loci]].assign(
+        locus=np.arange(1, len(loci) + 1),
         start=[span[:1].sum() for span in spans],
         end=[span[-1:].sum() for span in spans],
-        hits=[len(locus.hits) for locus, _ in results],
+        hits=[len(locus.hits) for locus in loci],
         snps=list(map(len, tested)),
-        signals=[len(signals) for _, signals in results],
-        merged=[",".join(names.iat[it.best] for it in locus.peaks[1:]) for locus, _ in results],
+        signals=[len(locus.signals) for locus in loci],
+        merged=[",".join(names.iat[it.best] for it in locus.peaks[1:]) for locus in loci],
     )
-    return table(loci, LOCI)
+    return table(rows, LOCI)

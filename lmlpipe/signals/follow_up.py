@@ -2,14 +2,39 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from lmlpipe.signals import tables
-from lmlpipe.signals.genes import genes_within, nearest_gene
+from lmlpipe.signals.conditional import Search
+from lmlpipe.signals.find import lead_row
+from lmlpipe.signals.genes import nearest_gene
+from lmlpipe.signals.region import Region
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.signals.tables import table
 
 MOST_LISTED = 1_000
+
+
+def with_listed(
+    scanned: Scanned, leads: pd.DataFrame, loci: pd.DataFrame, listed: Sequence[int], model: str
+) -> pd.DataFrame:
+    """The `leads`, and each other listed row of the scan as signal 0, with no credible set.
+
+    It is tested as a signal is, given the leads of the locus that it lies in.
+    """
+    rows = []
+    for row in np.setdiff1d(listed, leads["row"]).astype(np.int64):
+        snp = scanned.snps.iloc[row]
+        inside = (loci["start"] <= snp["position"]) & (snp["position"] <= loci["end"])
+        around = loci[inside & (loci["chromosome"] == snp["chromosome"])].set_index("locus")
+        # A locus can lie between another's peaks.
+        locus = int((around["end"] - around["start"]).idxmin()) if len(around) else 0
+        given = scanned.terms(leads["row"][leads["locus"] == locus].tolist())
+        search = Search(scanned.fit(row), Region(scanned, np.array([row])), model, 0, given)
+        found = lead_row(scanned, row, locus, 0) | search.figures(0, [])
+        rows.append(found | {"credible_set": "", "credible_set_size": 0})
+    return pd.concat([leads, table(rows, tables.LEADS)]).sort_values("row", ignore_index=True)
 
 
 def with_genes(leads: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
@@ -30,13 +55,11 @@ def credible_sets(locus_snps: pd.DataFrame) -> pd.DataFrame:
 
 
 def locus_genes(loci: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
-    rows = [
-        gene | {"locus": locus["locus"]}
-        for locus in loci[loci["signals"] > 0].to_dict("records")
-        for gene in genes_within(genes, locus["chromosome"], locus["start"], locus["end"]).to_dict(
-            "records"
-        )
-    ]
+    rows = []
+    for locus in loci[loci["signals"] > 0].to_dict("records"):
+        overlap = (genes["start"] <= locus["end"]) & (genes["end"] >= locus["start"])
+        own = genes[overlap & (genes["chromosome"] == locus["chromosome"])]
+        rows += own.assign(locus=locus["locus"]).to_dict("records")
     return table(rows, tables.LOCUS_GENES)
 
 
@@ -46,12 +69,8 @@ def targets(
     """The `locus` of each lead and listed SNP, by row of the scan, strongest first; and notes."""
     tails = scanned.snps["neg_log10_p"].iloc[list(listed)].fillna(0)
     tails = tails.drop(leads["row"], errors="ignore").sort_values(ascending=False, kind="stable")
-    chosen = pd.concat(
-        [
-            leads.set_index("row")[["locus", "neg_log10_p"]],
-            tails.head(MOST_LISTED).to_frame().assign(locus=0),
-        ]
-    )
+    others = tails.head(MOST_LISTED).to_frame().assign(locus=0)
+    chosen = pd.concat([leads.set_index("row")[["locus", "neg_log10_p"]], others])
     note = f"Of the listed SNPs, only the strongest {MOST_LISTED:,} have tables of their own."
     chosen = chosen.sort_values("neg_log10_p", ascending=False, kind="stable")
     return chosen, [note] * (len(tails) > MOST_LISTED)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -41,14 +40,6 @@ BED_PREAMBLE = re.compile(r'"?(#|(track|browser)(\s|$))')
 SEQUENCE_REGION = re.compile(r"##sequence-region\s+(\S+)\s+1\s+([0-9]+)")
 # Parts of one ID that lie further apart than this are copies, not parts of one transcript.
 LONGEST_INTRON = 1_200_000
-
-
-class Annotation(NamedTuple):
-    """`aliases` are the other names that a file gives each of its sequences."""
-
-    features: list[Gene]
-    aliases: dict[str, list[str]]
-    build: Build
 
 
 def read_genes(
@@ -113,12 +104,8 @@ def nearest_gene(genes: pd.DataFrame, chromosome: str, position: int) -> tuple[s
     return ",".join(own["gene"][distances == distances.min()].unique()), float(distances.min())
 
 
-def genes_within(genes: pd.DataFrame, chromosome: str, start: int, end: int) -> pd.DataFrame:
-    overlap = (genes["start"] <= end) & (genes["end"] >= start)
-    return genes[overlap & (genes["chromosome"] == chromosome)]
-
-
-def _read_gff(path: Path) -> Annotation:
+def _read_gff(path: Path) -> tuple[list[Gene], dict[str, list[str]], Build]:
+    """The features, the other names that the file gives each sequence, and the build."""
     level = len(FEATURE_LEVELS)
     lines: list[tuple[int, str]] = []
     levels: dict[str, int] = {}
@@ -167,7 +154,7 @@ def _read_gff(path: Path) -> Annotation:
         # Some programs give as a sequence only the stretch that their features cover.
         if lengths.get(fields[0]) == end:
             del lengths[fields[0]]
-    return Annotation(genes, aliases, Build(Build.of_header("".join(header)).name, lengths))
+    return genes, aliases, Build(Build.of_header("".join(header)).name, lengths)
 
 
 def _attributes(fields: list[str]) -> dict[str, list[str]]:

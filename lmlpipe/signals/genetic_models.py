@@ -12,10 +12,10 @@ from lmlpipe.association import models
 from lmlpipe.genotypes.labels import genotype_labels
 from lmlpipe.model.description import Adjustment
 from lmlpipe.samples.trait import Trait
-from lmlpipe.signals.coding import Calls, coded
+from lmlpipe.signals.coding import coded
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.signals.tables import genetic_model_columns, table
-from lmlpipe.stats.arrays import Flags
+from lmlpipe.stats.arrays import Counts, Flags
 
 # Each model's rows: their numbers of minor alleles, and their effect in the scan's columns.
 ROWS: dict[str, list[tuple[list[int], str | None]]] = {
@@ -47,7 +47,7 @@ def genetic_models(scanned: Scanned, results: pd.DataFrame) -> pd.DataFrame:
 
 
 def _rows(
-    trait: Trait, calls: Calls, model: str, result: Mapping[Any, Any]
+    trait: Trait, calls: Counts, model: str, result: Mapping[Any, Any]
 ) -> Iterator[dict[str, Any]]:
     wm, ww, mm = genotype_labels(result["wild"], result["mutant"])
     names, levels = (trait.effect, "ci_lower", "ci_upper"), trait.levels

@@ -18,7 +18,7 @@ from lmlpipe.lml.criterion import ALPHA
 from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.lml.two_way import edge_cells
 from lmlpipe.model.null import NullModel
-from lmlpipe.signals.interactions import Interaction, InteractionModel
+from lmlpipe.signals.interactions import InteractionModel
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
 from lmlpipe.snp_graphs.adjusted.pairs import adjust_within
 from lmlpipe.snp_graphs.pairs.verdicts import edge_status
@@ -47,19 +47,23 @@ def graph_differences(
         order = np.argsort(-_unlikeness(counter, first, second, adjustment.levels), kind="stable")
         first, second = (it[np.sort(order[:most])] for it in (first, second))
     ends = [snps.iloc[it].to_dict("records") for it in (first, second)]
-    pairs = zip(ends[0], np.column_stack([first, second]), strict=True)
-    tests = [
-        _test(null, snp, counter, rows) for snp, rows in progress([*pairs], "Comparing graphs")
-    ]
+    tests = []
+    for snp, *pair in progress([*zip(ends[0], first, second, strict=True)], "Comparing graphs"):
+        codes = counter.codes(np.array(pair))[:, None]
+        terms = np.where(codes < 0, np.nan, codes == np.array([[0], [2]]))
+        key = null.key(snp["chromosome"], snp["females_only"], snp["position"])
+        tests.append(InteractionModel.of(null, key).with_snp(*terms))
 
     # The pairs that were not tested count too, as if their p-values were 1.
     tails = np.array([test.whole.neg_log10_p for test in tests])
     q = 10 ** -false_discovery_rates(np.r_[tails, np.zeros(searched - len(tails))])
-    rows = [
-        _edge(a, b, edge, test, q[at])
-        for at, (a, b, test) in enumerate(zip(ends[0], ends[1], tests, strict=True))
-        for edge in EDGES
-    ]
+    rows = []
+    for a, b, test, pair_q in zip(ends[0], ends[1], tests, q[: len(tests)], strict=True):
+        for edge in EDGES:
+            tail, pair_p = test.parts[edge].neg_log10_p, 10**-test.whole.neg_log10_p
+            differs = pair_q < ALPHA and 10**-tail * len(EDGES) < ALPHA
+            names = a["snp"], b["snp"], edge, _genotype(a, edge[0]), _genotype(b, edge[1])
+            rows.append((*names, differs, 10**-tail, tail, pair_p, pair_q))
     columns: dict[str, Any] = {}
     for code, level in enumerate(levels):
         found = adjust_within(counter.codes, first, second, adjustment, code)[1]
@@ -72,35 +76,8 @@ def graph_differences(
     return pd.concat([pd.DataFrame(rows, columns=COLUMNS), pd.DataFrame(columns)], axis=1)
 
 
-def _test(
-    null: NullModel, snp: Mapping[Any, Any], counter: JointCounter, rows: Integers
-) -> Interaction:
-    codes = counter.codes(rows)[:, None]
-    a, b = np.where(codes < 0, np.nan, codes == np.array([[0], [2]]))
-    key = null.key(snp["chromosome"], snp["females_only"], snp["position"])
-    return InteractionModel.of(null, key).with_snp(a, b)
-
-
-def _edge(
-    a: Mapping[Any, Any], b: Mapping[Any, Any], edge: str, test: Interaction, q: float
-) -> tuple[Any, ...]:
-    genotypes = (
-        genotype_labels(snp["wild"], snp["mutant"])[" DR".index(vertex)]
-        for snp, vertex in zip((a, b), edge, strict=True)
-    )
-    tail = test.parts[edge].neg_log10_p
-    differs = q < ALPHA and 10**-tail * len(EDGES) < ALPHA
-    return (
-        a["snp"],
-        b["snp"],
-        edge,
-        *genotypes,
-        differs,
-        10**-tail,
-        tail,
-        10**-test.whole.neg_log10_p,
-        q,
-    )
+def _genotype(snp: Mapping[Any, Any], vertex: str) -> str:
+    return genotype_labels(snp["wild"], snp["mutant"])[" DR".index(vertex)]
 
 
 def _unlikeness(

@@ -1,19 +1,22 @@
 """The interactions of the signals, or of the SNPs that the user listed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from lmlpipe.association.thresholds import ERROR_RATE
+from lmlpipe.model.fit import Fit
+from lmlpipe.model.score import Test
 from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import Variable
 from lmlpipe.settings.signals import Interactions as Settings
 from lmlpipe.signals import bayes, tables
+from lmlpipe.signals.coding import members_of
 from lmlpipe.signals.conditional import mode_probabilities
-from lmlpipe.signals.interactions import ALPHA, Interaction, InteractionModel, PairTests, holm
+from lmlpipe.signals.interactions import InteractionModel, PairTests, holm
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.signals.tables import table
 from lmlpipe.stats.arrays import Floats
@@ -22,8 +25,7 @@ MOST_LEVELS = 5
 Row = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Interactions:
+class Interactions(NamedTuple):
     tests: pd.DataFrame
     group_effects: pd.DataFrame
     joint_effects: pd.DataFrame
@@ -49,99 +51,78 @@ def find_interactions(
             "interactions.max_signals."
         )
     # In map order, since a mixed model is fitted for each chromosome.
-    own = {row: _Exposed(scanned, row, exposures, settings.model) for row in sorted(snps.index)}
-    tests = [test for it in own.values() for test in it.tests]
+    own = {row: _exposed(scanned, row, exposures, settings.model) for row in sorted(snps.index)}
+    tests = [test for it in own.values() for test in it["tests"]]
     row_of = dict(zip(scanned.snps["snp"].iloc[snps.index], snps.index, strict=True))
     asked = [(row_of[a], row_of[b]) for a, b in listed_pairs if a != b and {a, b} <= row_of.keys()]
     pairs = sorted({(min(it), max(it)) for it in (*combinations(paired.index, 2), *asked)})
     frame = table([*tests, *_pairs(scanned, snps, pairs)], tables.INTERACTIONS)
     for _, kind in frame.groupby("kind"):
         frame.loc[kind.index, "corrected_p"] = holm(kind["neg_log10_p"].to_numpy())
-    frame["finding"], frame["robust_neg_log10_p"] = (
-        frame["corrected_p"] <= ALPHA,
-        frame["neg_log10_p"],
+    frame["finding"] = frame["corrected_p"] <= ERROR_RATE
+    frame["robust_neg_log10_p"] = frame["neg_log10_p"]
+    within, cells = (
+        table([it for row in snps.index for it in own[row][name]], columns)
+        for name, columns in (("within", tables.GROUP_EFFECTS), ("cells", tables.JOINT_EFFECTS))
     )
-    within = [it for row in snps.index for it in own[row].within]
-    cells = [it for row in snps.index for it in own[row].cells]
-    return Interactions(
-        frame,
-        table(within, tables.group_effect_columns(trait.effect)),
-        table(cells, tables.joint_effect_columns(trait.effect)),
-        notes,
-    )
+    named = {"effect": trait.effect}
+    return Interactions(frame, within.rename(columns=named), cells.rename(columns=named), notes)
 
 
 def _pairs(scanned: Scanned, snps: pd.DataFrame, pairs: list[tuple[int, int]]) -> Iterator[Row]:
     if not pairs:
         return
-    test = PairTests(scanned)
+    test, contrast = PairTests(scanned), _outcome(scanned.null.trait).removeprefix(", ")
     names, loci = scanned.snps["snp"].iloc[snps.index].to_dict(), snps["locus"].to_dict()
     for a, b in pairs:
-        found = test(a, b)
-        row = {
-            "a": names[a],
-            "b": names[b],
-            "kind": "snp",
-            "model": "",
-            "same_locus": loci[a] == loci[b] != 0,
-        }
-        yield row | found.row() | {"contrast": _outcome(scanned.null.trait).removeprefix(", ")}
+        row = {"a": names[a], "b": names[b], "kind": "snp", "same_locus": loci[a] == loci[b] != 0}
+        yield row | test(a, b).row() | {"model": "", "contrast": contrast}
 
 
-class _Exposed:
+def _exposed(
+    scanned: Scanned, row: int, exposures: Sequence[Variable], model: str
+) -> dict[str, list[Row]]:
     """One SNP's rows of the three tables, for the exposures and the groups."""
+    rows: dict[str, list[Row]] = {"tests": [], "within": [], "cells": []}
+    null, trait = scanned.null, scanned.null.trait
+    groups = trait.groups if trait.groups_name != trait.name else None
+    if not (exposures or groups):
+        return rows
+    name, key, snp = scanned.snps["snp"].iat[row], scanned.key(row), scanned.terms([row])[0]
+    tester = InteractionModel.of(null, key)
 
-    def __init__(
-        self, scanned: Scanned, row: int, exposures: Sequence[Variable], model: str
-    ) -> None:
-        self.tests: list[Row] = []
-        self.within: list[Row] = []
-        self.cells: list[Row] = []
-        null, trait = scanned.null, scanned.null.trait
-        groups = trait.groups if trait.groups_name != trait.name else None
-        if not (exposures or groups):
-            return
-        name, key = scanned.snps["snp"].iat[row], scanned.key(row)
-        self._name, self._effect = name, trait.effect
-        self._tester, self._snp = InteractionModel.of(null, key), scanned.terms([row])[0]
-        for exposure in exposures:
-            found = self._tester.with_exposure(self._snp, exposure, model)
-            about = {"a": name, "b": exposure.name, "kind": "exposure", "same_locus": False}
-            contrast = _contrast(exposure, model) + _outcome(trait)
-            self.tests.append(about | found.row() | {"model": model, "contrast": contrast})
-            if exposure.levels and trait.outcomes == 1:
-                self._add_within(exposure, model, found)
-                apart = InteractionModel.of(null, key, exposure.name)
-                by = "codominant" if model == "additive" else model
-                self.cells += self._named(exposure, apart.by_cell(self._snp, exposure, by))
-        if groups and trait.outcomes == 1 and groups.name not in [it.name for it in exposures]:
-            self._add_within(groups, model, None)
+    def add_within(groups: Variable, test: Test | None) -> None:
+        """An exposure's heterogeneity is the `test` of its interaction."""
+        mode = _mode(tester.fit, snp, groups) if model == "codominant" else model
+        if effects := list(tester.within_groups(snp, groups, mode)):
+            test = test or tester.with_exposure(snp, groups, mode, model).whole
+            tails = ("heterogeneity_neg_log10_p", "heterogeneity_robust_neg_log10_p")
+            shared = {"snp": name, "variable": groups.name, "heterogeneity_df": test.df}
+            rows["within"] += [
+                it | shared | dict.fromkeys(tails, test.neg_log10_p) for it in effects
+            ]
 
-    def _add_within(self, groups: Variable, model: str, found: Interaction | None) -> None:
-        """An exposure's heterogeneity is the interaction that was `found`."""
-        mode = self._mode(groups) if model == "codominant" else model
-        if not (rows := self._named(groups, self._tester.within_groups(self._snp, groups, mode))):
-            return
-        test = (found or self._tester.with_exposure(self._snp, groups, mode, model)).whole
-        tails = ("heterogeneity_neg_log10_p", "heterogeneity_robust_neg_log10_p")
-        heterogeneity = {"heterogeneity_df": test.df} | dict.fromkeys(tails, test.neg_log10_p)
-        self.within += [it | heterogeneity for it in rows]
+    for exposure in exposures:
+        found = tester.with_exposure(snp, exposure, model)
+        about = {"a": name, "b": exposure.name, "kind": "exposure", "same_locus": False}
+        contrast = _contrast(exposure, model) + _outcome(trait)
+        rows["tests"].append(about | found.row() | {"model": model, "contrast": contrast})
+        if exposure.levels and trait.outcomes == 1:
+            add_within(exposure, found.whole)
+            apart = InteractionModel.of(null, key, exposure.name)
+            cells = apart.by_cell(snp, exposure, "codominant" if model == "additive" else model)
+            rows["cells"] += [it | {"snp": name, "variable": exposure.name} for it in cells]
+    if groups and trait.outcomes == 1 and groups.name not in [it.name for it in exposures]:
+        add_within(groups, None)
+    return rows
 
-    def _mode(self, groups: Variable) -> str:
-        """Additive unless the data reject that: a recessive slope follows the frequency."""
-        members: Floats = (groups.values == np.arange(len(groups.levels or []))[:, None]) * 1.0
-        fit = self._tester.fit.given(members).among(members.any(axis=0) & ~np.isnan(self._snp[0]))
-        modes = mode_probabilities(fit, self._snp)
-        return bayes.MODES[0 if not modes[0] < ALPHA else modes.argmax()]
 
-    def _named(self, groups: Variable, rows: Iterator[Row]) -> list[Row]:
-        named = [{"snp": self._name, "variable": groups.name} | it for it in rows]
-        for row in named:
-            figures = np.array([row.get(it, np.nan) for it in ("effect", "ci_lower", "ci_upper")])
-            with np.errstate(over="ignore"):
-                shown = figures if self._effect == "beta" else np.exp(figures)
-            row |= zip((self._effect, "ci_lower", "ci_upper"), shown, strict=True)
-        return named
+def _mode(fit: Fit, snp: Floats, groups: Variable) -> str:
+    """Additive unless the data reject that: a recessive slope follows the frequency."""
+    members = members_of(groups)
+    fit = fit.given(members.astype(float)).among(members.any(axis=0) & ~np.isnan(snp[0]))
+    modes = mode_probabilities(fit, snp)
+    return bayes.MODES[0 if not modes[0] < ERROR_RATE else modes.argmax()]
 
 
 def _contrast(exposure: Variable, model: str) -> str:

@@ -9,28 +9,29 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 
+from lmlpipe.association.thresholds import ERROR_RATE
 from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.model.covariates import covariate_basis, indicators
 from lmlpipe.model.families.gaussian import Gaussian, normal_scores
 from lmlpipe.model.fit import Fit, known_in
 from lmlpipe.model.limits import SHOWN
-from lmlpipe.model.null import NullModel
+from lmlpipe.model.null import ON_X, NullModel
 from lmlpipe.model.score import Hypothesis, Test
 from lmlpipe.model.variances import fitted_variances, variances_differ
 from lmlpipe.samples.variables import Variable
-from lmlpipe.signals.coding import coded, exposure_terms
+from lmlpipe.signals.coding import coded, exposure_terms, members_of
 from lmlpipe.signals.scanned import Scanned
+from lmlpipe.signals.tables import EFFECT
 from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.stats.basis import extend_basis, intercept, orthonormal
 from lmlpipe.stats.tails import chi_squared_tail
 from lmlpipe.structure.parts import WHOLE
 
-ALPHA = 0.05
 # Some edges carry an interaction if the others add nothing at this level.
 REST_ALPHA = 0.01
 # An exposure of which ancestry and groups leave less than this share is itself the ancestry.
@@ -104,11 +105,11 @@ class InteractionModel:
         scores = fit.products([edges[None]])
         tests = [scores.test(it).only(whole.n) for it in alone]
         # One sample in a sparse cell can make an edge's score huge, but not its exact test.
-        if not any(it.neg_log10_p >= -math.log10(ALPHA) for it in (whole, *tests)):
+        if not any(it.neg_log10_p >= -math.log10(ERROR_RATE) for it in (whole, *tests)):
             return Interaction(whole, dict(zip(EDGES, tests, strict=True)))
         scales = zip(*(it.tests(edges, alone) for it in fits), strict=True)
         parts = dict(zip(EDGES, map(_weakest, scales), strict=True))
-        if not whole.neg_log10_p >= -math.log10(ALPHA):
+        if not whole.neg_log10_p >= -math.log10(ERROR_RATE):
             return Interaction(whole, parts)
 
         def score(terms: Floats) -> float:
@@ -119,9 +120,8 @@ class InteractionModel:
             rest = chi_squared_tail(whole.statistic - some.statistic, whole.df - some.df)
             return not rest > -math.log10(REST_ALPHA)
 
-        return Interaction(
-            whole, parts, fewest_edges(score, explains, whole.df // fit.family.outcomes)
-        )
+        df = whole.df // fit.family.outcomes
+        return Interaction(whole, parts, fewest_edges(score, explains, df))
 
     def with_exposure(
         self, snp: Floats, exposure: Variable, model: str, main: str = ""
@@ -145,9 +145,9 @@ class InteractionModel:
         if known.any():
             genotype = coded(snp, model)
             fit = self._given_ancestry(genotype, groups, known).given(members[1:].astype(float))
-            effects = _with_intervals(fit.test(members * genotype))
+            effects = fit.test(members * genotype).intervals[:, 0]
             for name, size, effect in zip(groups.levels or [], sizes, effects, strict=True):
-                yield {"group": name, "model": model, "n": size} | effect
+                yield dict(zip(EFFECT, effect, strict=True), group=name, model=model, n=size)
 
     def by_cell(self, snp: Floats, groups: Variable, model: str) -> Iterator[dict[str, Any]]:
         """Each genotype in each group against the first genotype in the first group.
@@ -160,17 +160,19 @@ class InteractionModel:
         if not known.any():
             return
         fit = self._given_ancestry(genotype, groups, known)
-        effects = iter([{}, *_with_intervals(fit.test(cells[1:]))])
+        effects = [
+            {},
+            *(dict(zip(EFFECT, it[0], strict=True)) for it in fit.test(cells[1:]).intervals),
+        ]
         likeliest = np.where(np.isnan(snp[0]), -1, np.nan_to_num(cells).argmax(axis=0))
-        for at, name in enumerate(groups.levels or []):
-            for column, label in enumerate(EXPOSED_GENOTYPES[model]):
-                own = values[members[at] & (likeliest == at * (len(genotype) + 1) + column)]
-                row = {"group": name, "model": model, "genotype": label, "n": len(own)}
-                yield row | {"mean": own.mean() if len(own) else np.nan} | next(effects)
+        for at, (name, label) in enumerate(product(groups.levels or [], EXPOSED_GENOTYPES[model])):
+            own = values[members[at // (len(genotype) + 1)] & (likeliest == at)]
+            row = {"group": name, "model": model, "genotype": label, "n": len(own)}
+            yield row | {"mean": own.mean() if len(own) else np.nan} | effects[at]
 
     def _members(self, snp: Floats, groups: Variable) -> tuple[Flags, Flags]:
         """(groups, n), and the samples of the groups in which the trait varies."""
-        members = groups.values == np.arange(len(groups.levels or []))[:, None]
+        members = members_of(groups)
         known = ~np.isnan(snp[0]) & members.any(axis=0)
         for own in members:
             if not (own & known).any() or self.fit.family.among(own & known).informative < 2:
@@ -251,7 +253,7 @@ class PairTests:
 
     def __init__(self, scanned: Scanned) -> None:
         null, self._scanned = scanned.null, scanned
-        self.fit = cache(lambda on_x: null.without(on_x=on_x))
+        self.fit = cache(lambda on_x: null.fit(ON_X if on_x else WHOLE))
         self._ancestry = cache(lambda key: _ancestry(null, key, PAIR_COMPONENTS))
 
     def __call__(self, a: int, b: int) -> Interaction:
@@ -302,9 +304,8 @@ def holm(tails: Floats) -> Floats:
     return np.minimum(corrected, 1)
 
 
-def _weakest(tests: Any) -> Test:
-    weakest: Test = min(tests, key=lambda test: test.neg_log10_p)
-    return weakest
+def _weakest(tests: Iterable[Test]) -> Test:
+    return min(tests, key=lambda test: test.neg_log10_p)
 
 
 def _explained(values: Floats, terms: Floats) -> float:
@@ -341,8 +342,3 @@ def _weighted(fit: Fit, terms: Floats, tested: Floats) -> Fit:
     ]
     variances = factors * (1 if family.variances is None else family.variances)
     return replace(fit, family=replace(family, variances=variances), polygenic=tuple(polygenic))
-
-
-def _with_intervals(test: Test) -> list[dict[str, float]]:
-    figures = test.effects[:, :1] + test.margins[:, :1] * np.array([0, -1, 1])
-    return [dict(zip(("effect", "ci_lower", "ci_upper"), it, strict=True)) for it in figures]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmlpipe.signals.coding import BEYOND_CHANCE
+from lmlpipe.signals.conditional import Signal
 from lmlpipe.signals.scanned import Rows
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 from lmlpipe.structure.survey import evenly
@@ -55,6 +56,7 @@ class Locus:
     peaks: list[Peak]
     rows: Integers
     unsearched: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+    signals: list[Signal] = field(default_factory=list)
 
     @property
     def best(self) -> int:

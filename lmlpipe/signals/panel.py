@@ -18,7 +18,7 @@ from lmlpipe.loglinear.panel import CELLS_A_SUBJECT, MOST_CELLS
 from lmlpipe.model.description import Description, Reason
 from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import Variable
-from lmlpipe.signals.coding import Calls
+from lmlpipe.stats.arrays import Counts
 from lmlpipe.stats.tails import chi_squared_tail
 from lmlpipe.structure.result import Structure
 from lmlpipe.table_files import cut_column
@@ -115,7 +115,7 @@ def named_snps(snps: pd.DataFrame, names: Sequence[str]) -> list[int]:
 def build_panel(
     phenotype: Variable,
     snps: pd.DataFrame,
-    calls: Calls,
+    calls: Counts,
     confounders: Confounders,
     named: Sequence[Variable] | None,
     cuts: Cuts,
@@ -199,10 +199,10 @@ def _levels(variable: Variable, points: Sequence[float] | None) -> pd.Categorica
 
 
 def _genotypes(
-    snps: pd.DataFrame, calls: Calls
+    snps: pd.DataFrame, calls: Counts
 ) -> tuple[dict[str, pd.Categorical], dict[str, list[str]]]:
     """A column for each SNP that copies no earlier one, and the copies of each."""
-    kept: dict[str, Calls] = {}
+    kept: dict[str, Counts] = {}
     columns: dict[str, pd.Categorical] = {}
     copies: dict[str, list[str]] = {}
     for snp, own in zip(snps.to_dict("records"), calls, strict=True):
@@ -215,7 +215,7 @@ def _genotypes(
     return columns, copies
 
 
-def _are_copies(one: Calls, other: Calls) -> bool:
+def _are_copies(one: Counts, other: Counts) -> bool:
     """Whether each determines the other, where both have a call, as most samples must."""
     both = (one >= 0) & (other >= 0)
     seen = np.bincount(3 * one[both] + other[both], minlength=9).reshape(3, 3) > 0

@@ -7,9 +7,9 @@ from lmlpipe.association.models import ALLELES
 from lmlpipe.association.snp_tests import SnpProducts
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.model.fit import Fit
-from lmlpipe.signals.coding import Calls, alleles_of
+from lmlpipe.signals.coding import alleles_of
 from lmlpipe.signals.scanned import Rows, Scanned
-from lmlpipe.stats.arrays import Floats, Integers, Singles
+from lmlpipe.stats.arrays import Counts, Floats, Integers, Singles
 
 CALLS_A_BLOCK = 1 << 20
 MOST_PROXIES = 10
@@ -31,8 +31,8 @@ class Region:
     def terms(self, snps: Rows) -> Floats:
         return self.snps.take(np.array(snps, dtype=np.int64)).terms().astype(float)
 
-    def calls(self, snps: Rows) -> Calls:
-        return self.snps.take(np.array(snps, dtype=np.int64)).likeliest().astype(np.int8)
+    def calls(self, snps: Rows) -> Counts:
+        return self.snps.take(np.array(snps, dtype=np.int64)).likeliest()
 
     def r2(self, snp: int) -> Floats:
         return r2_with(self.snps, self.snps.take(slice(snp, snp + 1)))
@@ -45,7 +45,7 @@ class Region:
             scores[rows], information[rows] = products(self.snps.take(rows)).standardised()
         return scores, information
 
-    def guided_scores(self, fit: Fit, snps: Integers, guide: Calls) -> Scores:
+    def guided_scores(self, fit: Fit, snps: Integers, guide: Counts) -> Scores:
         """The same for some SNPs, with missing calls predicted from those of `guide`.
 
         SNPs are then compared on the same samples, and a missing call costs a SNP nothing.
@@ -54,12 +54,12 @@ class Region:
         blocks = (self._guided(snps[part], guide) for part in parts)
         return fit.products(blocks, ALLELES).standardised()
 
-    def joint_scores(self, fit: Fit, snps: Integers, guide: Calls) -> Scores:
+    def joint_scores(self, fit: Fit, snps: Integers, guide: Counts) -> Scores:
         """As `guided_scores`, but as one set of all their terms."""
         terms = self._guided(snps, guide).reshape(1, 2 * len(snps), -1)
         return fit.products([terms], alleles_of(len(snps))).standardised()
 
-    def _guided(self, snps: Integers, guide: Calls) -> Singles:
+    def _guided(self, snps: Integers, guide: Counts) -> Singles:
         terms = self.snps.take(snps).terms()
         kinds = (guide == np.arange(-1, 3)[:, None]).astype(np.float32)
         for own in (terms[row] for row in np.flatnonzero(np.isnan(terms[:, 0].sum(axis=1)))):
@@ -70,7 +70,7 @@ class Region:
             own[:, ~called] = shares[:, guide[~called] + 1]
         return terms
 
-    def completed(self, snp: int, r2: Floats) -> Calls:
+    def completed(self, snp: int, r2: Floats) -> Counts:
         """A SNP's calls, with the missing ones taken from its best proxies where they have one."""
         own = self.calls([snp])[0].copy()
         proxies = np.argsort(-r2, kind="stable")[:MOST_PROXIES]

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from lmlpipe.association.calls import Calls as Snps
+from lmlpipe.association.calls import Calls
 from lmlpipe.association.records import LOCATION
 from lmlpipe.model.description import Reason
 from lmlpipe.model.fit import Fit
 from lmlpipe.model.null import NullModel
-from lmlpipe.signals.coding import Calls
-from lmlpipe.stats.arrays import Floats, Integers, Records
+from lmlpipe.stats.arrays import Counts, Floats, Integers, Records
 
 SNP_COLUMNS = [
     "snp",
@@ -65,14 +64,14 @@ class Scanned:
             key if key >= 0 and not self.null.plan.cuts else str(self.snps["chromosome"].iloc[row])
         )
 
-    def located(self, rows: Rows) -> Snps:
+    def located(self, rows: Rows) -> Calls:
         own = np.asarray(rows, dtype=np.int64)
         snps, late = np.zeros(len(own), LOCATION), own >= len(self.snps)
         snps[~late] = self.locations[own[~late]]
         if self.removed is not None and late.any():
             for name in LOCATION.names or ():
                 snps[name][late] = self.removed[name].to_numpy()[own[late] - len(self.snps)]
-        return Snps(self.null.genotypes, snps)
+        return Calls(self.null.genotypes, snps)
 
     def described(self, rows: Integers) -> pd.DataFrame:
         """These ascending rows of `snps`, or of those removed, which have a `reason`."""
@@ -87,6 +86,6 @@ class Scanned:
         """(k, 2, samples) probabilities of WM and MM, or NaN."""
         return self.located(rows).terms().astype(float)
 
-    def calls(self, rows: Rows) -> Calls:
+    def calls(self, rows: Rows) -> Counts:
         """(k, samples) the likeliest numbers of minor alleles, or -1."""
-        return self.located(rows).likeliest().astype(np.int8)
+        return self.located(rows).likeliest()

@@ -11,6 +11,8 @@ Columns = Mapping[str, str]
 
 TEXT, WHOLE, REAL, FLAG = "str", "int64", "float64", "bool"
 
+# The tables call the first of these as the trait does, such as `odds_ratio`.
+EFFECT = ["effect", "ci_lower", "ci_upper"]
 CONDITIONAL_EFFECT = ["conditional_effect", "conditional_ci_lower", "conditional_ci_upper"]
 LOCI = {
     "locus": WHOLE,
@@ -61,6 +63,16 @@ INTERACTIONS = {
     **dict.fromkeys(["test", "model", "contrast"], TEXT),
     **dict.fromkeys(["effect", "se"], REAL),
 }
+_IN_A_GROUP = dict.fromkeys(["snp", "variable", "group", "model"], TEXT)
+GROUP_EFFECTS = _IN_A_GROUP | {
+    "n": WHOLE,
+    **dict.fromkeys(EFFECT, REAL),
+    "heterogeneity_df": WHOLE,
+    **dict.fromkeys(["heterogeneity_neg_log10_p", "heterogeneity_robust_neg_log10_p"], REAL),
+}
+JOINT_EFFECTS = (
+    _IN_A_GROUP | {"genotype": TEXT, "n": WHOLE} | dict.fromkeys(["mean", *EFFECT], REAL)
+)
 DIRECT_TIES = {
     **dict.fromkeys(["variable", "kind", "copies"], TEXT),
     **dict.fromkeys(["n", "df"], WHOLE),
@@ -77,21 +89,6 @@ def genetic_model_columns(effect: str) -> Columns:
     figures = [effect, "ci_lower", "ci_upper", "neg_log10_p", "aic"]
     names = dict.fromkeys(["snp", "model", "genotype"], TEXT)
     return names | {"n": WHOLE} | trait | dict.fromkeys(figures, REAL)
-
-
-def group_effect_columns(effect: str) -> Columns:
-    return {
-        **dict.fromkeys(["snp", "variable", "group", "model"], TEXT),
-        "n": WHOLE,
-        **dict.fromkeys([effect, "ci_lower", "ci_upper"], REAL),
-        "heterogeneity_df": WHOLE,
-        **dict.fromkeys(["heterogeneity_neg_log10_p", "heterogeneity_robust_neg_log10_p"], REAL),
-    }
-
-
-def joint_effect_columns(effect: str) -> Columns:
-    names = dict.fromkeys(["snp", "variable", "group", "model", "genotype"], TEXT)
-    return names | {"n": WHOLE} | dict.fromkeys(["mean", effect, "ci_lower", "ci_upper"], REAL)
 
 
 def table(rows: Sequence[Mapping[str, Any]] | pd.DataFrame, columns: Columns) -> pd.DataFrame:

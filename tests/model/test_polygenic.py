@@ -56,7 +56,7 @@ def test_every_model_matches_a_plain_dense_fit(study, tmp_path):
     fit_null_model(analysis).save(tmp_path / "null")
     null = NullModel.load(tmp_path / "null", analysis)
     assert null.description.exact_variances
-    fit, matrix = null.without("1"), cohorts.relationship_matrix(copies[:, SNPS // 10 :])
+    fit, matrix = null.fit(null.key("1")), cohorts.relationship_matrix(copies[:, SNPS // 10 :])
     whitener = cohorts.dense_whitener(matrix, y, fit.design.T)
     table = lmlpipe.scan(mapped(copies), y, age)
     for row, calls in enumerate(copies.T[:6]):
@@ -70,7 +70,8 @@ def test_every_model_matches_a_plain_dense_fit(study, tmp_path):
 
 def test_samples_that_lack_a_column_leave_the_whitened_fit(study):
     copies, age, y = study
-    fit = fit_null_model(analysis_of(copies, y, age)).without("1")
+    null = fit_null_model(analysis_of(copies, y, age))
+    fit = null.fit(null.key("1"))
     known, root = np.arange(N) % 3 > 0, np.linalg.inv(fit.polygenic[0].whitener.astype(float))
     whitener = np.linalg.inv(np.linalg.cholesky((root @ root.T)[known][:, known]))
     tails, _ = cohorts.dense_tests(whitener, y[known], fit.design.T[known], copies[known, 0])

@@ -16,6 +16,7 @@ from lmlpipe.signals.coding import coded
 from lmlpipe.signals.find import find_signals
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.stats.basis import extend_basis, intercept
+from lmlpipe.structure.parts import WHOLE
 
 GENOME_WIDE = -np.log10(5e-8)
 
@@ -39,7 +40,7 @@ def null_of(trait, levels=0, covariates=()):
 
 
 def regression_of(trait, levels=0, covariates=()):
-    return null_of(trait, levels, covariates).without()
+    return null_of(trait, levels, covariates).fit(WHOLE)
 
 
 def terms_of(calls):
@@ -50,7 +51,7 @@ def terms_of(calls):
 def scan_of(calls, null, chromosomes="1", positions=None, model="codominant", tails=None):
     null = replace(null, genotypes=replace(Genotypes.from_array(calls.T), mapped=True))
     if tails is None:
-        fit, (distinct, copies) = null.without(), np.unique(calls, axis=0, return_inverse=True)
+        fit, (distinct, copies) = null.fit(WHOLE), np.unique(calls, axis=0, return_inverse=True)
         tails = np.array([fit.test(coded(terms_of(it), model)).neg_log10_p for it in distinct])[
             copies
         ]

@@ -216,7 +216,7 @@ def test_signals_under_a_mixed_model_are_not_those_of_the_families(levels):
     assert search.describe(9, [2, 9]).credible_set.tolist() == [9]
     effect = fit.given(coded(snps.terms([2]))).test(coded(snps.terms([9]), "additive"))
     # Odds ratios are those of the population, which lie nearer 1 than those within a family.
-    assert abs(effect.effects[0, 0] - (0.75 if levels else 1)) < 1.5 * effect.margins[0, 0] < 0.3
+    assert abs(effect.effects[0, 0] - (0.75 if levels else 1)) < 3 * effect.variances**0.5 < 0.3
 
 
 def test_candidates_follow_ld_far_beyond_the_hits():

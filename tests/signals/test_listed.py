@@ -4,9 +4,8 @@ import statsmodels.api as sm
 
 from lmlpipe.samples.lists import read_snp_list, read_snp_pairs
 from lmlpipe.settings.signals import Interactions
-from lmlpipe.signals.follow_up import targets
+from lmlpipe.signals.follow_up import targets, with_listed
 from lmlpipe.signals.interaction_tables import find_interactions
-from lmlpipe.signals.listed import with_listed
 from tests.signals.studies import linked, null_of, scan_of, signals_of
 
 

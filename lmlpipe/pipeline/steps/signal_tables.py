@@ -14,7 +14,6 @@ from lmlpipe.signals.exposures import read_exposures
 from lmlpipe.signals.genes import no_genes
 from lmlpipe.signals.genetic_models import genetic_models
 from lmlpipe.signals.interaction_tables import find_interactions
-from lmlpipe.signals.listed import with_listed
 
 
 def run(job: Job) -> None:
@@ -32,10 +31,10 @@ def run(job: Job) -> None:
     pairs = read_snp_pairs(selection.snps) if selection.snps else []
     found = find_interactions(scanned, snps, exposures, settings, pairs)
     model = "codominant" if selection.model == BEST else selection.model
-    signals = follow_up.with_genes(with_listed(scanned, leads, loci, rows.tolist(), model), genes)
+    signals = follow_up.with_listed(scanned, leads, loci, rows.tolist(), model)
     tables = {
         "loci": loci,
-        "signals": signals,
+        "signals": follow_up.with_genes(signals, genes),
         "locus_snps": locus_snps,
         "locus_genes": follow_up.locus_genes(loci, genes),
         "genetic_models": genetic_models(scanned, results),

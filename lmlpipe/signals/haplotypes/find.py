@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from lmlpipe.association.calls import Calls
 from lmlpipe.association.records import locations_of
+from lmlpipe.association.thresholds import ERROR_RATE
 from lmlpipe.errors import examples
 from lmlpipe.io.arrow import text_array
 from lmlpipe.settings.signals import Haplotypes
@@ -17,10 +18,17 @@ from lmlpipe.signals.haplotypes import loci as at_loci
 from lmlpipe.signals.haplotypes.sets import Phased, Stretch, Tester
 from lmlpipe.signals.haplotypes.windows import regions, slide
 from lmlpipe.signals.scanned import Scanned
-from lmlpipe.signals.tables import FLAG, REAL, TEXT, WHOLE, Columns, table
+from lmlpipe.signals.tables import EFFECT, FLAG, REAL, TEXT, WHOLE, table
 from lmlpipe.stats.arrays import Integers
 
-ALPHA = 0.05
+HAPLOTYPES = {
+    **dict.fromkeys(["snps", "haplotype", "level"], TEXT),
+    **dict.fromkeys(["frequency", *EFFECT, "neg_log10_p"], REAL),
+    "pooled": FLAG,
+    **dict.fromkeys(["test", "source"], TEXT),
+    **dict.fromkeys(["n", "df"], WHOLE),
+    **dict.fromkeys(["global_neg_log10_p", "log_likelihood"], REAL),
+}
 WINDOWS = {
     "region": WHOLE,
     **dict.fromkeys(["snps", "chromosome"], TEXT),
@@ -45,17 +53,6 @@ class Found(NamedTuple):
     signal_haplotypes: pd.DataFrame
 
 
-def haplotype_columns(effect: str) -> Columns:
-    return {
-        **dict.fromkeys(["snps", "haplotype", "level"], TEXT),
-        **dict.fromkeys(["frequency", effect, "ci_lower", "ci_upper", "neg_log10_p"], REAL),
-        "pooled": FLAG,
-        **dict.fromkeys(["test", "source"], TEXT),
-        **dict.fromkeys(["n", "df"], WHOLE),
-        **dict.fromkeys(["global_neg_log10_p", "log_likelihood"], REAL),
-    }
-
-
 def find_haplotypes(
     scanned: Scanned,
     tester: Tester,
@@ -78,10 +75,9 @@ def find_haplotypes(
 
     runs = regions(scanned, loci, distance) if settings.window else []
     windows = table(list(slide(scanned, tester, runs, settings.window)), WINDOWS | {"row": WHOLE})
-    windows["corrected_p"] = (10 ** -windows["neg_log10_p"] * windows["neg_log10_p"].count()).clip(
-        upper=1
-    )
-    windows["finding"] = windows["corrected_p"] <= ALPHA
+    tails = windows["neg_log10_p"]
+    windows["corrected_p"] = np.minimum(10**-tails * tails.count(), 1)
+    windows["finding"] = windows["corrected_p"] <= ERROR_RATE
     best = windows[windows["finding"]].groupby("region")["neg_log10_p"].idxmax()
     for start in windows["row"][best]:
         described(start + np.arange(settings.window), "window")
@@ -97,7 +93,7 @@ def find_haplotypes(
             modes = [mode or "additive" for mode in own["mode"]]
             found = at_loci.phases(fit, terms, tester, read(rows), modes)
             pairs += [pair | verdict | {"locus": locus} for pair in found]
-    haplotypes = table(effects, haplotype_columns(scanned.null.trait.effect))
+    haplotypes = table(effects, HAPLOTYPES).rename(columns={"effect": scanned.null.trait.effect})
     if scanned.null.trait.outcomes == 1:
         haplotypes = haplotypes.drop(columns="level")
     return Found(haplotypes, windows.drop(columns="row"), table(pairs, SIGNAL_HAPLOTYPES))

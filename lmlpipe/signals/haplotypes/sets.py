@@ -13,6 +13,7 @@ from lmlpipe.model.fit import Fit
 from lmlpipe.model.null import NullModel
 from lmlpipe.model.score import Hypothesis, Test
 from lmlpipe.signals.haplotypes.em import Haplotypes, estimate_haplotypes
+from lmlpipe.signals.tables import EFFECT
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers
 from lmlpipe.structure.clusters import ancestry_clusters
 from lmlpipe.structure.result import Structure
@@ -44,9 +45,8 @@ class Stretch:
     @classmethod
     def read(cls, snps: pd.DataFrame, calls: Calls) -> "Stretch":
         genotypes, located = calls.genotypes, calls.snps
-        phases = genotypes.phases(located) * (
-            1 - 2 * located["wild_is_allele1"][:, None].view("i1")
-        )
+        phases = genotypes.phases(located)
+        phases[located["wild_is_allele1"]] *= -1
         haploid = genotypes.males if located["females_only"].all() else None
         return cls(snps, calls.likeliest(), phases, located["part"], haploid)
 
@@ -102,14 +102,12 @@ class Tester:
         for at, (name, frequency) in enumerate(named):
             for outcome, level in enumerate(trait.levels[1:] if trait.outcomes > 1 else [""]):
                 row = shared | {"haplotype": name, "level": level, "frequency": frequency}
-                figures = np.array([np.nan if at else 0, np.nan, np.nan])
-                if 0 < min(at, common) <= count:
+                if not at:
+                    row["effect"] = float(bool(trait.levels))
+                elif min(at, common) <= count:
                     test = tests[min(at, common) - 1]
-                    figures = test.effects[0, outcome] + test.margins[0, outcome] * np.r_[0, -1, 1]
+                    row |= zip(EFFECT, test.intervals[0, outcome], strict=True)
                     row |= {"neg_log10_p": test.neg_log10_p, "test": test.method}
-                with np.errstate(over="ignore"):
-                    figures = np.exp(figures) if trait.levels else figures
-                row |= zip((trait.effect, "ci_lower", "ci_upper"), figures, strict=True)
                 yield row | {"pooled": at >= common}
 
 
@@ -134,6 +132,5 @@ class Phased:
     def columns(self) -> Floats:
         """All but the commonest, and then the rare ones together if they are enough to test."""
         rare = 2 - self.copies.sum(axis=0)
-        return (
-            np.vstack([self.copies[1:], rare]) if rare.sum() >= FEWEST_COPIES else self.copies[1:]
-        )
+        others = self.copies[1:]
+        return np.vstack([others, rare]) if rare.sum() >= FEWEST_COPIES else others
