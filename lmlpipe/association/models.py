@@ -80,10 +80,8 @@ def with_dominance(values: NDArray[Any]) -> NDArray[Any]:
 
 def additive_only(results: Records) -> Records:
     """With no other model but the codominant, whose test is then the additive one."""
-    results["neg_log10_p"][:, DOMINANT:ADDITIVE], results["method"][:, DOMINANT:ADDITIVE] = (
-        np.nan,
-        0,
-    )
+    results["neg_log10_p"][:, DOMINANT:ADDITIVE] = np.nan
+    results["method"][:, DOMINANT:ADDITIVE] = 0
     results["effect"][:, :-1] = results["error"][:, :-1] = np.nan
     add_note(results, Note.ADDITIVE_ONLY)
     return results

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -32,38 +31,20 @@ CORRECTED = {
 }
 
 
-@dataclass
-class Selected:
-    """What a selection chose, and by which `rule`.
+class Selected(NamedTuple):
+    """What a selection chose.
 
     Attributes:
         rows: of the association table.
-        least: the lowest -log10 p that is selected; None for a list of SNPs.
-        withheld: the SNPs that a rule removed although they reach `least`, the best first.
+        withheld: the SNPs that a rule removed although they reach the threshold, the best first.
         clumps: the `CLUMP_COLUMNS` of the SNPs that clumping removed.
+        summary: with the `rule` and the `notes`. A list of SNPs has no `threshold`.
     """
 
     rows: Integers
-    rule: str
-    least: float | None
-    tested: int
-    passing: int
     withheld: pa.Table
-    notes: list[str]
-    clumps: list[pa.RecordBatch] = field(default_factory=list)
-
-    def summary(self) -> dict[str, Any]:
-        return {
-            "rule": self.rule,
-            "threshold": None if self.least is None else float(f"{10**-self.least:.12g}"),
-            "neg_log10_threshold": self.least,
-            "tested": self.tested,
-            "passing": self.passing,
-            "clumped": sum(map(len, self.clumps)),
-            "selected": len(self.rows),
-            "withheld": self.withheld[:MOST_WITHHELD_NAMED].to_pylist(),
-            "notes": self.notes,
-        }
+    clumps: list[pa.RecordBatch]
+    summary: dict[str, Any]
 
 
 def select(
@@ -94,22 +75,31 @@ def select(
             "Lower selection.threshold, or name some selection.chromosomes."
         )
     withheld, doubts = withheld_hits(removed, least)
-    notes += doubts
     clumps: list[pa.RecordBatch] = []
     if settings.clump_r2 and len(rows):
         rows, clumps = _clump(file, genotypes, rows, locations[rows], tails[rows], settings)
         rule += f", clumped at r² ≥ {settings.clump_r2:g}"
         rule += f" within {settings.clump_distance:,} {'bp' if genotypes.mapped else 'columns'}"
-    return Selected(rows, rule, least, len(tails), passing, withheld, notes, clumps)
+    summary = {
+        "rule": rule,
+        "threshold": None if least is None else float(f"{10**-least:.12g}"),
+        "neg_log10_threshold": least,
+        "tested": len(tails),
+        "passing": passing,
+        "clumped": sum(map(len, clumps)),
+        "selected": len(rows),
+        "withheld": withheld[:MOST_WITHHELD_NAMED].to_pylist(),
+        "notes": notes + doubts,
+    }
+    return Selected(rows, withheld, clumps, summary)
 
 
 def withheld_hits(removed: pa.Table, least: float | None = None) -> tuple[pa.Table, list[str]]:
     """The `removed` SNPs that reach this -log10 p, or the genome-wide one, and a note on them."""
     tails = to_numpy(removed["neg_log10_p"])
     rows = np.flatnonzero(tails >= (-np.log10(thresholds.GENOME_WIDE) if least is None else least))
-    withheld = removed.select(WITHHELD_COLUMNS).take(
-        to_arrow(rows[np.argsort(-tails[rows], kind="stable")])
-    )
+    order = rows[np.argsort(-tails[rows], kind="stable")]
+    withheld = removed.select(WITHHELD_COLUMNS).take(to_arrow(order))
     note = (
         "Removed by quality control, but significant: "
         f"{examples(withheld['snp'].to_pylist(), MOST_WITHHELD_NAMED)}. Look at their genotype "
@@ -181,9 +171,6 @@ def _clump(
         found, r2[own] = clump(Calls(genotypes, snps[own]), positions[own], tails[own], *limits)
         leads[own] = own[found]
     follows = leads != np.arange(len(rows))
-    columns = [
-        names.filter(to_arrow(follows)),
-        names.take(to_arrow(leads[follows])),
-        to_arrow(r2[follows]),
-    ]
-    return rows[~follows], [pa.RecordBatch.from_arrays(columns, CLUMP_COLUMNS)]
+    columns = [names, names.take(to_arrow(leads)), to_arrow(r2)]
+    clumps = pa.RecordBatch.from_arrays(columns, CLUMP_COLUMNS).filter(to_arrow(follows))
+    return rows[~follows], [clumps]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from lmlpipe.association import models
 from lmlpipe.association.calls import Calls
 from lmlpipe.association.models import ALLELES, Note
 from lmlpipe.association.thresholds import ERROR_RATE
-from lmlpipe.association.unadjusted import SET_APART, TableTest
+from lmlpipe.association.unadjusted import SET_APART, count_tests
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.genotypes.terms import ABSENT, IMPUTATION
 from lmlpipe.model.bit_planes import BitPlanes
@@ -97,7 +97,7 @@ class _OnePart:
         self.products, self.table_test = SnpProducts(self.fit), None
         plain = len(self.fit.design) == 1 and not self.fit.polygenic
         if plain and isinstance(self.fit.family, Multinomial):
-            self.table_test = TableTest(fisher, self.fit.calibrated)
+            self.table_test = partial(count_tests, fisher=fisher, calibrated=self.fit.calibrated)
         females = null.genotypes.females
         # Only females inform dominance: one copy in a male need not act as two do in them.
         self.females = SnpProducts(self.fit.among(females)) if key == ON_X else None

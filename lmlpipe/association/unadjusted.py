@@ -1,7 +1,5 @@
 """Tests of a categorical phenotype with no covariates, straight from the count tables."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -44,49 +42,42 @@ def table_tests(tables: ArrayLike, exact: bool = True) -> Records:
             f"Table {np.argwhere(bad)[0, 0]} holds {cells[bad][0]:g}; a count is a whole number "
             f"from 0 to {LARGEST_COUNT:,}."
         )
-    return TableTest(exact, calibrated=False)(cells.astype(np.int64))
+    return count_tests(cells.astype(np.int64), exact, calibrated=False)
 
 
-@dataclass
-class TableTest:
+def count_tests(tables: Counts, fisher: bool, calibrated: bool) -> Records:
     """`fisher` is for empty cells of two levels; `calibrated` allows for other sparse tables."""
-
-    fisher: bool
-    calibrated: bool
-
-    def __call__(self, tables: Counts) -> Records:
-        count, levels, _ = tables.shape
-        deviances, effects, errors, padded = _fits(tables)
-        genotypes, sizes = np.einsum("klg->kg", tables), np.einsum("klg->kl", tables)
-        outcomes = np.maximum(np.count_nonzero(sizes, axis=1) - 1, 0)
-        df = models.with_dominance(models.genotype_df(genotypes) * outcomes[:, None])
-        method = np.full(df.shape, Method.LIKELIHOOD_RATIO, dtype=np.int8)
-        if self.calibrated and levels > 2:
-            factors = _williams_factors(genotypes, sizes)
-            corrected = factors > NEGLIGIBLE_FACTOR
-            deviances[corrected] /= factors[corrected]
-            method[corrected] |= Method.CORRECTED
-        elif self.calibrated:
-            # Fisher has no test of dominance.
-            rows = np.flatnonzero(padded & (deviances[:, -1] > TELLING_DEVIANCE))
-            expected = (
-                sizes[rows, :, None] * genotypes[rows, None] / sizes[rows].sum(1)[:, None, None]
-            )
-            filled = np.where(tables[rows] > 0, tables[rows], np.minimum(expected, EMPTY_CELL))
-            filled *= (genotypes[rows] / np.maximum(filled.sum(axis=1), 1e-300))[:, None]
-            deviances[rows, -1] = np.minimum(deviances[rows, -1], _fits(filled)[0][:, -1])
-        results = models.empty_results(count, levels - 1)
-        tails = chi_squared_tail(deviances, df)
-        results["neg_log10_p"], results["dominance"] = tails[:, :-1], tails[:, -1]
-        results["method"] = (method * ~np.isnan(tails))[:, :-1]
-        results["effect"], results["error"] = effects, errors
-        # WM and MM are both set against WW.
-        shared = (1 / (tables[:, :2, 0] + 0.5 * (tables[:, :2, 0] == 0))).sum(axis=1)
-        results["correlation"] = shared / (errors[:, 0, 0] * errors[:, 1, 0])
-        models.add_note(results, Note.EMPTY_CELL, padded)
-        if self.fisher and levels == 2:
-            _use_fisher(results, tables, df)
-        return results
+    count, levels, _ = tables.shape
+    deviances, effects, errors, padded = _fits(tables)
+    genotypes, sizes = np.einsum("klg->kg", tables), np.einsum("klg->kl", tables)
+    outcomes = np.maximum(np.count_nonzero(sizes, axis=1) - 1, 0)
+    df = models.with_dominance(models.genotype_df(genotypes) * outcomes[:, None])
+    method = np.full(df.shape, Method.LIKELIHOOD_RATIO, dtype=np.int8)
+    if calibrated and levels > 2:
+        factors = _williams_factors(genotypes, sizes)
+        corrected = factors > NEGLIGIBLE_FACTOR
+        deviances[corrected] /= factors[corrected]
+        method[corrected] |= Method.CORRECTED
+    elif calibrated:
+        # Fisher has no test of dominance.
+        rows = np.flatnonzero(padded & (deviances[:, -1] > TELLING_DEVIANCE))
+        shares = sizes[rows] / sizes[rows].sum(axis=1, keepdims=True)
+        expected = shares[..., None] * genotypes[rows, None]
+        filled = np.where(tables[rows] > 0, tables[rows], np.minimum(expected, EMPTY_CELL))
+        filled *= (genotypes[rows] / np.maximum(filled.sum(axis=1), 1e-300))[:, None]
+        deviances[rows, -1] = np.minimum(deviances[rows, -1], _fits(filled)[0][:, -1])
+    results = models.empty_results(count, levels - 1)
+    tails = chi_squared_tail(deviances, df)
+    results["neg_log10_p"], results["dominance"] = tails[:, :-1], tails[:, -1]
+    results["method"] = (method * ~np.isnan(tails))[:, :-1]
+    results["effect"], results["error"] = effects, errors
+    # WM and MM are both set against WW.
+    shared = (1 / (tables[:, :2, 0] + 0.5 * (tables[:, :2, 0] == 0))).sum(axis=1)
+    results["correlation"] = shared / (errors[:, 0, 0] * errors[:, 1, 0])
+    models.add_note(results, Note.EMPTY_CELL, padded)
+    if fisher and levels == 2:
+        _use_fisher(results, tables, df)
+    return results
 
 
 def _williams_factors(genotypes: Counts, sizes: Counts) -> Floats:

@@ -80,16 +80,13 @@ def _follows(values: Floats, levels: int, components: Floats) -> bool:
     # The components cannot tell neighbouring populations apart, so many levels are judged thus.
     if levels > 2 and _spread_within(values, components[0]) < WITHIN_LEVELS:
         return True
-    family, alone = (
-        Multinomial(values, levels) if levels else Gaussian(values),
-        intercept(len(values)),
-    )
+    family = Multinomial(values, levels) if levels else Gaussian(values)
+    alone = intercept(len(values))
     total, left = (unexplained(family, it) for it in (alone, extend_basis(alone, components)))
     # A handful of cases can be set apart by chance.
     sure = not levels or chi_squared_tail(total, len(components) * family.outcomes) > 4
-    return bool(
-        sure and left < ANCESTRY_LEAVES["categorical" if levels else "quantitative"] * total
-    )
+    limit = ANCESTRY_LEAVES["categorical" if levels else "quantitative"]
+    return bool(sure and left < limit * total)
 
 
 def _spread_within(levels: Floats, component: Floats) -> float:

@@ -89,9 +89,9 @@ class Description:
             pedigree = not all(each.markers for each in self.heritabilities)
             means.append("a mixed model" + " of the pedigree" * pedigree)
         what = f"use {' and '.join(means)}" if means else "are not adjusted for ancestry or kinship"
-        what += " that leaves out the tested chromosome" if self.left_out and means else ""
-        if len(means) == 2 or (self.components > 1 and len(means) == 1):
-            what = what.replace("that leaves", "that leave")
+        if self.left_out and means:
+            single = len(means) == 1 and self.components < 2
+            what += f" that leave{'s' * single} out the tested chromosome"
         remarks = {
             "They are adjusted for the groups.": self.groups_adjusted,
             f"The strata are small, so log ratios are divided by {self.stratum_bias:.2f} to "

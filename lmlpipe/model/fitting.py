@@ -89,12 +89,9 @@ def fit_null_model(
 
 class _Fitter:
     def __init__(self, analysis: Analysis, transform: str, threads: int) -> None:
-        self.genotypes, self.trait, self.structure = (
-            analysis.genotypes,
-            analysis.trait,
-            analysis.structure,
-        )
-        self.transform, self.threads, self.family = transform, threads, family_of(self.trait)
+        self.genotypes, self.structure = analysis.genotypes, analysis.structure
+        self.trait, self.family = analysis.trait, family_of(analysis.trait)
+        self.transform, self.threads = transform, threads
         basis, notes = covariate_basis(self.trait)
         if len(basis) > 1 and determined(self.family, basis):
             raise InputError(
@@ -132,12 +129,6 @@ class _Fitter:
         design = extend_basis(self.null.basis[:1], sorted(strata, key=len)[-1])
         self.said.stratum_bias = Fit.of(self.family, design, self.said.calibrated).overfit
 
-    @property
-    def _most_components(self) -> int:
-        return max(
-            1, int(self.family.informative / limits.SAMPLES_A_COMPONENT / self.family.outcomes)
-        )
-
     def add_components(self, found: dict[int, Any], wanted: int) -> None:
         """As many of the leading ones as leave something to test."""
         count = len(found[WHOLE])
@@ -168,7 +159,8 @@ class _Fitter:
         self.keys += np.setdiff1d(keys, WHOLE).tolist()
         self.said.left_out = not len(cuts) and WHOLE not in keys
         if self.related or self.structure.ancestry_pcs:
-            given = matrix.take(pruned), parts[pruned], self.keys, self._most_components
+            most = self.family.informative / limits.SAMPLES_A_COMPONENT / self.family.outcomes
+            given = matrix.take(pruned), parts[pruned], self.keys, max(1, int(most))
             self.add_components(*left_out.components(*given, self.structure.relatives))
         excess, halves = left_out.heterozygosity(matrix, parts, self.keys)
         ancestry = extend_basis(self.null.basis[:1], self.null.covariates(WHOLE))
@@ -283,9 +275,8 @@ class _Fitter:
         said.adjustment, probes = Adjustment.MIXED, self._probes()
         fits: list[dict[int, Reduced]] = [{} for _ in estimators]
         for key in self.keys:
-            for own, outcome in zip(
-                fits, self.null.unrelated(key, mixed=True).outcomes, strict=True
-            ):
+            outcomes = self.null.unrelated(key, mixed=True).outcomes
+            for own, outcome in zip(fits, outcomes, strict=True):
                 own[key] = Reduced.of(outcome, WHOLE if key == ON_X else key)
         fitted = [
             it.fit_parts(own, probes, self.related)

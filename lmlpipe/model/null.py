@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from bisect import bisect
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -108,9 +107,7 @@ class NullModel:
         with self._lock:
             if key not in self._last:
                 self._last.clear()
-                self._last[key] = self._with_polygenic(
-                    self.unrelated(key, key in self.plan.terms), key
-                )
+                self._last[key] = self._with_polygenic(key)
             return self._last[key]
 
     def unrelated(self, key: int, mixed: bool = False) -> Fit:
@@ -124,12 +121,9 @@ class NullModel:
 
     @property
     def family(self) -> Family:
-        scores = self._array("scores")
-        return (
-            family_of(self.trait)
-            if scores is None
-            else Gaussian(scores, self.trait.phenotype.values)
-        )
+        if (scores := self._array("scores")) is None:
+            return family_of(self.trait)
+        return Gaussian(scores, self.trait.phenotype.values)
 
     @property
     def basis(self) -> Floats:
@@ -141,8 +135,8 @@ class NullModel:
         own = self._array(f"covariates{key}")
         return np.zeros((0, len(self.genotypes))) if own is None else own.astype(float)
 
-    def _with_polygenic(self, fit: Fit, key: int) -> Fit:
-        terms: Sequence[Term] = self.plan.terms.get(key, ())
+    def _with_polygenic(self, key: int) -> Fit:
+        fit, terms = self.unrelated(key, key in self.plan.terms), self.plan.terms.get(key, [])
         if not any(term.heritability for term in terms):
             # Parents without the trait, and their children with it, are less alike than any model.
             calibrated = any(term.variances != (1, 1) for term in terms)
@@ -156,12 +150,8 @@ class NullModel:
         if (parts == key).any():
             matrix = matrix - MarkerMatrix.read(self.genotypes, markers[parts == key]).gram()
         return fit.with_polygenic(
-            [
-                term.polygenic(
-                    whitener(matrix, own.roots, term) if term.heritability else None, None
-                )
-                for own, term in zip(fit.outcomes, terms, strict=True)
-            ]
+            term.polygenic(whitener(matrix, own.roots, term) if term.heritability else None, None)
+            for own, term in zip(fit.outcomes, terms, strict=True)
         )
 
     def _array(self, name: str) -> NDArray[Any] | None:

@@ -71,7 +71,7 @@ class Outcome:
             lifted = without(lifted, absent)
         space, response = orthonormal(lifted[: len(design)]), lifted[len(design) :]
         left = without(without(response, space), space)
-        left[_squares(left) <= COLLINEAR_SHARE**2 * _squares(response)] = 0
+        left[np.vecdot(left, left) <= COLLINEAR_SHARE**2 * np.vecdot(response, response)] = 0
         left /= polygenic.variance
         df = int(np.count_nonzero(roots)) - len(space)
         return cls(roots, np.vstack([space, absent]), left, df, working.skew, polygenic)
@@ -91,7 +91,7 @@ class Outcome:
         """The part of each lifted column that the covariates do not hold."""
         lifted = self.lift(columns)
         left = without(lifted, self.space)
-        left[_squares(left) <= COLLINEAR_SHARE * _squares(lifted)] = 0
+        left[np.vecdot(left, left) <= COLLINEAR_SHARE * np.vecdot(lifted, lifted)] = 0
         return left
 
     def by_sample(self) -> Floats:
@@ -155,10 +155,6 @@ def _whitened(values: NDArray[Any], whitener: Singles | None) -> NDArray[Any]:
     flat = values.reshape(-1, len(whitener)).astype(np.float32)
     whitened = strmm(1.0, whitener, flat.T, lower=1, overwrite_b=1).T
     return np.asarray(whitened.reshape(values.shape), values.dtype)
-
-
-def _squares(values: Floats) -> Floats:
-    return np.asarray(np.einsum("...n,...n->...", values, values))
 
 
 @kernel

@@ -6,8 +6,9 @@ import numpy as np
 
 from lmlpipe.model.families.gaussian import normal_scores
 from lmlpipe.model.limits import SHOWN
+from lmlpipe.model.variances import explained
 from lmlpipe.stats.arrays import Floats
-from lmlpipe.stats.basis import extend_basis, residuals
+from lmlpipe.stats.basis import residuals
 from lmlpipe.stats.tails import chi_squared_tail
 
 
@@ -32,9 +33,6 @@ def ranked(values: Floats, basis: Floats) -> tuple[Floats, bool]:
 
 def _misfit(values: Floats, basis: Floats, shapes: Floats) -> float:
     """-log10 p of the test that the residuals' mean and variance do not follow the `shapes`."""
-    left, statistic, df = residuals(values, basis), 0.0, 0
-    for own, given in (left, basis), (left**2, basis[:1]):
-        added = extend_basis(given, shapes)[len(given) :]
-        statistic += np.square(added @ own).sum() / len(own) / max(own.var(), 1e-300)
-        df += len(added)
+    left = residuals(values, basis)
+    statistic, df = np.add(explained(left, basis, shapes), explained(left**2, basis[:1], shapes))
     return float(chi_squared_tail(statistic, df))

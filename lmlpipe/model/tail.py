@@ -83,11 +83,8 @@ class Tail:
         full = self._maximum(np.vstack([reduced, added]))
         statistic = max(2 * (full.log_likelihood - self._maximum(reduced).log_likelihood), 0.0)
         slopes, spread = full.coefficients[:, -count:], full.variances[:, -count:]
-        df, separated, code = (
-            slopes.size,
-            bool(np.isnan(spread).any()),
-            int(Method.LIKELIHOOD_RATIO),
-        )
+        df, separated = slopes.size, bool(np.isnan(spread).any())
+        code = int(Method.LIKELIHOOD_RATIO)
         covariance = full.covariance[-df :: len(slopes), -df :: len(slopes)]
         if separated and isinstance(family, Multinomial) and family.levels == 2:
             told = fit.outcomes[0].roots[fit.rows] > 0
@@ -154,7 +151,6 @@ def williams(leverages: Floats, samples: Counts | int, df: Counts | int, sizes: 
     # The series fails below an expected count of 1, where the statistic stops growing.
     squares = (samples * leverages * np.minimum(leverages, 1 / levels[:, None])).sum(axis=1)
     by_terms = np.maximum(n * squares - 1, 0) / np.maximum(df, 1)
-    by_level = (n * ((sizes > 0) / np.maximum(sizes, 3)).sum(axis=1) - 1) / np.maximum(
-        levels - 1, 1
-    )
+    inverses = ((sizes > 0) / np.maximum(sizes, 3)).sum(axis=1)
+    by_level = (n * inverses - 1) / np.maximum(levels - 1, 1)
     return np.asarray(1 + by_terms * by_level / (6 * n))

@@ -23,11 +23,16 @@ def squared_residuals(values: Floats, design: Floats) -> Floats:
     return np.asarray(squares / max(squares.mean(), 1e-300))
 
 
+def explained(values: Floats, given: Floats, rows: Floats) -> tuple[float, int]:
+    """n times the R² that the rows add to the basis `given`, and their degrees of freedom."""
+    added = extend_basis(given, rows)[len(given) :]
+    return np.square(added @ values).sum() / len(values) / (values.var() or np.inf), len(added)
+
+
 def variances_differ(squares: Floats, predictors: Floats) -> bool:
     """By Koenker's (1981) test, which heavy tails do not mislead."""
-    basis = extend_basis(intercept(len(squares)), predictors)[1:]
-    statistic = np.square(basis @ squares).sum() / len(squares) / max(squares.var(), 1e-300)
-    return bool(chi_squared_tail(statistic, len(basis)) > -math.log10(SHOWN))
+    tail = chi_squared_tail(*explained(squares, intercept(len(squares)), predictors))
+    return bool(tail > -math.log10(SHOWN))
 
 
 def fitted_variances(squares: Floats, predictors: Floats) -> Floats:

@@ -22,7 +22,7 @@ from lmlpipe.model.fit import Fit, known_in
 from lmlpipe.model.limits import SHOWN
 from lmlpipe.model.null import ON_X, NullModel
 from lmlpipe.model.score import Hypothesis, Test
-from lmlpipe.model.variances import fitted_variances, variances_differ
+from lmlpipe.model.variances import explained, fitted_variances, variances_differ
 from lmlpipe.samples.variables import Variable
 from lmlpipe.signals.coding import coded, exposure_terms, members_of
 from lmlpipe.signals.scanned import Scanned
@@ -219,7 +219,8 @@ class InteractionModel:
             return [fit]
         fits = [fit]
         if fit.family.measured is not None:
-            shares = [_explained(fit.family.values[known], it[:, known]) for it in (first, second)]
+            own, mean = fit.family.values[known], intercept(known.sum())
+            shares = [explained(own, mean, it[:, known])[0] / len(own) for it in (first, second)]
             if fit.in_own_units().unrelated.given(tested).normal:
                 fits = [fit.in_own_units()]
             elif fit.n * np.prod(shares) > NEGLIGIBLE_BEND:
@@ -306,11 +307,6 @@ def holm(tails: Floats) -> Floats:
 
 def _weakest(tests: Iterable[Test]) -> Test:
     return min(tests, key=lambda test: test.neg_log10_p)
-
-
-def _explained(values: Floats, terms: Floats) -> float:
-    basis = extend_basis(intercept(len(values)), terms)[1:]
-    return float(np.square(basis @ values / len(values)).sum() / (values.var() or 1))
 
 
 def _weighted(fit: Fit, terms: Floats, tested: Floats) -> Fit:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -89,21 +88,11 @@ def clumps(
 
     The SNPs are in map order. One at position 0 is unplaced, and so near no other.
     """
-    found = []
-    borders = [0, *(np.flatnonzero(np.diff(chromosomes)) + 1), len(positions)]
-    for start, stop in pairwise(borders):
-        own = slice(start, stop)
-        if hits[own].any():
-            for locus in _chains(positions[own], tails[own], hits[own], distance):
-                peak = Peak(locus.best + start, locus.hits + start)
-                found.append(Locus([peak], locus.rows + start))
-    return sorted(found, key=lambda locus: (-tails[locus.best], locus.best))
-
-
-def _chains(positions: Integers, tails: Floats, hits: Flags, distance: int) -> list[Locus]:
-    rows = np.flatnonzero(hits)
-    places, free, spans = positions[rows], np.ones(len(rows), dtype=bool), []
-    apart = (np.diff(places) > distance) | (places[:-1] == 0)
+    # On one line, where no two chromosomes are near.
+    stride, rows = int(positions.max(initial=0)) + distance + 1, np.flatnonzero(hits)
+    line = positions + stride * np.cumsum(np.diff(chromosomes, prepend=0) != 0)
+    places, free, spans = line[rows], np.ones(len(rows), dtype=bool), []
+    apart = (np.diff(places) > distance) | (positions[rows[:-1]] == 0)
     chain = np.r_[0, np.cumsum(apart)]
     for best in np.argsort(-tails[rows], kind="stable"):
         if not free[best]:
@@ -118,9 +107,9 @@ def _chains(positions: Integers, tails: Floats, hits: Flags, distance: int) -> l
         spans.append((int(rows[best]), rows[members]))
     taken, found = hits | (positions == 0), []
     for best_row, members in spans:
-        first, last = positions[members[[0, -1]]]
-        low, high = np.searchsorted(positions, [first - distance // 2, last + distance // 2 + 1])
-        near = low + np.flatnonzero(~taken[low:high]) if first else members
+        first, last = line[members[[0, -1]]]
+        low, high = np.searchsorted(line, [first - distance // 2, last + distance // 2 + 1])
+        near = low + np.flatnonzero(~taken[low:high]) if positions[best_row] else members
         taken[near] = True
         found.append(Locus([Peak(best_row, members)], np.union1d(members, near)))
     return found

@@ -75,15 +75,10 @@ class Confounders:
         named: dict[str, Variable] = {}
         for variable in (*self.covariates, *filter(None, [self.groups]), *more):
             named.setdefault(name_key(variable.name), variable)
-        return [
-            *named.values(),
-            *(
-                replace(each, name=f"{each.name} (lmlpipe)")
-                if name_key(each.name) in named
-                else each
-                for each in self.components
-            ),
-        ]
+        for each in self.components:
+            name = each.name + " (lmlpipe)" * (name_key(each.name) in named)
+            named[name] = replace(each, name=name)
+        return list(named.values())
 
 
 def strongest_leads(leads: pd.DataFrame, top: int) -> list[int]:
@@ -134,7 +129,7 @@ def build_panel(
             "covariate of the panel."
         )
     notes: list[str] = []
-    trait = _phenotype(phenotype, cuts.get(name_key(phenotype.name)), notes)
+    trait = _phenotype(phenotype, cuts, notes)
     genotypes, copies = _genotypes(snps, calls)
     if copies:
         merged = [f"{examples(others, 12)} (as {name!r})" for name, others in copies.items()]
@@ -144,10 +139,7 @@ def build_panel(
         ranked = _default_covariates(trait, confounders, taken, cuts, notes)
         first, last = _around_snps(ranked, trait, len(genotypes))
     else:
-        first, last = (
-            {each.name: _levels(each, cuts.get(name_key(each.name))) for each in named},
-            {},
-        )
+        first, last = {each.name: _levels(each, cuts) for each in named}, {}
         names = pd.Series([phenotype.name, *(each.name for each in named), *genotypes])
         if names.duplicated().any():
             twice = examples(names[names.duplicated()])
@@ -158,17 +150,15 @@ def build_panel(
     return Panel(frame, {name: rows[name] for name in genotypes}, copies, notes)
 
 
-def _phenotype(
-    variable: Variable, points: Sequence[float] | None, notes: list[str]
-) -> pd.Categorical:
-    if variable.levels is None and points is None:
-        values = variable.values
-        # With the median at the maximum, nothing would lie above the cut.
-        highest = values[values < values.max()].max()
-        median = min(np.quantile(values, 0.5, method="lower"), highest)
-        points = [_short_cut(float(median), values[values > median].min())]
-        notes.append(f"{variable.name} is cut at its median, {points[0]:g}; see panel.cuts.")
-    return _levels(variable, points)
+def _phenotype(variable: Variable, cuts: Cuts, notes: list[str]) -> pd.Categorical:
+    if variable.levels is not None or name_key(variable.name) in cuts:
+        return _levels(variable, cuts)
+    values = variable.values
+    # With the median at the maximum, nothing would lie above the cut.
+    median = min(np.quantile(values, 0.5, method="lower"), values[values < values.max()].max())
+    point = _short_cut(float(median), values[values > median].min())
+    notes.append(f"{variable.name} is cut at its median, {point:g}; see panel.cuts.")
+    return cut_column(values, [point])
 
 
 def _short_cut(median: float, above: float) -> float:
@@ -178,19 +168,18 @@ def _short_cut(median: float, above: float) -> float:
     return next(cut for cut in cuts if cut < above)
 
 
-def _levels(variable: Variable, points: Sequence[float] | None) -> pd.Categorical:
-    """A variable's own levels, or its numbers cut at the points or else into thirds."""
+def _levels(variable: Variable, cuts: Cuts) -> pd.Categorical:
+    """A variable's own levels, or its numbers cut at its `cuts` or else into thirds."""
     values = variable.values
     if variable.levels is not None:
         return pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), variable.levels)
-    if points is not None:
+    if (points := cuts.get(name_key(variable.name))) is not None:
         return cut_column(values, points)
     known = values[~np.isnan(values)]
     if len(distinct := np.unique(known)) <= NUMERIC_LEVELS:
         codes = np.where(np.isnan(values), -1, np.searchsorted(distinct, values))
-        return pd.Categorical.from_codes(
-            codes, [repr(x).removesuffix(".0") for x in distinct.tolist()]
-        )
+        names = [repr(value).removesuffix(".0") for value in distinct.tolist()]
+        return pd.Categorical.from_codes(codes, names)
     thirds = np.quantile(known, np.arange(1, NUMERIC_LEVELS) / NUMERIC_LEVELS, method="lower")
     # The labels show the cuts, so these are rounded to a hundredth of the spread.
     digits = 2 - math.floor(math.log10(known.std()))
@@ -202,16 +191,15 @@ def _genotypes(
     snps: pd.DataFrame, calls: Counts
 ) -> tuple[dict[str, pd.Categorical], dict[str, list[str]]]:
     """A column for each SNP that copies no earlier one, and the copies of each."""
-    kept: dict[str, Counts] = {}
     columns: dict[str, pd.Categorical] = {}
     copies: dict[str, list[str]] = {}
     for snp, own in zip(snps.to_dict("records"), calls, strict=True):
-        if twins := [name for name, other in kept.items() if _are_copies(own, other)]:
+        codes = LEVEL_OF_CALL[own]
+        if twins := [name for name, other in columns.items() if _are_copies(codes, other.codes)]:
             copies.setdefault(twins[0], []).append(snp["snp"])
             continue
-        kept[snp["snp"]] = own
         labels = pd.Index(genotype_labels(snp["wild"], snp["mutant"]))
-        columns[snp["snp"]] = pd.Categorical.from_codes(LEVEL_OF_CALL[own], labels)
+        columns[snp["snp"]] = pd.Categorical.from_codes(codes, labels)
     return columns, copies
 
 
@@ -228,7 +216,7 @@ def _default_covariates(
 ) -> dict[str, pd.Categorical]:
     """Those that go most strongly with the trait come first."""
     variables = [each for each in confounders.all() if each.name not in taken]
-    columns = {each.name: _levels(each, cuts.get(name_key(each.name))) for each in variables}
+    columns = {each.name: _levels(each, cuts) for each in variables}
     tails = {name: _association(trait, column) for name, column in columns.items()}
     covariates = {each.name for each in confounders.covariates}
     groups = confounders.groups.name if confounders.groups else None

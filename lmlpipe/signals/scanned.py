@@ -59,10 +59,8 @@ class Scanned:
 
     def linkage_group(self, row: int) -> int | str:
         """Equal for SNPs that may be linked: scaffolds that are linked share their fit."""
-        key = self.key(row)
-        return (
-            key if key >= 0 and not self.null.plan.cuts else str(self.snps["chromosome"].iloc[row])
-        )
+        key, chromosome = self.key(row), str(self.snps["chromosome"].iat[row])
+        return key if key >= 0 and not self.null.plan.cuts else chromosome
 
     def located(self, rows: Rows) -> Calls:
         own = np.asarray(rows, dtype=np.int64)

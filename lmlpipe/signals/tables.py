@@ -63,16 +63,18 @@ INTERACTIONS = {
     **dict.fromkeys(["test", "model", "contrast"], TEXT),
     **dict.fromkeys(["effect", "se"], REAL),
 }
-_IN_A_GROUP = dict.fromkeys(["snp", "variable", "group", "model"], TEXT)
-GROUP_EFFECTS = _IN_A_GROUP | {
+GROUP_EFFECTS = {
+    **dict.fromkeys(["snp", "variable", "group", "model"], TEXT),
     "n": WHOLE,
     **dict.fromkeys(EFFECT, REAL),
     "heterogeneity_df": WHOLE,
     **dict.fromkeys(["heterogeneity_neg_log10_p", "heterogeneity_robust_neg_log10_p"], REAL),
 }
-JOINT_EFFECTS = (
-    _IN_A_GROUP | {"genotype": TEXT, "n": WHOLE} | dict.fromkeys(["mean", *EFFECT], REAL)
-)
+JOINT_EFFECTS = {
+    **dict.fromkeys(["snp", "variable", "group", "model", "genotype"], TEXT),
+    "n": WHOLE,
+    **dict.fromkeys(["mean", *EFFECT], REAL),
+}
 DIRECT_TIES = {
     **dict.fromkeys(["variable", "kind", "copies"], TEXT),
     **dict.fromkeys(["n", "df"], WHOLE),

@@ -14,7 +14,7 @@ from lmlpipe.genotypes.counting import count_genotypes
 from lmlpipe.genotypes.matrix import BYTES_A_READ, Genotypes
 from lmlpipe.genotypes.packing import MISSING_CALL
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
-from lmlpipe.structure.products import Quads, sum_by_code, sum_by_sample
+from lmlpipe.structure.products import LANES, Quads, sum_by_code, sum_by_sample
 from lmlpipe.structure.survey import locate
 
 MARKERS_A_PRODUCT = 512
@@ -126,11 +126,17 @@ class MarkerMatrix:
 
     def sum_by_code(self, weights: NDArray[Any]) -> Singles:
         """(m, 4, k) sums of the (n, k) `weights` over the samples with each PLINK code."""
-        return sum_by_code(self.quads, weights, self.threads)[: len(self)]
+        sums = np.empty((len(self), 4, weights.shape[1]), dtype=np.float32)
+        for lanes in shard_chunks(weights.shape[1], LANES):
+            sums[..., lanes] = sum_by_code(self.quads, weights[:, lanes], self.threads)[: len(self)]
+        return sums
 
     def sum_by_sample(self, values: NDArray[Any]) -> Floats:
         """(n, k) sums, over the markers, of the (m, 4, k) `values` of each sample's codes."""
-        return sum_by_sample(self.quads, values, self.threads).astype(np.float64)
+        sums = np.empty((self.samples, values.shape[2]))
+        for lanes in shard_chunks(values.shape[2], LANES):
+            sums[:, lanes] = sum_by_sample(self.quads, values[..., lanes], self.threads)
+        return sums
 
 
 @kernel

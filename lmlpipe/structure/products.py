@@ -27,22 +27,7 @@ CACHE_LINE = 64
 
 
 def sum_by_code(quads: Quads, weights: NDArray[Any], threads: int) -> Singles:
-    """(markers, 4, k) sums of the (samples, k) `weights` over the samples with each code."""
-    sums = np.empty((4 * len(quads), 4, weights.shape[1]), dtype=np.float32)
-    for columns in shard_chunks(weights.shape[1], LANES):
-        sums[..., columns] = _sum_by_code(quads, weights[:, columns], threads)
-    return sums
-
-
-def sum_by_sample(quads: Quads, values: NDArray[Any], threads: int) -> Singles:
-    """(samples, k) sums of the (markers, 4, k) `values` of each sample's codes."""
-    sums = np.empty((quads.shape[1], values.shape[2]), dtype=np.float32)
-    for columns in shard_chunks(values.shape[2], LANES):
-        sums[:, columns] = _sum_by_sample(quads, values[..., columns], threads)
-    return sums
-
-
-def _sum_by_code(quads: Quads, weights: NDArray[Any], threads: int) -> Singles:
+    """(markers, 4, k) sums of (samples, k) `weights` by code, for k up to `LANES`."""
     rows, sums = _rows(len(weights)), _rows(16 * len(quads))
     rows[:, : weights.shape[1]] = weights
 
@@ -53,7 +38,8 @@ def _sum_by_code(quads: Quads, weights: NDArray[Any], threads: int) -> Singles:
     return sums.reshape(-1, 4, LANES)[..., : weights.shape[1]]
 
 
-def _sum_by_sample(quads: Quads, values: NDArray[Any], threads: int) -> Singles:
+def sum_by_sample(quads: Quads, values: NDArray[Any], threads: int) -> Singles:
+    """(samples, k) sums of the (markers, 4, k) `values` of each sample's codes, likewise."""
     rows, sums = _rows(16 * (len(quads) + 1)), _rows(quads.shape[1])
     rows.reshape(-1, 4, LANES)[: len(values), :, : values.shape[2]] = values
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
-from lmlpipe.genotypes.counting import count_genotypes
+from lmlpipe.genotypes.counting import count_genotypes, count_snps
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.variants import OUTSIDE_KEEP_LIST, OUTSIDE_REGIONS
 from lmlpipe.io.arrow import one_array, text_array, to_arrow, to_numpy
@@ -140,34 +140,25 @@ def locate(genotypes: Genotypes, rows: Integers) -> pa.Table:
 
 def _piece(genotypes: Genotypes, piece: Integers, quota: int) -> Survey:
     probes = rows = evenly(piece, SNPS_A_PIECE)
-    missing = np.zeros((2, 32 * genotypes.words), dtype=np.int64)
-    counts = _count(genotypes, rows, missing)
-    read = np.bincount(_is_patchy(counts, genotypes), minlength=2)
+    snps, mask = locate(genotypes, rows), genotypes.mask()[None]
+    counts: Counts = np.empty((len(rows), 3), np.int32)
+    missing, read = np.zeros((2, 32 * genotypes.words), np.int64), np.zeros(2, np.int64)
+    for block in genotypes.reads(len(rows)):
+        packed = genotypes.packed(snps[block])
+        counts[block] = count_genotypes(packed, mask)[:, 0]
+        patchy = counts[block].sum(axis=1) < WELL_CALLED * len(genotypes)
+        missing += [_missing_calls(packed[~patchy]), _missing_calls(packed[patchy])]
+        read += np.bincount(patchy, minlength=2)
     found = len(suitable(counts, len(genotypes)))
     if 2 * found < quota and len(piece) > len(probes):
         rows = evenly(piece, SNPS_A_PIECE * min(MOST_DENSER, quota // max(found, 1)))
-        counts = _count(genotypes, rows, None)
+        counts = count_snps(genotypes, locate(genotypes, rows), mask)[:, 0]
     chosen = evenly(suitable(counts, len(genotypes)), quota)
     rows, pruned = rows[chosen], np.zeros(0, dtype=bool)
     if len(rows):
         packed = genotypes.packed(locate(genotypes, rows))
         pruned = prune(packed, genotypes.columns, chromosomes_of(genotypes, rows)[1])
     return Survey(rows, pruned, counts[chosen], missing[:, genotypes.columns], read)
-
-
-def _count(genotypes: Genotypes, rows: Integers, missing: Integers | None) -> Counts:
-    snps, mask, counts = locate(genotypes, rows), genotypes.mask()[None], []
-    for block in genotypes.reads(len(rows)):
-        packed = genotypes.packed(snps[block])
-        counts.append(count_genotypes(packed, mask)[:, 0])
-        if missing is not None:
-            patchy = _is_patchy(counts[-1], genotypes)
-            missing += [_missing_calls(packed[~patchy]), _missing_calls(packed[patchy])]
-    return np.concatenate(counts)
-
-
-def _is_patchy(counts: Counts, genotypes: Genotypes) -> Flags:
-    return np.asarray(counts.sum(axis=1) < WELL_CALLED * len(genotypes))
 
 
 def suitable(counts: Counts, samples: int, frequency: float = COMMON) -> Integers:

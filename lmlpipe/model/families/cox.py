@@ -96,10 +96,8 @@ class PartialLikelihood(Likelihood):
 
     def equations(self, point: Point) -> Floats:
         sets, hazards = self.risk_sets, point.fitted
-        means, expected = (
-            sets.sums(self.design * hazards) / sets.sums(hazards),
-            sets.expected(hazards),
-        )
+        means = sets.sums(self.design * hazards) / sets.sums(hazards)
+        expected = sets.expected(hazards)
         information = weighted_products(self.design, expected) - means @ means.T
         return bordered(information, self.design @ (sets.events - expected))
 

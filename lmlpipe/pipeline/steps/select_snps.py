@@ -30,10 +30,10 @@ def run(job: Job) -> None:
     _write_selected(job, selected.rows, locations[selected.rows])
     write_tsv_batches(CLUMP_COLUMNS, selected.clumps, job.outputs["clumps"])
     write_tsv_batches(WITHHELD_COLUMNS, selected.withheld.to_batches(), job.outputs["withheld"])
-    for note in selected.notes:
+    for note in selected.summary["notes"]:
         log.warning(note)
-    log.info("Selected %d SNPs by %s.", len(selected.rows), selected.rule)
-    write_json({"model": settings.model} | selected.summary(), job.outputs["summary"])
+    log.info("Selected %d SNPs by %s.", len(selected.rows), selected.summary["rule"])
+    write_json({"model": settings.model} | selected.summary, job.outputs["summary"])
 
 
 def _write_selected(job: Job, rows: Integers, locations: Records) -> None:
