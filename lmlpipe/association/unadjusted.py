@@ -7,7 +7,7 @@ from lmlpipe.association import models
 from lmlpipe.association.exact import fisher_tail
 from lmlpipe.association.models import Note
 from lmlpipe.errors import InputError
-from lmlpipe.model.limits import NEGLIGIBLE_FACTOR
+from lmlpipe.model.limits import NEGLIGIBLE_FACTOR, TELLING_DEVIANCE
 from lmlpipe.model.methods import Method
 from lmlpipe.model.tail import williams
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Records
@@ -16,7 +16,6 @@ from lmlpipe.stats.tails import chi_squared_tail
 # The genotype that the dominant, recessive and overdominant models set against the other two.
 SET_APART = (0, 2, 1)
 LARGEST_COUNT = 10_000_000
-TELLING_DEVIANCE = 3.84
 MOST_STEPS = 500
 # An empty cell counts as this much, which gives about the mid-p value of the exact test.
 EMPTY_CELL = 0.25

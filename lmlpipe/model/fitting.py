@@ -44,7 +44,7 @@ from lmlpipe.structure.relationship import (
 )
 from lmlpipe.structure.survey import chromosomes_of, evenly, informative_rows, locate
 
-FEWEST_MARKERS, ROUNDING = 20, 2e-3
+ROUNDING = 2e-3
 RATIO_PROBES, IMPUTATION_PROBES = 20, 200
 # The range of the families' variance, over that of the genome.
 LEAST_SHARED, MOST_SHARED = 0.25, 64
@@ -147,7 +147,7 @@ class _Fitter:
         matrix = MarkerMatrix.read(genotypes, surveyed.markers, self.threads)
         # A marker that is rare among one trait's samples must not outweigh the others.
         common = np.abs(matrix.frequencies - 0.5) <= 0.5 - LEAST_FREQUENCY
-        if (common & surveyed.pruned).sum() < FEWEST_MARKERS:
+        if (common & surveyed.pruned).sum() < limits.FEWEST_TO_JUDGE:
             return
         self.matrix = matrix = matrix if common.all() else matrix.take(common)
         self.markers, pruned = surveyed.markers[common], surveyed.pruned[common]
@@ -359,7 +359,7 @@ class _Fitter:
         own = (fit := self.null.unrelated(WHOLE)).residuals
         self.arrays["residuals"] = (own / own.std(axis=1, keepdims=True).clip(1e-300)).astype("f")
         usable = to_numpy(variants["excluded"].is_null()) & ~to_numpy(variants["females_only"])
-        if len(rows := np.flatnonzero(usable & dosed)) < FEWEST_MARKERS:
+        if len(rows := np.flatnonzero(usable & dosed)) < limits.FEWEST_TO_JUDGE:
             return
         snps = locate(genotypes, evenly(rows, IMPUTATION_PROBES))
         each = (genotypes.probabilities(snps[at : at + 1])[0] for at in range(len(snps)))

@@ -13,9 +13,11 @@ RELATIVES_INFLATE = 0.01
 SAMPLED_FAMILY = 20
 # Components take at most one coefficient for so many informative samples.
 SAMPLES_A_COMPONENT = 10
-# The trait is ancestry if the components leave less than this share of its deviance or variance,
-ANCESTRY_LEAVES = {"categorical": 0.05, "quantitative": 0.01}
-# or if its many levels hold all but this share of the first component.
+# Fewer markers than this show nothing, nor do fewer residuals.
+FEWEST_TO_JUDGE = 20
+# A trait or exposure is ancestry if that leaves less than this share of its deviance or variance,
+ANCESTRY_LEAVES = {"categorical": 0.05, "quantitative": 0.01, "exposure": 0.1}
+# or if the trait's many levels hold all but this share of the first component.
 WITHIN_LEVELS = 0.1
 # A variance ratio serves all SNPs if theirs differ by less than a share of n over this, since exact
 # variances cost n squared each. They are never used if their matrices would have more entries.
@@ -28,7 +30,14 @@ UNEVEN_IMPUTATION = 1.5
 FALSE_ALARM = 0.002
 # An outlier too mild to call for ranks still calls for the saddlepoint, if it is this unlikely.
 MILD_OUTLIER = 0.05
+# Ranks make an interaction whose chi-squared is about n times the two factors' R². Beyond this, an
+# interaction must show in the trait's own units too.
+NEGLIGIBLE_BEND = 0.25
 # The scan takes a p-value below this from the tail's rule, and likewise all in a small study.
 TAIL, SMALL_STUDY = 2e-4, 2000
+# A window of haplotypes does so below this one.
+WINDOW_TAIL = 0.01
+# Beyond this deviance, a table's test of dominance allows for its empty cell.
+TELLING_DEVIANCE = 3.84
 # A statistic is divided only by a larger factor; this one changes a p-value of 1e-5 by a third.
 NEGLIGIBLE_FACTOR = 1.03

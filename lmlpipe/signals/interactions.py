@@ -19,7 +19,7 @@ from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.model.covariates import covariate_basis, indicators
 from lmlpipe.model.families.gaussian import Gaussian, normal_scores
 from lmlpipe.model.fit import Fit, known_in
-from lmlpipe.model.limits import SHOWN
+from lmlpipe.model.limits import ANCESTRY_LEAVES, NEGLIGIBLE_BEND, SHOWN
 from lmlpipe.model.null import ON_X, NullModel
 from lmlpipe.model.score import Hypothesis, Test
 from lmlpipe.model.variances import explained, fitted_variances, variances_differ
@@ -34,12 +34,8 @@ from lmlpipe.structure.parts import WHOLE
 
 # Some edges carry an interaction if the others add nothing at this level.
 REST_ALPHA = 0.01
-# An exposure of which ancestry and groups leave less than this share is itself the ancestry.
-ANCESTRY_LEAVES = 0.1
 # Later components are mostly families, which predict every SNP, and would cost a pair its power.
 PAIR_COMPONENTS = 10
-# Bending the scale makes an interaction whose chi-squared is about n times the two factors' R².
-NEGLIGIBLE_BEND = 0.25
 EXPOSED_GENOTYPES = {
     "codominant": ("WW", "WM", "MM"),
     "dominant": ("WW", "WM+MM"),
@@ -240,7 +236,8 @@ class InteractionModel:
         bases = self.ancestry, self.ancestry if exposure else self.second_ancestry
         spaces = (orthonormal(np.asarray(it)[:, known]) for it in bases)
         one, other = (it @ space.T @ space for it, space in zip(centred, spaces, strict=True))
-        if exposure and np.sum(other**2) >= (1 - ANCESTRY_LEAVES) * np.sum(centred[1] ** 2):
+        most = (1 - ANCESTRY_LEAVES["exposure"]) * np.sum(centred[1] ** 2)
+        if exposure and np.sum(other**2) >= most:
             return first[:0]
         # Centred, so that the factors' own effects are those at the average ancestry.
         pairs = (centred[0], other), (one, centred[1]), (one, other)

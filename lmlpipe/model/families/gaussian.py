@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmlpipe.model.families.family import Family, Working
-from lmlpipe.model.limits import FALSE_ALARM
+from lmlpipe.model.limits import FALSE_ALARM, FEWEST_TO_JUDGE
 from lmlpipe.stats.arrays import Floats
-
-FEWEST_TO_JUDGE = 20
 
 
 @dataclass(frozen=True)

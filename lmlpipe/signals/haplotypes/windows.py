@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lmlpipe.compute.progress import progress
+from lmlpipe.model.limits import WINDOW_TAIL
 from lmlpipe.signals.haplotypes.sets import Stretch, Tester
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.stats.arrays import Integers
@@ -15,8 +16,6 @@ from lmlpipe.stats.arrays import Integers
 # A study of more SNPs is no candidate-gene study.
 MOST_SNPS_OF_A_STUDY = 5_000
 MOST_SNPS_OF_A_LOCUS = 1_000
-# Under this p-value the score test gives way to the model's rule for the tail.
-EXACT_BELOW = 0.01
 
 
 def regions(scanned: Scanned, loci: pd.DataFrame, distance: int) -> list[Integers]:
@@ -51,7 +50,7 @@ def slide(
                 if not len(columns := tester.phased(window).columns):
                     continue
                 test = fit.score_test(columns, np.eye(len(columns)))
-                if test.neg_log10_p > -math.log10(EXACT_BELOW):
+                if test.neg_log10_p > -math.log10(WINDOW_TAIL):
                     test = fit.test(columns, np.eye(len(columns)))
                 start, end = window.snps["position"].iloc[[0, -1]]
                 yield {
