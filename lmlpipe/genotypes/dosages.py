@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.genotypes.row_file import RowFile
-from lmlpipe.stats.arrays import Integers
+from lmlpipe.stats.arrays import Integers, aligned
 
 Singles = NDArray[np.float32]
 ABSENT = -1
@@ -21,7 +21,7 @@ INDEX = np.dtype([("place", "<i8"), ("allele", "<u2"), ("form", "u1")])
 Index = NDArray[np.void]
 # Values of up to four decimals are stored exactly.
 STEPS, STORED_ABSENT = 30_000, 2**16 - 1
-DOSAGES_A_BLOCK = 2**19
+DOSAGES_A_BLOCK = 2**18
 
 
 def dosage_block_length(samples: int) -> int:
@@ -53,8 +53,7 @@ class Dosages(NamedTuple):
 
     @staticmethod
     def empty(records: int, samples: int, form: Form = Form.CALLS) -> Dosages:
-        values = np.empty((records, 2 * samples), dtype=np.float32)
-        return Dosages(np.full(records, form, dtype=np.uint8), values)
+        return Dosages(np.full(records, form, dtype=np.uint8), aligned((records, 2 * samples)))
 
     @staticmethod
     def of_copies(copies: NDArray[np.floating]) -> Dosages:

@@ -20,7 +20,7 @@ from lmlpipe.errors import InputError, examples
 from lmlpipe.genotypes.file_rows import Correction, FileRows
 from lmlpipe.genotypes.packing import HET, pack, unpack
 from lmlpipe.io.arrow import text, to_arrow, to_numpy
-from lmlpipe.stats.arrays import Flags, Integers, Words
+from lmlpipe.stats.arrays import Flags, Integers, Words, aligned
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -227,7 +227,7 @@ class Genotypes:
         On X all but known females are missing. `with_males` adds known males, as homozygotes,
         unless they are heterozygous at a SNP with no dosages.
         """
-        out = np.empty((len(snps), 2, len(self)), dtype=np.float32)
+        out = aligned((len(snps), 2, len(self)))
         for part, rows, records in self._by_part(snps):
             dosed = part.has_dosages(records)
             borders = np.flatnonzero((np.diff(rows) != 1) | (dosed[1:] != dosed[:-1])) + 1

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
 from lmlpipe.model.families.family import Working
-from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
+from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles, aligned
 from lmlpipe.stats.basis import COLLINEAR_SHARE, orthonormal, without
 from lmlpipe.stats.moments import moments
 from lmlpipe.stats.sweep import eliminate
@@ -107,7 +107,8 @@ class Outcome:
 
     @cached_property
     def _singles(self) -> tuple[Singles, Singles]:
-        return self.roots.astype(np.float32), self.rows.astype(np.float32)
+        (rows := aligned(self.rows.shape))[:] = self.rows
+        return self.roots.astype(np.float32), rows
 
     @cached_property
     def _weighted(self) -> bool:

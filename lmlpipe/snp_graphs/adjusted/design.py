@@ -1,19 +1,16 @@
 """What the graphs are adjusted for, as orthogonal predictors."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from lmlpipe.lml.adjusted.sums import variance_factors
-from lmlpipe.stats.arrays import Floats, Singles
+from lmlpipe.stats.arrays import LINE, Floats, Singles, aligned
 from lmlpipe.stats.basis import extend_basis, intercept
-
-LINE = 64
 
 
 class Predictor(Protocol):
@@ -48,14 +45,6 @@ class Design:
     @cached_property
     def weights(self) -> Singles:
         return variance_factors(self.basis.astype(np.float64)).astype(np.float32)
-
-
-def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
-    """An empty array that starts on a cache line. A vector that straddles two takes two loads."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.empty(size + LINE, np.uint8)
-    start = -memory.ctypes.data % LINE
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def padded(values: NDArray[Any], filler: int) -> NDArray[Any]:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import inner_kernel, kernel, vectorised
-from lmlpipe.snp_graphs.adjusted.design import Design, aligned
-from lmlpipe.stats.arrays import Floats, Integers, Singles
+from lmlpipe.snp_graphs.adjusted.design import Design
+from lmlpipe.stats.arrays import Floats, Integers, Singles, aligned
 
 # A score's error is the product of two SNPs' errors, so this much deviance may be left for every
 # few samples of the rarest genotype.

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel, vectorised
 from lmlpipe.lml.adjusted.sums import EdgeSums
-from lmlpipe.snp_graphs.adjusted.design import Design, aligned
+from lmlpipe.snp_graphs.adjusted.design import Design
 from lmlpipe.snp_graphs.adjusted.residuals import Residuals
-from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
+from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles, aligned
 
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
 SUMS = 37
