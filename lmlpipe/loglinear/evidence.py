@@ -105,7 +105,7 @@ class Evidence:
 
     def _fit(self, columns: Indices) -> Fit:
         size = len(columns)
-        vectors, factor = np.empty((3, size)), np.empty((size, size))
+        vectors, factor = np.empty((3, size)), np.zeros((size, size + newton.STRIP))
         joins = np.empty((size, size), dtype=np.uint32)
         value = newton.find_mode(self._problem, columns, vectors, factor, joins, self._cells)
         if math.isnan(value):
@@ -115,7 +115,7 @@ class Evidence:
             )
         constant = float(self._log_prior_pivots[columns].sum()) - self._log_factorials
         log_means = self._cells[0, :-1].copy()
-        return Fit(value + constant, columns, vectors[0], factor, constant, log_means)
+        return Fit(value + constant, columns, vectors[0], factor[:, :size], constant, log_means)
 
 
 def _lay_out(counts: Floats, prior_scale: float) -> newton.Problem:

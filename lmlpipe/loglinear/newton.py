@@ -7,9 +7,13 @@ the same form: it adds `ridge` = 1 / (s K) to the weight of every cell.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import inner_kernel, kernel
@@ -21,6 +25,8 @@ MAX_STEPS = 200
 MAX_HALVINGS = 40
 # Of the Newton decrement. The log determinant is then right to about its square root.
 TOLERANCE = 1e-9
+# The columns of a Cholesky factor that are found together.
+STRIP = 16
 
 
 class Problem(NamedTuple):
@@ -62,37 +68,48 @@ def log_kernel(problem: Problem, columns: Indices, coefficients: Floats, cells: 
     return total
 
 
+def _define_reduce_row(_typing: Any, matrix: Any, row: Any, start: Any) -> Any:
+    """`matrix[row, strip] -= matrix[:row, row] @ matrix[:row, strip]`, for a strip from `start`.
+
+    It is spelt out as one vector, since numba's loops spend most of so short a row on their ends.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        row, start, width = arguments[1], arguments[2], builder.extract_value(array.shape, 1)
+        strip, first = ir.VectorType(ir.DoubleType(), STRIP), ir.VectorType(ir.IntType(32), STRIP)
+
+        def at(row: Any, column: Any, kind: Any) -> Any:
+            entry = builder.gep(array.data, [builder.add(builder.mul(row, width), column)])
+            return builder.bitcast(entry, kind.as_pointer())
+
+        left = cgutils.alloca_once_value(builder, builder.load(at(row, start, strip), align=8))
+        with cgutils.for_range(builder, row) as above:
+            entry = builder.load(at(above.index, row, strip.element))
+            scale = builder.insert_element(strip(None), entry, row.type(0))
+            scale = builder.shuffle_vector(scale, scale, first(None))
+            other = builder.load(at(above.index, start, strip), align=8)
+            product = builder.fmul(scale, other, flags=["contract"])
+            builder.store(builder.fsub(builder.load(left), product, flags=["contract"]), left)
+        builder.store(builder.load(left), at(row, start, strip), align=8)
+
+    return types.void(matrix, types.int64, types.int64), generate
+
+
+_reduce_row: Any = intrinsic(_define_reduce_row)
+
+
 @inner_kernel
-def solve_in_place(matrix: Floats, vector: Floats) -> None:
-    """Turn the upper triangle into U, with U'U the matrix, and the vector into the solution."""
-    # Unsigned indices need no check for negatives, which lets the inner loops be vectorised.
-    size, one, two, three = np.uint64(len(vector)), np.uint64(1), np.uint64(2), np.uint64(3)
+def _factorise(matrix: Floats) -> None:
+    """Turn the upper triangle of A into U, with U'U = A, and the column v after it into U'^-1 v."""
+    size = len(matrix)
     for i in range(size):
-        k = np.uint64(0)
-        while k + three < i:
-            a, b, c, d = matrix[k, i], matrix[k + one, i], matrix[k + two, i], matrix[k + three, i]
-            for j in range(i, size):
-                matrix[i, j] -= (a * matrix[k, j] + b * matrix[k + one, j]) + (
-                    c * matrix[k + two, j] + d * matrix[k + three, j]
-                )
-            k += three + one
-        for rest in range(k, i):
-            a = matrix[rest, i]
-            for j in range(i, size):
-                matrix[i, j] -= a * matrix[rest, j]
+        for start in range(i, size + 1, STRIP):
+            _reduce_row(matrix, i, start)
         inverse = 1.0 / math.sqrt(matrix[i, i])
-        matrix[i, i] *= inverse
-        solved = vector[i] * inverse
-        vector[i] = solved
-        for j in range(i + one, size):
+        # Unsigned indices need no check for negatives, which lets the loop be vectorised.
+        for j in range(np.uint64(i), np.uint64(size + 1)):
             matrix[i, j] *= inverse
-            vector[j] -= solved * matrix[i, j]
-    for back in range(size):
-        row = size - one - back
-        total = vector[row]
-        for j in range(row + one, size):
-            total -= matrix[row, j] * vector[j]
-        vector[row] = total / matrix[row, row]
 
 
 @kernel
@@ -108,8 +125,8 @@ def find_mode(
 
     Returns `log_kernel` at the mode minus half the log determinant of the Hessian, or NaN.
     Leaves the mode in `vectors[0]`, the Hessian's Cholesky factor in the upper triangle of
-    `factor`, and the log means in `cells[0]`. Shapes: vectors (3, d), factor and joins (d, d),
-    cells (4, K + 1).
+    `factor`, and the log means in `cells[0]`. Shapes: vectors (3, d), factor (d, d + `STRIP`),
+    joins (d, d), cells (4, K + 1).
     """
     size, count = len(columns), len(problem.counts)
     packed, fields = problem.packed, problem.fields
@@ -138,17 +155,22 @@ def find_mode(
             weights[parents[i]] += weights[children[i]]
             scores[parents[i]] += scores[children[i]]
         for row in range(np.uint64(size)):
-            step[row] = scores[columns[row]]
+            factor[row, size] = scores[columns[row]]
             for column in range(row, np.uint64(size)):
                 factor[row, column] = weights[joins[row, column]]
-        solve_in_place(factor, step)
+        _factorise(factor)
         decrement = 0.0
         for i in range(size):
-            decrement += step[i] * scores[columns[i]]
+            decrement += factor[i, size] ** 2
         if iteration and decrement < TOLERANCE:
             for i in range(size):
                 value -= math.log(factor[i, i])
             return value
+        for i in range(size - 1, -1, -1):
+            total = factor[i, size]
+            for later in range(np.uint64(i + 1), np.uint64(size)):
+                total -= factor[i, later] * step[later]
+            step[i] = total / factor[i, i]
 
         length = 1.0
         for halving in range(MAX_HALVINGS + 1):
