@@ -75,25 +75,40 @@ def fill_planes(packed: Bits, wild_is_allele1: Flags, columns: Integers, planes:
             planes[(first + snp) // LANES, :, :, snp % LANES] = 0
 
 
+def _define_rotate(_typing: Any, word: Any, turn: Any) -> Any:
+    """To the left, in 32 bits. numba would shift in 64, with half as many SNPs in a vector."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        word, turn = arguments
+        kind = ir.FunctionType(word.type, [word.type] * 3)
+        shift = cgutils.get_or_insert_function(builder.module, kind, "llvm.fshl.i32")
+        return builder.call(shift, [word, word, turn])
+
+    return word(word, turn), generate
+
+
+_rotate: Any = intrinsic(_define_rotate)
+
+
 @vectorised
 def _gather(turned: Bits, columns: Integers, parity: int, field: int, out: Bits) -> None:
     """Move the codes of eight of a word's even or odd bits to the fields from `field` on."""
-    at, shift, kept = 2 * field + parity, U(2 * field), U(0xFFFF if field else 0)
+    at, kept = 2 * field + parity, U(0xFFFF if field else 0)
     a, b, c, d = columns[at], columns[at + 2], columns[at + 4], columns[at + 6]
     e, f, g, h = columns[at + 8], columns[at + 10], columns[at + 12], columns[at + 14]
     for snp in range(ACROSS):
-        codes = (
-            _code(turned, a, snp) | _code(turned, b, snp) << U(2)
-            | _code(turned, c, snp) << U(4) | _code(turned, d, snp) << U(6)
-            | _code(turned, e, snp) << U(8) | _code(turned, f, snp) << U(10)
-            | _code(turned, g, snp) << U(12) | _code(turned, h, snp) << U(14)
+        out[snp] = (
+            out[snp] & kept
+            | _code(turned, a, snp, field) | _code(turned, b, snp, field + 1)
+            | _code(turned, c, snp, field + 2) | _code(turned, d, snp, field + 3)
+            | _code(turned, e, snp, field + 4) | _code(turned, f, snp, field + 5)
+            | _code(turned, g, snp, field + 6) | _code(turned, h, snp, field + 7)
         )  # fmt: skip
-        out[snp] = out[snp] & kept | codes << shift
 
 
 @vectorised
-def _code(turned: Bits, column: int, snp: int) -> Any:
-    return U(turned[column >> 4, snp] >> U(2 * (column & 15))) & U(3)
+def _code(turned: Bits, column: int, snp: int, field: int) -> Any:
+    return U(_rotate(turned[column >> 4, snp], U(2 * (field - column))) & U(3 << 2 * field))
 
 
 @vectorised
@@ -113,24 +128,17 @@ def fill_margins(
     planes: Bits, borders: Integers, rounded: Singles, totals: Singles, skew: float, out: Singles
 ) -> None:
     """(groups, 6, LANES) the sums of WM and of MM, the SNP's own statistic, and its allowance."""
-    samples = totals[1]
+    samples, sums = totals[1], np.empty((2, 8, LANES), F)
+    everyone = np.full((2, planes.shape[2], LANES), 0xFFFFFFFF, U)
     for group in range(len(planes)):
-        sums = np.zeros((3, 2, LANES), F)
-        for plane in range(3):
-            for run in range(len(rounded)):
-                counts = np.zeros(LANES, U)
-                for word in range(borders[run], borders[run + 1]):
-                    for lane in range(LANES):
-                        counts[lane] += popcount(planes[group, plane, word, lane])
-                for lane in range(LANES):
-                    sums[plane, 0, lane] += F(counts[lane]) * rounded[run, 0]
-                    sums[plane, 1, lane] += F(counts[lane]) * rounded[run, 1]
+        for plane in range(2):
+            _products(everyone, np.int64(0), planes[group, plane:], borders, rounded, sums[plane])
         for lane in range(LANES):
-            r1, w1, r2, w2 = sums[0, 0, lane], sums[0, 1, lane], sums[1, 0, lane], sums[1, 1, lane]
+            r1, w1, r2, w2 = sums[0, 0, lane], sums[0, 1, lane], sums[0, 2, lane], sums[0, 3, lane]
             own = _cell(totals[0] - r1 - r2, samples - w1 - w2, F(skew))
             own += _cell(r1, w1, F(skew)) + _cell(r2, w2, F(skew))
             # Counting a missing call as WW costs an effect of D at most this share.
-            kept = (F(1) - sums[2, 1, lane] / samples) ** 2
+            kept = (F(1) - sums[1, 3, lane] / samples) ** 2
             for at, value in enumerate((r1, w1, r2, w2, own, F(kept))):
                 out[group, at, lane] = value
 
