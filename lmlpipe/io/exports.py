@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -78,7 +78,7 @@ def as_text(column: pa.Array) -> pa.Array:
 
 def write_json(content: Any, path: Path) -> None:
     """Write strict JSON: numpy values become plain ones, and NaN and infinities become null."""
-    path.write_text(json.dumps(_plain(content), indent=2, ensure_ascii=False) + "\n", "utf-8")
+    path.write_bytes(msgspec.json.format(msgspec.json.encode(content, enc_hook=_plain)) + b"\n")
 
 
 def read_json(path: Path) -> Any:
@@ -86,10 +86,6 @@ def read_json(path: Path) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if not isinstance(value, np.ndarray | np.generic):
+        raise NotImplementedError(f"JSON cannot hold a {type(value).__name__}")
+    return value.tolist()
