@@ -5,6 +5,7 @@ import os
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -191,6 +192,19 @@ def write_page(
         back: the relative path of the page that this one belongs to.
         home: the folder from which the page will be read, if it is written elsewhere first.
     """
+    page = _template().render(
+        title=title,
+        subtitle=subtitle,
+        back=back,
+        sections=sections,
+        version=__version__,
+        from_page=partial(os.path.relpath, start=home or path.parent),
+    )
+    path.write_text(page, "utf-8")
+
+
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("lmlpipe.report"),
         autoescape=True,
@@ -199,8 +213,4 @@ def write_page(
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters["from_page"] = lambda file: os.path.relpath(file, home or path.parent)
-    page = environment.get_template("page.html").render(
-        title=title, subtitle=subtitle, back=back, sections=sections, version=__version__
-    )
-    path.write_text(page, "utf-8")
+    return environment.get_template("page.html")

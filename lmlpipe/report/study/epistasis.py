@@ -35,10 +35,10 @@ class Searched:
     def __init__(self, results: Results) -> None:
         folder = results.files["epistasis"]
         self.results, self.summary = results, read_json(folder / "summary.json")
-        self.pairs = pd.read_parquet(folder / "pairs.parquet").sort_values(
+        self.pairs = results.read(folder / "pairs.parquet").sort_values(
             ["finding", "corrected_p", "neg_log10_p"], ascending=[False, True, False], kind="stable"
         )
-        self.cells = pd.read_parquet(folder / "cells.parquet")
+        self.cells = results.read(folder / "cells.parquet")
         self.findings: list[Pair] = self.pairs[self.pairs["finding"]].to_dict("records")
 
     def cells_of(self, pair: Pair) -> pd.DataFrame:

@@ -137,4 +137,4 @@ def _set_table(results: Results, snps: str) -> Table:
 
 
 def _table(results: Results, name: str) -> pd.DataFrame:
-    return pd.read_parquet(results.files["haplotypes"] / f"{name}.parquet")
+    return results.read(results.files["haplotypes"] / f"{name}.parquet")

@@ -36,9 +36,12 @@ class Results:
     dataset: Dataset
     study: Analysis
     _small: dict[Path, pd.DataFrame] = field(default_factory=dict)
+    _summaries: dict[str, Any] = field(default_factory=dict)
 
     def summary(self, name: str) -> dict[str, Any]:
-        return dict(read_json(self.files[name]))
+        if name not in self._summaries:
+            self._summaries[name] = read_json(self.files[name])
+        return dict(self._summaries[name])
 
     def analysis(self, name: str) -> dict[str, Any] | None:
         """The `result.json` of an analysis with a folder of its own."""
@@ -48,10 +51,12 @@ class Results:
         return int(pq.read_metadata(self.files[name]).num_rows)
 
     def table(self, name: str, columns: list[str] | None = None) -> pd.DataFrame:
-        return self._read(self.files[name], columns)
+        return self.read(self.files[name], columns)
 
     def rows(self, name: str, numbers: Integers) -> pd.DataFrame:
         """These rows of a table that may be too large to hold, indexed by their numbers."""
+        if self.files[name].stat().st_size <= MOST_BYTES_KEPT:
+            return self.table(name).reset_index(drop=True).loc[numbers]
         wanted = np.unique(numbers)
         return read_rows(self.files[name], wanted).to_pandas().set_axis(wanted).loc[numbers]
 
@@ -65,9 +70,9 @@ class Results:
 
     def signals(self, name: str, columns: list[str] | None = None) -> pd.DataFrame:
         """One of the tables on loci and signals."""
-        return self._read(self.files["signals"] / f"{name}.parquet", columns)
+        return self.read(self.files["signals"] / f"{name}.parquet", columns)
 
-    def _read(self, path: Path, columns: list[str] | None) -> pd.DataFrame:
+    def read(self, path: Path, columns: list[str] | None = None) -> pd.DataFrame:
         """Many sections ask for the same tables, so the small ones are kept."""
         if path.stat().st_size > MOST_BYTES_KEPT:
             return pq.read_table(path, columns=columns).to_pandas()
