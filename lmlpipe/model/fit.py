@@ -188,11 +188,14 @@ class Fit:
         pairs = zip(self._working, terms, strict=True)
         return [Outcome.of(working, self.design, self.rows, term) for working, term in pairs]
 
-    @cached_property
+    @property
     def unrelated(self) -> Fit:
         """The same without the polygenic term."""
-        if not self.polygenic:
-            return self
+        # A fit that cached itself would keep its arrays until a collection of garbage.
+        return self._without_polygenic if self.polygenic else self
+
+    @cached_property
+    def _without_polygenic(self) -> Fit:
         return replace(self, polygenic=(), start=self._coefficients)
 
     @property
