@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -103,25 +103,27 @@ class Search:
         left = np.c_[survivors["a"], survivors["b"]][order]
         leads: list[Lead] = []
         patterns: list[Floats] = []
+        try_out = partial(self.test, name_edges=False)
         for _ in range(MOST_TESTS):
             if not len(left) or len(leads) == MOST_LEADS:
                 return leads
             pair, left = left[0], left[1:]
             if any(self._at_loci_of(lead, pair) for lead in leads):
                 continue
-            if (lead := self.test(*pair)).expected >= 1:
+            if (lead := try_out(*pair)).expected >= 1:
                 continue
             explained = self._screen([*patterns, self._pattern(lead)]).strengths(left) < 1
             near = (it for it in left[explained][: 10 * RIVALS] if self._at_loci_of(lead, it))
-            rivals = (self.test(*it) for it, _ in zip(near, range(RIVALS), strict=False))
-            leads.append(min([lead, *rivals], key=lambda it: -self._tail(it.interaction)))
+            rivals = (try_out(*it) for it, _ in zip(near, range(RIVALS), strict=False))
+            best = min([lead, *rivals], key=lambda it: -self._tail(it.interaction))
+            leads.append(self.test(best.a, best.b))
             patterns.append(self._pattern(lead))
             left = left[~explained]
         raise too_many_survivors(MOST_TESTS)
 
-    def test(self, a: int, b: int) -> Lead:
+    def test(self, a: int, b: int, name_edges: bool = True) -> Lead:
         """The exact test, which is that of `interactions.tsv`."""
-        found = self._tests(a, b)
+        found = self._tests(a, b, name_edges)
         expected = self.plan.pairs * 10 ** -self._tail(found)
         return Lead(int(a), int(b), found, expected, expected < 1 and self._linked(a, b))
 

@@ -91,7 +91,7 @@ class InteractionModel:
         fit = fit.in_own_units() if null.description.standardised else fit
         return cls(fit, ancestry, None, trait.covariates)
 
-    def with_snp(self, a: Floats, b: Floats) -> Interaction:
+    def with_snp(self, a: Floats, b: Floats, name_edges: bool = True) -> Interaction:
         """The four products of the SNPs' vertices: D is two wild alleles, and R two mutant ones."""
         first, second = vertices(a), vertices(b)
         edges = products(first, second)
@@ -105,7 +105,7 @@ class InteractionModel:
             return Interaction(whole, dict(zip(EDGES, tests, strict=True)))
         scales = zip(*(it.tests(edges, alone) for it in fits), strict=True)
         parts = dict(zip(EDGES, map(_weakest, scales), strict=True))
-        if not whole.neg_log10_p >= -math.log10(ERROR_RATE):
+        if not (name_edges and whole.neg_log10_p >= -math.log10(ERROR_RATE)):
             return Interaction(whole, parts)
 
         def score(terms: Floats) -> float:
@@ -254,10 +254,11 @@ class PairTests:
         self.fit = cache(lambda on_x: null.fit(ON_X if on_x else WHOLE))
         self._ancestry = cache(lambda key: _ancestry(null, key, PAIR_COMPONENTS))
 
-    def __call__(self, a: int, b: int) -> Interaction:
+    def __call__(self, a: int, b: int, name_edges: bool = True) -> Interaction:
         fit = self.fit(bool(self._scanned.locations["females_only"][[a, b]].any()))
         model = InteractionModel(fit, self.ancestry(a), self.ancestry(b))
-        return model.with_snp(*self._scanned.terms([a, b]))
+        first, second = self._scanned.terms([a, b])
+        return model.with_snp(first, second, name_edges)
 
     def ancestry(self, row: int) -> Floats:
         return self._ancestry(self._scanned.key(row))
