@@ -25,6 +25,11 @@ def test_json_is_strict(tmp_path):
     assert read_json(tmp_path / "x.json") == {"a": [1.0, None], "b": [2, None]}
 
 
+def test_json_holds_a_graph_of_sixteen_variables(tmp_path):
+    write_json({np.str_("graph"): 2**119 + 1}, tmp_path / "x.json")
+    assert read_json(tmp_path / "x.json") == {"graph": 2**119 + 1}
+
+
 def stage(out, *names, fail=False):
     with staged_folder(out) as folder:
         for name in names:
