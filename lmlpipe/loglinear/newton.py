@@ -142,18 +142,21 @@ def find_mode(
             clash = (packed[a] ^ packed[b]) & fields[a] & fields[b]
             joins[i, j] = np.uint32(count) if clash else problem.unpacked[packed[a] | packed[b]]
     value = log_kernel(problem, columns, mode, cells)
+    # The first step is a weighted least-squares fit to the rough log means.
+    for cell in range(count):
+        cells[1, cell] = math.exp(problem.rough_log_means[cell])
 
     for iteration in range(MAX_STEPS):
-        # The first step is a weighted least-squares fit to the rough log means.
+        around = cells[0] if iteration else problem.rough_log_means
         for cell in range(count):
-            at = cells[0, cell] if iteration else problem.rough_log_means[cell]
-            mean = cells[1, cell] if iteration else math.exp(at)
+            at, mean = around[cell], cells[1, cell]
             weights[cell] = mean + problem.ridge
             scores[cell] = problem.counts[cell] - mean - problem.ridge * (at - problem.prior_mean)
             scores[cell] += weights[cell] * (at - cells[0, cell])
         for i in range(len(children)):
-            weights[parents[i]] += weights[children[i]]
-            scores[parents[i]] += scores[children[i]]
+            parent, child = parents[i], children[i]
+            weights[parent] += weights[child]
+            scores[parent] += scores[child]
         for row in range(np.uint64(size)):
             factor[row, size] = scores[columns[row]]
             for column in range(row, np.uint64(size)):
@@ -168,8 +171,9 @@ def find_mode(
             return value
         for i in range(size - 1, -1, -1):
             total = factor[i, size]
-            for later in range(np.uint64(i + 1), np.uint64(size)):
-                total -= factor[i, later] * step[later]
+            # The entry that was found last comes last, so that rows need not wait for each other.
+            for later in range(size - 1, i, -1):
+                total -= factor[i, np.uint64(later)] * step[np.uint64(later)]
             step[i] = total / factor[i, i]
 
         length = 1.0
