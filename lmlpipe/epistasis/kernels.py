@@ -25,7 +25,7 @@ Bits = NDArray[np.uint32]
 F, U = np.float32, np.uint32
 LANES, BITS = 16, 32
 # The SNPs whose samples are put in order together, and the low bit of each code.
-ACROSS, EVEN = 8 * LANES, U(0x55555555)
+ACROSS, EVEN = 16 * LANES, U(0x55555555)
 # It keeps the rounding errors of an empty cell from counting.
 EMPTY = F(0.02)
 # Gauss and Legendre's rule on the square root of (0, 1).
@@ -57,10 +57,9 @@ def fill_planes(packed: Bits, wild_is_allele1: Flags, columns: Integers, planes:
     flips = np.zeros(ACROSS, U)
     for first in range(0, len(packed), ACROSS):
         count = min(ACROSS, len(packed) - first)
-        for start in range(0, words, LANES):
+        for word in range(words):
             for snp in range(count):
-                for word in range(np.uint64(start), np.uint64(min(start + LANES, words))):
-                    turned[word, snp] = packed[first + snp, word]
+                turned[word, snp] = packed[np.uint64(first + snp), word]
         for snp in range(count):
             flips[snp] = 0 if wild_is_allele1[first + snp] else 0xFFFFFFFF
         for word in range(planes.shape[2]):
