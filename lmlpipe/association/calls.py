@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from lmlpipe.association.records import take_records
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.genotypes.counting import count_genotypes, genotype_masks
 from lmlpipe.genotypes.dosages import dosage_block_length
@@ -32,7 +33,7 @@ class Calls:
         return len(self.snps)
 
     def take(self, rows: Integers | Flags | slice) -> Calls:
-        return replace(self, snps=self.snps[rows])
+        return replace(self, snps=take_records(self.snps, rows))
 
     def packed(self) -> Words:
         """(k, words) PLINK codes."""

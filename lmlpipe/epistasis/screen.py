@@ -1,13 +1,11 @@
 """Pass over pairs of SNPs with a null model's residuals, and keep those that may interact."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from lmlpipe.association.calls import Calls
-from lmlpipe.association.records import take_records
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.epistasis import kernels
 from lmlpipe.epistasis.kernels import LANES, Bits, Rule
@@ -128,7 +126,7 @@ class Screen:
         room = np.empty(int(np.prod(shape)) + LANES, np.uint32)
         planes = room[-room.ctypes.data // 4 % LANES :][: len(room) - LANES].reshape(shape)
         for chunk in shard_chunks(len(rows), SNPS_A_TILE):
-            own = replace(self._calls, snps=take_records(self._calls.snps, rows[chunk]))
+            own = self._calls.take(rows[chunk])
             packed, wild_first = own.packed().view(np.uint32), own.snps["wild_is_allele1"].copy()
             kernels.fill_planes(packed, wild_first, self._columns, planes[chunk.start // LANES :])
         return planes
