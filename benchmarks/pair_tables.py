@@ -18,6 +18,7 @@ import yaml
 
 from benchmarks.timing import LMLPIPE, Timing, time_process
 from lmlpipe.compute.parallel import shard_chunks
+from lmlpipe.pipeline.runner import keep_freed_memory
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.settings.loading import load_traits
 
@@ -145,6 +146,8 @@ def main() -> None:
     options = parser.parse_args()
     if options.part:
         part, folder = options.part[0], Path(options.part[1])
+        # As every job of a run does.
+        keep_freed_memory()
         if part in TARGETS:
             return search(job_of(folder, "pair_search"), part == "adjusted")
         return import_module(f"lmlpipe.pipeline.steps.{part}").run(job_of(folder, part))

@@ -244,7 +244,7 @@ def _residual_sums(
         q0, q1, q2, q3 = q0 + dd * dd, q1 + dr * dr, q2 + dr2 * dr2, q3 + r2 * r2
         cross += dd * r2
         g, h = rr - rd, sr - sd
-        if chances[a, 0, at + i] * chances[b, 0, at + i] > 0:
+        if min(chances[a, 0, at + i], chances[b, 0, at + i]) > 0:
             aa, bb = aa + g * g, bb + h * h
         # A residual is positive just where the sample has that genotype.
         rd, rr, sd, sr = max(rd, ZERO), max(rr, ZERO), max(sd, ZERO), max(sr, ZERO)
