@@ -34,6 +34,8 @@ from lmlpipe.pipeline.runner import run_job, use_one_blas_thread
 # to load the steps, kernels and fonts again.
 MOST_WORKER_KB = 1_000_000
 MOST_COMPILERS = 4
+# A job that begins to compile does not say so.
+SECONDS_BETWEEN_LOOKS = 0.2
 # What every whole run needs, and its steps import only as they go.
 LIBRARIES = (
     "pyarrow.parquet",
@@ -79,7 +81,7 @@ def serve(descriptor: int, whole_run: bool, cores: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     server = _Server(socket.socket(fileno=descriptor), list(LIBRARIES) if whole_run else [])
     spare_cores = min(cores - 1, MOST_COMPILERS) if whole_run else 0
-    while server.take_turn():
+    while server.take_turn(SECONDS_BETWEEN_LOOKS if spare_cores else None):
         _reap(os.WNOHANG)
         if spare_cores and server.is_loaded and turns.any_taken():
             for _ in range(spare_cores):
@@ -103,9 +105,9 @@ class _Server:
     def is_loaded(self) -> bool:
         return not self._to_load
 
-    def take_turn(self) -> bool:
+    def take_turn(self, patience: float | None) -> bool:
         watched = [sys.stdin, *self._workers, self.listener]
-        ready = select.select(watched, [], [], 0 if self._to_load else None)[0]
+        ready = select.select(watched, [], [], 0 if self._to_load else patience)[0]
         if sys.stdin in ready:
             return False
         if workers := [it for it in self._workers if it in ready]:
@@ -113,7 +115,7 @@ class _Server:
         elif ready:
             with contextlib.suppress(OSError, EOFError):
                 self._pass_on()
-        else:
+        elif self._to_load:
             _preload(self._to_load.pop(0))
         return True
 
