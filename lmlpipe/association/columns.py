@@ -83,6 +83,10 @@ def _effect_columns(results: Records, trait: Trait) -> dict[str, Any]:
         columns |= _named("ranked_se", models.EFFECTS, errors[:, 1])
     if trait.outcomes == 1:
         columns["correlation_wm_mm"] = results["correlation"].copy()
+    if trait.outcomes == 1 and trait.levels:
+        beta, se = _by_column(results["stand_in"])
+        columns |= _named("stand_in", models.EFFECTS, beta)
+        columns |= _named("stand_in_se", models.EFFECTS, se)
     return columns
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from lmlpipe import __version__
-from lmlpipe.association.wald import tested_by, wald_test
+from lmlpipe.association.wald import has_stand_in, wald_test
 from lmlpipe.errors import InputError
 from lmlpipe.samples.trait import Trait
 
@@ -58,7 +58,7 @@ def ssf_rows(batch: pa.RecordBatch, numbers: Mapping[str, int]) -> tuple[pa.Tabl
         rows["snp"].where(rows["snp"].str.fullmatch("rs[0-9]+"), MISSING),
         rows["n_additive"],
         rows["snp"],
-        rows["test_additive"].astype(str).mask(tested_by(batch, "additive", "Fisher"), "Wald"),
+        rows["test_additive"].astype(str).mask(has_stand_in(batch, "additive"), "stand-in"),
     )
     table = pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
     alleles = [table[name].str.fullmatch(SEQUENCE) for name in ("effect_allele", "other_allele")]

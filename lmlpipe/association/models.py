@@ -53,6 +53,8 @@ def result_type(effects: int) -> np.dtype[np.void]:
             ("effect", np.float32, (len(EFFECTS), effects)),
             ("error", np.float32, (len(EFFECTS), effects)),
             ("quantile", np.float32, len(EFFECTS)),
+            # An effect and its error that can be pooled, where the test's own cannot.
+            ("stand_in", np.float32, (2, len(EFFECTS))),
             # Between the effects of WM and of MM.
             ("correlation", np.float32),
             ("method", np.int8, len(MODELS)),
@@ -67,7 +69,7 @@ def result_type(effects: int) -> np.dtype[np.void]:
 def empty_results(count: int, effects: int) -> Records:
     """Results with no test done."""
     blank = np.zeros(1, result_type(effects))
-    for name in ("neg_log10_p", "dominance", "effect", "error", "correlation"):
+    for name in ("neg_log10_p", "dominance", "effect", "error", "stand_in", "correlation"):
         blank[name] = np.nan
     blank["quantile"] = NORMAL_95
     return np.repeat(blank, count)
@@ -82,7 +84,7 @@ def additive_only(results: Records) -> Records:
     """With no other model but the codominant, whose test is then the additive one."""
     results["neg_log10_p"][:, DOMINANT:ADDITIVE] = np.nan
     results["method"][:, DOMINANT:ADDITIVE] = 0
-    results["effect"][:, :-1] = results["error"][:, :-1] = np.nan
+    results["effect"][:, :-1] = results["error"][:, :-1] = results["stand_in"][..., :-1] = np.nan
     add_note(results, Note.ADDITIVE_ONLY)
     return results
 

@@ -128,7 +128,8 @@ class _OnePart:
         wanted = exact | (best > -np.log10(TAIL)) | _separates(tables, tests)
         for row in np.flatnonzero(scored & wanted):
             one = slice(row, row + 1)
-            results[one] = self._exact(calls.take(one).terms()[0].astype(float), counts[one])
+            terms = calls.take(one).terms()[0].astype(float)
+            results[one] = self._exact(terms, counts[one], results[row])
         if only.any():
             results[only] = models.additive_only(results[only])
         return results, described
@@ -156,7 +157,7 @@ class _OnePart:
         own = self.fit.outcomes[0].by_sample()
         return np.array([np.mean(own**3) / max(own.std() ** 3, 1e-300)])
 
-    def _exact(self, terms: Floats, counts: Floats) -> Records:
+    def _exact(self, terms: Floats, counts: Floats, scored: Records) -> Records:
         if self.females:
             tests = self.fit.tests(terms, HYPOTHESES[:-1], ALLELES)
             tests += self.females.fit.tests(terms, HYPOTHESES[-1:], ALLELES)
@@ -165,6 +166,13 @@ class _OnePart:
         result = models.empty_results(1, self.effects)
         _store(result, tests, counts, self.fit.family.outcomes)
         models.add_note(result, Note.SEPARATION, any(it.separated for it in tests))
+        # Under separation there is no effect, or Firth's, which short of the tail can have the
+        # wrong sign. The score test's stands in, with no more significance than the exact fit's.
+        for test, own, tail in zip(tests, models.EFFECTS_OF, scored["neg_log10_p"], strict=False):
+            if test.separated and (tail < -np.log10(TAIL) or np.isnan(test.effects).all()):
+                excess = tail / max(test.neg_log10_p, -np.log10(TAIL))
+                error = scored["error"][own, 0] * np.sqrt(max(excess, 1))
+                result["stand_in"][0][:, own] = scored["effect"][own, 0], error
         return result
 
 

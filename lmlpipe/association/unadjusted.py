@@ -19,6 +19,8 @@ LARGEST_COUNT = 10_000_000
 MOST_STEPS = 500
 # An empty cell counts as this much, which gives about the mid-p value of the exact test.
 EMPTY_CELL = 0.25
+# A smaller likelihood ratio is mostly rounding error.
+LEAST_RATIO = 1e-4
 
 
 def table_tests(tables: ArrayLike, exact: bool = True) -> Records:
@@ -74,9 +76,40 @@ def count_tests(tables: Counts, fisher: bool, calibrated: bool) -> Records:
     shared = (1 / (tables[:, :2, 0] + 0.5 * (tables[:, :2, 0] == 0))).sum(axis=1)
     results["correlation"] = shared / (errors[:, 0, 0] * errors[:, 1, 0])
     models.add_note(results, Note.EMPTY_CELL, padded)
-    if fisher and levels == 2:
-        _use_fisher(results, tables, df)
+    if levels == 2:
+        rows = np.flatnonzero(((tables[:, 0] == 0) != (tables[:, 1] == 0)).any(axis=1))
+        results["stand_in"][rows] = _stand_ins(
+            tables[rows], effects[rows, :, 0], errors[rows, :, 0]
+        )
+        if fisher:
+            _use_fisher(results, tables, df, rows[df[rows, 0] > 0])
     return results
+
+
+def _stand_ins(tables: Counts, effects: Floats, errors: Floats) -> Floats:
+    """(k, 2, 6) log ratios and errors that can be pooled, for two levels with an empty cell.
+
+    Adding 0.5 turns an odds ratio the wrong way where cases are few. One more sample of each
+    genotype, shared out as the levels are, adds no score, and brings the likelihood ratio near the
+    mid-p value. An infinite effect becomes the one that implies both the score and that ratio.
+    """
+    # WM and MM are each set against WW alone.
+    own = tables * np.array([[1, 1, 0], [1, 0, 1], *[[1, 1, 1]] * 4])[:, None, None]
+    codes, totals = models.CODING.T[:, None], own.sum(axis=2, keepdims=True)
+    shares = own.sum(axis=3, keepdims=True) / np.maximum(totals.sum(axis=3, keepdims=True), 1)
+    scores = ((own - shares * totals)[:, :, 1] * codes).sum(axis=2)
+    wm, mm, rest = (_fits(it)[0] for it in own[:3] + shares[:3] * (totals[:3] > 0))
+    ratios = np.vstack([wm[:, 0], mm[:, 0], rest[:, 1:-1].T]).clip(0)
+    lowest, highest = (np.where(own > 0, it * codes[:, None], 9).min(axis=3) for it in (1, -1))
+    infinite = (lowest + highest[..., ::-1] >= 0).any(axis=2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        beta = np.where(infinite, ratios / scores, effects.T)
+        se = np.where(ratios > LEAST_RATIO, np.abs(beta) / np.sqrt(ratios), errors.T)
+    # The other tables of one degree of freedom have their own test.
+    infinite[[0, 1, -1]] = True
+    return np.where(infinite & np.isfinite(beta + se + effects.T), [beta, se], np.nan).transpose(
+        2, 0, 1
+    )
 
 
 def _williams_factors(genotypes: Counts, sizes: Counts) -> Floats:
@@ -168,15 +201,13 @@ def _trends(fitted: Floats) -> Floats:
     return np.array([slopes[1:] - slopes[0], own[1:] + own[0] + shared])
 
 
-def _use_fisher(results: Records, tables: Counts, df: Counts) -> None:
+def _use_fisher(results: Records, tables: Counts, df: Counts, rows: Integers) -> None:
     def replace(chosen: tuple[int, ...], rows: Integers, cells: Counts) -> None:
         tails = fisher_tail(cells)
         for model in chosen:
             results["neg_log10_p"][rows, model] = tails
             results["method"][rows, model] = Method.FISHER
 
-    empty = (tables[:, 0] == 0) != (tables[:, 1] == 0)
-    rows = np.flatnonzero((empty[:, 0] | empty[:, 1] | empty[:, 2]) & (df[:, 0] > 0))
     # SNPassoc gives the additive model the test of the whole table too.
     replace((models.CODOMINANT, models.ADDITIVE), rows, tables[rows])
     for model, genotype in enumerate(SET_APART, start=1):

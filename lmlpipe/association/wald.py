@@ -42,11 +42,23 @@ def estimate_columns(names: list[str], effect: str) -> tuple[str, str]:
     return f"{scale}{effect_kind(names)}_{effect}", f"{scale}se_{effect}"
 
 
+def has_stand_in(rows: pa.RecordBatch | pa.Table, effect: str) -> Flags:
+    """As where a cell is empty. The row's own effect and p-value then cannot be pooled."""
+    name = f"stand_in_{effect}"
+    return (
+        ~np.isnan(numbers(rows, name)) if name in rows.schema.names else np.zeros(len(rows), bool)
+    )
+
+
 def estimates(rows: pa.RecordBatch | pa.Table, effect: str) -> tuple[Floats, Floats]:
     """A beta or the log of a ratio, and its standard error."""
-    values, errors = (numbers(rows, it) for it in estimate_columns(rows.schema.names, effect))
+    beta, se = (numbers(rows, it) for it in estimate_columns(rows.schema.names, effect))
     with np.errstate(divide="ignore"):
-        return values if effect_kind(rows.schema.names) == "beta" else np.log(values), errors
+        beta = beta if effect_kind(rows.schema.names) == "beta" else np.log(beta)
+    if (replaced := has_stand_in(rows, effect)).any():
+        beta = np.where(replaced, numbers(rows, f"stand_in_{effect}"), beta)
+        se = np.where(replaced, numbers(rows, f"stand_in_se_{effect}"), se)
+    return beta, se
 
 
 def tested_by(rows: pa.RecordBatch | pa.Table, model: str, method: str) -> Flags:
@@ -57,13 +69,12 @@ def tested_by(rows: pa.RecordBatch | pa.Table, model: str, method: str) -> Flags
 def wald_test(rows: pa.RecordBatch | pa.Table, model: str) -> Wald:
     """Of a model with one effect. The standard error is the one that the effect and p imply.
 
-    An F test is a Wald test already. Fisher's p-value is discrete and may be of the whole table,
-    so it gives way to Wald's.
+    An F test is a Wald test already, and so is a stand-in.
     """
     beta, se = estimates(rows, model)
-    tails, fisher = numbers(rows, f"neg_log10_p_{model}").copy(), tested_by(rows, model, "Fisher")
+    tails, replaced = numbers(rows, f"neg_log10_p_{model}").copy(), has_stand_in(rows, model)
     with np.errstate(divide="ignore", invalid="ignore"):
-        tails[fisher] = tail_of_z(beta[fisher] / se[fisher])
+        tails[replaced] = tail_of_z(beta[replaced] / se[replaced])
         z = z_of_tail(tails)
         se = np.where((z > LEAST_Z) & ~tested_by(rows, model, "F"), np.abs(beta) / z, se)
     usable = np.isfinite(beta + se + tails) & (se > 0)

@@ -15,8 +15,8 @@ from lmlpipe.association.wald import (
     effect_kind,
     estimate_columns,
     estimates,
+    has_stand_in,
     numbers,
-    tested_by,
     wald_test,
     z_of_tail,
 )
@@ -56,7 +56,7 @@ def columns_to_read(cohorts: Sequence[Cohort]) -> list[str]:
             raise InputError(
                 f"{cohort.association} has no column {absent[0]}. Run the study again."
             )
-    optional = ["info", *COUNTS[3:]]
+    optional = ["info", *COUNTS[3:], *(it for it in cohorts[0].columns if it.startswith("stand_"))]
     return needed + [name for name in optional if all(name in it.columns for it in cohorts)]
 
 
@@ -227,6 +227,6 @@ def _information(records: pa.Table) -> tuple[Floats, Floats, Floats, Integers]:
     # With one effect of a test that had two, the p-value says nothing of that effect.
     observed = sum(numbers(records, name) > 0 for name in COUNTS[:3])
     scaled = (df >= observed - 1) & (np.minimum(statistic, implied) > LEAST_Z**2)
-    scaled &= ~tested_by(records, "codominant", "Fisher")
+    scaled &= ~(has_stand_in(records, "wm") | has_stand_in(records, "mm"))
     scale = np.divide(implied, statistic, out=np.ones(len(df)), where=scaled)
     return score * scale, information * scale, statistic * scale, df

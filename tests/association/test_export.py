@@ -41,8 +41,12 @@ def test_p_is_plain_however_small_and_the_same_for_any_threads(tmp_path, monkeyp
 
 
 def test_effect_error_p_and_n_are_of_one_test(tmp_path):
-    tests = ["score", "likelihood ratio", "Fisher"]
-    table = read(exported(tmp_path, [6.2, 0.4, 9], np.array([0, 1, 0], bool), test_additive=tests))
+    columns = {"test_additive": ["score", "likelihood ratio", "Fisher"]}
+    columns |= {
+        "stand_in_additive": [np.nan, np.nan, -2],
+        "stand_in_se_additive": [np.nan, np.nan, 4],
+    }
+    table = read(exported(tmp_path, [6.2, 0.4, 9], np.array([0, 1, 0], bool), **columns))
     wald = 2 * stats.norm.sf(abs(table["BETA"] / table["SE"]))
     assert wald == pytest.approx(table["P"], rel=1e-5)
     assert table["P"].tolist() == pytest.approx([10**-6.2, 10**-0.4, 0.617075], rel=1e-5)

@@ -155,7 +155,7 @@ def test_gwas_ssf_export(tmp_path):
     named = table[["chromosome", "effect_allele", "rsid"]].values.tolist()
     assert named == [[5, "T", "rs12"], [23, "C", "#NA"]]
     np.testing.assert_allclose(np.exp(table["beta"]), tested["odds_ratio_additive"], rtol=1e-5)
-    assert (tested["test_additive"].iloc[0], table["test"][0]) == ("Fisher", "Wald")
+    assert (tested["test_additive"].iloc[0], table["test"][0]) == ("Fisher", "stand-in")
     wald = 2 * stats.norm.sf(abs(table["beta"] / table["standard_error"]))
     assert 10 ** -table["neg_log_10_p_value"].to_numpy() == pytest.approx(wald, rel=1e-4)
     metadata = yaml.safe_load(outputs["metadata"].read_text())
