@@ -215,7 +215,10 @@ class Fit:
         Fitted covariates take a share of a column's information, but its score keeps its size. The
         first outcome is the one that has all the samples.
         """
-        if isinstance(self.family, Gaussian) or not self.calibrated:
+        if isinstance(self.family, Gaussian):
+            # Samples that hardly vary would make all the others seem precise.
+            return 1.0 if self.family.seen is None else float(1 / self.own_family.seen.mean())
+        if not self.calibrated:
             return 1.0
         own = self.unrelated.outcomes[0]
         left = np.square(own.roots) @ (1 - np.square(own.space[1:]).sum(axis=0))
@@ -241,7 +244,7 @@ class Fit:
 
     @cached_property
     def tilting(self) -> Tilting:
-        return Tilting(self.outcomes[0].by_sample()[self.rows], self._free)
+        return Tilting(self.outcomes[0].by_sample()[self.rows], self._free, self.own_family.seen)
 
     @cached_property
     def own_family(self) -> Any:

@@ -22,14 +22,15 @@ class Tilting:
     """The exponential family that passes through the distribution of the errors.
 
     `free` is 1 less each sample's leverage: an outlying covariate pulls the fit to its sample, and
-    so hides a part of its error.
+    so hides a part of its error. A sample counts as far as its variance is `seen`.
     """
 
-    def __init__(self, residuals: Floats, free: Floats) -> None:
-        self.residuals = (residuals - residuals.mean()) / residuals.std() * np.sqrt(free.mean())
+    def __init__(self, residuals: Floats, free: Floats, seen: Floats | None = None) -> None:
+        variance = residuals.var() / free.mean() / (1 if seen is None else seen.mean())
+        self.residuals = (residuals - residuals.mean()) / np.sqrt(variance)
         errors = self.residuals / free * np.sqrt(free.mean())
-        values, counts = np.unique(errors.round(2), return_counts=True)
-        shares = counts / counts.sum()
+        values, places = np.unique(errors.round(2), return_inverse=True)
+        shares = (counts := np.bincount(places, seen)) / counts.sum()
         values = values - shares @ values
         exponents = TILTS[:, None] * values
         largest = exponents.max(axis=1)

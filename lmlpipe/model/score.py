@@ -157,6 +157,7 @@ class Products:
             left, squares = self.residual_df - lost - df, diagonal[:, d:].copy()
             squares[:, 0] += whole[:, 0]
             squares[(left < 1) | (squares[:, 0] <= self.tolerance * whole[:, 0])] = np.nan
+            squares *= self.divisor
             ratio, left = np.where(df > 0, explained / squares[:, 0], np.nan), np.maximum(left, 1)
             tails, method = f_tail(ratio, df, left), Method.F
             statistic = np.nan_to_num((left + df) * np.log1p(ratio))

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from lmlpipe.model.limits import SHOWN
-from lmlpipe.stats.arrays import Floats
+from lmlpipe.model.limits import NEGLIGIBLE_FACTOR, SHOWN
+from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.stats.basis import extend_basis, intercept, residuals
 from lmlpipe.stats.information import weighted_products
 from lmlpipe.stats.newton import Likelihood, Point, bordered
@@ -42,6 +42,12 @@ def fitted_variances(squares: Floats, predictors: Floats) -> Floats:
     model = _LogVariance(np.vstack([intercept(len(squares)), centred]), squares + FLOOR)
     variances = model.fit(model.at(np.zeros((1, len(model.design))))).point.fitted
     return np.asarray(variances * np.mean(1 / variances))
+
+
+def seen_shares(squares: Floats, variances: Floats, rows: Flags) -> Floats | None:
+    """How much of each variance fitted to `rows` is more than `FLOOR`; none if nearly all is."""
+    shares = (1 - FLOOR / variances / np.mean((squares + FLOOR) / variances, where=rows)).clip(1e-9)
+    return shares if shares[rows].mean() * NEGLIGIBLE_FACTOR < 1 else None
 
 
 def unevenness(variances: Floats) -> float:

@@ -17,6 +17,7 @@ from lmlpipe.samples.variables import (
     MAX_GROUPS,
     Variable,
     check_censoring,
+    check_labels,
     checked_times,
     read_levels,
     read_ordinal,
@@ -120,6 +121,8 @@ def _phenotype(values: pd.Series, control: object) -> Variable:
 
 def _variable(values: pd.Series, limit: int, role: str) -> Variable:
     if not _is_numeric(values):
+        if not isinstance(values.dtype, pd.CategoricalDtype):
+            check_labels(_column(values), "make it a pandas Categorical")
         return _levels(values, limit, role)
     numbers = values.to_numpy(float, na_value=np.nan)
     if np.isinf(numbers).any():

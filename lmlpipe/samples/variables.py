@@ -24,6 +24,8 @@ BINARY_CODES = ({0, 1}, {1, 2})
 CONTROL_WORDS = ("control", "controls", "ctrl", "healthy", "unaffected", "no", "false")
 UNKNOWN = re.compile(r"unknown|missing", re.IGNORECASE)
 PLINK_UNKNOWN_CODE = re.compile(r"0(\.0+)?")
+DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T]\d.*)?")
+WITH_UNIT = re.compile(r"[-+]?\d+(?:[.,]\d+)? ?((?:%|°|[^\W\d_])\S*)")
 SEX_NAMES = ("sex", "gender")
 FEMALE = ("2", "f", "female", "females", "woman", "women", "w")
 MALE = ("1", "m", "male", "males", "man", "men")
@@ -180,8 +182,25 @@ def read_covariate(column: Column, categorical: bool) -> Variable:
         column = _blank(column, PLINK_UNKNOWN_CODE)
     numbers = None if categorical else _numbers(column, None, "list it in phenotype.categorical")
     if numbers is None:
+        if not categorical:
+            check_labels(column, "list it in phenotype.categorical")
         return read_levels(column, MAX_COVARIATE_LEVELS, "a categorical covariate")
     return Variable(column.name, numbers)
+
+
+def check_labels(column: Column, advice: str) -> None:
+    """Many dates, or numbers with one unit, may be meant as amounts as well as levels."""
+    labels = sorted(set(filter(None, column.labels())))
+    if len(labels) <= FEW_WHOLE_NUMBERS:
+        return
+    units = {it and it[1].casefold() for it in map(WITH_UNIT.fullmatch, labels)}
+    if (dated := all(map(DATE.fullmatch, labels))) or (len(units) == 1 and None not in units):
+        kind, plain = ("dates", "days or years") if dated else ("numbers with a unit", "numbers")
+        raise InputError(
+            f"{column.path}: the covariate {column.name!r} holds {kind} ({examples(labels, 3)}). "
+            f"If they are amounts, write them as plain {plain}. If each of the {len(labels):,} is "
+            f"a level of its own, such as a batch, {advice}."
+        )
 
 
 def read_levels(column: Column, limit: int, role: str) -> Variable:

@@ -22,7 +22,7 @@ from lmlpipe.model.fit import Fit, known_in
 from lmlpipe.model.limits import ANCESTRY_LEAVES, NEGLIGIBLE_BEND, SHOWN
 from lmlpipe.model.null import ON_X, NullModel
 from lmlpipe.model.score import Hypothesis, Test
-from lmlpipe.model.variances import explained, fitted_variances, variances_differ
+from lmlpipe.model.variances import explained, fitted_variances, seen_shares, variances_differ
 from lmlpipe.samples.variables import Variable
 from lmlpipe.signals.coding import coded, exposure_terms, members_of
 from lmlpipe.signals.scanned import Scanned
@@ -335,4 +335,5 @@ def _weighted(fit: Fit, terms: Floats, tested: Floats) -> Fit:
         for it in fit.polygenic
     ]
     variances = factors * (1 if family.variances is None else family.variances)
-    return replace(fit, family=replace(family, variances=variances), polygenic=tuple(polygenic))
+    family = replace(family, variances=variances, seen=seen_shares(squares, factors, fit.rows))
+    return replace(fit, family=family, polygenic=tuple(polygenic))

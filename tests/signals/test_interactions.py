@@ -151,6 +151,17 @@ def test_an_exposure_that_raises_the_variance_does_not_inflate_the_test():
     assert all("weighted" in it.method for it in tests)
 
 
+def test_a_trait_that_only_one_genotype_has_makes_no_interaction_but_keeps_a_true_one():
+    rng = np.random.default_rng(8)
+    maker, *others = calls = linked(rng, 101, 1500, keep=0, frequency=0.35)
+    pigment = (maker == 2) * rng.normal(10 + 3 * others[0], 3)
+    calls[rng.random(calls.shape) < 0.02] = -1
+    model, (first, *snps) = model_of(pigment), terms_of(calls)
+    true, *tails = (model.with_snp(first, it).whole.neg_log10_p for it in snps)
+    assert true > 7
+    assert np.mean(np.array(tails) > 1.3) < 0.1
+
+
 @pytest.mark.parametrize("edges", ["DD", "DR", "RD", "RR", "DD+RR"])
 def test_the_edge_that_carries_an_interaction_is_named(edges):
     rng = np.random.default_rng(2)

@@ -15,10 +15,12 @@ class Gaussian(Family):
     """Attributes:
     measured: the trait in its own units, if `values` are its normal scores.
     variances: each sample's relative residual variance, if they differ.
+    seen: the share of that which the residuals have, where it rests on a floor.
     """
 
     measured: Floats | None = None
     variances: Floats | None = None
+    seen: Floats | None = None
 
     @property
     def informative(self) -> float:
