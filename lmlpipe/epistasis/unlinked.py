@@ -35,6 +35,7 @@ from lmlpipe.lml.two_way import Z_95
 from lmlpipe.signals.coding import BEYOND_CHANCE
 from lmlpipe.signals.interactions import REST_ALPHA, fewest_edges
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
+from lmlpipe.snp_graphs.adjusted.families import widened, within_families
 from lmlpipe.snp_graphs.adjusted.pairs import adjust_pairs, call_tables
 from lmlpipe.snp_graphs.adjusted.relatives import PRODUCTS
 from lmlpipe.snp_graphs.adjusted.residuals import fit_genotypes
@@ -118,16 +119,36 @@ class UnlinkedSearch:
 
         df = int(np.linalg.matrix_rank(covariance, 1e-6 * covariance.max()))
         edges = fewest_edges(score, explains, df)
-        expected = self.plan.pairs * 10 ** -pair_neg_log10_p(graphs.neg_log10_p[0], alone)
-        row = {"n": int(table.sum()), "df": df, "neg_log10_p": graphs.neg_log10_p[0]}
+        tail, errors = graphs.neg_log10_p[0], (graphs.gamma_high[0] - graphs.gamma[0]) / Z_95
+        if self.adjustment.linked > 1:
+            whole, each = self._by_family(a, b, graphs, df)
+            tail, alone = min(tail, whole), np.minimum(alone, each)
+        expected = self.plan.pairs * 10 ** -pair_neg_log10_p(tail, alone)
+        row = {"n": int(table.sum()), "df": df, "neg_log10_p": tail}
         row |= {"test": "adjusted score", "corrected_p": expected, "finding": expected <= ALPHA}
-        errors = (graphs.gamma_high[0] - graphs.gamma[0]) / Z_95
         effects = np.where(estimable & np.isfinite(graphs.gamma[0]), graphs.gamma[0], np.nan)
         for name, values in ("neg_log10_p", alone), ("effect", effects), ("se", errors):
             row |= {f"{name}_{edge}": it for edge, it in zip(EDGES, values, strict=True)}
         fitted = table - graphs.residuals[0]
         row |= self._cause(a, b, df, _lacking(edges, table, fitted), explains(PRODUCTS[:1]))
         return row | {"linked": False, "edges": edges, "table": table, "expected": fitted}
+
+    def _by_family(self, a: int, b: int, graphs: AdjustedGraphs, df: int) -> tuple[float, Floats]:
+        """The most that the families support, as -log10 p of the whole test and of each edge.
+
+        Two genotypes that one large family happens to share go far beyond the normal tail. So the
+        association must hold by how much the families differ, or else within them.
+        """
+        codes, families = self._codes(np.array([a, b])), self.adjustment.families
+        fitted = fit_genotypes(codes, self.adjustment.design).vertex_probabilities()
+        one, other = ((codes[:, None] == np.c_[1:3]) - fitted) * (codes[:, None] >= 0)
+        between = graphs.residuals[0, 1:, 1:].ravel(), widened(graphs.null[0], one, other, families)
+        whole, each = [], []
+        for scores, covariance in between, within_families(one, other, families):
+            statistic = scores @ np.linalg.pinv(covariance, 1e-6) @ scores
+            whole.append(float(chi_squared_tail(statistic, df)))
+            each.append(chi_squared_tail(scores**2 / covariance.diagonal().clip(1e-9), 1))
+        return max(whole), np.maximum(*each)
 
     def _cause(self, a: int, b: int, df: int, lacking: str, additive: bool) -> dict[str, Any]:
         """Linkage correlates the allele counts, and a misplaced marker is a stranger at its place.

@@ -137,7 +137,8 @@ def _check_traits(one: Cohort, other: Cohort) -> None:
     if levels[0] != levels[1] and set(levels[0]) == set(levels[1]):
         raise InputError(
             f"The trait's levels are in different orders: {examples(first.levels)} in {one.folder} "
-            f"and {examples(second.levels)} in {other.folder}. Give both one `phenotype.control`."
+            f"and {examples(second.levels)} in {other.folder}. "
+            "Give both one `phenotype.control`, or if it is ordinal the same `phenotype.levels`."
         )
 
 

@@ -15,18 +15,20 @@ from lmlpipe.qc.sample_checks import LIMITS, MEASURES, Failure, SampleChecks
 from lmlpipe.settings.qc import Qc
 from lmlpipe.settings.structure import StructureSettings
 from lmlpipe.stats.arrays import Flags, Floats, Integers
-from lmlpipe.structure.components import principal_components
+from lmlpipe.structure.components import principal_components, shows_kinship
 from lmlpipe.structure.kinship import Kinship, kinship_limit
 from lmlpipe.structure.marker_matrix import MarkerMatrix
 from lmlpipe.structure.pedigree import pedigree_pairs
 from lmlpipe.structure.relatives import Relatives
 from lmlpipe.structure.result import Coverage, Structure
-from lmlpipe.structure.survey import FEWEST_SAMPLES, WELL_CALLED, Survey, survey
+from lmlpipe.structure.survey import FEWEST_SAMPLES, WELL_CALLED, Survey, chromosomes_of, survey
 
 # Kinship and components mean nothing in a sample with fewer of the SNPs called.
 FEWEST_CALLS = 0.1
 # With more relatives than this for each sample, families are large enough to become components.
 MANY_RELATIVES = 15
+# So many samples are enough to tell whether a thin map shows families.
+MOST_ON_A_THIN_MAP = 20_000
 
 
 def check_samples(
@@ -108,7 +110,7 @@ class SampleChecker:
         pooled = heterozygosity(self.matrix)
         fitted = self._to_fit(self.usable, relatives)
         components = principal_components(self.matrix, self.survey.pruned, fitted, relatives, pcs)
-        if self.coverage == Coverage.SPARSE and not components.ancestry:
+        if self.coverage == Coverage.SPARSE and not (components.ancestry or self._shows_kinship()):
             return SampleChecks(unchecked, measures, limits)
         ill_called = np.zeros(samples, dtype=bool)
         places = (components.scores * np.sqrt(components.eigenvalues))[:, : components.ancestry]
@@ -151,6 +153,11 @@ class SampleChecker:
         markers = self.survey.rows, self.survey.pruned
         structure = Structure(self.coverage, *components, relatives, self.inbred, *markers)
         return SampleChecks(structure, measures, limits)
+
+    def _shows_kinship(self) -> bool:
+        pruned, samples = self.survey.pruned, np.flatnonzero(self.usable)[:MOST_ON_A_THIN_MAP]
+        chromosomes = chromosomes_of(self.genotypes, self.survey.rows[pruned])[1]
+        return shows_kinship(self.matrix.take(pruned, samples), chromosomes)
 
     def _to_fit(self, sound: Flags, relatives: Relatives) -> Flags:
         """Unrelated samples, or families would become components.

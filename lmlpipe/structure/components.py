@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lmlpipe.stats.arrays import Flags, Floats
+from lmlpipe.stats.arrays import Flags, Floats, Integers
 from lmlpipe.structure.marker_matrix import CALLED, MarkerMatrix
 from lmlpipe.structure.products import LANES
 from lmlpipe.structure.relatives import Relatives
@@ -106,6 +106,22 @@ def replicates(matrix: MarkerMatrix, vectors: Floats, kin: Relatives | None = No
     means = np.array([part.mean(axis=0) for part in np.array_split(squares, BLOCKS) if len(part)])
     error = means.std(axis=0, ddof=1) / np.sqrt(len(means))
     return np.asarray(squares.mean(axis=0) - 1 > np.maximum(LEAST_EXCESS, LEAST_Z * error))
+
+
+def shows_kinship(matrix: MarkerMatrix, chromosomes: Integers) -> bool:
+    """Whether samples that are alike on the first chromosomes are alike on the others too.
+
+    Markers of different chromosomes are then correlated beyond chance. It is for few markers.
+    """
+    first = chromosomes < chromosomes[len(chromosomes) // 2]
+    if not first.any():
+        return False
+    rows = matrix.rows(np.arange(len(matrix)))
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-9)
+    squares = np.square(rows @ rows.T)
+    error = np.sqrt(2 * squares[first][:, first].mean() * squares[~first][:, ~first].mean())
+    excess = (matrix.samples - 1) * squares[first][:, ~first].mean() - 1
+    return bool(excess > max(LEAST_EXCESS, LEAST_Z * error))
 
 
 def _own_share(fitted: Flags, relatives: Relatives) -> Floats:

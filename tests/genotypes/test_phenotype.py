@@ -84,6 +84,17 @@ def test_losing_the_controls_to_a_covariate_stops_the_run(tmp_path):
         read(tmp_path, "well mild severe", "NA 1 2", control="well", covariates=["other"])
 
 
+@pytest.mark.parametrize(
+    ("form", "kind"), [("2020-03-{}", "dates"), ("{}kg", "numbers with a unit")]
+)
+def test_a_covariate_of_dates_or_with_a_unit_must_be_called_levels(tmp_path, form, kind):
+    cells = " ".join(form.format(day) for day in range(10, 22))
+    with pytest.raises(InputError, match=f"holds {kind}.*phenotype.categorical"):
+        read(tmp_path, " ".join("01" * 6), cells, covariates=["other"])
+    loaded = read(tmp_path, " ".join("01" * 6), cells, covariates=["other"], categorical=["other"])
+    assert len(loaded.covariates[0].levels) == 12
+
+
 def test_categorical_covariates_keep_only_the_levels_that_are_analysed(tmp_path):
     loaded = read(tmp_path, "0 1 NA 1", "10 2 5 2", covariates=["other"], categorical=["other"])
     assert [(it.name, it.levels) for it in loaded.trait.covariates] == [("other", ["2", "10"])]

@@ -51,7 +51,7 @@ def _trust(results: Results) -> Iterator[str]:
     pairs = results.summary("pair_summary")
     given = given_text(results, pairs["given"])
     yield f"The graphs are {f'adjusted for {given}' if pairs['given'] else 'not adjusted'}."
-    if max(pairs["inflation"].values()) > 1:
+    if max(pairs["linked_inflation"], *pairs["inflation"].values()) > 1:
         yield "The tests allow for relatives."
     if not results.summary("structure")["eigenvalues"]:
         yield "There were too few SNPs or samples to check ancestry or relatedness."

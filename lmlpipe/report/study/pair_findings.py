@@ -99,6 +99,11 @@ def pair_methods(results: Results) -> list[str]:
             "To allow for relatives, the variances of the additive, mixed and dominance scores "
             f"were multiplied by {factors} on average."
         )
+    if (linked := summary["linked_inflation"]) > 1:
+        sentences.append(
+            "Siblings share whole pairs of haplotypes, so the variances in the test of linearity "
+            f"were multiplied by at least {linked:.2f}."
+        )
     return [
         *sentences,
         "A pair was called a partial association if it was associated after adjustment (false "

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from lmlpipe.snp_graphs.adjusted.design import Design
+from lmlpipe.snp_graphs.adjusted.families import linked_inflation
 from lmlpipe.snp_graphs.adjusted.relatives import Inflation
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 from lmlpipe.stats.basis import basis_among
@@ -19,6 +20,7 @@ class Adjustment:
         familiality: a value for each of the graph's SNPs, or none if all count as average.
         phenotype_rows: how many of the design's last rows stand for the phenotype.
         levels: each sample's level of the phenotype, with 0 for the controls; none if it has none.
+        families: a label for each sample's sibship or nuclear family; none if they are unknown.
     """
 
     design: Design
@@ -26,6 +28,11 @@ class Adjustment:
     familiality: Floats = field(default_factory=lambda: np.zeros(0))
     phenotype_rows: int = 0
     levels: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+    families: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @property
+    def linked(self) -> float:
+        return linked_inflation(self.families)
 
     def without_phenotype(self) -> "Adjustment":
         basis = self.design.basis[: len(self.design.basis) - self.phenotype_rows]
@@ -35,7 +42,8 @@ class Adjustment:
         """For the samples of one level alone."""
         basis = self.without_phenotype().design.basis.astype(np.float64)
         own = basis_among(basis, self.levels == level).astype(np.float32)
-        return Adjustment(Design(own, ()), self.inflation, self.familiality)
+        families = self.families[self.levels == level] if len(self.families) else self.families
+        return Adjustment(Design(own, ()), self.inflation, self.familiality, families=families)
 
     def among(self, snps: Flags) -> "Adjustment":
         """For some of the graph's SNPs."""
@@ -56,11 +64,12 @@ class Adjustment:
                 self.familiality,
                 self.phenotype_rows,
                 self.levels,
+                self.families,
             )
 
     @classmethod
     def load(cls, path: Path) -> "Adjustment":
         with np.load(path) as file:
-            basis, given, factors, familiality, phenotype_rows, levels = file.values()
-        design = Design(basis, tuple(given.tolist()))
-        return cls(design, Inflation(*factors.tolist()), familiality, int(phenotype_rows), levels)
+            basis, given, factors, familiality, phenotype_rows, levels, families = file.values()
+        design, inflation = Design(basis, tuple(given.tolist())), Inflation(*factors.tolist())
+        return cls(design, inflation, familiality, int(phenotype_rows), levels, families)

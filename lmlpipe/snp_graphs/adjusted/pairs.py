@@ -65,7 +65,9 @@ def adjust_pairs(
     edges, departure = unpack_sums(_pair_sums(read, first, second, design), tables)
     observed = not_estimable[:, None] & BITS == 0
     graphs = adjusted_graphs(edges, tables, observed, added_covariance(edges.null, factors))
-    return AdjustedPairs(graphs, *_test_departure(departure, tables, graphs, factors[:, 1:3]))
+    # Linked SNPs are inherited together, so a departure runs in families as two counts do.
+    inflation = np.maximum(factors[:, 1:3], np.maximum(factors[:, :1], adjustment.linked))
+    return AdjustedPairs(graphs, *_test_departure(departure, tables, graphs, inflation))
 
 
 def adjust_within(

@@ -15,6 +15,7 @@ from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import Variable
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
 from lmlpipe.snp_graphs.adjusted.design import Design, make_design
+from lmlpipe.snp_graphs.adjusted.families import families_of
 from lmlpipe.snp_graphs.adjusted.phenotype import PhenotypeFit
 from lmlpipe.snp_graphs.adjusted.relatives import (
     REFERENCE_SNPS,
@@ -64,16 +65,17 @@ def pair_adjustment(
         chunks = shard_chunks(len(snps), max(CALLS_AT_ONCE // len(genotypes), 16))
         familiality = np.concatenate([*threaded_map(measure, chunks, threads)])
     levels = trait.phenotype.values.astype(np.int64) if trait.levels else np.zeros(0, np.int64)
-    return Adjustment(design, inflation, familiality, phenotype_rows, levels)
+    families = families_of(structure.relatives, len(genotypes))
+    return Adjustment(design, inflation, familiality, phenotype_rows, levels, families)
 
 
 def ancestry_adjustment(genotypes: Genotypes, trait: Trait, structure: Structure) -> Adjustment:
     """For the groups, ancestry and relatives alone."""
     design = make_design(len(genotypes), _others(replace(trait, covariates=[]), structure.ancestry))
     inflation = _reference(genotypes, structure, design).inflation()
-    return Adjustment(
-        design, inflation or inflation_from_kinship(_kinship(structure), len(genotypes))
-    )
+    inflation = inflation or inflation_from_kinship(_kinship(structure), len(genotypes))
+    families = families_of(structure.relatives, len(genotypes))
+    return Adjustment(design, inflation, families=families)
 
 
 def phenotype_fit(

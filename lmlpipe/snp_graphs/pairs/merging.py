@@ -81,6 +81,7 @@ class PairMerger:
             **self.tally,
             "given": adjustment.design.given,
             "inflation": asdict(adjustment.inflation),
+            "linked_inflation": adjustment.linked,
             "clearest": self.clearest and asdict(self.clearest),
             "resamples": self.resamples,
             "resampled": int(self.chosen.sum()),
