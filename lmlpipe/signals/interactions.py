@@ -187,10 +187,8 @@ class InteractionModel:
         """
         own = exposure_terms(exposure)
         known, others = known_in(own), [it for it in self.covariates if it.name != exposure.name]
-        if exposure.levels is None and known.any() and (spread := own[:, known].std()):
-            ranks = own * 1.0
-            ranks[0, known] = normal_scores(own[0, known])
-            yield np.vstack([(own / spread) ** 2, ranks, ranks**2])
+        if len(curve := _curve(own)):
+            yield np.vstack([(own / np.nanstd(own)) ** 2, curve])
         if others and known.any():
             basis = extend_basis(intercept(len(known)), np.vstack([*map(exposure_terms, others)]))
             space = orthonormal(basis[:, known])
@@ -221,7 +219,7 @@ class InteractionModel:
                 fits = [fit.in_own_units()]
             elif fit.n * np.prod(shares) > NEGLIGIBLE_BEND:
                 fits.append(fit.in_own_units())
-        return [_weighted(it, terms, tested) for it in fits]
+        return [_weighted(it, np.vstack([terms, _curve(second)]), tested) for it in fits]
 
     def _confounders(self, first: Floats, second: Floats, known: Flags) -> Floats:
         """The products of each factor with what ancestry predicts of the other.
@@ -305,6 +303,16 @@ def holm(tails: Floats) -> Floats:
 
 def _weakest(tests: Iterable[Test]) -> Test:
     return min(tests, key=lambda test: test.neg_log10_p)
+
+
+def _curve(terms: Floats) -> Floats:
+    """A numeric exposure's normal scores and their squares; nothing for levels or genotypes."""
+    known = known_in(terms)
+    if len(terms) > 1 or len(np.unique(terms[0, known])) < 3:
+        return terms[:0]
+    ranks = terms * 1.0
+    ranks[0, known] = normal_scores(terms[0, known])
+    return np.vstack([ranks, ranks**2])
 
 
 def _weighted(fit: Fit, terms: Floats, tested: Floats) -> Fit:

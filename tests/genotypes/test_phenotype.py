@@ -92,7 +92,7 @@ def test_a_covariate_of_dates_or_with_a_unit_must_be_called_levels(tmp_path, for
     with pytest.raises(InputError, match=f"holds {kind}.*phenotype.categorical"):
         read(tmp_path, " ".join("01" * 6), cells, covariates=["other"])
     loaded = read(tmp_path, " ".join("01" * 6), cells, covariates=["other"], categorical=["other"])
-    assert len(loaded.covariates[0].levels) == 12
+    assert len(loaded.trait.covariates[0].levels) == 12
 
 
 def test_categorical_covariates_keep_only_the_levels_that_are_analysed(tmp_path):

@@ -151,6 +151,16 @@ def test_an_exposure_that_raises_the_variance_does_not_inflate_the_test():
     assert all("weighted" in it.method for it in tests)
 
 
+def test_a_trait_that_only_the_exposed_have_does_not_interact_with_their_dose():
+    rng = np.random.default_rng(8)
+    exposed = np.arange(1500) < 250
+    dose = Variable("pack years", exposed * rng.lognormal(2.5, 1, 1500))
+    model = model_of(exposed * rng.normal(10, 3, 1500))
+    snps = terms_of(linked(rng, 100, 1500, keep=0))
+    tails = [model.with_exposure(it, dose, "codominant").whole.neg_log10_p for it in snps]
+    assert np.mean(np.array(tails) > 1.3) < 0.12
+
+
 def test_a_trait_that_only_one_genotype_has_makes_no_interaction_but_keeps_a_true_one():
     rng = np.random.default_rng(8)
     maker, *others = calls = linked(rng, 101, 1500, keep=0, frequency=0.35)
