@@ -149,8 +149,8 @@ class NullAlleleSearch:
 
     def _confirm(self, found: _Candidates, least: Floats) -> Iterator[tuple[int, float]]:
         """For each SNP, its first tag that passes given ancestry and relatives, with that tail."""
-        basis = self.adjustment.design.basis
-        inflation = max(self.adjustment.inflation.additive, self.adjustment.linked)
+        basis, unlinked = self.adjustment.design.basis, self.adjustment.inflation
+        inflation = max(unlinked.additive, unlinked.mixed, self.adjustment.linked)
         keys = 2 * found.snp + (found.family == ON_CALLS)
         ranks, last = np.arange(len(keys)) - np.searchsorted(keys, keys), -1
         needed = least[found.family]
