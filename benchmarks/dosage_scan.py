@@ -19,7 +19,7 @@ import yaml
 from benchmarks.timing import LMLPIPE, Timing, bring_into_cache, time_process
 from validation.imputation import LENGTH, impute, run
 
-SAMPLES, FEW, MANY = 10_000, 30, 70
+SAMPLES, FEW, MANY = 10_000, 35, 70
 COVARIATES = [f"c{at}" for at in range(5)]
 # The most that an added SNP may cost, as a share of PLINK's cost.
 TARGETS = {"quantitative": 1, "binary": 0.5}
@@ -65,7 +65,7 @@ def prepare(data: Path) -> None:
 def ours(data: Path, file: Path, trait: str) -> Timing:
     shutil.rmtree(data / "results", ignore_errors=True)
     phenotype = {"path": "samples.tsv", "column": trait, "covariates": COVARIATES}
-    # The work on structure stops growing at some 40,000 SNPs.
+    # The work on structure stops growing at some 41,000 well-imputed SNPs, which `FEW` has.
     config = {
         "genotypes": {"path": file.name},
         "phenotype": phenotype,

@@ -57,7 +57,9 @@ class MissingnessRule:
         self._usual, self._spread = np.ones(len(levels)), 1.0
         if len(probes := probe_snps(genotypes)):
             sex = FEMALES if genotypes.females.any() else MALES
-            missing, sizes = self._missing_in_strata(probes, sex * _on_x(probes))
+            # Arrow would import pandas to take rows by a numpy array.
+            own = np.rec.fromarrays([*map(to_numpy, probes.columns)], names=probes.column_names)
+            missing, sizes = self._missing_in_strata(own, sex * _on_x(own))
             # The median SNP's missing calls in each level, over those that its strata would give.
             slack = np.array([level.mean() for level in levels])
             due = np.median(_expected(missing, sizes, self._usual), axis=0)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from lmlpipe.association.confounding import unadjusted_tails
+from lmlpipe.io.arrow import text_array, to_arrow
 from lmlpipe.io.exports import write_tsv
 from lmlpipe.model.description import Heritability
 from lmlpipe.model.fitting import fit_null_model
@@ -20,8 +21,9 @@ def run(job: Job) -> None:
     null = fit_null_model(job.analysis, *settings, job.threads)
     log.info("%s", null.description.sentence)
     null.save(job.outputs["null_model"])
-    columns = [field.name for field in fields(Heritability)]
-    rows = [[getattr(it, name) for name in columns] for it in null.description.heritabilities]
-    table = {name: pa.array([row[at] for row in rows]) for at, name in enumerate(columns)}
-    write_tsv(pa.table(table), job.outputs["heritability"])
+    found = null.description.heritabilities
+    columns = {"outcome": text_array([it.outcome for it in found])}
+    for field in fields(Heritability)[1:]:
+        columns[field.name] = to_arrow(np.array([getattr(it, field.name) for it in found]))
+    write_tsv(pa.table(columns), job.outputs["heritability"])
     np.save(job.outputs["unadjusted"], unadjusted_tails(job.analysis, null))
