@@ -168,7 +168,7 @@ class Fit:
             sizes.append(np.einsum("kii->ki", squares) * scale)
             products *= scale
             if alleles is not None and own.polygenic.ratios[1:] != (1, 1):
-                _allow_for_kin(products, sizes[-1], alleles, *own.polygenic.ratios[1:])
+                _allow_for_kin(products, sizes[-1], alleles, own.polygenic)
             matrices.append(products)
         family = self.family
         return Products(
@@ -299,11 +299,12 @@ def known_in(columns: Floats) -> Flags:
     return np.asarray(~np.isnan(columns).any(axis=0))
 
 
-def _allow_for_kin(
-    products: Floats, sizes: Floats, alleles: Floats, additive: float, dominance: float
-) -> None:
-    """Give allele counts and the rest their shares of information; the residual stays as it was."""
-    c, j = alleles.shape
+def _allow_for_kin(products: Floats, sizes: Floats, alleles: Floats, term: Polygenic) -> None:
+    """Give allele counts and the rest their shares of information; the residual stays as it was.
+
+    Stretching the allele counts by their enrichment takes that out of the effects.
+    """
+    (c, j), (_, additive, dominance) = alleles.shape, term.ratios
     tolerance = SINGLE_ROUNDING * sizes.max(axis=1)
 
     def left() -> Floats:
@@ -315,5 +316,8 @@ def _allow_for_kin(
     joined = np.vstack([alleles.T, np.eye(c)])
     rest = joined @ information @ joined.T
     sweep(rest, 0, j, tolerance)
+    additive *= (1 + term.enrichment) ** 2
     information[:] = additive * information + (dominance - additive) * rest[:, j:, j:]
+    products[:, :c, c:] += term.enrichment * rest[:, j:, :j] @ alleles.T @ products[:, :c, c:]
+    products[:, c:, :c] = products[:, :c, c:].mT
     products[:, c:, c:] += before - left()

@@ -26,12 +26,14 @@ class Polygenic(NamedTuple):
         ratios: then also the share of its information that any column keeps, and the further
             shares that allele counts and dominance keep, being more alike among relatives.
         variance: what the information must be multiplied by to be the scores' variance.
+        enrichment: by what share sampling families for their cases raises an allele's score.
     """
 
     whitener: Singles | None = None
     predicted: Floats | None = None
     ratios: tuple[float, ...] = (1.0, 1.0, 1.0)
     variance: float = 1.0
+    enrichment: float = 0.0
 
 
 class Missing(NamedTuple):

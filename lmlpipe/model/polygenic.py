@@ -57,12 +57,13 @@ class Term(NamedTuple):
     scale: float
     ratios: tuple[float, ...]
     variances: tuple[float, ...] = (1.0, 1.0)
+    enrichment: float = 0.0
 
     def polygenic(self, whitener: Singles | None, predicted: Floats | None) -> Polygenic:
         mean, *shares = (1.0, 1.0, 1.0) if predicted is None else self.ratios
         largest = max(self.variances)
         shares = [share * own / largest for share, own in zip(shares, self.variances, strict=True)]
-        return Polygenic(whitener, predicted, (mean, *shares), largest)
+        return Polygenic(whitener, predicted, (mean, *shares), largest, self.enrichment)
 
 
 def loadings(roots: Floats) -> Floats:
@@ -214,6 +215,10 @@ class Estimator:
         Cases are often sampled with their affected relatives. Siblings then agree more than any
         model of the trait allows, while their genotypes vary as ever (Jiang et al. 2016).
         `dominance` is (k, pairs) what the relatives may share of that; the least favourable counts.
+
+        Where cases have more relatives in the study than controls, they were sampled for being
+        rare. A control then says nothing of its relatives' alleles (Thornton and McPeek 2007), and
+        the score's mean is that of residuals which are 0 for controls.
         """
         shared, terms = np.vstack([2 * relatives.best_kinship, dominance]), self._terms
 
@@ -227,8 +232,12 @@ class Estimator:
         for (key, fit), own in zip(self._fits.items(), solved, strict=True):
             probes = self._first.solve(np.full(1 + TRACE_PROBES, terms[key].heritability))[1:]
             due = products(probes * self._roots, self._probes * self._roots) / TRACE_PROBES
-            found = np.maximum(products(own * fit.roots, own * fit.roots) / due, 0.05)
-            terms[key] = terms[key]._replace(variances=(found[0].item(), found[1:].max().item()))
+            scores = own * fit.roots
+            found = np.maximum(products(scores, scores) / due, 0.05)
+            controls = scores.clip(max=0).sum() / max(np.count_nonzero(scores < 0), 1)
+            gained = products(scores, -controls * (fit.roots > 0))[0] / (found * due)[0]
+            variances = found[0].item(), found[1:].max().item()
+            terms[key] = terms[key]._replace(variances=variances, enrichment=max(gained.item(), 0))
         return terms
 
     def _probe(self, probes: Sequence[tuple[int, Floats]], solved: list[Reduced]) -> Lanczos:

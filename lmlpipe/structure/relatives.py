@@ -56,11 +56,12 @@ class Relatives(SavedArrays):
     def in_families(self, samples: int, largest: int) -> Relatives:
         """Those within families up to this size, with their degree's kinship.
 
-        A larger family may hold small ones of first-degree relatives. What a pair shares beyond
-        its degree lies in part on the tested chromosome.
+        A larger family may hold small ones of first-degree relatives, and on a thin map chance
+        joins recorded ones. What a pair shares beyond its degree lies in part on the tested
+        chromosome.
         """
         kept = np.zeros(len(self), dtype=bool)
-        for ties in self, self.take(self.best_kinship > FIRST_DEGREE):
+        for ties in self, self.take(self.best_kinship > FIRST_DEGREE), self.take(self.pedigree > 0):
             labels = ties.first_of_family(samples)
             ours = labels[self.a]
             kept |= (ours == labels[self.b]) & (np.bincount(labels)[ours] <= largest)

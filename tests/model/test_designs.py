@@ -97,15 +97,37 @@ def test_the_polygenic_term_gains_power_among_the_unrelated():
     assert ours[550:].mean() == pytest.approx(1, abs=0.15)
 
 
+def affected_families(random, families, children, snps=2000):
+    """Children and parents. Every hundredth SNP multiplies the risk of a rare disease by 1.5."""
+
+    def drawn(count):
+        alleles = random.random((2, 2, families, count)) < 0.3
+        passed = random.random((children, 2, families, count)) < 0.5
+        own = np.where(passed, alleles[:, 0], alleles[:, 1]).sum(axis=1)
+        return np.vstack([own, alleles.sum(axis=1)])
+
+    copies = drawn(snps)
+    for snp in range(0, snps, 100):
+        # The best of many tries, with Gumbel noise, is a draw in proportion to the risks.
+        tries = drawn(60)
+        risks = np.log(1.5) * tries[:children].sum(axis=0) + random.gumbel(size=(families, 60))
+        copies[:, :, snp] = tries[:, np.arange(families), risks.argmax(axis=1)]
+    return np.vstack(copies[:children]), np.vstack(copies[children:])
+
+
+def mean_log_ratio(table):
+    return np.log(table["odds_ratio_additive"][::100]).mean()
+
+
 def test_affected_sib_pairs_against_unrelated_controls():
     random = np.random.default_rng(7)
-    frequencies = np.r_[0.42, np.full(1999, 0.3)]
-    cases = cohorts.sibships(random, 200, 2, frequencies)[0]
+    cases = affected_families(random, 200, 2)[0]
     genotypes = mapped(np.vstack([cases, random.binomial(2, 0.3, (400, 2000))]))
     y = np.arange(800) < 400
     table, plain = (lmlpipe.scan(genotypes, y, adjust=it) for it in ("auto", "none"))
     np.testing.assert_allclose(lambdas(table), 1, atol=0.15)
-    assert table["odds_ratio_additive"][0] == pytest.approx(plain["odds_ratio_additive"][0], 0.1)
+    assert mean_log_ratio(plain) > 1.4 * np.log(1.5)
+    assert mean_log_ratio(table) == pytest.approx(np.log(1.5), rel=0.3)
 
 
 def test_follow_up_that_differs_by_ancestry_is_no_heritability():
@@ -141,12 +163,12 @@ def test_imputation_that_is_worse_in_the_cases_is_no_dominance():
     assert even["neg_log10_p_dominance"].notna().all()
 
 
-def test_affected_children_against_their_parents():
-    random = np.random.default_rng(11)
-    alleles = random.random((2, 2, 200, 2000)) < 0.35
-    children = alleles[:, 0].sum(axis=0)
-    table = lmlpipe.scan(mapped(np.vstack([children, *alleles.sum(axis=1)])), np.arange(600) < 200)
+@pytest.mark.parametrize("children", [1, 2])
+def test_affected_children_against_their_parents_give_the_relative_risk(children):
+    copies = np.vstack(affected_families(np.random.default_rng(11), 200, children))
+    table = lmlpipe.scan(mapped(copies), np.arange(len(copies)) < 200 * children)
     assert lambdas(table)[4] == pytest.approx(1, abs=0.15) and lambdas(table).max() < 1.15
+    assert mean_log_ratio(table) == pytest.approx(np.log(1.5), rel=0.2)
 
 
 @pytest.mark.parametrize("unplaced", [0.25, 1])

@@ -102,3 +102,11 @@ def test_the_unrelated_set_holds_no_pair_and_cannot_grow(seed):
     related = related[np.ix_(order, order)]
     assert pairs(own.relatives) == {(i, j): related[i, j] for i, j in np.argwhere(np.triu(related))}
     np.testing.assert_array_equal(related[:, own.unrelated].any(axis=1), ~own.unrelated)
+
+
+def test_chance_pairs_of_a_thin_map_do_not_dissolve_recorded_families():
+    children = np.arange(0, 90, 3)
+    a, b = np.r_[children, children, children[:-1]], np.r_[children + 1, children + 2, children[1:]]
+    recorded = np.arange(len(a)) < 60
+    pairs = Relatives(a, b, np.where(recorded, 0.24, 0.19), np.where(recorded, 0.25, np.nan))
+    assert pairs.in_families(90, 20).b.tolist() == b[recorded].tolist()
