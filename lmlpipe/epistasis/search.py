@@ -1,7 +1,6 @@
 """Screen a trait's pairs of SNPs, test the survivors, and keep one for each two loci."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -84,7 +83,12 @@ class Search:
             if sizes[0] > 1:
                 cost = Plan(plan.order, sizes[0], sizes[1]).cost
                 why = f"there is no signal. interactions.pairs: all would screen {cost}"
-        return cls(scanned, signals, plan, why and f"No pairs of SNPs were searched, as {why}.")
+        search = cls(scanned, signals, plan)
+        if not why and not search._fit.weights.any():
+            why = "the signals alone determine the trait"
+            search.plan = plan_search("none", *sizes, signals)
+        search.why_not = why and f"No pairs of SNPs were searched, as {why}."
+        return search
 
     @cached_property
     def calls(self) -> Calls:
@@ -93,11 +97,13 @@ class Search:
     def survivors(self, shard: int = 0, shards: int = 1, threads: int = 1) -> Records:
         if not self.plan.tiles(shard, shards):
             return np.zeros(0, SURVIVOR)
-        return self._screen([]).run(shard, shards, threads)
+        return self._screen(self._fit).run(shard, shards, threads)
 
     def leads(self, survivors: Records) -> list[Lead]:
         """The strongest first, up to `MOST_LEADS`. Each takes away the pairs that it explains."""
-        if len(survivors) > MOST_SURVIVORS or (len(survivors) and self._screen([]).is_flooded):
+        if len(survivors) > MOST_SURVIVORS or (
+            len(survivors) and self._screen(self._fit).is_flooded
+        ):
             raise too_many_survivors(MOST_SURVIVORS)
         order = np.lexsort((survivors["b"], survivors["a"], -survivors["strength"]))
         left = np.c_[survivors["a"], survivors["b"]][order]
@@ -112,12 +118,14 @@ class Search:
                 continue
             if (lead := try_out(*pair)).expected >= 1:
                 continue
-            explained = self._screen([*patterns, self._pattern(lead)]).strengths(left) < 1
+            patterns.append(self._pattern(lead))
+            fit, explained = self._fit.given(np.array(patterns)), np.ones(len(left), dtype=bool)
+            if fit.weights.any():
+                explained = self._screen(fit).strengths(left) < 1
             near = (it for it in left[explained][: 10 * RIVALS] if self._at_loci_of(lead, it))
             rivals = (try_out(*it) for it, _ in zip(near, range(RIVALS), strict=False))
             best = min([lead, *rivals], key=lambda it: -self._tail(it.interaction))
             leads.append(self.test(best.a, best.b))
-            patterns.append(self._pattern(lead))
             left = left[~explained]
         raise too_many_survivors(MOST_TESTS)
 
@@ -146,8 +154,7 @@ class Search:
         columns.insert(0, males[: int(self.scanned.locations["females_only"].any())])
         return fit.given(np.vstack(columns)[: int(fit.family.informative / SAMPLES_A_COLUMN)])
 
-    def _screen(self, patterns: Sequence[Floats]) -> Screen:
-        fit = self._fit.given(np.array(patterns))
+    def _screen(self, fit: Fit) -> Screen:
         counted = isinstance(fit.family, Cox) and not fit.family.by_covariates
         return Screen(self.calls, self.plan, fit.residuals[0], fit.weights[0], counted)
 

@@ -134,6 +134,15 @@ def test_refusals(monkeypatch):
         )
 
 
+@pytest.mark.filterwarnings("error")
+def test_mendelian_traits():
+    calls = independent(np.random.default_rng(8), 600, 20)
+    with pytest.raises(lmlpipe.InputError, match="signals alone determine"):
+        lmlpipe.scan_epistasis(genotypes_of(calls), calls[:, 3] == 2)
+    either = (calls[:, 3] == 0) != (calls[:, 9] == 0)
+    assert findings(lmlpipe.scan_epistasis(genotypes_of(calls), either))[0][:2] == ["v3", "v9"]
+
+
 def test_males_count_on_x_and_an_effect_in_one_sex_is_no_interaction():
     random = np.random.default_rng(9)
     calls, male = independent(random, 3000, 30), np.arange(3000) % 2 == 1
