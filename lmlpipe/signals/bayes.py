@@ -14,6 +14,9 @@ MODE_CODING = np.array([[1.0, 2.0], [1.0, 1.0], [0.0, 1.0], [1.0, 0.0]])
 MODE_PRIOR = np.array([0.5, 0.15, 0.15, 0.05, 0.15])
 # Equally likely standard deviations of an effect, in log odds or residual standard deviations.
 EFFECT_SIZES = np.array([0.1, 0.2, 0.4, 0.8, 1.6])
+# A mode must be told for a Mendelian effect too, which any other coding would make seem smaller.
+MODE_SIZES = 0.1 * 2.0 ** np.arange(8)
+MODE_SIZE_WEIGHTS = np.minimum(1, EFFECT_SIZES[-1] / MODE_SIZES) ** 2
 # The prior covariance of the effects of WM and MM: an additive part, and a dominance part.
 FREE_COVARIANCE = np.array([[1.5, 2.0], [2.0, 4.0]])
 COVERAGE = 0.95
@@ -40,9 +43,9 @@ def log_bayes_factors(scores: Floats, information: Floats) -> Floats:
 
 def mode_probabilities(statistics: Floats, information: Floats, outcomes: int) -> Floats:
     """(4,) for equally likely `MODES`, from their likelihood-ratio statistics and information."""
-    gained = information[:, None] * EFFECT_SIZES**2
+    gained = information[:, None] * MODE_SIZES**2
     factors = statistics[:, None] * gained / (1 + gained) - outcomes * np.log1p(gained)
-    return probabilities(np.logaddexp.reduce(factors / 2, axis=1))
+    return probabilities(np.logaddexp.reduce(factors / 2 + np.log(MODE_SIZE_WEIGHTS), axis=1))
 
 
 def probabilities(log_factors: Floats) -> Floats:

@@ -15,6 +15,7 @@ from lmlpipe.model.description import Description, Reason
 from lmlpipe.model.null import Plan
 from lmlpipe.model.outcome import Polygenic
 from lmlpipe.signals import bayes, region
+from lmlpipe.signals.bayes import MODES, mode_probabilities
 from lmlpipe.signals.coding import coded
 from lmlpipe.signals.conditional import Search
 from lmlpipe.signals.loci import Joined, clumps
@@ -314,3 +315,8 @@ def test_bayes_factors_are_ratios_of_normal_densities():
     ratio = np.mean(densities @ bayes.MODE_PRIOR) / multivariate_normal.pdf(effect, cov=variance)
     found = bayes.log_bayes_factors(score[None, None], information[None, None])
     assert found[0] == pytest.approx(np.log(ratio))
+
+
+def test_the_size_of_a_mendelian_effect_does_not_count_against_its_mode():
+    statistics, information = np.array([590.0, 50, 620, 290]), np.array([50.0, 25, 8, 30])
+    assert MODES[mode_probabilities(statistics, information, 8).argmax()] == "recessive"
