@@ -19,8 +19,8 @@ FEWEST_PRUNED = 25
 FEWEST_EXPECTED = 8
 # PLINK's limit for males. Its 0.2 for females leaves many of them uncalled on a few hundred SNPs.
 MALE_ABOVE, FEMALE_BELOW = 0.8, 0.5
-# A recorded female is called male only this far from the other females.
-FEMALE_SDS = 3.5
+# A sample is called the other sex only this far from the rest of its recorded one.
+OWN_SEX_SDS = 3.5
 LONGEST_RUN = 20_000_000
 
 
@@ -59,8 +59,10 @@ def infer_sex(genotypes: Genotypes) -> InferredSex:
     # Where males are as heterozygous as females, the chromosome is no X.
     if recorded_males.sum() > 1 and not males.any():
         return unknown._replace(inbreeding=inbreeding)
+    if (own := inbreeding[recorded_males & ~females]).size:
+        females &= ~recorded_males | (inbreeding < np.median(own) - OWN_SEX_SDS * robust_sd(own))
     if (own := inbreeding[recorded_females & ~males]).size:
-        males &= ~recorded_females | (inbreeding > np.median(own) + FEMALE_SDS * robust_sd(own))
+        males &= ~recorded_females | (inbreeding > np.median(own) + OWN_SEX_SDS * robust_sd(own))
         # On a short stretch of X, runs of homozygosity fill the gap between the sexes.
         span = np.ptp(to_numpy(genotypes.variants["position"])[rows])
         between = np.count_nonzero(own >= FEMALE_BELOW)

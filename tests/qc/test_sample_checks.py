@@ -172,3 +172,18 @@ def test_a_run_of_homozygosity_on_a_short_x_is_no_wrong_sex(spacing, called_male
     snps["position"] = spacing * (snps.index + 1)
     genotypes = Genotypes.from_array(haplotypes.sum(axis=0), snps, sex=["F"] * 400)
     assert infer_sex(genotypes).males.sum() == called_male
+
+
+def test_males_with_many_false_heterozygotes_on_x_are_not_called_female():
+    random, male = np.random.default_rng(12), np.arange(400) >= 200
+    haplotypes = random.random((2, 400, 400)) < 0.4
+    errors = np.where(male, random.uniform(0, 0.6, 400), 1)[:, None]
+    errors[-1] = 1
+    second = np.where(random.random((400, 400)) < errors, haplotypes[1], haplotypes[0])
+    snps = pd.DataFrame(
+        {"snp": range(400), "chromosome": "X", "position": range(1, 10**8, 250_000)}
+    )
+    copies, sex = haplotypes[0].astype(int) + second, np.where(male, "M", "F")
+    found = infer_sex(Genotypes.from_array(copies, snps, sex=sex))
+    assert (found.inbreeding[male] < 0.5).sum() > 10
+    assert np.flatnonzero(found.females & male).tolist() == [399]
