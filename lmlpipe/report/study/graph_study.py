@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lmlpipe.report.page import Section
 from lmlpipe.report.study import unlinked
 from lmlpipe.report.study.fits import fit_findings
-from lmlpipe.report.study.inputs import samples_left_out
+from lmlpipe.report.study.inputs import left_out_sentences
 from lmlpipe.report.study.methods import (
     filter_methods,
     graph_methods,
@@ -52,9 +52,7 @@ def _trust(results: Results) -> Iterator[str]:
     given = given_text(results, pairs["given"])
     yield f"The graphs are {f'adjusted for {given}' if pairs['given'] else 'not adjusted'}."
     if max(pairs["linked_inflation"], *pairs["inflation"].values()) > 1:
-        yield "The tests allow for relatives."
+        yield "The scores vary more than among unrelated samples, and the tests allow for that."
     if not results.summary("structure")["eigenvalues"]:
         yield "There were too few SNPs or samples to check ancestry or relatedness."
-    if left_out := samples_left_out(results):
-        reasons = listed([f"{reason} ({count:,})" for reason, count in left_out.items()], 3)
-        yield f"Samples left out: {reasons}."
+    yield from left_out_sentences(results)

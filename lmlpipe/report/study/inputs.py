@@ -1,6 +1,7 @@
 """What went in, and what quality control removed."""
 
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -18,6 +19,13 @@ def samples_left_out(results: Results) -> dict[str, int]:
     for reason, count in results.summary("scan")["excluded_samples"].items():
         counts["duplicate" if reason.startswith(DUPLICATE_OF) else reason] += count
     return dict(counts.most_common())
+
+
+def left_out_sentences(results: Results) -> Iterator[str]:
+    snps = Counter(results.summary("scan")["excluded_snps"]).most_common()
+    for kind, counts in ("Samples", samples_left_out(results).items()), ("SNPs", snps):
+        if reasons := [f"{reason} ({count:,})" for reason, count in counts]:
+            yield f"{kind} left out: {listed(reasons, 3)}."
 
 
 def input_section(results: Results) -> Section:

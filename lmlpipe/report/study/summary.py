@@ -15,7 +15,7 @@ from lmlpipe.report.study.differences import difference_findings
 from lmlpipe.report.study.direct import direct_findings
 from lmlpipe.report.study.fits import fit_findings
 from lmlpipe.report.study.haplotypes import haplotype_findings
-from lmlpipe.report.study.inputs import samples_left_out
+from lmlpipe.report.study.inputs import left_out_sentences
 from lmlpipe.report.study.loci import Loci
 from lmlpipe.report.study.model_methods import FEWEST_TESTS_FOR_LAMBDA
 from lmlpipe.report.study.pair_findings import pair_findings
@@ -171,9 +171,7 @@ def _trust(results: Results) -> Iterator[str]:
             rule += f" Of so many SNPs, {expected} would be expected to pass by chance alone."
     yield rule
     yield " ".join([scan["null_model"]["sentence"], *_inflation(scan)])
-    if left_out := samples_left_out(results):
-        reasons = listed([f"{reason} ({count:,})" for reason, count in left_out.items()], 3)
-        yield f"Samples left out: {reasons}."
+    yield from left_out_sentences(results)
     if withheld := [it["snp"] for it in selection["withheld"]]:
         names = listed(withheld) if len(withheld) <= MOST_NAMED else f"SNPs such as {withheld[0]}"
         yield (
