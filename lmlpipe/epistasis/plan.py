@@ -123,6 +123,7 @@ def refuse_too_many(snps: int) -> None:
 def too_many_survivors(limit: int) -> TooManySurvivorsError:
     return TooManySurvivorsError(
         f"Over {limit:,} pairs of SNPs seem to interact, which true interactions do not give. The "
-        "usual causes are relatives, ancestry or batches that the model does not allow for, and a "
-        "skewed trait that is not transformed. Mend that, or set interactions.pairs: none."
+        "usual causes are relatives, ancestry or batches that the model does not allow for, a "
+        "skewed trait that is not transformed, and one that a few genes all but determine. Mend "
+        "that, or set interactions.pairs: none; interactions.tsv has the pairs of signals."
     )

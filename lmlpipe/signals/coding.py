@@ -11,8 +11,8 @@ from lmlpipe.model.score import Hypothesis
 from lmlpipe.samples.variables import Variable
 from lmlpipe.stats.arrays import Flags, Floats
 
-# n times r² at which a correlation has p = 1e-4.
-BEYOND_CHANCE = 15.1
+# n times r² at which a correlation has p = 1e-4, and the deviance at which a 3 by 3 table has.
+BEYOND_CHANCE, TABLE_BEYOND_CHANCE = 15.1, 23.5
 
 
 def hypothesis(model: str) -> Hypothesis:
@@ -51,6 +51,15 @@ def centred(terms: Floats) -> Floats:
 
 
 def evidence_of_ld(one: Floats, other: Floats) -> float:
-    """n times r² of two SNPs' terms, which is chi-squared for independent SNPs."""
+    """Above 1 if two SNPs' terms go together beyond chance, in their allele counts or at all.
+
+    Where founders' haplotypes are few, genotypes can be tied whose allele counts are not.
+    """
     a, b = centred(np.array([one, other]))
-    return float(len(a) * (a @ b) ** 2 / max(float((a @ a) * (b @ b)), 1e-9))
+    squares = len(a) * (a @ b) ** 2 / max(float((a @ a) * (b @ b)), 1e-9)
+    first, second = (np.nan_to_num(np.vstack([1 - it.sum(axis=0), it])) for it in (one, other))
+    table = (first @ second.T).clip(1e-12)
+    deviance = 2 * np.sum(
+        table * np.log(table * table.sum() / np.outer(table.sum(1), table.sum(0)))
+    )
+    return float(max(squares / BEYOND_CHANCE, deviance / TABLE_BEYOND_CHANCE))

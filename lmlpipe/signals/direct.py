@@ -16,7 +16,7 @@ from lmlpipe.association.thresholds import ERROR_RATE, GENOME_WIDE
 from lmlpipe.model.fit import Fit, known_in
 from lmlpipe.model.score import Test
 from lmlpipe.samples.variables import Variable
-from lmlpipe.signals.coding import BEYOND_CHANCE, evidence_of_ld, exposure_terms
+from lmlpipe.signals.coding import evidence_of_ld, exposure_terms
 from lmlpipe.signals.panel import Confounders, Panel
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.signals.tables import DIRECT_TIES, table
@@ -85,7 +85,7 @@ def _test(
     They stay, with a mean of their own, for a SNP in no LD with this one, or if half would be lost.
     """
     known = called = known_in(own)
-    linked = [it for it in snps if is_snp and evidence_of_ld(own, it) > BEYOND_CHANCE]
+    linked = [it for it in snps if is_snp and evidence_of_ld(own, it) > 1]
     for other in *covariates, *sorted(linked, key=lambda it: -evidence_of_ld(own, it)):
         if 2 * (both := known & known_in(other)).sum() >= called.sum():
             known = both

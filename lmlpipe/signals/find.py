@@ -10,7 +10,7 @@ import pandas as pd
 
 from lmlpipe.association.thresholds import ERROR_RATE
 from lmlpipe.settings.signals import Signals
-from lmlpipe.signals.coding import BEYOND_CHANCE, centred, evidence_of_ld
+from lmlpipe.signals.coding import centred, evidence_of_ld
 from lmlpipe.signals.conditional import Search
 from lmlpipe.signals.loci import Joined, Locus, clumps, follow_ld, merge_linked, merge_overlapping
 from lmlpipe.signals.region import Region
@@ -23,7 +23,8 @@ UNMAPPED_DISTANCE = 50
 # A SNP that a filter removed is tried as a candidate up to this far beyond a locus.
 NEAR = 500_000
 MOST_SNPS = 20_000
-MOST_OUTSIDE_LEADS = 5
+# A locus is searched given so many stronger leads that are in LD with so many of its peaks.
+MOST_OUTSIDE_LEADS, MOST_PEAKS = 5, 5
 
 
 class Found(NamedTuple):
@@ -123,10 +124,10 @@ def _search(
     for locus in loci:
         region = Region(scanned, locus.rows)
         best = int(np.searchsorted(locus.rows, locus.best))
-        own = region.terms([best])
-        evidence = np.array([evidence_of_ld(own[0], terms) for _, terms in earlier])
+        own = scanned.terms([peak.best for peak in locus.peaks[:MOST_PEAKS]])
+        evidence = np.array([max(evidence_of_ld(it, lead) for it in own) for _, lead in earlier])
         closest = np.argsort(-evidence, kind="stable")[:MOST_OUTSIDE_LEADS]
-        linked = [earlier[at] for at in closest if evidence[at] > BEYOND_CHANCE]
+        linked = [earlier[at] for at in closest if evidence[at] > 1]
         outside = np.concatenate([own[:0], *(terms[None] for _, terms in linked)])
         further = max(least, math.log10(len(region) / ERROR_RATE))
         search = Search(scanned.fit(locus.best), region, model, further, outside)

@@ -15,7 +15,6 @@ from lmlpipe.model.description import Description, Reason
 from lmlpipe.model.null import Plan
 from lmlpipe.model.outcome import Polygenic
 from lmlpipe.signals import bayes, region
-from lmlpipe.signals.bayes import MODES, mode_probabilities
 from lmlpipe.signals.coding import coded
 from lmlpipe.signals.conditional import Search
 from lmlpipe.signals.loci import Joined, clumps
@@ -188,6 +187,17 @@ def test_a_distant_shadow_of_a_signal_belongs_to_its_locus(keep):
     assert shadow["r2"] == pytest.approx(np.corrcoef(calls[:2])[0, 1] ** 2)
 
 
+def test_a_shadow_whose_allele_count_is_uncorrelated_is_no_signal():
+    rng = np.random.default_rng(8)
+    cause = rng.binomial(2, 0.5, N)
+    alike = np.where(cause == 1, 1, 2 * rng.integers(2, size=N))
+    shadow = np.where(rng.random(N) < 0.5, alike, rng.binomial(2, 0.5, N))
+    null = null_of(2 * (cause == 2) + rng.normal(size=N))
+    scanned = scan_of(np.array([cause, shadow]), null, positions=[10**6, 10**7])
+    assert scanned.snps["neg_log10_p"].min() > GENOME_WIDE
+    assert signals_of(scanned).leads["snp"].tolist() == ["s0"]
+
+
 def test_loci_that_ld_interleaves_are_one():
     rng = np.random.default_rng(13)
     calls = np.vstack([linked(rng, 2, N), linked(rng, 2, N), linked(rng, 1, N)])[[0, 2, 4, 1, 3]]
@@ -319,4 +329,4 @@ def test_bayes_factors_are_ratios_of_normal_densities():
 
 def test_the_size_of_a_mendelian_effect_does_not_count_against_its_mode():
     statistics, information = np.array([590.0, 50, 620, 290]), np.array([50.0, 25, 8, 30])
-    assert MODES[mode_probabilities(statistics, information, 8).argmax()] == "recessive"
+    assert bayes.MODES[bayes.mode_probabilities(statistics, information, 8).argmax()] == "recessive"
