@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lmlpipe.stats.arrays import Counts, Floats, Integers, Records
+from lmlpipe.stats.tails import Z_95
 
 MODELS = ("codominant", "dominant", "recessive", "overdominant", "additive")
 CODOMINANT, DOMINANT, RECESSIVE, OVERDOMINANT, ADDITIVE = range(5)
@@ -20,7 +21,6 @@ EFFECTS_OF = (slice(0, 2), slice(2, 3), slice(3, 4), slice(4, 5), slice(5, 6))
 CODING = np.array([[0, 0, 0, 0, 0, 0], [1, 0, 1, 0, 1, 1], [0, 1, 1, 1, 0, 2]], dtype=np.float64)
 # The allele count, in terms of the indicators of WM and MM.
 ALLELES = CODING[1:, -1:]
-NORMAL_95 = 1.959963984540054
 
 
 class Note(IntFlag):
@@ -71,7 +71,7 @@ def empty_results(count: int, effects: int) -> Records:
     blank = np.zeros(1, result_type(effects))
     for name in ("neg_log10_p", "dominance", "effect", "error", "stand_in", "correlation"):
         blank[name] = np.nan
-    blank["quantile"] = NORMAL_95
+    blank["quantile"] = Z_95
     return np.repeat(blank, count)
 
 

@@ -31,7 +31,6 @@ from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.pair_counting import SNP_COLUMNS, read_codes
 from lmlpipe.lml.adjusted.graphs import AdjustedGraphs
 from lmlpipe.lml.three_by_three.search import EDGES, select_models
-from lmlpipe.lml.two_way import Z_95
 from lmlpipe.signals.coding import BEYOND_CHANCE
 from lmlpipe.signals.interactions import REST_ALPHA, fewest_edges
 from lmlpipe.snp_graphs.adjusted.adjustment import Adjustment
@@ -40,7 +39,7 @@ from lmlpipe.snp_graphs.adjusted.pairs import adjust_pairs, call_tables
 from lmlpipe.snp_graphs.adjusted.relatives import PRODUCTS
 from lmlpipe.snp_graphs.adjusted.residuals import fit_genotypes
 from lmlpipe.stats.arrays import Floats, Integers, Records, Singles
-from lmlpipe.stats.tails import chi_squared_tail
+from lmlpipe.stats.tails import Z_95, chi_squared_tail
 
 # The deviance of an empty cell is over twice the score statistic, by which pairs are screened.
 SCORE_SHARE = 0.4

@@ -1,4 +1,4 @@
-"""Fisher's exact test of many 2x2 tables."""
+"""Fisher's exact test of many 2x2 tables, with no table of factorials, as counts may be huge."""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -4,8 +4,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from lmlpipe.stats.arrays import Floats, Integers
-
-Z_95 = 1.959963984540054
+from lmlpipe.stats.tails import Z_95
 
 
 def independence_test(tables: Floats) -> tuple[Floats, Integers]:

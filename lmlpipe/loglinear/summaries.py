@@ -13,6 +13,7 @@ from lmlpipe.loglinear.clustering import Clustering
 from lmlpipe.loglinear.evidence import Evidence
 from lmlpipe.loglinear.posterior import Posterior
 from lmlpipe.loglinear.samplers import StudentProposal
+from lmlpipe.stats.tails import Z_95
 
 COLUMNS = {
     "models": "model probability log_evidence laplace_error parameters deviance df",
@@ -27,7 +28,6 @@ IMPORTANCE_DRAWS = 1000
 AVERAGED_MASS, MOST_AVERAGED_MODELS = 0.999, 2000
 SMALLEST_TERM_PROBABILITY = 0.05
 SENSITIVITY_MODELS = 5
-Z_95 = 1.959964
 
 
 def frame(name: str, rows: Sequence[Sequence[object]] = ()) -> pd.DataFrame:

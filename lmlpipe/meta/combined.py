@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from lmlpipe.association.models import NORMAL_95
 from lmlpipe.association.wald import effect_kind, numbers, tail_of_z
 from lmlpipe.io.arrow import text_array, to_arrow, to_numpy
 from lmlpipe.io.exports import write_tsv_batches
@@ -23,6 +22,7 @@ from lmlpipe.meta.cohort import Cohort
 from lmlpipe.signals.find import UNMAPPED_DISTANCE
 from lmlpipe.signals.loci import clumps
 from lmlpipe.stats.arrays import Floats, Integers
+from lmlpipe.stats.tails import Z_95
 
 UNALIGNED = ["cohort", "snp", "chromosome", "position", "wild", "mutant", "maf", "reason"]
 LOCUS_COLUMNS = ["snp", "position", "wild", "mutant", "maf", "neg_log10_p", "cohorts", "direction"]
@@ -176,7 +176,7 @@ class Combined:
             mean, error, _ = pooling.pool(beta, se, groups)
             beta, se = np.r_[beta, mean], np.r_[se, error]
             leads = loci.iloc[np.r_[groups, np.arange(len(loci))]][["locus", "snp"]]
-            limits = {"ci_lower": beta - NORMAL_95 * se, "ci_upper": beta + NORMAL_95 * se}
+            limits = {"ci_lower": beta - Z_95 * se, "ci_upper": beta + Z_95 * se}
             parts.append(
                 leads.assign(
                     model=model,

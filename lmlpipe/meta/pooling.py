@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lmlpipe.association.models import EFFECTS, MODELS, NORMAL_95
+from lmlpipe.association.models import EFFECTS, MODELS
 from lmlpipe.association.selection import chosen_tests
 from lmlpipe.association.wald import (
     LEAST_Z,
@@ -24,7 +24,7 @@ from lmlpipe.errors import InputError
 from lmlpipe.io.arrow import text, text_array, to_arrow
 from lmlpipe.meta.cohort import Cohort
 from lmlpipe.stats.arrays import Flags, Floats, Integers
-from lmlpipe.stats.tails import chi_squared_tail
+from lmlpipe.stats.tails import Z_95, chi_squared_tail
 
 NAMES = ["snp", "chromosome", "position", "wild", "mutant"]
 COUNTS = [f"{who}_{it}" for who in ("n", "controls", "cases") for it in ("ww", "wm", "mm")]
@@ -145,7 +145,7 @@ def pooled_table(
     columns |= {f"test_{name}": method for name in MODELS}
     kind = effect_kind(records.column_names)
     for name, (beta, se) in effects.items():
-        figures = {kind: beta, "ci_lower": beta - NORMAL_95 * se, "ci_upper": beta + NORMAL_95 * se}
+        figures = {kind: beta, "ci_lower": beta - Z_95 * se, "ci_upper": beta + Z_95 * se}
         for prefix, values in figures.items():
             columns[f"{prefix}_{name}"] = on_scale(values, kind).astype(np.float32)
         columns[f"se_{name}"] = se.astype(np.float32)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from lmlpipe.association.models import NORMAL_95
 from lmlpipe.association.wald import LOG_10
 from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.meta.cohort import Cohort
@@ -17,6 +16,7 @@ from lmlpipe.meta.combined import Combined
 from lmlpipe.meta.facts import Kind
 from lmlpipe.meta.pooling import REVERSED, pool
 from lmlpipe.stats.arrays import Floats
+from lmlpipe.stats.tails import Z_95
 
 ALPHA, ENOUGH_POWER = 0.05, 0.8
 COLUMNS = [
@@ -96,7 +96,7 @@ def judge(finding: Finding, tests: int) -> dict[str, Any]:
     z, critical = np.nan_to_num(beta / se) * np.where(first_z < 0, -1, 1), stats.norm.isf(level)
     tail = -stats.norm.logsf(z[lead]) / LOG_10
     # A finding's effect is overstated by its having been chosen, so take its interval's near end.
-    least = max(abs(first_z[lead]) - NORMAL_95, 0) * finding.first[1, lead]
+    least = max(abs(first_z[lead]) - Z_95, 0) * finding.first[1, lead]
     power = np.nan_to_num(stats.norm.cdf(least / se[lead] - critical))
     if finding.departures:
         departure, departure_power = _departure(finding.departures, level)
@@ -131,7 +131,7 @@ def _departure(departures: Sequence[tuple[float, int]], level: float) -> tuple[f
     """The others' summed 2-df statistics as -log10 p, and their power."""
     p, n = np.array(departures).T
     first, *others = -2 * np.log(np.clip(np.nan_to_num(p, nan=1), np.finfo(float).tiny, 1))
-    df, least = 2 * len(others), max(np.sqrt(first) - NORMAL_95, 0) ** 2 * n[1:].sum() / n[0]
+    df, least = 2 * len(others), max(np.sqrt(first) - Z_95, 0) ** 2 * n[1:].sum() / n[0]
     return -stats.chi2.logsf(sum(others), df) / LOG_10, stats.ncx2.sf(
         stats.chi2.isf(level, df), df, least
     )
@@ -282,7 +282,7 @@ def _gamma(pair: Row, edge: str) -> tuple[float, float]:
     """The adjusted log of observed over expected, and its standard error."""
     gamma, low, high = (pair[f"adjusted_gamma_{edge}{end}"] for end in ("", "_low", "_high"))
     if gamma != -np.inf:
-        return gamma, (high - low) / (2 * NORMAL_95)
+        return gamma, (high - low) / (2 * Z_95)
     # An empty cell: one scoring step from independence, where the variance is known.
     first, second = ({"D": "WW", "R": "MM"}[vertex] for vertex in edge)
     a = sum(pair[f"n_{first}_{it}"] for it in ("WW", "WM", "MM")) / pair["n"]

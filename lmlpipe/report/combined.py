@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from lmlpipe import __version__
-from lmlpipe.association.models import NORMAL_95
 from lmlpipe.association.selection import BEST, genomic_control
 from lmlpipe.association.wald import EFFECT_KINDS
 from lmlpipe.meta.combined import Combined
@@ -36,6 +35,7 @@ from lmlpipe.report.study.scan_figures import Quantiles, ScanPoints, manhattan, 
 from lmlpipe.report.study.wording import counted, listed, number, quoted, sentence
 from lmlpipe.report.style import BLUE, GREY, VERMILION, new_figure, save_figure, styled
 from lmlpipe.signals.find import UNMAPPED_DISTANCE
+from lmlpipe.stats.tails import Z_95
 
 REFERENCES = [
     "Cochran 1954. The combination of estimates from different experiments. Biometrics 10, "
@@ -293,7 +293,7 @@ def _replication(found: pd.DataFrame, first: str) -> list[Block]:
         return [Paragraph(f"The first cohort, {quoted(first)}, has no finding to replicate.")]
 
     def effects(beta: pd.Series, se: pd.Series) -> list[Cell]:
-        return effect_cells(beta, beta - NORMAL_95 * se, beta + NORMAL_95 * se)
+        return effect_cells(beta, beta - Z_95 * se, beta + Z_95 * se)
 
     table = pd.DataFrame(
         {

@@ -10,6 +10,8 @@ from lmlpipe.stats.arrays import Floats, Integers
 
 LOG_10 = math.log(10)
 UNDERFLOW = 1e-290
+# The standard errors on each side of a 95% interval.
+Z_95 = 1.959963984540054
 
 
 def chi_squared_tail(statistics: ArrayLike, df: ArrayLike) -> Floats:

@@ -8,9 +8,8 @@ import numpy as np
 from lmlpipe.lml.adjusted.selection import model_statistic, pivots, select_graphs
 from lmlpipe.lml.adjusted.sums import EdgeSums
 from lmlpipe.lml.criterion import ALPHA, p_value
-from lmlpipe.lml.two_way import Z_95
 from lmlpipe.stats.arrays import Flags, Floats
-from lmlpipe.stats.tails import chi_squared_tail
+from lmlpipe.stats.tails import Z_95, chi_squared_tail
 
 # The covariates leave an edge nothing where its score's variance is under this, and under this
 # share of the pooled one.

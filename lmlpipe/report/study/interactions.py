@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lmlpipe.association.models import NORMAL_95
 from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.report.cells import Cell, effect_text, p_cells
 from lmlpipe.report.page import MOST_ROWS, Block, Heading, Paragraph, Table
 from lmlpipe.report.study.loci import Loci
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, listed, number, quoted
+from lmlpipe.stats.tails import Z_95
 
 EFFECT_MEANING = (
     "by how much it does. For two SNPs, it is that of having both of the genotypes named, beyond "
@@ -50,7 +50,7 @@ def interaction_effect(results: Results, test: Mapping[Any, Any]) -> Cell:
         endings = {it + level: f"_{it}" for it in (test["edges"] or best).split("+") if it in EDGES}
     said, key = [], None
     for what, ending in endings.items():
-        figures = test[f"effect{ending}"] + NORMAL_95 * test[f"se{ending}"] * np.array([0, -1, 1])
+        figures = test[f"effect{ending}"] + Z_95 * test[f"se{ending}"] * np.array([0, -1, 1])
         if not np.isnan(figures[0]):
             with np.errstate(over="ignore"):
                 shown = np.exp(figures) if results.trait.levels else figures
