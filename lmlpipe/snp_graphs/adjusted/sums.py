@@ -222,6 +222,9 @@ def _fitted_sums(
         v0, v1, v2 = v0 + a0 * b0, v1 + a0 * b1, v2 + a0 * b2
         v3, v4, v5 = v3 + a1 * b0, v4 + a1 * b1, v5 + a1 * b2
         v6, v7, v8 = v6 + a2 * b0, v7 + a2 * b1, v8 + a2 * b2
+    # A loop of its own, here and below, so that the sums fit the 16 registers of AVX2.
+    for i in range(at, at + size):
+        p1, p2, q1, q2 = a[0, i], a[1, i], b[0, i], b[1, i]
         e4, e5, e7, e8 = e4 + p1 * q1, e5 + p1 * q2, e7 + p2 * q1, e8 + p2 * q2
         if p1 * q1 > 0:
             e0, e1, e2, e3, e6 = e0 + ONE, e1 + q1, e2 + q2, e3 + p1, e6 + p2
@@ -243,6 +246,8 @@ def _residual_sums(
         u0, u1, u2, u3 = u0 + dd, u1 + dr, u2 + dr2, u3 + r2
         q0, q1, q2, q3 = q0 + dd * dd, q1 + dr * dr, q2 + dr2 * dr2, q3 + r2 * r2
         cross += dd * r2
+    for i in range(size):
+        rd, rr, sd, sr = rows[RD, a, i], rows[RR, a, i], rows[RD, b, i], rows[RR, b, i]
         g, h = rr - rd, sr - sd
         if min(chances[a, 0, at + i], chances[b, 0, at + i]) > 0:
             aa, bb = aa + g * g, bb + h * h
