@@ -23,7 +23,7 @@ UNMAPPED_DISTANCE = 50
 # A SNP that a filter removed is tried as a candidate up to this far beyond a locus.
 NEAR = 500_000
 MOST_SNPS = 20_000
-# A locus is searched given so many stronger leads that are in LD with so many of its peaks.
+# A locus is searched given so many stronger leads, and as many weaker, in LD with so many peaks.
 MOST_OUTSIDE_LEADS, MOST_PEAKS = 5, 5
 
 
@@ -34,6 +34,12 @@ class Found(NamedTuple):
     leads: pd.DataFrame
     locus_snps: pd.DataFrame
     notes: list[str]
+
+
+class _Lead(NamedTuple):
+    locus: Locus
+    row: int
+    terms: Floats
 
 
 def find_signals(scanned: Scanned, hits: Flags, least: float, model: str, limits: Signals) -> Found:
@@ -118,33 +124,49 @@ def _withheld(scanned: Scanned, locus: Locus, least: float) -> Integers:
 
 def _search(
     scanned: Scanned, loci: list[Locus], least: float, model: str, limits: Signals
-) -> Iterator[Locus]:
-    """Linked loci, strongest first. One that stronger ones explain gives its hits to them."""
-    earlier: list[tuple[Locus, Floats]] = []
-    for locus in loci:
-        region = Region(scanned, locus.rows)
-        best = int(np.searchsorted(locus.rows, locus.best))
+) -> list[Locus]:
+    """Linked loci, strongest first. One that the others explain gives its hits to them.
+
+    They are gone through twice, as weaker loci bias a stronger one's effect and credible set too.
+    """
+    leads: list[list[_Lead]] = [[] for _ in loci]
+    given: dict[int, set[int]] = {}
+    absorbed = set()
+    for at, locus in 2 * list(enumerate(loci)):
+        if at in given and not leads[at]:
+            continue
         own = scanned.terms([peak.best for peak in locus.peaks[:MOST_PEAKS]])
-        evidence = np.array([max(evidence_of_ld(it, lead) for it in own) for _, lead in earlier])
-        closest = np.argsort(-evidence, kind="stable")[:MOST_OUTSIDE_LEADS]
-        linked = [earlier[at] for at in closest if evidence[at] > 1]
-        outside = np.concatenate([own[:0], *(terms[None] for _, terms in linked)])
+        linked = _in_ld(own, leads[:at]) + _in_ld(own, leads[at + 1 :])
+        if given.get(at) == (rows := {it.row for it in linked}):
+            continue
+        region, best = Region(scanned, locus.rows), int(np.searchsorted(locus.rows, locus.best))
+        outside = np.concatenate([own[:0], *(it.terms[None] for it in linked)])
         further = max(least, math.log10(len(region) / ERROR_RATE))
         search = Search(scanned.fit(locus.best), region, model, further, outside)
         first = search.best([]) if linked and search.tail(best, []) < least else best
+        given[at], leads[at], locus.signals = rows, [], []
         if first is None:
-            host = linked[0][0]
-            if scanned.snps["chromosome"].iloc[[host.best, locus.best]].nunique() > 1:
-                yield locus
-                continue
-            host.take_peaks(locus, Joined.EXPLAINED)
-            host.unsearched = np.union1d(host.unsearched, locus.rows[~region.removed])
+            host = linked[0].locus
+            if scanned.snps["chromosome"].iloc[[host.best, locus.best]].nunique() == 1:
+                host.take_peaks(locus, Joined.EXPLAINED)
+                shown = np.r_[locus.unsearched, locus.rows[~region.removed]]
+                host.unsearched = np.union1d(host.unsearched, shown)
+                absorbed.add(at)
             continue
-        leads = [first] if scanned.is_ancestry else search.leads(first, limits.max_signals)
-        locus.signals = [search.describe(lead, leads) for lead in leads]
+        found = [first] if scanned.is_ancestry else search.leads(first, limits.max_signals)
+        locus.signals = [search.describe(lead, found) for lead in found]
         if not scanned.is_ancestry:
-            earlier += [(locus, terms) for terms in region.terms(leads)]
-        yield locus
+            pairs = zip(locus.rows[found].tolist(), region.terms(found), strict=True)
+            leads[at] = [_Lead(locus, *it) for it in pairs]
+    return [locus for at, locus in enumerate(loci) if at not in absorbed]
+
+
+def _in_ld(peaks: Floats, others: list[list[_Lead]]) -> list[_Lead]:
+    """The leads that go with any of a locus's peaks, the closest first."""
+    leads = [lead for own in others for lead in own]
+    evidence = np.array([max(evidence_of_ld(it, lead.terms) for it in peaks) for lead in leads])
+    closest = np.argsort(-evidence, kind="stable")[:MOST_OUTSIDE_LEADS]
+    return [leads[at] for at in closest if evidence[at] > 1]
 
 
 def lead_row(scanned: Scanned, row: int, locus: int, signal: int) -> dict[str, Any]:

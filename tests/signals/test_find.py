@@ -187,6 +187,31 @@ def test_a_distant_shadow_of_a_signal_belongs_to_its_locus(keep):
     assert shadow["r2"] == pytest.approx(np.corrcoef(calls[:2])[0, 1] ** 2)
 
 
+def test_the_strongest_locus_is_given_a_weaker_one_in_ld():
+    rng = np.random.default_rng(8)
+    calls = linked(rng, 2, N, 0.3)
+    trait = 0.8 * calls[0] + 0.5 * calls[1] + rng.normal(size=N)
+    leads = signals_of(scan_of(calls, null_of(trait), positions=[10**6, 10**7])).leads
+    assert leads["locus"].tolist() == [1, 2]
+    for own, other in ((0, 1), (1, 0)):
+        fit = OLS(trait, np.c_[calls[own], calls[other] == 1, calls[other] == 2, np.ones(N)]).fit()
+        found = leads.filter(like="conditional_").loc[own]
+        np.testing.assert_allclose(found, [fit.params[0], *fit.conf_int()[0]], rtol=1e-5)
+
+
+def test_the_strongest_hit_is_no_signal_if_weaker_loci_explain_it():
+    rng = np.random.default_rng(8)
+    causes = rng.normal(size=(4, 2, N))
+    tag = causes.sum(axis=0, keepdims=True) / 2
+    calls = (np.concatenate([causes, tag]) > 0).sum(axis=1).astype(np.int8)
+    trait = calls[:4].sum(axis=0) + rng.normal(size=N)
+    scanned = scan_of(calls, null_of(trait), positions=10**7 * np.arange(1, 6))
+    assert scanned.snps["neg_log10_p"].argmax() == 4
+    found = signals_of(scanned)
+    assert found.leads["snp"].tolist() == ["s0", "s1", "s2", "s3"]
+    assert found.locus_snps.set_index("snp").loc["s4", "joined"] == Joined.EXPLAINED
+
+
 def test_a_shadow_whose_allele_count_is_uncorrelated_is_no_signal():
     rng = np.random.default_rng(8)
     cause = rng.binomial(2, 0.5, N)
