@@ -11,7 +11,7 @@ import pandas as pd
 from lmlpipe.association.thresholds import ERROR_RATE
 from lmlpipe.settings.signals import Signals
 from lmlpipe.signals.coding import centred, evidence_of_ld
-from lmlpipe.signals.conditional import Search
+from lmlpipe.signals.conditional import MOST_ROUNDS, Search
 from lmlpipe.signals.loci import Joined, Locus, clumps, follow_ld, merge_linked, merge_overlapping
 from lmlpipe.signals.region import Region
 from lmlpipe.signals.scanned import Rows, Scanned
@@ -127,37 +127,40 @@ def _search(
 ) -> list[Locus]:
     """Linked loci, strongest first. One that the others explain gives its hits to them.
 
-    They are gone through twice, as weaker loci bias a stronger one's effect and credible set too.
+    A locus is searched again once its linked leads change, as weaker loci bias it too.
     """
     leads: list[list[_Lead]] = [[] for _ in loci]
     given: dict[int, set[int]] = {}
     absorbed = set()
-    for at, locus in 2 * list(enumerate(loci)):
+
+    def search_if_stale(at: int, locus: Locus) -> bool:
         if at in given and not leads[at]:
-            continue
+            return False
         own = scanned.terms([peak.best for peak in locus.peaks[:MOST_PEAKS]])
         linked = _in_ld(own, leads[:at]) + _in_ld(own, leads[at + 1 :])
         if given.get(at) == (rows := {it.row for it in linked}):
-            continue
+            return False
         region, best = Region(scanned, locus.rows), int(np.searchsorted(locus.rows, locus.best))
         outside = np.concatenate([own[:0], *(it.terms[None] for it in linked)])
         further = max(least, math.log10(len(region) / ERROR_RATE))
         search = Search(scanned.fit(locus.best), region, model, further, outside)
         first = search.best([]) if linked and search.tail(best, []) < least else best
         given[at], leads[at], locus.signals = rows, [], []
-        if first is None:
-            host = linked[0].locus
-            if scanned.snps["chromosome"].iloc[[host.best, locus.best]].nunique() == 1:
-                host.take_peaks(locus, Joined.EXPLAINED)
-                shown = np.r_[locus.unsearched, locus.rows[~region.removed]]
-                host.unsearched = np.union1d(host.unsearched, shown)
-                absorbed.add(at)
-            continue
-        found = [first] if scanned.is_ancestry else search.leads(first, limits.max_signals)
-        locus.signals = [search.describe(lead, found) for lead in found]
-        if not scanned.is_ancestry:
+        if first is not None:
+            found = [first] if scanned.is_ancestry else search.leads(first, limits.max_signals)
+            locus.signals = [search.describe(lead, found) for lead in found]
             pairs = zip(locus.rows[found].tolist(), region.terms(found), strict=True)
-            leads[at] = [_Lead(locus, *it) for it in pairs]
+            leads[at] = [_Lead(locus, *it) for it in pairs if not scanned.is_ancestry]
+        elif scanned.snps["chromosome"].iloc[[linked[0].locus.best, locus.best]].nunique() == 1:
+            (host := linked[0].locus).take_peaks(locus, Joined.EXPLAINED)
+            shown = np.r_[locus.unsearched, locus.rows[~region.removed]]
+            host.unsearched = np.union1d(host.unsearched, shown)
+            absorbed.add(at)
+        return True
+
+    for _ in range(MOST_ROUNDS):
+        if not sum(search_if_stale(at, locus) for at, locus in enumerate(loci)):
+            break
     return [locus for at, locus in enumerate(loci) if at not in absorbed]
 
 

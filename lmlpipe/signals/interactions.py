@@ -252,8 +252,11 @@ class PairTests:
         self.fit = cache(lambda on_x: null.fit(ON_X if on_x else WHOLE))
         self._ancestry = cache(lambda key: _ancestry(null, key, PAIR_COMPONENTS))
 
-    def __call__(self, a: int, b: int, name_edges: bool = True) -> Interaction:
+    def __call__(
+        self, a: int, b: int, name_edges: bool = True, given: Floats | None = None
+    ) -> Interaction:
         fit = self.fit(bool(self._scanned.locations["females_only"][[a, b]].any()))
+        fit = fit if given is None else fit.given(given)
         model = InteractionModel(fit, self.ancestry(a), self.ancestry(b))
         first, second = self._scanned.terms([a, b])
         return model.with_snp(first, second, name_edges)

@@ -12,10 +12,12 @@ from lmlpipe.errors import InputError
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.pipeline.checks import _check_haplotypes
 from lmlpipe.settings.signals import Haplotypes
+from lmlpipe.signals.coding import coded
 from lmlpipe.signals.haplotypes import em, sets
 from lmlpipe.signals.haplotypes.em import estimate_haplotypes
 from lmlpipe.signals.haplotypes.find import find_haplotypes
 from lmlpipe.signals.haplotypes.loci import Phase, Verdict
+from lmlpipe.signals.interactions import PairTests, products
 from lmlpipe.structure.result import Structure
 from tests.signals.studies import linked, null_of, scan_of
 from tests.support import shared
@@ -183,6 +185,21 @@ def test_the_verdict_on_two_signals(frequencies, effect, phase, verdict):
     if verdict == Verdict.BETTER:
         assert (row["haplotype"], row["risk_a"], row["risk_b"]) == ("GG", "G", "G")
         assert row["d_prime"] == pytest.approx((0.2 - 0.35**2) / (0.35 - 0.35**2), abs=0.03)
+
+
+def test_the_verdict_on_an_interaction_is_that_of_the_one_test():
+    """Here an untyped effect makes the variance follow both SNPs, which misleads a plain F test."""
+    rng = np.random.default_rng(6)
+    calls = linked(rng, 2, 3000, 0.3, 0.15)
+    trait = calls.sum(axis=0) + rng.normal(size=3000) * (1 + calls.sum(axis=0)) ** 1.5
+    scanned = scan_of(calls, null_of(trait))
+    leads = pd.DataFrame({"locus": 1, "row": [0, 1], "signal": [1, 2], "mode": "additive"})
+    (row,) = found_in(scanned, leads).signal_haplotypes.to_dict("records")
+    plain = scanned.fit(0).given(coded(terms := scanned.terms([0, 1]))).test(products(*terms))
+    assert plain.neg_log10_p > 2 > row["interaction_neg_log10_p"]
+    assert row["interaction_neg_log10_p"] == pytest.approx(
+        PairTests(scanned)(0, 1).whole.neg_log10_p
+    )
 
 
 def test_snps_that_do_not_vary_have_one_haplotype_and_no_test():

@@ -1,6 +1,7 @@
 """The three tables on haplotypes; docs/haplotypes.md says what their columns mean."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from lmlpipe.signals.coding import coded
 from lmlpipe.signals.haplotypes import loci as at_loci
 from lmlpipe.signals.haplotypes.sets import Phased, Stretch, Tester
 from lmlpipe.signals.haplotypes.windows import regions, slide
+from lmlpipe.signals.interactions import PairTests
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.signals.tables import EFFECT, FLAG, REAL, TEXT, WHOLE, table
 from lmlpipe.stats.arrays import Integers
@@ -82,14 +84,18 @@ def find_haplotypes(
     for start in windows["row"][best]:
         described(start + np.arange(settings.window), "window")
 
-    pairs = []
+    pairs, pair_test = [], PairTests(scanned)
     for locus, own in leads.groupby("locus"):
         if len(own) > 1:
             rows, ranks = own["row"].to_numpy(), own["signal"].to_numpy().argsort()
             first, further = np.split(ranks, [at_loci.MOST_LEADS])
             phased, terms = described(np.sort(rows[first]), "signals"), scanned.terms(rows)
             fit = scanned.fit(rows[0]).among(np.isfinite(terms.sum(axis=(0, 1))))
-            verdict = at_loci.compare(fit.given(coded(terms[further])), terms[first], phased)
+            interaction = partial(
+                at_loci.strongest_interaction, pair_test, rows[ranks], terms[ranks]
+            )
+            given_rest = fit.given(coded(terms[further]))
+            verdict = at_loci.compare(given_rest, terms[first], phased, interaction)
             modes = [mode or "additive" for mode in own["mode"]]
             found = at_loci.phases(fit, terms, tester, read(rows), modes)
             pairs += [pair | verdict | {"locus": locus} for pair in found]

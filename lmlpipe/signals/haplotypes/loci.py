@@ -1,7 +1,7 @@
 """Whether one haplotype explains the several signals of a locus, or their interaction."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from itertools import combinations
 from typing import Any
@@ -12,7 +12,8 @@ from lmlpipe.association.models import ALLELES
 from lmlpipe.model.fit import Fit
 from lmlpipe.signals.coding import BEYOND_CHANCE, coded
 from lmlpipe.signals.haplotypes.sets import Phased, Stretch, Tester
-from lmlpipe.stats.arrays import Floats
+from lmlpipe.signals.interactions import PairTests
+from lmlpipe.stats.arrays import Floats, Integers
 
 # A term is needed at this level.
 LEVEL = -math.log10(0.01)
@@ -43,7 +44,18 @@ class Verdict(StrEnum):
     SEPARATE = "no single haplotype explains the signals"
 
 
-def compare(fit: Fit, terms: Floats, phased: Phased) -> dict[str, Any]:
+def strongest_interaction(test: PairTests, rows: Integers, terms: Floats, given: Floats) -> float:
+    """Of the first leads' pairs, each given the other leads, as a corrected -log10 p."""
+    tails = []
+    for pair in combinations(range(min(len(rows), MOST_INTERACTING)), 2):
+        others = np.vstack([coded(np.delete(terms, pair, axis=0)), given])
+        tails.append(test(rows[pair[0]], rows[pair[1]], False, others).whole.neg_log10_p)
+    return float(np.maximum(np.fmax.reduce(tails) - math.log10(len(tails)), 0))
+
+
+def compare(
+    fit: Fit, terms: Floats, phased: Phased, interaction_given: Callable[[Floats], float]
+) -> dict[str, Any]:
     """For the (leads, 2, samples) `terms`. `fit` is given any further leads."""
     main, first = coded(terms), terms[:MOST_INTERACTING]
     products = np.array(
@@ -62,8 +74,7 @@ def compare(fit: Fit, terms: Floats, phased: Phased) -> dict[str, Any]:
         for it in (coded(terms, "additive"), np.vstack([main, products]))
     ]
     rest = max(np.nan_to_num(left).max() - math.log10(len(left)), 0)
-    interaction = with_snps.test(products).neg_log10_p
-    remaining = with_snps.given(haplotypes[adding]).test(products).neg_log10_p
+    interaction, remaining = map(interaction_given, (main[:0], haplotypes[adding]))
     applies = {
         Verdict.BETTER: rest < LEVEL and beyond >= LEVEL,
         Verdict.AS_WELL: rest < LEVEL,
