@@ -116,16 +116,23 @@ def _summary(tables: Tables, model: str, least: float, inflation: float | None) 
         yield f"Their traits have different names, {listed(traits)}, and were taken to be one."
     if lost := int(cohorts[["ambiguous", "mismatched"]].to_numpy().sum()):
         yield sentence(f"{counted(lost, 'record')} could not be aligned; see unaligned.tsv")
+    if cohorts["ambiguous"].any():
+        yield "If all cohorts read A/T and C/G SNPs from one strand, --same-strand keeps those."
     found = f"{counted(len(loci), 'locus', 'loci')} at p ≤ {p_text(least)}"
     yield f"The {model} test has {found}" + (
         f", and lambda is {inflation:.2f}." if inflation else "."
     )
+    if len(loci) > loci["chromosome"].nunique():
+        yield "Loci are told apart by distance alone, so a region of long LD counts as several."
     differ = loci["heterogeneity_neg_log10_p"] > np.log10(max(len(loci), 1) / ALPHA)
     if leads := loci["snp"][differ].tolist():
         yield f"The cohorts' effects differ at {listed(leads)}, allowing for the number of loci."
     for kind, own in tables.replication.groupby("kind", sort=False):
         held, rest = int(own["replicates"].sum()), own["verdict"][~own["replicates"]]
         text = f"Of {counted(len(own), str(kind))} in {quoted(cohorts['cohort'][0])}, "
+        if not own["cohorts"].any():
+            yield f"{text}none was tested in the others. Give them its follow_up.tsv."
+            continue
         text += f"{number(held, 'none')} replicate{'s' * (held < 2)}."
         verdicts = [f"{quoted(it)} for {number(n)}" for it, n in rest.value_counts().items()]
         yield text + f" The verdict is {listed(verdicts)}." * bool(verdicts)

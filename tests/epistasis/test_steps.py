@@ -41,7 +41,8 @@ def searched(folder, study, shards=1, **interactions):
         run.run(pair_screen, inputs, {"survivors": part}, **options)
     outputs = {"pairs": out / "epistasis.tsv", "cells": out / "epistasis_cells.tsv"}
     run.run(epistasis, inputs | {"survivors": parts}, outputs | {"folder": work / "epistasis"})
-    return run, Results({"epistasis": work / "epistasis"}, results.dataset, results.study)
+    files = {"epistasis": work / "epistasis", "scan": work / "association.json"}
+    return run, Results(files, results.dataset, results.study)
 
 
 def test_findings_reach_the_tables_the_graphs_and_the_report(tmp_path, study):

@@ -26,6 +26,8 @@ from lmlpipe.report.study.wording import counted, listed, quoted
 
 MOST_NAMED = 3
 INFLATED = 1.1
+# A threshold this many times below Bonferroni's is pointed out.
+STRICT = 10
 TRUST = "How far to trust it"
 # The page has tables in place of the terminal's sentences on these.
 IN_TABLES = ("Loci", "Interacting pairs")
@@ -169,6 +171,11 @@ def _trust(results: Results) -> Iterator[str]:
         if by_chance > ALPHA and selection["selected"]:
             expected = f"{by_chance:,.0f}" if by_chance >= 10 else f"{by_chance:.2g}"
             rule += f" Of so many SNPs, {expected} would be expected to pass by chance alone."
+        elif by_chance < ALPHA / STRICT:
+            rule += (
+                " That is strict if these are all the study's SNPs: selection.correction: "
+                f"bonferroni would allow p ≤ {p_text(-np.log10(ALPHA / selection['tested']))}."
+            )
     yield rule
     yield " ".join([scan["null_model"]["sentence"], *_inflation(scan)])
     yield from left_out_sentences(results)

@@ -226,8 +226,9 @@ def choose_coding(path: Path, census: Census, name: str) -> Coding:
     cells = examples((census.cells[it] for it, _ in census.counts.most_common()), 6)
     if _is_polyploid(census):
         raise InputError(
-            f"{path} holds {cells}, which look like a polyploid's counts. Only diploid genotypes "
-            "are read. If 3 and 4 mean no call, set genotypes.coding to counts."
+            f"{path} holds {cells}, which look like a polyploid's counts or a four-way cross. Only "
+            "diploid genotypes of two alleles are read. If 3 and 4 mean no call, set "
+            "genotypes.coding to counts."
         )
     choices = "; ".join(f"{coding.name} ({coding.meaning})" for coding in fitting or CODINGS)
     raise InputError(
