@@ -159,6 +159,7 @@ def _search(
         return True
 
     for _ in range(MOST_ROUNDS):
+        # Not `any`, which would stop at the first locus that is searched.
         if not sum(search_if_stale(at, locus) for at, locus in enumerate(loci)):
             break
     return [locus for at, locus in enumerate(loci) if at not in absorbed]

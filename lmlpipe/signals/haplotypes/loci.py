@@ -12,7 +12,7 @@ from lmlpipe.association.models import ALLELES
 from lmlpipe.model.fit import Fit
 from lmlpipe.signals.coding import BEYOND_CHANCE, coded
 from lmlpipe.signals.haplotypes.sets import Phased, Stretch, Tester
-from lmlpipe.signals.interactions import PairTests
+from lmlpipe.signals.interactions import PairTests, products
 from lmlpipe.stats.arrays import Floats, Integers
 
 # A term is needed at this level.
@@ -58,9 +58,7 @@ def compare(
 ) -> dict[str, Any]:
     """For the (leads, 2, samples) `terms`. `fit` is given any further leads."""
     main, first = coded(terms), terms[:MOST_INTERACTING]
-    products = np.array(
-        [a * b for one, other in combinations(first, 2) for a in one for b in other]
-    )
+    with_products = np.vstack([main, *(products(*pair) for pair in combinations(first, 2))])
     # A haplotype is coded as a SNP is, since the variant that it tags can have any mode.
     twice = phased.haplotypes.homozygous(len(phased.copies))
     haplotypes, with_snps = np.stack([phased.copies - 2 * twice, twice], axis=1), fit.given(main)
@@ -69,10 +67,7 @@ def compare(
     beyond = max(with_snps.test(haplotypes[adding]).neg_log10_p - math.log10(len(haplotypes)), 0)
     with_best = fit.given(haplotypes[best])
     # The allele counts alone are the sharper test of a second signal; either can show one.
-    left = [
-        with_best.test(it).neg_log10_p
-        for it in (coded(terms, "additive"), np.vstack([main, products]))
-    ]
+    left = [with_best.test(it).neg_log10_p for it in (coded(terms, "additive"), with_products)]
     rest = max(np.nan_to_num(left).max() - math.log10(len(left)), 0)
     interaction, remaining = map(interaction_given, (main[:0], haplotypes[adding]))
     applies = {
