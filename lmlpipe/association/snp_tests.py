@@ -29,7 +29,7 @@ from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Records
 # The expected count of a cell that should not be empty.
 WELL_FILLED = 10
 BYTES_A_PART = 1 << 25
-# A whitener is read once for so many SNPs.
+# A Cholesky factor is read once for so many SNPs.
 SNPS_A_WHITENING = 128
 # The five models, and then WM given the allele count.
 HYPOTHESES = [Hypothesis(models.CODING[1:, own]) for own in models.EFFECTS_OF]

@@ -18,7 +18,7 @@ VALUES_A_BLOCK = 1 << 15
 
 
 class BitPlanes:
-    """For a fit with no whitener."""
+    """For a fit that is not whitened."""
 
     def __init__(self, fit: Fit, genotypes: Genotypes) -> None:
         self.fit = fit

@@ -131,7 +131,7 @@ class Fit:
     def products(self, blocks: Iterable[NDArray[Any]], alleles: Floats | None = None) -> Products:
         """Of sets of columns, which come in (k, c, n) blocks and are multiplied in their precision.
 
-        With a whitener, a missing value counts as the mean.
+        If the fit is `whitened`, a missing value counts as the mean.
         """
         squares, sums, counts, samples = [], [], [np.zeros(1, np.int64)], [np.zeros(0, np.int64)]
         for columns in blocks:
@@ -200,7 +200,7 @@ class Fit:
 
     @property
     def whitened(self) -> bool:
-        return any(it.whitener is not None for it in self.polygenic)
+        return any(it.cholesky is not None for it in self.polygenic)
 
     @cached_property
     def qualifiers(self) -> int:

@@ -278,18 +278,17 @@ class _Fitter:
             outcomes = self.null.unrelated(key, mixed=True).outcomes
             for own, outcome in zip(fits, outcomes, strict=True):
                 own[key] = Reduced.of(outcome, WHOLE if key == ON_X else key)
-        fitted = [
-            it.fit_parts(own, probes, self.related)
-            for it, own in zip(estimators, fits, strict=True)
-        ]
-        found = [terms for terms, _ in fitted]
+        found, affordable = [], len(estimators) * n * n <= limits.MOST_ENTRIES
+        for it, own in zip(estimators, fits, strict=True):
+            # Once one outcome calls for exact variances, the others need no ratios.
+            terms, spread = it.fit_parts(own, [] if said.exact_variances else probes, self.related)
+            said.exact_variances |= affordable and spread > n / limits.SAMPLES_FOR_EXACT
+            found.append(terms)
         if not gaussian:
             relatives = self.structure.relatives.in_families(n, limits.SAMPLED_FAMILY)
             dominance = shared_dominance(self.genotypes, self.markers, relatives)
             found = [it.given_the_trait(relatives, dominance) for it in estimators]
         self.null.plan.terms = {key: [terms[key] for terms in found] for key in self.keys}
-        uneven = max(spread for _, spread in fitted) > n / limits.SAMPLES_FOR_EXACT
-        said.exact_variances = uneven and len(estimators) * n * n <= limits.MOST_ENTRIES
         if said.exact_variances:
             self.arrays |= {"markers": self.markers, "parts": self.parts}
             self.arrays["relationships"] = relationship.dense()

@@ -20,7 +20,7 @@ from lmlpipe.model.families.family import Family
 from lmlpipe.model.families.gaussian import Gaussian
 from lmlpipe.model.families.multinomial import Multinomial
 from lmlpipe.model.fit import Fit
-from lmlpipe.model.polygenic import Term, whitener
+from lmlpipe.model.polygenic import Term, cholesky
 from lmlpipe.qc.analysis import Analysis
 from lmlpipe.samples.trait import Trait
 from lmlpipe.stats.arrays import Floats, Integers
@@ -150,7 +150,7 @@ class NullModel:
         if (parts == key).any():
             matrix = matrix - MarkerMatrix.read(self.genotypes, markers[parts == key]).gram()
         return fit.with_polygenic(
-            term.polygenic(whitener(matrix, own.roots, term) if term.heritability else None, None)
+            term.polygenic(cholesky(matrix, own.roots, term) if term.heritability else None, None)
             for own, term in zip(fit.outcomes, terms, strict=True)
         )
 

@@ -16,12 +16,15 @@ from lmlpipe.stats.basis import COLLINEAR_SHARE, orthonormal, without
 from lmlpipe.stats.moments import moments
 from lmlpipe.stats.sweep import eliminate
 
+# BLAS copies the factor to solve for several columns at once, which so few do not repay.
+FEW_COLUMNS = 4
+
 
 class Polygenic(NamedTuple):
     """An outcome's polygenic term, exactly or by variance ratios.
 
     Attributes:
-        whitener: (n, n) the inverse of the lower Cholesky factor of the samples' correlations.
+        cholesky: (n, n) the lower factor of the samples' correlations, whose inverse whitens them.
         predicted: without that, (scales, n) what the other samples predict of each response.
         ratios: then also the share of its information that any column keeps, and the further
             shares that allele counts and dominance keep, being more alike among relatives.
@@ -29,7 +32,7 @@ class Polygenic(NamedTuple):
         enrichment: by what share sampling families for their cases raises an allele's score.
     """
 
-    whitener: Singles | None = None
+    cholesky: Singles | None = None
     predicted: Floats | None = None
     ratios: tuple[float, ...] = (1.0, 1.0, 1.0)
     variance: float = 1.0
@@ -65,11 +68,12 @@ class Outcome:
         roots[rows], response[:, rows] = working.roots, working.response
         if polygenic.predicted is not None:
             response -= polygenic.predicted[-len(response) :] * (roots > 0)
-        lifted = _whitened(np.vstack([design * roots, response]), polygenic.whitener)
+        lifted = _whitened(np.vstack([design * roots, response]), polygenic.cholesky)
         absent = np.zeros((0, len(rows)))
-        if polygenic.whitener is not None and not rows.all():
-            # No sample can leave the whitener, but one with a mean of its own tells nothing.
-            absent = np.linalg.qr(polygenic.whitener[:, ~rows].astype(float)).Q.T
+        if polygenic.cholesky is not None and not rows.all():
+            # No sample can leave the factor, but one with a mean of its own tells nothing.
+            own = np.flatnonzero(~rows)[:, None] == np.arange(len(rows))
+            absent = np.linalg.qr(_whitened(own * 1.0, polygenic.cholesky).T).Q.T
             lifted = without(lifted, absent)
         space, response = orthonormal(lifted[: len(design)]), lifted[len(design) :]
         left = without(without(response, space), space)
@@ -82,7 +86,7 @@ class Outcome:
         """Take (..., n) columns to the residuals' space, in their own precision."""
         if self._weighted:
             columns = columns * (self._singles[0] if columns.dtype == np.float32 else self.roots)
-        return _whitened(columns, self.polygenic.whitener)
+        return _whitened(columns, self.polygenic.cholesky)
 
     def moments(self, columns: NDArray[Any]) -> tuple[Floats, Floats]:
         """The squares and sums of (k, c, n) columns, as `products` takes them."""
@@ -98,9 +102,7 @@ class Outcome:
 
     def by_sample(self) -> Floats:
         """(n,) the residuals such that a column's score is its sum with them times `roots`."""
-        whitener = self.polygenic.whitener
-        own = self.residuals[0]
-        return own if whitener is None else (own.astype(np.float32) @ whitener).astype(float)
+        return _whitened(self.residuals[0], self.polygenic.cholesky, transposed=True)
 
     @cached_property
     def rows(self) -> Floats:
@@ -150,14 +152,19 @@ class Outcome:
         return self.rows @ self.rows.T
 
 
-def _whitened(values: NDArray[Any], whitener: Singles | None) -> NDArray[Any]:
-    if whitener is None:
+def _whitened(
+    values: NDArray[Any], cholesky: Singles | None, transposed: bool = False
+) -> NDArray[Any]:
+    if cholesky is None:
         return values
-    from scipy.linalg.blas import strmm  # Slow to import.
+    from scipy.linalg.blas import strsm, strsv  # Slow to import.
 
-    flat = values.reshape(-1, len(whitener)).astype(np.float32)
-    whitened = strmm(1.0, whitener, flat.T, lower=1, overwrite_b=1).T
-    return np.asarray(whitened.reshape(values.shape), values.dtype)
+    flat = values.reshape(-1, len(cholesky)).astype(np.float32)
+    if len(flat) <= FEW_COLUMNS:
+        solved = np.array([strsv(cholesky, it, lower=1, trans=transposed) for it in flat])
+    else:
+        solved = strsm(1.0, cholesky, flat.T, lower=1, trans_a=transposed, overwrite_b=1).T
+    return np.asarray(solved.reshape(values.shape), values.dtype)
 
 
 @kernel

@@ -59,11 +59,11 @@ class Term(NamedTuple):
     variances: tuple[float, ...] = (1.0, 1.0)
     enrichment: float = 0.0
 
-    def polygenic(self, whitener: Singles | None, predicted: Floats | None) -> Polygenic:
+    def polygenic(self, cholesky: Singles | None, predicted: Floats | None) -> Polygenic:
         mean, *shares = (1.0, 1.0, 1.0) if predicted is None else self.ratios
         largest = max(self.variances)
         shares = [share * own / largest for share, own in zip(shares, self.variances, strict=True)]
-        return Polygenic(whitener, predicted, (mean, *shares), largest, self.enrichment)
+        return Polygenic(cholesky, predicted, (mean, *shares), largest, self.enrichment)
 
 
 def loadings(roots: Floats) -> Floats:
@@ -72,9 +72,9 @@ def loadings(roots: Floats) -> Floats:
     return np.minimum(roots * math.sqrt(np.count_nonzero(roots) / max(squares.sum(), 1e-300)), 1)
 
 
-def whitener(relationships: Singles, roots: Floats, term: Term) -> Singles:
+def cholesky(relationships: Singles, roots: Floats, term: Term) -> Singles:
     """As `Polygenic` holds it, from the lower triangle of the relationships."""
-    from scipy.linalg.lapack import spotrf, strtri  # Slow to import.
+    from scipy.linalg.lapack import spotrf  # Slow to import.
 
     own = (loadings(roots) * math.sqrt(term.heritability)).astype(np.float32)
     matrix = np.multiply(relationships, own / np.float32(term.scale), order="F")
@@ -83,7 +83,7 @@ def whitener(relationships: Singles, roots: Floats, term: Term) -> Singles:
     factor, failed = spotrf(matrix, lower=1, clean=1, overwrite_a=1)
     if failed:
         raise np.linalg.LinAlgError("The samples' correlations are not positive definite.")
-    return np.asarray(strtri(factor, lower=1, overwrite_c=1)[0])
+    return np.asarray(factor)
 
 
 class Estimator:

@@ -37,7 +37,7 @@ class Tail:
 
     def __init__(self, fit: Fit, columns: Floats) -> None:
         self.fit, self.plain, self.columns = fit, fit.unrelated, columns
-        self._maxima: dict[bytes, Maximum] = {}
+        self._maxima: list[tuple[Floats, Maximum]] = []
 
     def __call__(self, hypothesis: Hypothesis, scored: Test) -> Test:
         if not scored.code or self.fit.normal:
@@ -82,10 +82,10 @@ class Tail:
         added, count = terms[given:][tested], int(tested.sum())
         full = self._maximum(np.vstack([reduced, added]))
         statistic = max(2 * (full.log_likelihood - self._maximum(reduced).log_likelihood), 0.0)
-        slopes, spread = full.coefficients[:, -count:], full.variances[:, -count:]
+        slopes, (spread, covariance) = full.coefficients[:, -count:], full.spread(count)
         df, separated = slopes.size, bool(np.isnan(spread).any())
         code = int(Method.LIKELIHOOD_RATIO)
-        covariance = full.covariance[-df :: len(slopes), -df :: len(slopes)]
+        covariance = covariance[:: len(slopes), :: len(slopes)]
         if separated and isinstance(family, Multinomial) and family.levels == 2:
             told = fit.outcomes[0].roots[fit.rows] > 0
             design = np.vstack([fit.own_design, reduced, added]).compress(told, axis=1)
@@ -116,13 +116,21 @@ class Tail:
         return Test(fit.n, df, statistic, tail, code, *figures, separated=separated)
 
     def _maximum(self, terms: Floats) -> Maximum:
-        fit, null = self.plain, self.plain.maximum
+        fit, null, count = self.plain, self.plain.maximum, len(terms)
         assert null is not None
-        if len(terms) and (key := terms.tobytes()) not in self._maxima:
-            likelihood = fit.own_family.likelihood(np.vstack([fit.own_design, terms]))
-            start = np.pad(null.point.coefficients, [(0, 0), (0, len(terms))])
-            self._maxima[key] = likelihood.fit(replace(null.point, coefficients=start))
-        return self._maxima[key] if len(terms) else null
+        if not count:
+            return null
+        likelihood, start = fit.own_family.likelihood(np.vstack([fit.own_design, terms])), None
+        for earlier, found in self._maxima:
+            if np.array_equal(earlier, terms):
+                return found
+            # Hypotheses often code one model in several ways.
+            if len(earlier) == count == independent(np.vstack([terms, earlier])).sum():
+                coefficients = found.point.coefficients.copy()
+                coefficients[:, -count:] @= np.linalg.lstsq(terms.T, earlier.T)[0].T
+                start = likelihood.at(coefficients)
+        self._maxima.append((terms, likelihood.fit(start or likelihood.start(null.point, count))))
+        return self._maxima[-1][1]
 
 
 def _carried_over(exact: Test, unrelated: Test, mixed: Test) -> Test:

@@ -3,8 +3,7 @@
 `design` is (d, n). `levels` is (n,), with 0 for the control.
 """
 
-from copy import copy
-from typing import Self
+from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -17,9 +16,13 @@ from lmlpipe.stats.newton import (
     NotConvergedError,
     Point,
     bordered,
+    gain_of,
 )
 
 NEAR_MAXIMUM = 0.01
+MOST_CHEAP_STEPS = 12
+# An empty cell starts at this share of its expected count, where it has no information left.
+EMPTIED = 1e-14
 
 
 class Logit(Likelihood):
@@ -27,37 +30,75 @@ class Logit(Likelihood):
         self.design = design
         self.observed = (levels == np.arange(1, outcomes + 1)[:, None]).astype(np.float64)
 
-    @property
-    def columns(self) -> int:
-        return len(self.design)
-
-    def extended(self, rows: Floats) -> Self:
-        """With these (k, n) predictors as its last columns."""
-        model = copy(self)
-        model.design = np.vstack([self.design, rows])
-        return model
-
-    def predictors(self, coefficients: Floats) -> Floats:
-        return coefficients @ self.design
-
     def at(self, coefficients: Floats) -> Point:
-        predictors = self.predictors(coefficients)
+        predictors = coefficients @ self.design
         shift = np.maximum(predictors.max(axis=0), 0) if predictors.max() > 500 else 0.0
         odds = np.exp(predictors - shift)
         total = odds.sum(axis=0) + np.exp(-shift)
         own = np.einsum("on,on->n", predictors, self.observed)
         return Point(coefficients, odds / total, own - shift - np.log(total))
 
+    def score(self, point: Point) -> Floats:
+        return (self.design @ (self.observed - point.fitted).T).ravel()
+
     def equations(self, point: Point) -> Floats:
-        outcomes, size = point.coefficients.shape[0], point.coefficients.size
-        information, chances = np.zeros((size, size)), point.fitted
-        if outcomes > 1:
-            weighted = (self.design[:, None] * chances).reshape(size, -1)
-            information[:] = -(weighted @ weighted.T)
-        for outcome, weights in enumerate(chances * (1 - chances)):
-            own = slice(outcome, None, outcomes)
-            information[own, own] = weighted_products(self.design, weights)
-        return bordered(information, (self.design @ (self.observed - chances).T).ravel())
+        (outcomes, columns), chances = point.coefficients.shape, point.fitted
+        information = np.empty((columns, outcomes, columns, outcomes))
+        for a, b in combinations_with_replacement(range(outcomes), 2):
+            block = weighted_products(self.design, chances[a] * ((a == b) - chances[b]))
+            information[:, a, :, b] = information[:, b, :, a] = block
+        return bordered(information.reshape(columns * outcomes, -1), self.score(point))
+
+    def start(self, smaller: Point, added: int) -> Point:
+        """Where the new columns only tell classes apart, scale each class to its observed counts.
+
+        That empties the cells that have no sample, which Newton's method would take long to do.
+        """
+        point, rows = super().start(smaller, added), np.r_[0, -added:0]
+        keys = np.sqrt(np.arange(1, added + 1)) @ self.design[-added:]
+        _, firsts, classes = np.unique(keys, return_index=True, return_inverse=True)
+        if len(firsts) != len(rows):
+            return point
+        members = np.eye(len(rows))[classes]
+        seen, expected = (
+            np.vstack([1 - it.sum(axis=0), it]) @ members for it in (self.observed, point.fitted)
+        )
+        shifts = np.log(np.maximum(seen / np.maximum(expected, EMPTIED), EMPTIED))
+        inverse = np.linalg.pinv(self.design[np.ix_(rows, firsts)])
+        coefficients = point.coefficients.copy()
+        coefficients[:, rows] += (shifts[1:] - shifts[0]) @ inverse
+        return scaled if gain_of(point, scaled := self.at(coefficients)) > 0 else point
+
+    def coast(self, point: Point, before: Point, equations: Floats) -> Point:
+        """By limited-memory BFGS, for as long as each step gains less than the one before.
+
+        The information grows as the square of the outcomes, and such a step only as their number.
+        """
+        if len(point.coefficients) == 1:
+            return point
+        from scipy.linalg.lapack import dpotrf, dpotrs  # Slow to import.
+
+        least = ROUNDING * len(point.log_likelihoods)
+        factor, failed = dpotrf(equations[0, :-1, :-1] + least * np.eye(point.coefficients.size))
+        last_score, last_gain, history = equations[0, -1, :-1], np.inf, []
+        for _ in range(0 if failed else MOST_CHEAP_STEPS):
+            score = self.score(point)
+            moved, change = (point.coefficients - before.coefficients).T.ravel(), last_score - score
+            if moved @ change <= 0:
+                break
+            history.append((moved / (moved @ change), moved, change))
+            step, shares = score.copy(), []
+            for scaled, _, change in reversed(history):
+                shares.append(scaled @ step)
+                step -= shares[-1] * change
+            step = dpotrs(factor, step)[0]
+            for scaled, moved, change in history:
+                step += shares.pop() * moved - (change @ step) * scaled
+            if not least / 1000 < (gain := score @ step / 2) < last_gain:
+                break
+            before, last_score, last_gain = point, score, gain
+            point = self.climb(point, step.reshape(len(self.design), -1).T, gain)
+        return point
 
 
 def firth_test(design: Floats, cases: Integers, tested: int) -> tuple[float, Floats, Floats]:

@@ -72,7 +72,7 @@ def test_samples_that_lack_a_column_leave_the_whitened_fit(study):
     copies, age, y = study
     null = fit_null_model(analysis_of(copies, y, age))
     fit = null.fit(null.key("1"))
-    known, root = np.arange(N) % 3 > 0, np.linalg.inv(fit.polygenic[0].whitener.astype(float))
+    known, root = np.arange(N) % 3 > 0, fit.polygenic[0].cholesky.astype(float)
     whitener = np.linalg.inv(np.linalg.cholesky((root @ root.T)[known][:, known]))
     tails, _ = cohorts.dense_tests(whitener, y[known], fit.design.T[known], copies[known, 0])
     found = fit.test(terms_of(np.where(known, copies[:, 0], -1)))

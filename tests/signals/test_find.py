@@ -244,9 +244,9 @@ def test_signals_under_a_mixed_model_are_not_those_of_the_families(levels):
     scanned = scan_of(calls, null_of(trait, levels))
     correlations = np.where(family[:, None] == family, 0.25 if levels else 0.69, 0)
     np.fill_diagonal(correlations, 1)
-    whitener = np.asfortranarray(np.linalg.inv(np.linalg.cholesky(correlations)), np.float32)
+    cholesky = np.asfortranarray(np.linalg.cholesky(correlations), np.float32)
     plain, snps = scanned.fit(0), region.Region(scanned, np.arange(len(calls)))
-    for fit, expected in (plain, {2, 9, 12}), (plain.with_polygenic([Polygenic(whitener)]), {2, 9}):
+    for fit, expected in (plain, {2, 9, 12}), (plain.with_polygenic([Polygenic(cholesky)]), {2, 9}):
         search = Search(fit, snps, "codominant", GENOME_WIDE, snps.terms([]))
         assert set(search.leads(2, 10)) == expected
     assert search.describe(9, [2, 9]).credible_set.tolist() == [9]
