@@ -60,7 +60,7 @@ class Aligner:
         # Of the variants whose alleles show their strand, by first cohort and later cohort.
         self._plain, self._flipped, self._drift = np.zeros((3, count * count))
         self.shared, self.flipped, self.mismatched = np.zeros((3, count), np.int64)
-        self.ambiguous = np.zeros(count, np.int64)
+        self.ambiguous, self.unknown_strand = np.zeros((2, count), np.int64)
 
     def align(self, block: Block) -> Aligned:
         wild, mutant, pairs = _allele_codes(block.records)
@@ -114,6 +114,7 @@ class Aligner:
         self.flipped += self._count(cohorts[kept & (flipped | turned)])
         self.mismatched += self._count(cohorts[mismatched])
         self.ambiguous += self._count(cohorts[~kept & ~mismatched])
+        self.unknown_strand += self._count(cohorts[reasons == list(Reason).index(Reason.STRAND)])
         self._check(block, order[shared], variants[shared])
 
         left_out = block.records.select(["snp", "chromosome", "position", "wild", "mutant", "maf"])

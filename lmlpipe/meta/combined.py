@@ -59,6 +59,7 @@ class Combined:
                 "other_strand": aligner.flipped,
                 "ambiguous": aligner.ambiguous,
                 "mismatched": aligner.mismatched,
+                "unknown_strand": aligner.unknown_strand,
             }
         )
 

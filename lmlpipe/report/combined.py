@@ -14,6 +14,7 @@ from lmlpipe import __version__
 from lmlpipe.association.selection import BEST, genomic_control
 from lmlpipe.association.wald import EFFECT_KINDS
 from lmlpipe.meta.combined import Combined
+from lmlpipe.meta.facts import Kind
 from lmlpipe.meta.replication import ALPHA
 from lmlpipe.report.cells import Cell, MapUnits, effect_cells, effect_text, p_cells, p_text
 from lmlpipe.report.network_drawing import shortened
@@ -50,6 +51,7 @@ COHORT_KEY = {
     "dominant and recessive models change places",
     "other strand": "its alleles were read from the opposite strand",
     "ambiguous, mismatched": "left out; unaligned.tsv gives each one's reason",
+    "unknown strand": "the A/T and C/G SNPs among the ambiguous ones",
 }
 LOCUS_KEY = {
     "direction": "the sign of the minor allele's additive effect in each cohort, or ? without one",
@@ -116,7 +118,7 @@ def _summary(tables: Tables, model: str, least: float, inflation: float | None) 
         yield f"Their traits have different names, {listed(traits)}, and were taken to be one."
     if lost := int(cohorts[["ambiguous", "mismatched"]].to_numpy().sum()):
         yield sentence(f"{counted(lost, 'record')} could not be aligned; see unaligned.tsv")
-    if cohorts["ambiguous"].any():
+    if cohorts["unknown_strand"].any():
         yield "If all cohorts read A/T and C/G SNPs from one strand, --same-strand keeps those."
     found = f"{counted(len(loci), 'locus', 'loci')} at p ≤ {p_text(least)}"
     yield f"The {model} test has {found}" + (
@@ -131,7 +133,9 @@ def _summary(tables: Tables, model: str, least: float, inflation: float | None) 
         held, rest = int(own["replicates"].sum()), own["verdict"][~own["replicates"]]
         text = f"Of {counted(len(own), str(kind))} in {quoted(cohorts['cohort'][0])}, "
         if not own["cohorts"].any():
-            yield f"{text}none was tested in the others. Give them its follow_up.tsv."
+            # Every scan tests all of its SNPs, but only some pairs.
+            advice = " Give them its follow_up.tsv." * (kind != Kind.SIGNAL)
+            yield f"{text}none was tested in the others.{advice}"
             continue
         text += f"{number(held, 'none')} replicate{'s' * (held < 2)}."
         verdicts = [f"{quoted(it)} for {number(n)}" for it, n in rest.value_counts().items()]

@@ -88,3 +88,21 @@ def test_a_genetic_map_is_shown_in_centimorgans(tmp_path):
     command(found, tmp_path / "out")
     page = (tmp_path / "out" / "report.html").read_text()
     assert ":21.9 cM" in page and "0.5 cM apart" in page and "21,900,000" not in page
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["strand", "repeated"])
+def test_the_summary_gives_only_advice_that_can_help(fault, tmp_path, capsys):
+    random, found = np.random.default_rng(1), []
+    for name in "ab":
+        copies = draw(random, [0.3] * 40 + [0.49], 500)
+        last = ("A", "T") if fault == "strand" else ("A", "G")
+        table = scan(copies, random.normal(size=500), [("A", "G")] * 40 + [last])
+        if fault == "repeated" and name == "b":
+            table = pd.concat([table, table.tail(1)], ignore_index=True)
+        signals = [{"locus": 1, "signal": 1, "snp": "rs40", "mode": "additive"}]
+        found.append(folder(tmp_path / name, table, {"signals": signals}))
+    command(found, tmp_path / "out")
+    said = " ".join(capsys.readouterr().out.split())
+    assert ("--same-strand" in said) == (fault == "strand")
+    assert "none was tested in the others" in said and "follow_up.tsv" not in said
