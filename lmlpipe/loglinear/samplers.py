@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from random import Random
+from typing import Any
 
 import numpy as np
 
@@ -102,9 +103,18 @@ class StudentProposal:
     def log_joint(self, point: Floats) -> float:
         return self.evidence.log_joint(self.fit, self.fit.mode + self.root @ point)
 
-    def log_density(self, point: Floats) -> float:
-        power = (self.freedom + len(point)) / 2
-        return self.log_peak - power * math.log1p(float(point @ point) / self.freedom)
+    def log_density(self, points: Floats) -> Any:
+        """Of one point, or of each row."""
+        power = (self.freedom + len(self.root)) / 2
+        return self.log_peak - power * np.log1p(np.vecdot(points, points) / self.freedom)
+
+    def log_evidence(self, draws: int, rng: np.random.Generator) -> float:
+        """By importance sampling."""
+        spreads = np.sqrt(self.freedom / rng.chisquare(self.freedom, (draws, 1)))
+        points = spreads * rng.standard_normal((draws, len(self.root)))
+        parameters = self.fit.mode + points @ self.root.T
+        log_joints = [self.evidence.log_joint(self.fit, own) for own in parameters]
+        return float(np.logaddexp.reduce(log_joints - self.log_density(points))) - math.log(draws)
 
 
 def _accept(log_ratio: float, random: Random) -> bool:

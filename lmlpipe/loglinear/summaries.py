@@ -44,9 +44,7 @@ def models(
     for graph, (name, probability) in zip(posterior.graphs, posterior.best(count), strict=False):
         fit = evidence.fit(graph)
         proposal = StudentProposal.at_mode(evidence, fit)
-        points = [proposal.draw(rng) for _ in range(IMPORTANCE_DRAWS)]
-        log_weights = [proposal.log_joint(z) - proposal.log_density(z) for z in points]
-        error = fit.log_evidence - np.logaddexp.reduce(log_weights) + math.log(len(points))
+        error = fit.log_evidence - proposal.log_evidence(IMPORTANCE_DRAWS, rng)
         gaps = xlogy(counts, counts) - counts * (fit.log_means + 1) + np.exp(fit.log_means)
         size = len(fit.mode)
         rows.append(

@@ -19,14 +19,17 @@ LIBRARIES = (
 OWN_MODULE = re.compile(r"lmlpipe(?:\.\w+)+")
 FROM_IMPORT = re.compile(r"from (lmlpipe[\w.]*) import (\([^)]*\)|.*)")
 STUB_IMPORT = re.compile(r"\bfrom (\.[\w.]+) import (\([^)]*\)|.*)")
-LIBRARY = re.compile(rf"""(?:\b(?:import|from) |["'])({"|".join(LIBRARIES)})\b""")
-# Matches each string whole, as a string may hold what looks like a comment.
+LIBRARY = re.compile(rf"""(?:import |from |"|')({"|".join(LIBRARIES)})\b""")
+# Matches each string whole, as a string may hold what looks like a comment. Every start of
+# Snakemake runs this over the package, and the look ahead halves its time.
 REMARK_OR_STRING = re.compile(
     r"""
-      (?: \A | (?<=:) ) (?: [ ]* (?:\#.*)? \n )+ [ ]* r?"{3} (?s:.*?) "{3}
-    | \n [ ]* (?:\#.*)? $
+    (?= [\n #"'] ) (?:
+      (?: \A | (?<=:) ) (?: [ ]*+ (?:\#.*)? \n )++ [ ]*+ r?"{3} (?s:.*?) "{3}
+    | \n [ ]*+ (?:\#.*)? $
     | [ ]*+ \#.*
-    | (?P<string> (?P<quote>"{3}|'{3}|"|') (?s: \\. | . )*? (?P=quote) )
+    | (?P<string> (?P<quote>"{3}|'{3}|"|') (?s: [^\\"']++ | \\. | . )*? (?P=quote) )
+    )
     """,
     re.VERBOSE | re.MULTILINE,
 )

@@ -109,4 +109,7 @@ def gain_of(point: Point, trial: Point) -> float:
 
 def bordered(information: Floats, score: Floats) -> Floats:
     """As `Likelihood.equations` gives them."""
-    return np.block([[information, score[:, None]], [score, np.zeros(1)]])[None]
+    equations = np.zeros((1, len(score) + 1, len(score) + 1))
+    equations[0, :-1, :-1] = information
+    equations[0, :-1, -1] = equations[0, -1, :-1] = score
+    return equations

@@ -20,9 +20,9 @@ WINDOW_KEY = {
 def under_locus(results: Results, locus: int) -> list[Block]:
     """The ordinary explanation of a locus with several signals."""
     pairs = _table(results, "signal_haplotypes")
-    rows = pairs[pairs["locus"] == locus].to_dict("records")
-    if not rows:
+    if (own := pairs[pairs["locus"] == locus]).empty:
         return []
+    rows = own.to_dict("records")
     said, raising = rows[0], "risk" if results.trait.levels else "raising"
     phases = [
         f"The {raising} alleles {row['risk_a']} of {row['snp_a']} and {row['risk_b']} of "

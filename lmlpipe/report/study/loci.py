@@ -1,6 +1,7 @@
 """The way to each locus and listed SNP on the page. A locus has a view, or else a table's row."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,13 @@ class Loci:
         """Those of the strongest locus first."""
         signals, rank = self._results.signals("signals"), pd.Index(self.all["locus"])
         return signals.iloc[np.lexsort((signals["signal"], rank.get_indexer(signals["locus"])))]
+
+    def signals_of(self, locus: int) -> list[dict[Any, Any]]:
+        return [self._records[at] for at in np.flatnonzero(self.signals["locus"] == locus)]
+
+    @cached_property
+    def _records(self) -> list[dict[Any, Any]]:
+        return self.signals.to_dict("records")
 
     @cached_property
     def _of_snp(self) -> dict[str, int]:

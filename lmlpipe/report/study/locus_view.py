@@ -105,12 +105,12 @@ def _locus_table(results: Results, loci: Loci) -> Table:
 
 
 def _panels(results: Results, loci: Loci, details: SnpDetails) -> Iterator[Panel]:
-    signals, hiding = loci.signals, set(results.table("null_alleles", ["snp"])["snp"])
+    hiding = set(results.table("null_alleles", ["snp"])["snp"])
     snps, genes = results.signals("locus_snps"), results.signals("locus_genes")
     graphs, threshold = LocusGraphs(results), results.summary("selection")["neg_log10_threshold"]
     room, all_peaks = MOST_FURTHER_SIGNALS, _peaks(snps)
     for locus in loci.shown.itertuples():
-        own = signals[signals["locus"] == locus.locus].to_dict("records")
+        own = loci.signals_of(locus.locus)
         lead, tested = own[0], snps[snps["locus"] == locus.locus]
         points = _thinned(tested[np.isfinite(tested["neg_log10_p"])])
         start, end = _extent(tested, results.mapped)

@@ -27,6 +27,8 @@ from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.structure.relatives import FIRST_DEGREE, SECOND_DEGREE
 
 SIZE = (4.6, 4.2)
+# An SVG holds more points as an image, which is then smaller and quicker.
+MOST_SHAPES = 1000
 COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, YELLOW, INK)
 DRAWING_GRID = (500, 500)
 INBREEDING = "Inbreeding coefficient F"
@@ -100,7 +102,7 @@ def _samples(
     x, y = across.to_numpy(float)[known], up.to_numpy(float)[known]
     failed = (samples["failed"].fillna("") != "").to_numpy()[known]
     size = float(np.clip(40 / len(x) ** 0.35, 2, 5))
-    look: dict[str, Any] = {"ms": size, "mew": 0, "alpha": 0.7, "rasterized": True}
+    look: dict[str, Any] = {"ms": size, "mew": 0, "alpha": 0.7, "rasterized": len(x) > MOST_SHAPES}
     for label, colour, members in _series(None if labels is None else labels.iloc[known], ~failed):
         rows = visible(x, y, np.flatnonzero(members), DRAWING_GRID)
         axes.plot(x[rows], y[rows], "o", color=colour, label=label, **look)

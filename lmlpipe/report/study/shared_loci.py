@@ -25,9 +25,8 @@ SHARED_KEY = {
 def locus_records(results: Results, loci: Loci) -> list[dict[str, Any]]:
     """What the page of several traits needs of one trait's strongest loci."""
     details, records = SnpDetails(results), []
-    signals = {locus: own.to_dict("records") for locus, own in loci.signals.groupby("locus")}
     for locus in loci.all.head(MOST_ROWS).to_dict("records"):
-        own = signals.get(locus["locus"], [])
+        own = loci.signals_of(locus["locus"])
         record = {it: locus[it] for it in ("chromosome", "start", "end", "snp", "neg_log10_p")}
         record |= {"anchor": loci.link(locus["locus"]).target, "position": None}
         record |= {

@@ -180,8 +180,9 @@ def _other_format(table: Table) -> str | None:
         return f"one person's export from 23andMe or Ancestry. {CONVERT}"
     if len(keys) == 1 and re.fullmatch(r"[0-9]{8,}", keys[0]):
         return f"EIGENSTRAT's .geno, which is not read. {CONVERT}"
-    calls = [name for name in table.names if read_cell(name).kind in (Kind.PAIR, Kind.NUMBER)]
-    if 2 * len(calls) > len(keys) and len(set(calls)) < len(calls):
+    names = table.names[-MOST_COLUMNS:]
+    calls = [name for name in names if read_cell(name).kind in (Kind.PAIR, Kind.NUMBER)]
+    if 2 * len(calls) > len(names) and len(set(calls)) < len(calls):
         return (
             "genotypes with no header, as in BIMBAM, Oxford .gen or a .ped under another name. "
             + CONVERT

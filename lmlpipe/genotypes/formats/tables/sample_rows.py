@@ -31,10 +31,10 @@ class SampleRows(Layout):
 
     def recognises(self, table: Table) -> bool:
         """The last resort, but lone letters that agree in twos may be one SNP's alleles."""
-        columns = [table.top(at) for at in free_columns(table)]
-        readings = [set(map(read_cell, set(cells))) for cells in columns[:2000]]
-        has_pairs = any(it.kind == Kind.PAIR for own in readings for it in own)
-        if table.context.snp_map or table.founders or has_pairs:
+        if table.context.snp_map or table.founders:
+            return True
+        readings = [set(map(read_cell, set(table.top(at)))) for at in free_columns(table)[:2000]]
+        if any(it.kind == Kind.PAIR for own in readings for it in own):
             return True
         alleles = [{it.alleles for it in own if it.kind == Kind.LETTER} for own in readings]
         alleles = [bases for own in alleles if (bases := own - {("-", "-")})]

@@ -79,8 +79,10 @@ class SnpMap:
             site = site._replace(ref=ref, alt=alt)
         if place.position is None:
             return unplaced(site._replace(variant=variant._replace(snp=place.snp)))
-        where = {"snp": place.snp, "chromosome": place.chromosome, "position": place.position}
-        return site._replace(variant=variant._replace(**where))  # type: ignore[arg-type]
+        placed = variant._replace(
+            snp=place.snp, chromosome=place.chromosome, position=place.position
+        )
+        return site._replace(variant=placed)
 
     def __contains__(self, name: str) -> bool:
         return name.casefold() in self._places
