@@ -1,6 +1,6 @@
 """The account of every sample and SNP that was left out."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,20 +33,24 @@ class Accounts:
 
     def __init__(self, analysis: Analysis, qc: Qc) -> None:
         self.analysis, self.texts = analysis, exclusion_texts(qc)
-        self._exclusions: list[Any] = []
-        self._counts: list[Any] = []
-        self._uneven = 0
+        self._kept: dict[str, list[Any]] = defaultdict(list)
         self._reasons: dict[str, Counter[str]] = {"sample": Counter(), "snp": Counter()}
 
     def add(self, records: Records) -> None:
-        self._exclusions.append(records["exclusion"].copy())
-        self._counts.append(records["counts"][~records["location"]["females_only"]])
         notes = records["results"]["notes"][records["exclusion"] == Exclusion.TESTED]
-        self._uneven += int(np.count_nonzero(notes & Note.ADDITIVE_ONLY))
+        counts = records["counts"][~records["location"]["females_only"]]
+        self._keep(exclusions=records["exclusion"].copy(), counts=counts, notes=notes)
+
+    def _keep(self, **columns: Any) -> None:
+        for name, values in columns.items():
+            self._kept[name].append(values)
+
+    def _joined(self, name: str) -> Any:
+        return np.concatenate(self._kept[name])
 
     def excluded(self) -> Iterator[pa.RecordBatch]:
         """The rows of `excluded.tsv`."""
-        samples, exclusions = self.analysis.excluded, np.concatenate(self._exclusions)
+        samples, exclusions = self.analysis.excluded, self._joined("exclusions")
         yield self._rows("sample", text_array(list(samples)), text_array(list(samples.values())))
         variants, start = self.analysis.genotypes.variants.select(["snp", "excluded"]), 0
         for batch in variants.to_batches(1 << 16):
@@ -58,18 +62,18 @@ class Accounts:
 
     def warnings(self) -> list[str]:
         """A scan with no SNP left is refused."""
-        counts = np.bincount(np.concatenate(self._exclusions), minlength=len(Exclusion))
+        counts = np.bincount(self._joined("exclusions"), minlength=len(Exclusion))
         tested = int(counts[Exclusion.TESTED])
-        warnings = check_scan(np.concatenate(self._counts), self._reasons["snp"], tested=tested)
+        warnings = check_scan(self._joined("counts"), self._reasons["snp"], tested=tested)
         for rule, meaning in DOUBTFUL.items():
             if (lost := counts[rule]) > USUAL_LOSS * (tested + lost):
                 warnings.append(
                     f"{lost:,} of {tested + lost:,} SNPs were removed ({self.texts[rule]}). "
                     + meaning
                 )
-        if self._uneven:
+        if uneven := np.count_nonzero(self._joined("notes") & Note.ADDITIVE_ONLY):
             warnings.append(
-                f"At {self._uneven:,} SNPs the samples' imputation quality goes with the trait, "
+                f"At {uneven:,} SNPs the samples' imputation quality goes with the trait, "
                 "which would pass for dominance, so they have only the additive test. If batches "
                 "were typed on different arrays, impute them together from the SNPs they share."
             )
@@ -82,7 +86,7 @@ class Accounts:
             why: n for why, n in self._reasons["sample"].most_common() if why != NO_GENOTYPES
         }
         return {
-            "tested": sum(int((it == Exclusion.TESTED).sum()) for it in self._exclusions),
+            "tested": len(self._joined("notes")),
             "snps_read": len(self.analysis.genotypes.variants),
             "excluded_snps": dict(self._reasons["snp"].most_common()),
             "samples_read": analysed + sum(left_out.values()),

@@ -1,14 +1,14 @@
 """Join the scan's records to the variants, and settle each SNP's p-value."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lmlpipe.association import thresholds
-from lmlpipe.association.models import Note
+from lmlpipe.association.models import Note, empty_results
 from lmlpipe.association.records import Exclusion, record_type, take_records
 from lmlpipe.association.selection import chosen_tests, cutoff
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
@@ -25,8 +25,7 @@ BYTES_A_BLOCK = 1 << 25
 REFITS_A_TASK = 16
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     """Consecutive variants with their `records`, and the records of those `tested`."""
 
     variants: pa.Table
@@ -54,7 +53,7 @@ class Scan:
         said = null.description
         adjusted = said.adjustment is not Adjustment.NONE or said.heterozygosity
         self._plain = null.trait.outcomes == 1 and len(null.basis) == 1 and not adjusted
-        self._refitted: list[tuple[Integers, Records]] = []
+        self._rows, self._refitted = np.zeros(0, np.int64), empty_results(0, null.effects)
 
     def blocks(self) -> Iterator[Block]:
         size = min(MOST_ROWS_A_BLOCK, BYTES_A_BLOCK // record_type(self.null.effects).itemsize)
@@ -63,11 +62,11 @@ class Scan:
         first = 0
         for batch, records in zip(batches, self.read(map(len, batches)), strict=True):
             tested = take_records(records, records["exclusion"] == Exclusion.TESTED)
-            for rows, results in self._refitted:
-                here = slice(*np.searchsorted(rows, [first, first + len(tested)]))
-                notes = tested["results"]["notes"][rows[here] - first] & Note.TWO_GENOTYPES
-                tested["results"][rows[here] - first] = results[here]
-                tested["results"]["notes"][rows[here] - first] |= notes.astype(np.uint8)
+            here = slice(*np.searchsorted(self._rows, [first, first + len(tested)]))
+            results, rows = tested["results"], self._rows[here] - first
+            notes = results["notes"][rows] & np.uint8(Note.TWO_GENOTYPES)
+            results[rows] = self._refitted[here]
+            results["notes"][rows] |= notes
             first += len(tested)
             yield Block(batch.combine_chunks(), records, tested)
 
@@ -103,11 +102,10 @@ class Scan:
             wanted |= hopeful >= cutoff(hopeful, level, selection.correction)
         if not len(rows := np.flatnonzero(wanted & scored)):
             return
-        from lmlpipe.association.calls import Calls, level_masks  # Loads numba.
+        from lmlpipe.association.calls import Calls  # Loads numba.
         from lmlpipe.association.snp_tests import SnpTests
 
-        test, trait = SnpTests(self.null, fisher), self.null.trait
-        everyone = level_masks(self.genotypes, trait.phenotype.values, 0)
+        test, everyone = SnpTests(self.null, fisher), self.genotypes.mask()[None]
 
         def refit(part: slice) -> Records:
             calls = Calls(self.genotypes, snps[rows[part]])
@@ -115,4 +113,4 @@ class Scan:
 
         tasks = shard_chunks(len(rows), REFITS_A_TASK)
         done = progress(threaded_map(refit, tasks, threads), "Exact fits", len(tasks))
-        self._refitted.append((rows, np.concatenate(list(done))))
+        self._rows, self._refitted = rows, np.concatenate(list(done))

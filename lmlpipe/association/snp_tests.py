@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -94,23 +94,22 @@ class SnpTests:
 class _OnePart:
     def __init__(self, null: NullModel, key: int, fisher: bool) -> None:
         self.fit, self.effects = null.fit(key), null.effects
-        self.products, self.table_test = SnpProducts(self.fit), None
+        self.products, self.fisher = SnpProducts(self.fit), fisher
         plain = len(self.fit.design) == 1 and not self.fit.polygenic
-        if plain and isinstance(self.fit.family, Multinomial):
-            self.table_test = partial(count_tests, fisher=fisher, calibrated=self.fit.calibrated)
+        self.by_table = plain and isinstance(self.fit.family, Multinomial)
         females = null.genotypes.females
         # Only females inform dominance: one copy in a male need not act as two do in them.
         self.females = SnpProducts(self.fit.among(females)) if key == ON_X else None
 
     def parts(self, calls: Calls) -> list[Integers]:
-        if self.table_test and not calls.imputed.any():
+        if self.by_table and not calls.imputed.any():
             return [np.arange(len(calls))]
         return self.products.parts(calls)
 
     def __call__(self, calls: Calls, tables: Counts, exact: bool) -> tuple[Records, Records]:
         described, imputed = np.zeros(len(calls), IMPUTATION), calls.imputed.any()
-        if self.table_test and not imputed:
-            return self.table_test(tables), described
+        if self.by_table and not imputed:
+            return count_tests(tables, self.fisher, self.fit.calibrated), described
         products = self.products(calls, described)
         counts = described["expected"] if imputed else tables.sum(axis=1) * 1.0
         counts = np.where(counts < ABSENT, 0, counts)

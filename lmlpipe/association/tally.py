@@ -30,45 +30,35 @@ class Tally(Accounts):
     def __init__(self, scan: Scan, analysis: Analysis, qc: Qc) -> None:
         super().__init__(analysis, qc)
         self.scan = scan
-        self._columns: dict[str, list[Any]] = {}
-        self._methods = np.zeros(len(METHOD_NAMES), dtype=np.int64)
-        self._any_model = self._methods.copy()
-        self._sparse = self._imputed = 0
 
     def tables(self) -> Iterator[pa.Table]:
         """The rows of `association.parquet`."""
         for block in self.scan.blocks():
-            tested, records = block.tested, block.records
+            tested, results, trait = block.tested, block.tested["results"], self.analysis.trait
             chosen, tails = self.scan.choose(tested)
-            used = tested["results"]["method"][np.arange(len(chosen)), chosen]
-            self._methods += np.bincount(used, minlength=len(self._methods))
-            self._sparse += int(tested["sparse"].sum())
-            self.add(records)
-            self._imputed += int(self.scan.genotypes.has_dosages(tested["location"]).sum())
-            every = tested["results"]["method"].ravel()
-            self._any_model += np.bincount(every, minlength=len(self._methods))
-            kept = {
-                "locations": tested["location"].copy(),
-                "tails": tails,
-                "by_model": tested["results"]["neg_log10_p"].astype(np.float32),
-                "dominance": tested["results"]["dominance"].astype(np.float32),
-                "removed": self._removed(block),
-            }
-            for name, values in kept.items():
-                self._columns.setdefault(name, []).append(values)
-            yield association_table(
-                block.tested_variants, tested, chosen, tails, self.analysis.trait
+            self.add(block.records)
+            self._keep(
+                locations=tested["location"].copy(),
+                tails=tails,
+                by_model=results["neg_log10_p"].astype(np.float32),
+                dominance=results["dominance"].astype(np.float32),
+                method=results["method"][np.arange(len(chosen)), chosen],
+                any_method=np.flatnonzero(np.bincount(results["method"].ravel())),
+                sparse=tested["sparse"].copy(),
+                removed=self._removed(block),
             )
+            yield association_table(block.tested_variants, tested, chosen, tails, trait)
 
     def locations(self) -> Records:
         return self._joined("locations")
 
     def removed(self) -> pa.Table:
         """The name, place, `reason`, `neg_log10_p` and `LOCATION` of what a filter removed."""
-        return pa.concat_tables(self._columns["removed"])
+        return pa.concat_tables(self._kept["removed"])
 
     def summary(self) -> dict[str, Any]:
-        methods = self._methods
+        methods = np.bincount(self._joined("method"))
+        in_any_model = np.unique(self._joined("any_method"))
         by_model = zip(models.MODELS, self._joined("by_model").T, strict=True)
         return super().summary() | {
             "model": self.scan.model,
@@ -76,15 +66,12 @@ class Tally(Accounts):
             "lambda_by_model": {model: genomic_control(tails) for model, tails in by_model},
             "lambda_dominance": genomic_control(self._joined("dominance")),
             "genome_wide_hits": int((self._joined("tails") >= -np.log10(GENOME_WIDE)).sum()),
-            "tests": {name: int(n) for name, n in zip(METHOD_NAMES, methods, strict=True) if n},
-            "tests_in_any_model": [METHOD_NAMES[at] for at in np.flatnonzero(self._any_model)],
-            "imputed": self._imputed,
-            "sparse": self._sparse,
+            "tests": {METHOD_NAMES[at]: int(n) for at, n in enumerate(methods) if n},
+            "tests_in_any_model": [METHOD_NAMES[at] for at in in_any_model],
+            "imputed": int(self.scan.genotypes.has_dosages(self.locations()).sum()),
+            "sparse": int(self._joined("sparse").sum()),
             "null_model": self.scan.null.description.summary(),
         }
-
-    def _joined(self, name: str) -> Any:
-        return np.concatenate(self._columns[name])
 
     def _removed(self, block: Block) -> pa.Table:
         rows = np.flatnonzero(block.records["exclusion"] != Exclusion.TESTED)

@@ -98,7 +98,7 @@ def _stand_ins(tables: Counts, effects: Floats, errors: Floats) -> Floats:
     codes, totals = models.CODING.T[:, None], own.sum(axis=2, keepdims=True)
     shares = own.sum(axis=3, keepdims=True) / np.maximum(totals.sum(axis=3, keepdims=True), 1)
     scores = ((own - shares * totals)[:, :, 1] * codes).sum(axis=2)
-    wm, mm, rest = (_fits(it)[0] for it in own[:3] + shares[:3] * (totals[:3] > 0))
+    wm, mm, rest = np.split(_fits(np.concatenate(own[:3] + shares[:3] * (totals[:3] > 0)))[0], 3)
     ratios = np.vstack([wm[:, 0], mm[:, 0], rest[:, 1:-1].T]).clip(0)
     lowest, highest = (np.where(own > 0, it * codes[:, None], 9).min(axis=3) for it in (1, -1))
     infinite = (lowest + highest[..., ::-1] >= 0).any(axis=2)
@@ -202,17 +202,13 @@ def _trends(fitted: Floats) -> Floats:
 
 
 def _use_fisher(results: Records, tables: Counts, df: Counts, rows: Integers) -> None:
-    def replace(chosen: tuple[int, ...], rows: Integers, cells: Counts) -> None:
-        tails = fisher_tail(cells)
-        for model in chosen:
-            results["neg_log10_p"][rows, model] = tails
-            results["method"][rows, model] = Method.FISHER
-
     # SNPassoc gives the additive model the test of the whole table too.
-    replace((models.CODOMINANT, models.ADDITIVE), rows, tables[rows])
-    for model, genotype in enumerate(SET_APART, start=1):
-        merged = np.zeros_like(tables[rows])
-        merged[:, :, 0] = tables[rows, :, genotype]
-        merged[:, :, 1] = tables[rows].sum(axis=2) - merged[:, :, 0]
-        used = (merged[:, :, :2] == 0).any(axis=(1, 2)) & (df[rows, model] > 0)
-        replace((model,), rows[used], merged[used])
+    whole = np.ix_(rows, [models.CODOMINANT, models.ADDITIVE])
+    results["neg_log10_p"][whole] = fisher_tail(tables[rows])[:, None]
+    results["method"][whole] = Method.FISHER
+    apart = tables[rows][..., SET_APART].swapaxes(1, 2)
+    merged = np.stack([apart, tables[rows].sum(axis=2)[:, None] - apart, 0 * apart], axis=3)
+    used = (merged[..., :2] == 0).any(axis=(2, 3)) & (df[rows, 1 : models.ADDITIVE] > 0)
+    at, model = np.nonzero(used)
+    results["neg_log10_p"][rows[at], model + 1] = fisher_tail(merged[used])
+    results["method"][rows[at], model + 1] = Method.FISHER

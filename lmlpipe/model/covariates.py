@@ -11,7 +11,7 @@ from lmlpipe.model.limits import ANCESTRY_LEAVES, WITHIN_LEVELS
 from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import Variable
 from lmlpipe.stats.arrays import Floats
-from lmlpipe.stats.basis import INDEPENDENT, extend_and_tell, extend_basis, intercept
+from lmlpipe.stats.basis import INDEPENDENT, extend_and_tell, extend_basis, intercept, residuals
 from lmlpipe.stats.tails import chi_squared_tail
 from lmlpipe.structure.result import Structure
 
@@ -77,21 +77,16 @@ def is_ancestry(trait: Trait, structure: Structure) -> bool:
 def _follows(values: Floats, levels: int, components: Floats) -> bool:
     if not 0 < len(components) < len(values) / 4 or len(np.unique(values)) < max(levels, 2):
         return False
-    # The components cannot tell neighbouring populations apart, so many levels are judged thus.
-    if levels > 2 and _spread_within(values, components[0]) < WITHIN_LEVELS:
-        return True
-    family = Multinomial(values, levels) if levels else Gaussian(values)
     alone = intercept(len(values))
+    if levels > 2:
+        # The components cannot tell neighbouring populations apart, so many levels are judged thus.
+        first, by_level = components[0], extend_basis(alone, indicators(Variable("", values)))
+        within = np.square(residuals(first, by_level)).sum() / max(len(values) - len(by_level), 1)
+        if within < WITHIN_LEVELS * first.var(ddof=1):
+            return True
+    family = Multinomial(values, levels) if levels else Gaussian(values)
     total, left = (unexplained(family, it) for it in (alone, extend_basis(alone, components)))
     # A handful of cases can be set apart by chance.
     sure = not levels or chi_squared_tail(total, len(components) * family.outcomes) > 4
     limit = ANCESTRY_LEAVES["categorical" if levels else "quantitative"]
     return bool(sure and left < limit * total)
-
-
-def _spread_within(levels: Floats, component: Floats) -> float:
-    """The component's variance within the levels, as a share of its whole variance."""
-    codes = levels.astype(np.int64)
-    means = np.bincount(codes, component) / np.bincount(codes)
-    within = np.square(component - means[codes]).sum() / max(len(codes) - len(means), 1)
-    return float(within / component.var(ddof=1))

@@ -64,7 +64,11 @@ class Fit:
     def residuals(self) -> Floats:
         """(outcomes, n) whose products with a column are its scores, for a variance of 1."""
         scores = np.array([it.roots * it.by_sample() for it in self.outcomes])
-        return scores * self._scales[:, None] / self._unit
+        if isinstance(self.family, Gaussian):
+            (own,) = self.outcomes
+            squares = own.residuals[0] @ own.residuals[0] * self._scales[0]
+            scores /= math.sqrt(squares / max(own.residual_df, 1)) or 1.0
+        return scores * self._scales[:, None]
 
     @property
     def weights(self) -> Floats:
@@ -284,14 +288,6 @@ class Fit:
     @cached_property
     def _scales(self) -> Floats:
         return np.array([it.polygenic.ratios[0] * it.polygenic.variance for it in self.outcomes])
-
-    @cached_property
-    def _unit(self) -> float:
-        if not isinstance(self.family, Gaussian):
-            return 1.0
-        (own,) = self.outcomes
-        squares = own.residuals[0] @ own.residuals[0] * self._scales[0]
-        return math.sqrt(squares / max(own.residual_df, 1)) or 1.0
 
 
 def known_in(columns: Floats) -> Flags:

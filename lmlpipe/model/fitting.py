@@ -20,19 +20,14 @@ from lmlpipe.model.fit import Fit
 from lmlpipe.model.null import ON_X, NullModel, Plan, family_of
 from lmlpipe.model.polygenic import Estimator, Reduced
 from lmlpipe.model.ranks import ranked
-from lmlpipe.model.variances import (
-    fitted_variances,
-    squared_residuals,
-    unevenness,
-    variances_differ,
-)
+from lmlpipe.model.variances import fitted_variances, unevenness, variances_differ
 from lmlpipe.qc.analysis import Analysis
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.basis import extend_basis, residuals
 from lmlpipe.stats.tails import chi_squared_tail
 from lmlpipe.structure import left_out
 from lmlpipe.structure.marker_matrix import CALLED, COPIES, HETEROZYGOUS, MarkerMatrix
-from lmlpipe.structure.parts import WHOLE, parts_of
+from lmlpipe.structure.parts import WHOLE, parts_of, second_half
 from lmlpipe.structure.relationship import (
     LEAST_FREQUENCY,
     MarkerRelationship,
@@ -162,13 +157,15 @@ class _Fitter:
             most = self.family.informative / limits.SAMPLES_A_COMPONENT / self.family.outcomes
             given = matrix.take(pruned), parts[pruned], self.keys, max(1, int(most))
             self.add_components(*left_out.components(*given, self.structure.relatives))
-        excess, halves = left_out.heterozygosity(matrix, parts, self.keys)
+        second = second_half(parts)
+        halves = left_out.heterozygosity(matrix, [~second, second])
         ancestry = extend_basis(self.null.basis[:1], self.null.covariates(WHOLE))
         one, other = (residuals(half, ancestry) for half in halves)
         z = float(one @ other) / max(float(np.linalg.norm(one) * other.std()), 1e-9)
-        if z > 0 and _shown(z * z) and self._can_add(np.vstack([ancestry, excess[WHOLE]])):
+        if z > 0 and _shown(z * z) and self._can_add(np.vstack([ancestry, halves.sum(axis=0)])):
             self.said.heterozygosity = True
-            for key, own_excess in excess.items():
+            excess = left_out.heterozygosity(matrix, [parts != key for key in self.keys])
+            for key, own_excess in zip(self.keys, excess, strict=True):
                 self._append(key, self.null.covariates(key), own_excess)
 
     def _append(self, key: int, rows: Floats, more: NDArray[Any]) -> None:
@@ -215,15 +212,15 @@ class _Fitter:
         self.said.standardised = self.said.ranked = self.said.ranked_residuals = True
 
     def _weigh(self, may_differ: bool) -> None:
-        values = self.null.family.values
-        most = max(FEWEST_VARIANCE_TERMS, len(values) // SAMPLES_A_VARIANCE_TERM)
+        most = max(FEWEST_VARIANCE_TERMS, len(self.genotypes) // SAMPLES_A_VARIANCE_TERM)
         differ = self.said.unequal_variances = False
         for key in self.keys if may_differ else ():
             self.arrays.pop(f"variances{key}", None)
             if key not in (WHOLE, ON_X) and not differ:
                 continue
             own = self.null.covariates(key)
-            squares = squared_residuals(values, extend_basis(self.null.basis, own))
+            squares = self.null.unrelated(key).studentised ** 2
+            squares /= max(squares.mean(), 1e-300)
             predictors = np.vstack([self.groups, own[: min(most, self.said.components)]])
             if key == WHOLE:
                 differ = self.said.unequal_variances = variances_differ(squares, predictors)

@@ -107,11 +107,11 @@ class Estimator:
         self.relationship, self.gaussian, self.df = relationship, gaussian, whole.residual_df
         own, parts = loadings(whole.roots), [WHOLE, *parts]
         due = own**2 @ (1 - np.square(whole.space).sum(axis=0))
+        in_all, held = relationship.traces(own, whole.space, parts).T
         # A then has a trace of 0, so that the model keeps the residuals' mean variance.
-        traces = np.maximum(relationship.traces(own, whole.space, parts) / due, 1e-12)
+        traces = np.maximum((in_all - held) / due, 1e-12)
         self.scales = dict(zip(parts, traces.tolist(), strict=True))
-        whole_trace = relationship.traces(own, whole.space[:0], [WHOLE])[0] / (own @ own)
-        self.outside = min(1.0, float(traces[0] / whole_trace))
+        self.outside = min(1.0, float(traces[0] * (own @ own) / in_all[0]))
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (TRACE_PROBES, len(own)))
         vectors = np.vstack([whole.residuals[0], without(signs * (own > 0), whole.space)])
         self._roots, self._probes = whole.roots, vectors[1:]

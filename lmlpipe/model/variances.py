@@ -6,7 +6,7 @@ import numpy as np
 
 from lmlpipe.model.limits import NEGLIGIBLE_FACTOR, SHOWN
 from lmlpipe.stats.arrays import Flags, Floats
-from lmlpipe.stats.basis import extend_basis, intercept, residuals
+from lmlpipe.stats.basis import extend_basis, intercept
 from lmlpipe.stats.information import weighted_products
 from lmlpipe.stats.newton import Likelihood, Point, bordered
 from lmlpipe.stats.tails import chi_squared_tail
@@ -14,13 +14,6 @@ from lmlpipe.stats.tails import chi_squared_tail
 # The prior standard deviation of a change in log variance over a predictor's range, and the least
 # share of the mean variance. Without them, a few samples that happen to agree would outweigh all.
 PRIOR, FLOOR = 2.0, 0.01
-
-
-def squared_residuals(values: Floats, design: Floats) -> Floats:
-    """Allowing for each sample's leverage, with a mean of 1."""
-    free = np.maximum(1 - np.square(design).mean(axis=0) * len(design) / len(values), 0.1)
-    squares = residuals(values - np.median(values), design) ** 2 / free
-    return np.asarray(squares / max(squares.mean(), 1e-300))
 
 
 def explained(values: Floats, given: Floats, rows: Floats) -> tuple[float, int]:

@@ -92,7 +92,7 @@ def _loci(scanned: Scanned, tails: Floats, hits: Flags, limits: Signals) -> list
     snps, null = scanned.snps, scanned.null
     chromosomes = pd.factorize(snps["chromosome"])[0]
     positions, distance = snps["position"].to_numpy(np.int64), limits.distance
-    if not scanned.mapped:
+    if not null.genotypes.mapped:
         positions, distance = np.arange(1, len(snps) + 1), UNMAPPED_DISTANCE
     loci = clumps(chromosomes, positions, tails, hits, distance)
 

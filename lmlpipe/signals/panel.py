@@ -19,6 +19,7 @@ from lmlpipe.model.description import Description, Reason
 from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import Variable
 from lmlpipe.stats.arrays import Counts
+from lmlpipe.stats.counts import cross_counts
 from lmlpipe.stats.tails import chi_squared_tail
 from lmlpipe.structure.result import Structure
 from lmlpipe.table_files import cut_column
@@ -205,10 +206,9 @@ def _genotypes(
 
 def _are_copies(one: Counts, other: Counts) -> bool:
     """Whether each determines the other, where both have a call, as most samples must."""
-    both = (one >= 0) & (other >= 0)
-    seen = np.bincount(3 * one[both] + other[both], minlength=9).reshape(3, 3) > 0
+    seen = (counts := cross_counts(one, other, (3, 3))) > 0
     one_to_one = 1 < seen.sum() == seen.any(axis=0).sum() == seen.any(axis=1).sum()
-    return bool(one_to_one and 2 * both.sum() > ((one >= 0) | (other >= 0)).sum())
+    return bool(one_to_one and 2 * counts.sum() > ((one >= 0) | (other >= 0)).sum())
 
 
 def _default_covariates(
@@ -242,9 +242,9 @@ def _default_covariates(
 
 
 def _association(trait: pd.Categorical, column: pd.Categorical) -> float:
-    counts = np.zeros((len(trait.categories), len(column.categories) + 1))
-    np.add.at(counts, (trait.codes, column.codes), 1)
-    return float(np.nan_to_num(chi_squared_tail(*independence_test(counts[:, :-1]))))
+    shape = len(trait.categories), len(column.categories)
+    counts = cross_counts(trait.codes, column.codes, shape).astype(float)
+    return float(np.nan_to_num(chi_squared_tail(*independence_test(counts))))
 
 
 def _around_snps(

@@ -13,6 +13,7 @@ from lmlpipe.lml.three_by_three.search import ALL_EDGES, MODELS
 from lmlpipe.lml.two_way import independence_test
 from lmlpipe.snp_graphs.phenotype import phenotype_graphs
 from lmlpipe.stats.arrays import Floats
+from lmlpipe.stats.counts import cross_counts
 from lmlpipe.stats.tails import chi_squared_tail
 
 SNP_VERTICES = ("", "D", "R")
@@ -29,11 +30,9 @@ def panel_pairs(panel: pd.DataFrame, snps: Sequence[str]) -> pd.DataFrame:
     }
     rows = []
     for a, b in combinations(sorted(codes, key=lambda name: name in snps), 2):
-        shape = len(vertices[a]), len(vertices[b])
-        cells = (codes[a] * shape[1] + codes[b])[(codes[a] >= 0) & (codes[b] >= 0)]
-        counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape).astype(float)
+        counts = cross_counts(codes[a], codes[b], (len(vertices[a]), len(vertices[b]))) * 1.0
         found = _snp_pair(counts) if a in snps else _any_pair(counts, vertices[a], vertices[b])
-        rows.append((a, b, len(cells), *found))
+        rows.append((a, b, int(counts.sum()), *found))
     return pd.DataFrame(rows, columns=["a", "b", "n", "neg_log10_p", "model"])
 
 

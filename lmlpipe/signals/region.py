@@ -10,6 +10,7 @@ from lmlpipe.model.fit import Fit
 from lmlpipe.signals.coding import alleles_of
 from lmlpipe.signals.scanned import Rows, Scanned
 from lmlpipe.stats.arrays import Counts, Floats, Integers, Singles
+from lmlpipe.stats.counts import cross_counts
 
 CALLS_A_BLOCK = 1 << 20
 MOST_PROXIES = 10
@@ -75,7 +76,6 @@ class Region:
         own = self.calls([snp])[0].copy()
         proxies = np.argsort(-r2, kind="stable")[:MOST_PROXIES]
         for proxy in self.calls(proxies[r2[proxies] >= PROXY_R2]) if own.min() < 0 else ():
-            both, wanted = (own >= 0) & (proxy >= 0), (own < 0) & (proxy >= 0)
-            table = np.bincount(3 * proxy[both] + own[both], minlength=9).reshape(3, 3)
+            table, wanted = cross_counts(proxy, own, (3, 3)), (own < 0) & (proxy >= 0)
             own[wanted] = np.where(table.any(axis=1), table.argmax(axis=1), -1)[proxy[wanted]]
         return own

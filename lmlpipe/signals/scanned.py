@@ -41,10 +41,6 @@ class Scanned:
     removed: pd.DataFrame | None = None
 
     @property
-    def mapped(self) -> bool:
-        return self.null.genotypes.mapped
-
-    @property
     def is_ancestry(self) -> bool:
         """Then every hit goes with every other, and conditional tests would mean nothing."""
         return self.null.description.reason == Reason.TRAIT_IS_ANCESTRY

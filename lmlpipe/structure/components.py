@@ -116,8 +116,7 @@ def shows_kinship(matrix: MarkerMatrix, chromosomes: Integers) -> bool:
     first = chromosomes < chromosomes[len(chromosomes) // 2]
     if not first.any():
         return False
-    rows = matrix.rows(np.arange(len(matrix)))
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-9)
+    rows = matrix.directions()
     squares = np.square(rows @ rows.T)
     error = np.sqrt(2 * squares[first][:, first].mean() * squares[~first][:, ~first].mean())
     excess = (matrix.samples - 1) * squares[first][:, ~first].mean() - 1

@@ -29,14 +29,9 @@ FEWEST_SCREEN_MARKERS = 1024
 SPREAD = 0.9
 
 
-def kinship_error(pruned: int) -> float:
-    return SPREAD / math.sqrt(pruned)
-
-
-def kinship_limit(samples: int, pruned: int) -> float:
-    """Second degree, unless the markers are so few that some unrelated pair would reach it."""
-    reached = math.sqrt(4 * math.log(samples)) * kinship_error(pruned)
-    return min(max(SECOND_DEGREE, reached), FIRST_DEGREE)
+def kinship_limit(samples: int, pruned: int, least: float = SECOND_DEGREE) -> float:
+    """The `least`, unless the markers are so few that some unrelated pair would reach it."""
+    return min(max(least, SPREAD * math.sqrt(4 * math.log(samples) / pruned)), FIRST_DEGREE)
 
 
 class Kinship:
@@ -63,7 +58,7 @@ class Kinship:
         """One shard of the pairs `among` these samples that reach `kinship_limit`."""
         samples = np.flatnonzero(among)
         limit = kinship_limit(len(samples), len(self._pruned))
-        noise = min(math.sqrt(4 * math.log(len(samples))) * kinship_error(len(self._pruned)), limit)
+        noise = kinship_limit(len(samples), len(self._pruned), least=0)
         screen = self._screen(samples)
         screened = len(self._pruned) >= FEWEST_SCREEN_MARKERS and not self._distance
         slack = SCREEN_Z if screened else math.inf

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lmlpipe.compute.parallel import shard_chunks
-from lmlpipe.stats.arrays import Floats, Integers, Singles
+from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
 from lmlpipe.structure.components import LOOSE, SPARE_VECTORS, leading, replicates
 from lmlpipe.structure.marker_matrix import CALLED, HETEROZYGOUS, MarkerMatrix
 from lmlpipe.structure.parts import second_half
@@ -73,13 +73,8 @@ def _replicating(halves: list[MarkerMatrix], most: int, kin: Relatives) -> tuple
         width *= 2
 
 
-def heterozygosity(
-    matrix: MarkerMatrix, parts: Integers, wanted: list[int]
-) -> tuple[dict[int, Floats], Floats]:
-    """Each sample's excess of heterozygous calls without each part, and (2, n) in each half."""
+def heterozygosity(matrix: MarkerMatrix, sets: list[Flags]) -> Floats:
+    """(k, n) each sample's excess of heterozygous calls in k sets of the markers."""
     rates = matrix.counts @ HETEROZYGOUS / np.maximum(matrix.counts @ CALLED, 1)
     values = (CALLED * (HETEROZYGOUS - rates[:, None])).astype(np.float32)
-    second = second_half(parts)
-    sets = np.column_stack([~second, second, *(parts != part for part in wanted)])
-    sums = matrix.sum_by_sample(values[..., None] * sets[:, None]).T
-    return dict(zip(wanted, sums[2:], strict=True)), sums[:2]
+    return matrix.sum_by_sample(values[..., None] * np.column_stack(sets)[:, None]).T

@@ -110,6 +110,11 @@ class MarkerMatrix:
         codes = self.quads[markers >> 2] >> (2 * (markers[:, None] & 3)).astype(np.uint8) & 3
         return np.take_along_axis(self.values[markers], codes, axis=1)
 
+    def directions(self) -> Singles:
+        """(m, n) all rows with a length of 1, so that their products are correlations."""
+        rows = self.rows(np.arange(len(self)))
+        return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-6))
+
     def gram(self) -> Singles:
         """(n, n) the lower triangle of the transpose of Z times Z."""
         from scipy.linalg.blas import ssyrk  # Slow to import.

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from lmlpipe.stats.arrays import Flags, Integers, Singles
+from lmlpipe.stats.arrays import Flags, Integers
+from lmlpipe.stats.counts import cross_counts
 from lmlpipe.structure.marker_matrix import MarkerMatrix
 from lmlpipe.structure.relatives import connected
 from lmlpipe.structure.survey import evenly
@@ -33,7 +34,7 @@ def parts_of(
     _, parts, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     if len(sizes) > MOST_PARTS:
         parts = ((sizes.cumsum() - sizes) * MOST_PARTS // len(parts))[parts]
-    table = _table(pieces, parts)
+    table = cross_counts(pieces, parts)
     own = table.argmax(axis=1)
     own[(np.bincount(parts)[own] > LARGEST_PART * len(parts)) | ~table.any(axis=1)] = WHOLE
     return parts, own[layout], cuts
@@ -50,19 +51,14 @@ def second_half(parts: Integers) -> Flags:
 def _linkage_groups(matrix: MarkerMatrix) -> Integers:
     """Each marker's group from 1, or 0. Only in crosses does LD reach far enough to make any."""
     markers, samples = np.arange(len(matrix)), evenly(np.arange(matrix.samples), PROBES)
-
-    def directions(rows: Integers) -> Singles:
-        own = matrix.take(rows, samples).rows(np.arange(len(rows)))
-        return np.asarray(own / np.maximum(np.linalg.norm(own, axis=1, keepdims=True), 1e-6))
-
     least = max(LINKED_R2, LINKED_CHI_SQUARED / len(samples)) ** 0.5
-    probes = directions(evenly(markers, PROBES))
+    probes = matrix.take(evenly(markers, PROBES), samples).directions()
     a, b = np.nonzero(np.abs(probes @ probes.T) > least)
     groups = connected(a, b, len(probes))
     large = np.bincount(groups) >= max(SMALLEST_GROUP * len(groups), 2)
     groups, found = (large.cumsum() * large)[groups], np.zeros(len(matrix), np.int64)
     for rows in np.array_split(markers, 1 + len(markers) // PROBES) if large.any() else ():
-        r = np.abs(directions(rows) @ probes.T)
+        r = np.abs(matrix.take(rows, samples).directions() @ probes.T)
         found[rows] = groups[r.argmax(axis=1)] * (r.max(axis=1) > least)
     return found
 
@@ -72,16 +68,10 @@ def _relabelled(chromosomes: Integers, groups: Integers, is_cut: Flags) -> Integ
 
     Ancestry can make a group too, but no chromosome holds most of that, so theirs stay apart.
     """
-    table, sizes = _table(chromosomes, groups), np.bincount(chromosomes)
+    table, sizes = cross_counts(chromosomes, groups), np.bincount(chromosomes)
     small, homes, likeliest = sizes * MOST_PARTS < sizes.sum(), table.argmax(0), table.argmax(1)
     held = (2 * table.max(axis=0) > table.sum(axis=0)) & ~small[homes]
     labels = np.where(held, homes, len(sizes) + np.arange(len(homes)))
     groups = np.where(small[chromosomes], likeliest[chromosomes], groups)
     moved = (groups > 0) & (held[groups] | small[chromosomes] | is_cut)
     return np.where(moved, labels[groups], chromosomes)
-
-
-def _table(rows: Integers, columns: Integers) -> Integers:
-    counts = np.zeros((rows.max() + 1, columns.max() + 1), np.int64)
-    np.add.at(counts, (rows, columns), 1)
-    return counts

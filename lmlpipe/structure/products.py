@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
-from lmlpipe.stats.arrays import Singles
+from lmlpipe.stats.arrays import Singles, aligned
 
 # (markers / 4, samples) PLINK codes, with a sample's first marker of four in the lowest bits.
 Quads = NDArray[np.uint8]
@@ -23,7 +23,6 @@ LANES = 16
 # Their rows stay in the processor's second cache.
 SAMPLES_A_TILE = 8192
 QUADS_A_TASK = 512
-CACHE_LINE = 64
 
 
 def sum_by_code(quads: Quads, weights: NDArray[Any], threads: int) -> Singles:
@@ -52,10 +51,8 @@ def sum_by_sample(quads: Quads, values: NDArray[Any], threads: int) -> Singles:
 
 
 def _rows(count: int) -> Singles:
-    """(count, LANES) zeros, each row in one cache line."""
-    spare = np.zeros((count + 1) * LANES, dtype=np.float32)
-    start = -spare.ctypes.data % CACHE_LINE // spare.itemsize
-    return spare[start : start + count * LANES].reshape(count, LANES)
+    (rows := aligned((count, LANES)))[:] = 0
+    return rows
 
 
 def _define_add(_typing: Any, out: Any, at: Any, one: Any, i: Any, other: Any, j: Any) -> Any:

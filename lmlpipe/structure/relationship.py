@@ -29,7 +29,7 @@ class Relationship(Protocol):
         """(k, n) products of the vectors, each with the matrix that lacks its part."""
 
     def traces(self, loadings: Floats, space: Floats, left_out: list[int]) -> Floats:
-        """Of each matrix between the (n,) `loadings`, outside the rows of the `space`."""
+        """(k, 2) of each matrix between the (n,) `loadings`: in all, and within the `space`."""
 
     def dense(self) -> Singles:
         """(n, n) the lower triangle of the whole matrix."""
@@ -72,8 +72,8 @@ class MarkerRelationship:
         sums = self.matrix.sum_by_code(np.vstack([loadings**2, space * loadings]).T)
         values = self.matrix.values
         squares = np.einsum("mc,mc->m", values**2, sums[..., 0], dtype=float)
-        squares -= np.square(np.einsum("mc,mcp->mp", values, sums[..., 1:], dtype=float)).sum(1)
-        return np.array([squares[self.parts != part].sum() for part in left_out])
+        held = np.square(np.einsum("mc,mcp->mp", values, sums[..., 1:], dtype=float)).sum(1)
+        return np.array([np.vecdot([squares, held], self.parts != part) for part in left_out])
 
     def dense(self) -> Singles:
         return self.matrix.gram()
@@ -96,8 +96,8 @@ class PedigreeRelationship:
 
     def traces(self, loadings: Floats, space: Floats, left_out: list[int]) -> Floats:
         held = (space * loadings).T
-        trace = self.matrix.diagonal() @ loadings**2 - (held * (self.matrix @ held)).sum()
-        return np.full(len(left_out), trace)
+        traces = self.matrix.diagonal() @ loadings**2, (held * (self.matrix @ held)).sum()
+        return np.tile(traces, (len(left_out), 1))
 
     def dense(self) -> Singles:
         return np.asarray(self.matrix.astype(np.float32).toarray(order="F"))
@@ -111,7 +111,7 @@ class WithFamilies:
 
     def __init__(self, genome: Relationship, labels: Integers, weight: float) -> None:
         self.genome, self.labels, n = genome, labels, len(labels)
-        self.weight = weight * float(genome.traces(np.ones(n), np.zeros((0, n)), [WHOLE])[0]) / n
+        self.weight = weight * genome.traces(np.ones(n), np.zeros((0, n)), [WHOLE])[0, 0] / n
 
     def _sums(self, vectors: Floats) -> Floats:
         return np.array([np.bincount(self.labels, own) for own in vectors])
@@ -121,7 +121,7 @@ class WithFamilies:
         return self.genome.times(vectors, left_out) + shared
 
     def traces(self, loadings: Floats, space: Floats, left_out: list[int]) -> Floats:
-        shared = loadings @ loadings - np.square(self._sums(space * loadings)).sum()
+        shared = np.array([loadings @ loadings, np.square(self._sums(space * loadings)).sum()])
         return np.asarray(self.genome.traces(loadings, space, left_out) + self.weight * shared)
 
     def dense(self) -> Singles:
