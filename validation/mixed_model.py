@@ -179,7 +179,7 @@ def sizes() -> Iterator[Result]:
         genotypes = lmlpipe.Genotypes.open(unpack_mice(folder))
         y = pd.read_csv(folder / "mice.fam", sep=r"\s+", header=None, na_values=[-9])[5].to_numpy()
         exact = lmlpipe.scan(genotypes, y)
-        with patch("lmlpipe.model.limits.MOST_ENTRIES", 0):
+        with patch("lmlpipe.limits.MOST_ENTRIES", 0):
             by_ratio = lmlpipe.scan(genotypes, y)
     shares = by_ratio["neg_log10_p"] / exact["neg_log10_p"]
     yield "mice by variance ratios: median share of -log10 p", shares.median(), 0.95, 1.05

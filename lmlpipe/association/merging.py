@@ -14,8 +14,8 @@ from lmlpipe.association.selection import chosen_tests, cutoff
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
 from lmlpipe.io.arrow import text_array, to_arrow, to_numpy
+from lmlpipe.limits import MARGIN, SMALL_STUDY
 from lmlpipe.model.description import Adjustment
-from lmlpipe.model.limits import SMALL_STUDY
 from lmlpipe.model.null import NullModel
 from lmlpipe.settings.selection import Selection
 from lmlpipe.stats.arrays import Floats, Integers, Records
@@ -98,7 +98,7 @@ class Scan:
             parts.append((*own, self.null.keys(variants), self.choose(records)[1], wanted))
         snps, scored, keys, tails, wanted = map(np.concatenate, zip(*parts, strict=True))
         if selection:
-            hopeful, level = tails + np.log10(thresholds.MARGIN), thresholds.threshold(selection)
+            hopeful, level = tails + np.log10(MARGIN), thresholds.threshold(selection)
             wanted |= hopeful >= cutoff(hopeful, level, selection.correction)
         if not len(rows := np.flatnonzero(wanted & scored)):
             return

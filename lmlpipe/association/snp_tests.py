@@ -11,23 +11,20 @@ import numpy as np
 from lmlpipe.association import models
 from lmlpipe.association.calls import Calls
 from lmlpipe.association.models import ALLELES, Note
-from lmlpipe.association.thresholds import ERROR_RATE
 from lmlpipe.association.unadjusted import SET_APART, count_tests
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.genotypes.terms import ABSENT, IMPUTATION
+from lmlpipe.limits import HINTED, SAMPLES_A_TERM, TAIL
 from lmlpipe.model.bit_planes import BitPlanes
 from lmlpipe.model.families.gaussian import Gaussian
 from lmlpipe.model.families.multinomial import Multinomial
 from lmlpipe.model.fit import Fit
-from lmlpipe.model.limits import TAIL
 from lmlpipe.model.methods import Method
 from lmlpipe.model.null import ON_X, NullModel
 from lmlpipe.model.saddlepoint import without_skew
 from lmlpipe.model.score import Hypothesis, Products, Test, Tests
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Records
 
-# The expected count of a cell that should not be empty.
-WELL_FILLED = 10
 BYTES_A_PART = 1 << 25
 # A Cholesky factor is read once for so many SNPs.
 SNPS_A_WHITENING = 128
@@ -182,9 +179,9 @@ def _separates(tables: Counts, tests: list[Tests]) -> Flags:
     """
     sides = np.stack([tables[:, 0], tables[:, 1:].sum(axis=1)])[..., SET_APART]
     shares = sides.sum(axis=2, keepdims=True) / np.maximum(sides.sum(axis=(0, 2)), 1)[:, None]
-    apart = ((sides == 0) & (shares * sides.sum(axis=0) >= WELL_FILLED)).any(axis=0)
+    apart = ((sides == 0) & (shares * sides.sum(axis=0) >= SAMPLES_A_TERM)).any(axis=0)
     tails = np.column_stack([it.neg_log10_p for it in tests[models.DOMINANT : models.ADDITIVE]])
-    return np.asarray((apart & (tails > -np.log10(ERROR_RATE))).any(axis=1))
+    return np.asarray((apart & (tails > -np.log10(HINTED))).any(axis=1))
 
 
 def _store(results: Records, tests: Sequence[Tests | Test], counts: Floats, outcomes: int) -> None:

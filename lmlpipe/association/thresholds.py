@@ -1,13 +1,11 @@
 """What the selection settings mean for the scan. The workflow reads this, so it stays light."""
 
-from lmlpipe.model.limits import TAIL
+from lmlpipe.limits import MARGIN, TAIL
 from lmlpipe.settings.config import Config
 from lmlpipe.settings.selection import Selection
 
 GENOME_WIDE = 5e-8
 ERROR_RATE = 0.05
-# A score test's p-value may be this many times that of the tail's rule.
-MARGIN = 20
 
 
 def threshold(selection: Selection) -> float:

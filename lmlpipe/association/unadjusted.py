@@ -7,11 +7,11 @@ from lmlpipe.association import models
 from lmlpipe.association.exact import fisher_tail
 from lmlpipe.association.models import Note
 from lmlpipe.errors import InputError
-from lmlpipe.model.limits import NEGLIGIBLE_FACTOR, TELLING_DEVIANCE
+from lmlpipe.limits import HINTED, NEGLIGIBLE_FACTOR
 from lmlpipe.model.methods import Method
 from lmlpipe.model.tail import williams
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Records
-from lmlpipe.stats.tails import chi_squared_tail
+from lmlpipe.stats.tails import chi_squared_tail, deviate
 
 # The genotype that the dominant, recessive and overdominant models set against the other two.
 SET_APART = (0, 2, 1)
@@ -61,7 +61,7 @@ def count_tests(tables: Counts, fisher: bool, calibrated: bool) -> Records:
         method[corrected] |= Method.CORRECTED
     elif calibrated:
         # Fisher has no test of dominance.
-        rows = np.flatnonzero(padded & (deviances[:, -1] > TELLING_DEVIANCE))
+        rows = np.flatnonzero(padded & (deviances[:, -1] > deviate(HINTED / 2) ** 2))
         shares = sizes[rows] / sizes[rows].sum(axis=1, keepdims=True)
         expected = shares[..., None] * genotypes[rows, None]
         filled = np.where(tables[rows] > 0, tables[rows], np.minimum(expected, EMPTY_CELL))
@@ -203,7 +203,7 @@ def _trends(fitted: Floats) -> Floats:
 
 def _use_fisher(results: Records, tables: Counts, df: Counts, rows: Integers) -> None:
     # SNPassoc gives the additive model the test of the whole table too.
-    whole = np.ix_(rows, [models.CODOMINANT, models.ADDITIVE])
+    whole = rows[:, None], np.array([models.CODOMINANT, models.ADDITIVE])
     results["neg_log10_p"][whole] = fisher_tail(tables[rows])[:, None]
     results["method"][whole] = Method.FISHER
     apart = tables[rows][..., SET_APART].swapaxes(1, 2)

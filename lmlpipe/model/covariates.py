@@ -3,16 +3,16 @@
 import numpy as np
 
 from lmlpipe.errors import InputError, examples
+from lmlpipe.limits import DEVIANCE_LEFT, LITTLE_LEFT, SHOWN, VARIANCE_LEFT
 from lmlpipe.model.families.family import Family
 from lmlpipe.model.families.gaussian import Gaussian
 from lmlpipe.model.families.multinomial import Multinomial
 from lmlpipe.model.fit import Fit
-from lmlpipe.model.limits import ANCESTRY_LEAVES, WITHIN_LEVELS
 from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import Variable
 from lmlpipe.stats.arrays import Floats
 from lmlpipe.stats.basis import INDEPENDENT, extend_and_tell, extend_basis, intercept, residuals
-from lmlpipe.stats.tails import chi_squared_tail
+from lmlpipe.stats.tails import chi_squared_p
 from lmlpipe.structure.result import Structure
 
 MOST_COEFFICIENTS = 500
@@ -82,11 +82,10 @@ def _follows(values: Floats, levels: int, components: Floats) -> bool:
         # The components cannot tell neighbouring populations apart, so many levels are judged thus.
         first, by_level = components[0], extend_basis(alone, indicators(Variable("", values)))
         within = np.square(residuals(first, by_level)).sum() / max(len(values) - len(by_level), 1)
-        if within < WITHIN_LEVELS * first.var(ddof=1):
+        if within < LITTLE_LEFT * first.var(ddof=1):
             return True
     family = Multinomial(values, levels) if levels else Gaussian(values)
     total, left = (unexplained(family, it) for it in (alone, extend_basis(alone, components)))
     # A handful of cases can be set apart by chance.
-    sure = not levels or chi_squared_tail(total, len(components) * family.outcomes) > 4
-    limit = ANCESTRY_LEAVES["categorical" if levels else "quantitative"]
-    return bool(sure and left < limit * total)
+    sure = not levels or chi_squared_p(total, len(components) * family.outcomes) < SHOWN
+    return bool(sure and left < (DEVIANCE_LEFT if levels else VARIANCE_LEFT) * total)

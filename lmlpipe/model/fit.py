@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lmlpipe.limits import HINTED, NEGLIGIBLE_FACTOR
 from lmlpipe.model.families.family import Family, LikelihoodFamily, Working
 from lmlpipe.model.families.gaussian import Gaussian, looks_normal
-from lmlpipe.model.limits import MILD_OUTLIER, NEGLIGIBLE_FACTOR
 from lmlpipe.model.methods import Method
 from lmlpipe.model.outcome import Missing, Outcome, Polygenic
 from lmlpipe.model.saddlepoint import Tilting
@@ -233,7 +233,7 @@ class Fit:
     def normal(self) -> bool:
         """Whether the F test's tail holds. Ranks cannot make ties normal, nor every outlier."""
         gaussian = isinstance(self.family, Gaussian)
-        return gaussian and (not self.calibrated or looks_normal(self.studentised, MILD_OUTLIER))
+        return gaussian and (not self.calibrated or looks_normal(self.studentised, HINTED))
 
     @property
     def studentised(self) -> Floats:

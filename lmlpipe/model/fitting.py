@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lmlpipe import limits
 from lmlpipe.errors import InputError
 from lmlpipe.io.arrow import to_arrow, to_numpy
-from lmlpipe.model import limits
 from lmlpipe.model.covariates import covariate_basis, determined, has_room, indicators, is_ancestry
 from lmlpipe.model.description import Adjustment, Description, Heritability, Reason
 from lmlpipe.model.families.gaussian import Gaussian, looks_normal, normal_scores
@@ -154,7 +154,7 @@ class _Fitter:
         self.keys += np.setdiff1d(keys, WHOLE).tolist()
         self.said.left_out = not len(cuts) and WHOLE not in keys
         if self.related or self.structure.ancestry_pcs:
-            most = self.family.informative / limits.SAMPLES_A_COMPONENT / self.family.outcomes
+            most = self.family.informative / limits.SAMPLES_A_TERM / self.family.outcomes
             given = matrix.take(pruned), parts[pruned], self.keys, max(1, int(most))
             self.add_components(*left_out.components(*given, self.structure.relatives))
         second = second_half(parts)
@@ -255,7 +255,7 @@ class _Fitter:
         # Covariates that name the parents of hybrids hold all that the term could.
         if min(it.outside for it in estimators) < ROUNDING:
             return
-        hinted = len(self.markers) and max(it.evidence for it in estimators) > limits.WORTH_A_TERM
+        hinted = len(self.markers) and any(_shown(it.evidence, limits.HINTED) for it in estimators)
         if hinted and not self.related and (denser := self._denser()):
             relationship, estimators = denser, estimate(denser)
         names = self.trait.levels[1:] if len(estimators) > 1 else [self.trait.name]
@@ -318,7 +318,7 @@ class _Fitter:
         while best[1] < MOST_SHARED and (more := tried(4 * best[1]))[0] > best[0]:
             best = more
         best = max(best, tried(2 * best[1]), tried(best[1] / 2), key=lambda it: it[0])
-        self.said.family_environment = best[0] > limits.WORTH_A_TERM
+        self.said.family_environment = _shown(best[0], limits.HINTED)
         return best[2:] if self.said.family_environment else (genome, alone)
 
     def _denser(self) -> MarkerRelationship | None:
@@ -392,5 +392,5 @@ def _one_sided(statistic: float) -> float:
     return float(chi_squared_tail(statistic, 1)) + math.log10(2) * (statistic > 0)
 
 
-def _shown(statistic: float) -> bool:
-    return _one_sided(statistic) > -math.log10(limits.SHOWN)
+def _shown(statistic: float, level: float = limits.SHOWN) -> bool:
+    return _one_sided(statistic) > -math.log10(level)

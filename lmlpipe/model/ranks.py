@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from lmlpipe.limits import SHOWN
 from lmlpipe.model.families.gaussian import normal_scores
-from lmlpipe.model.limits import SHOWN
 from lmlpipe.model.variances import explained
 from lmlpipe.stats.arrays import Floats
 from lmlpipe.stats.basis import residuals

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lmlpipe.model.limits import NEGLIGIBLE_FACTOR
+from lmlpipe.limits import NEGLIGIBLE_FACTOR
 from lmlpipe.model.score import Products
 from lmlpipe.stats.arrays import Floats
 from lmlpipe.stats.newton import Likelihood, NotConvergedError, Point, bordered

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lmlpipe.limits import NEGLIGIBLE_FACTOR
 from lmlpipe.model.families.gaussian import Gaussian
 from lmlpipe.model.families.multinomial import Multinomial
-from lmlpipe.model.limits import NEGLIGIBLE_FACTOR
 from lmlpipe.model.methods import Method
 from lmlpipe.model.score import Hypothesis, Products, Test
 from lmlpipe.stats.arrays import Counts, Floats

@@ -1,15 +1,13 @@
 """Residual variances that follow ancestry, groups or sex."""
 
-import math
-
 import numpy as np
 
-from lmlpipe.model.limits import NEGLIGIBLE_FACTOR, SHOWN
+from lmlpipe.limits import NEGLIGIBLE_FACTOR, SHOWN
 from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.stats.basis import extend_basis, intercept
 from lmlpipe.stats.information import weighted_products
 from lmlpipe.stats.newton import Likelihood, Point, bordered
-from lmlpipe.stats.tails import chi_squared_tail
+from lmlpipe.stats.tails import chi_squared_p
 
 # The prior standard deviation of a change in log variance over a predictor's range, and the least
 # share of the mean variance. Without them, a few samples that happen to agree would outweigh all.
@@ -24,8 +22,7 @@ def explained(values: Floats, given: Floats, rows: Floats) -> tuple[float, int]:
 
 def variances_differ(squares: Floats, predictors: Floats) -> bool:
     """By Koenker's (1981) test, which heavy tails do not mislead."""
-    tail = chi_squared_tail(*explained(squares, intercept(len(squares)), predictors))
-    return bool(tail > -math.log10(SHOWN))
+    return bool(chi_squared_p(*explained(squares, intercept(len(squares)), predictors)) < SHOWN)
 
 
 def fitted_variances(squares: Floats, predictors: Floats) -> Floats:

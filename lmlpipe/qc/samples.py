@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.limits import FEWEST_TO_JUDGE
 from lmlpipe.qc.duplicates import same_genome
 from lmlpipe.qc.heterozygosity import given_ancestry, heterozygosity
 from lmlpipe.qc.inferred_sex import InferredSex, infer_sex
@@ -21,7 +22,7 @@ from lmlpipe.structure.marker_matrix import MarkerMatrix
 from lmlpipe.structure.pedigree import pedigree_pairs
 from lmlpipe.structure.relatives import Relatives
 from lmlpipe.structure.result import Coverage, Structure
-from lmlpipe.structure.survey import FEWEST_SAMPLES, WELL_CALLED, Survey, chromosomes_of, survey
+from lmlpipe.structure.survey import WELL_CALLED, Survey, chromosomes_of, survey
 
 # Kinship and components mean nothing in a sample with fewer of the SNPs called.
 FEWEST_CALLS = 0.1
@@ -58,7 +59,7 @@ class SampleChecker:
         self.partly_typed = self.few_calls & has_shared & (patchy > shared)
         self.usable = ~self.few_calls & (self.call_rate >= FEWEST_CALLS)
         self.coverage = surveyed.coverage(genotypes)
-        if self.coverage.checked and self.usable.sum() < FEWEST_SAMPLES:
+        if self.coverage.checked and self.usable.sum() < FEWEST_TO_JUDGE:
             self.coverage = Coverage.FEW_SAMPLES
         self.inbred = self.coverage.checked and surveyed.inbred
         self.judged = self.coverage == Coverage.GENOME and not self.inbred
@@ -166,7 +167,7 @@ class SampleChecker:
         """
         among = relatives.take(sound[relatives.a] & sound[relatives.b])
         unrelated = sound & among.unrelated(len(sound))
-        return sound if self.inbred or unrelated.sum() < FEWEST_SAMPLES else unrelated
+        return sound if self.inbred or unrelated.sum() < FEWEST_TO_JUDGE else unrelated
 
 
 def _known(values: Floats) -> Floats:

@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from lmlpipe.association.thresholds import ERROR_RATE
+from lmlpipe.limits import LITTLE_LEFT, NEGLIGIBLE_BEND, SHOWN
 from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.model.covariates import covariate_basis, indicators
 from lmlpipe.model.families.gaussian import Gaussian, normal_scores
 from lmlpipe.model.fit import Fit, known_in
-from lmlpipe.model.limits import ANCESTRY_LEAVES, NEGLIGIBLE_BEND, SHOWN
 from lmlpipe.model.null import ON_X, NullModel
 from lmlpipe.model.score import Hypothesis, Test
 from lmlpipe.model.variances import explained, fitted_variances, seen_shares, variances_differ
@@ -234,7 +234,7 @@ class InteractionModel:
         bases = self.ancestry, self.ancestry if exposure else self.second_ancestry
         spaces = (orthonormal(np.asarray(it)[:, known]) for it in bases)
         one, other = (it @ space.T @ space for it, space in zip(centred, spaces, strict=True))
-        most = (1 - ANCESTRY_LEAVES["exposure"]) * np.sum(centred[1] ** 2)
+        most = (1 - LITTLE_LEFT) * np.sum(centred[1] ** 2)
         if exposure and np.sum(other**2) >= most:
             return first[:0]
         # Centred, so that the factors' own effects are those at the average ancestry.

@@ -30,7 +30,8 @@ def panel_pairs(panel: pd.DataFrame, snps: Sequence[str]) -> pd.DataFrame:
     }
     rows = []
     for a, b in combinations(sorted(codes, key=lambda name: name in snps), 2):
-        counts = cross_counts(codes[a], codes[b], (len(vertices[a]), len(vertices[b]))) * 1.0
+        shape = len(vertices[a]), len(vertices[b])
+        counts = cross_counts(codes[a], codes[b], shape).astype(float)
         found = _snp_pair(counts) if a in snps else _any_pair(counts, vertices[a], vertices[b])
         rows.append((a, b, int(counts.sum()), *found))
     return pd.DataFrame(rows, columns=["a", "b", "n", "neg_log10_p", "model"])

@@ -1,6 +1,7 @@
 """Upper tails as -log10 p, accurate far below the smallest float."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,11 @@ def chi_squared_tail(statistics: ArrayLike, df: ArrayLike) -> Floats:
     tails = np.empty(values.size)
     _chi_squared_tail(np.array(values, float).ravel(), np.array(degrees, int).ravel(), tails)
     return tails.reshape(values.shape)
+
+
+def deviate(p: float) -> float:
+    """The normal deviate that is exceeded with this chance."""
+    return -NormalDist().inv_cdf(p)
 
 
 def chi_squared_p(statistics: ArrayLike, df: ArrayLike) -> Floats:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from lmlpipe.limits import FEWEST_TO_JUDGE
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 from lmlpipe.structure.result import Structure
 
-MOST_CLUSTERS, SAMPLES_A_CLUSTER = 24, 20
+MOST_CLUSTERS = 24
 
 
 def ancestry_clusters(structure: Structure, chosen: Flags) -> Integers:
@@ -13,7 +14,7 @@ def ancestry_clusters(structure: Structure, chosen: Flags) -> Integers:
     points = structure.ancestry[chosen] * np.sqrt(structure.eigenvalues[: structure.ancestry_pcs])
     labels = np.zeros(len(points), dtype=np.int64)
     spreads = [1.0]
-    for new in range(1, min(MOST_CLUSTERS, len(points) // SAMPLES_A_CLUSTER) * bool(points.size)):
+    for new in range(1, min(MOST_CLUSTERS, len(points) // FEWEST_TO_JUDGE) * bool(points.size)):
         old = int(np.argmax(spreads))
         if not spreads[old]:
             break

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lmlpipe.limits import LEAST_EXCESS, SHOWN
 from lmlpipe.stats.arrays import Flags, Floats, Integers
+from lmlpipe.stats.tails import deviate
 from lmlpipe.structure.marker_matrix import CALLED, MarkerMatrix
 from lmlpipe.structure.products import LANES
 from lmlpipe.structure.relatives import Relatives
@@ -14,9 +16,8 @@ FEWEST_PASSES, MOST_PASSES = 3, 20
 # Iteration ends once no eigenvalue grows by this share. Components that stand out from the noise
 # settle long before that; those within it are worth settling only where that costs little.
 LOOSE, TIGHT, FEW_CALLS = 2e-2, 1e-5, 2e7
-# A direction replicates if the other half's markers vary along it this much more than at random,
-# and by this many standard errors.
-LEAST_EXCESS, LEAST_Z, BLOCKS = 0.15, 4, 50
+# A direction's standard error comes from so many blocks of markers.
+BLOCKS = 50
 LEAST_OVERLAP = 0.2
 
 
@@ -105,7 +106,7 @@ def replicates(matrix: MarkerMatrix, vectors: Floats, kin: Relatives | None = No
     # Blocks of neighbours, since pruning leaves some LD.
     means = np.array([part.mean(axis=0) for part in np.array_split(squares, BLOCKS) if len(part)])
     error = means.std(axis=0, ddof=1) / np.sqrt(len(means))
-    return np.asarray(squares.mean(axis=0) - 1 > np.maximum(LEAST_EXCESS, LEAST_Z * error))
+    return _beyond_chance(squares.mean(axis=0) - 1, error)
 
 
 def shows_kinship(matrix: MarkerMatrix, chromosomes: Integers) -> bool:
@@ -120,7 +121,14 @@ def shows_kinship(matrix: MarkerMatrix, chromosomes: Integers) -> bool:
     squares = np.square(rows @ rows.T)
     error = np.sqrt(2 * squares[first][:, first].mean() * squares[~first][:, ~first].mean())
     excess = (matrix.samples - 1) * squares[first][:, ~first].mean() - 1
-    return bool(excess > max(LEAST_EXCESS, LEAST_Z * error))
+    return bool(_beyond_chance(excess, error))
+
+
+def _beyond_chance(excess: Floats, error: Floats) -> Flags:
+    """By Bonferroni's rule, if there are several."""
+    return np.asarray(
+        excess > np.maximum(LEAST_EXCESS, deviate(SHOWN / max(error.size, 1)) * error)
+    )
 
 
 def _own_share(fitted: Flags, relatives: Relatives) -> Floats:

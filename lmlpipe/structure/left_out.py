@@ -3,6 +3,7 @@
 import numpy as np
 
 from lmlpipe.compute.parallel import shard_chunks
+from lmlpipe.limits import LARGEST_SHARE, SMALL_FAMILY, STANDS_OUT
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
 from lmlpipe.structure.components import LOOSE, SPARE_VECTORS, leading, replicates
 from lmlpipe.structure.marker_matrix import CALLED, HETEROZYGOUS, MarkerMatrix
@@ -11,14 +12,6 @@ from lmlpipe.structure.products import LANES
 from lmlpipe.structure.relatives import FIRST_DEGREE, Relatives
 
 MOST_COMPONENTS, POWER_STEPS = 8 * LANES, 2
-# Families of up to this share of the samples could be too many for components to hold.
-SMALL_FAMILY = 0.02
-# Where components replicate without end, as in a deep pedigree, the polygenic term serves
-# those that are not this many times the last one found.
-STANDS_OUT = 1.5
-# Likewise where they hold this share of the markers' variance, as in hybrids of a few parents:
-# they would leave nothing of a SNP to test.
-LARGEST_SHARE = 0.85
 
 
 def components(

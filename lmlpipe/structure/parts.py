@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lmlpipe.limits import LARGEST_PART, LINKED_R2
 from lmlpipe.stats.arrays import Flags, Integers
 from lmlpipe.stats.counts import cross_counts
 from lmlpipe.structure.marker_matrix import MarkerMatrix
@@ -12,12 +13,9 @@ from lmlpipe.structure.survey import evenly
 WHOLE = -1
 # Scaffolds are left out together, since each part that is left out costs a fit.
 MOST_PARTS = 40
-# Without a larger share of the markers, the rest could not stand for the genome. Such a chromosome
-# is left out in segments.
-LARGEST_PART, SEGMENTS = 2 / 3, 8
-# Linkage is sought among so many markers and samples. This r² is 23 cM in an F2, and chance does
-# not give the chi-squared. A linkage group holds at least this share of the markers.
-PROBES, LINKED_R2, LINKED_CHI_SQUARED, SMALLEST_GROUP = 1024, 0.4, 30, 0.01
+SEGMENTS = 8
+# Linkage is sought among so many markers and samples. A group holds this share of the markers.
+PROBES, SMALLEST_GROUP = 1024, 0.01
 
 
 def parts_of(
@@ -51,7 +49,8 @@ def second_half(parts: Integers) -> Flags:
 def _linkage_groups(matrix: MarkerMatrix) -> Integers:
     """Each marker's group from 1, or 0. Only in crosses does LD reach far enough to make any."""
     markers, samples = np.arange(len(matrix)), evenly(np.arange(matrix.samples), PROBES)
-    least = max(LINKED_R2, LINKED_CHI_SQUARED / len(samples)) ** 0.5
+    # Among few samples, the r² that some two probes would reach by chance.
+    least = max(LINKED_R2, 4 * np.log(PROBES) / len(samples)) ** 0.5
     probes = matrix.take(evenly(markers, PROBES), samples).directions()
     a, b = np.nonzero(np.abs(probes @ probes.T) > least)
     groups = connected(a, b, len(probes))

@@ -17,6 +17,7 @@ from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.variants import OUTSIDE_KEEP_LIST, OUTSIDE_REGIONS
 from lmlpipe.io.arrow import one_array, text_array, to_arrow, to_numpy
 from lmlpipe.io.saved import SavedArrays
+from lmlpipe.limits import FEWEST_MARKERS, FEWEST_PLACES, FEWEST_PRUNED, FEWEST_TO_JUDGE, INBRED
 from lmlpipe.stats.arrays import Counts, Flags, Integers, Words
 from lmlpipe.structure.pruning import prune
 from lmlpipe.structure.result import Coverage
@@ -35,12 +36,8 @@ WELL_CALLED = 0.8
 WELL_IMPUTED, BEST_IMPUTED = 0.9, 0.25
 # A shorter keep list says which SNPs to test, and not which can be trusted.
 SHORT_LIST = 10_000
-
-FEWEST_SAMPLES, FEWEST_MARKERS, FEWEST_PRUNED, FEWEST_CHROMOSOMES = 20, 1000, 500, 5
-# In a cross, LD is so long that few markers survive pruning although they span the genome.
-FEWEST_PRUNED_IN_A_CROSS, FEWEST_MEGABASES, FEWEST_ON_A_MAP = 40, 200, 200
-# Inbred lines lack this share of the expected heterozygotes.
-INBRED = 0.5
+# On fewer chromosomes, two siblings may well be identical.
+FEWEST_CHROMOSOMES = 5
 
 
 @dataclass(frozen=True)
@@ -78,17 +75,17 @@ class Survey(SavedArrays):
         return bool(self.counts[:, 1].sum() < (1 - INBRED) * expected.sum())
 
     def coverage(self, genotypes: Genotypes) -> Coverage:
-        if len(self.rows) < FEWEST_ON_A_MAP:
+        if len(self.rows) < FEWEST_PLACES:
             return Coverage.FEW_SNPS
         names, codes = chromosomes_of(genotypes, self.rows)
         positions = to_numpy(genotypes.variants["position"].take(to_arrow(self.rows)))
         megabases = len(np.unique(codes << 32 | positions // 1_000_000))
-        is_map = megabases >= FEWEST_MEGABASES or (genotypes.mapped and _spans(codes, positions))
+        is_map = megabases >= FEWEST_PLACES or (genotypes.mapped and _spans(codes, positions))
         if len(self.rows) < FEWEST_MARKERS and not is_map:
             return Coverage.FEW_SNPS
-        if len(genotypes) < FEWEST_SAMPLES:
+        if len(genotypes) < FEWEST_TO_JUDGE:
             return Coverage.FEW_SAMPLES
-        if self.pruned.sum() < (FEWEST_PRUNED_IN_A_CROSS if is_map else FEWEST_PRUNED):
+        if self.pruned.sum() < (2 * FEWEST_TO_JUDGE if is_map else FEWEST_PRUNED):
             return Coverage.FEW_SNPS
         if len(self.rows) < FEWEST_MARKERS:
             return Coverage.SPARSE

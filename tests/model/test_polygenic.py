@@ -84,7 +84,7 @@ def test_variance_ratios_give_nearly_the_exact_variances_answers(study, kind, mo
     copies, age, y = study
     y = {"normal": y, "skewed": np.exp(y / 2), "binary": y > 0}[kind]
     exact = lmlpipe.scan(mapped(copies), y, age)
-    monkeypatch.setattr("lmlpipe.model.limits.MOST_ENTRIES", 0)
+    monkeypatch.setattr("lmlpipe.limits.MOST_ENTRIES", 0)
     by_ratio = lmlpipe.scan(mapped(copies), y, age)
     assert not by_ratio.attrs["summary"]["null_model"]["exact_variances"]
     np.testing.assert_allclose(by_ratio[TESTS].mean(), exact[TESTS].mean(), rtol=0.03)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lmlpipe.limits import FEWEST_TO_JUDGE, SHOWN
 from lmlpipe.model.families.family import Family, Working
-from lmlpipe.model.limits import FALSE_ALARM, FEWEST_TO_JUDGE
 from lmlpipe.stats.arrays import Floats
+from lmlpipe.stats.tails import deviate
 
 
 @dataclass(frozen=True)
@@ -42,20 +43,18 @@ def normal_scores(values: Floats) -> Floats:
     return np.asarray(ndtri((ranks - 3 / 8) / (len(values) + 1 / 4))[places])
 
 
-def looks_normal(residuals: Floats, outlier: float = FALSE_ALARM) -> bool:
+def looks_normal(residuals: Floats, outlier: float = SHOWN) -> bool:
     """No skew, heavy tails or outlier, beyond what chance gives. Light tails do no harm.
 
     `outlier` is the chance that a normal sample has what counts as one.
     """
-    from scipy.special import ndtri
-
     n = len(residuals)
     if n < FEWEST_TO_JUDGE or not residuals.std():
         return True
     z = (residuals - residuals.mean()) / residuals.std()
     # The kurtosis of a normal sample is itself skewed; its logarithm much less so.
     return bool(
-        abs(np.mean(z * z * z)) < -ndtri(FALSE_ALARM / 2) * math.sqrt(6 / n)
-        and 3 * math.log(np.mean(np.square(z * z)) / 3) < -ndtri(FALSE_ALARM) * math.sqrt(24 / n)
-        and np.abs(z).max() < -ndtri(outlier / 2 / n)
+        abs(np.mean(z * z * z)) < deviate(SHOWN / 2) * math.sqrt(6 / n)
+        and 3 * math.log(np.mean(np.square(z * z)) / 3) < deviate(SHOWN) * math.sqrt(24 / n)
+        and np.abs(z).max() < deviate(outlier / 2 / n)
     )

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from lmlpipe.limits import TAIL
 from lmlpipe.model.description import Adjustment, Reason
-from lmlpipe.model.limits import TAIL
 from lmlpipe.report.study.results import Results
 from lmlpipe.report.study.wording import counted, listed, quoted
 from lmlpipe.samples.trait import Trait

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lmlpipe.compute.progress import progress
-from lmlpipe.model.limits import WINDOW_TAIL
+from lmlpipe.limits import HINTED
 from lmlpipe.signals.haplotypes.sets import Stretch, Tester
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.stats.arrays import Integers
@@ -50,7 +50,7 @@ def slide(
                 if not len(columns := tester.phased(window).columns):
                     continue
                 test = fit.score_test(columns, np.eye(len(columns)))
-                if test.neg_log10_p > -math.log10(WINDOW_TAIL):
+                if test.neg_log10_p > -math.log10(HINTED):
                     test = fit.test(columns, np.eye(len(columns)))
                 start, end = window.snps["position"].iloc[[0, -1]]
                 yield {
