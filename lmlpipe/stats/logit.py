@@ -20,7 +20,9 @@ from lmlpipe.stats.newton import (
 )
 
 NEAR_MAXIMUM = 0.01
-MOST_CHEAP_STEPS = 12
+# With so many coefficients, an old information matrix serves for a few more steps. These must be
+# short, or they could strand samples that the covariates separate.
+MANY_COEFFICIENTS, MOST_CHEAP_STEPS, LONGEST_CHEAP_STEP = 80, 12, 1.0
 # An empty cell starts at this share of its expected count, where it has no information left.
 EMPTIED = 1e-14
 
@@ -72,9 +74,9 @@ class Logit(Likelihood):
     def coast(self, point: Point, before: Point, equations: Floats) -> Point:
         """By limited-memory BFGS, for as long as each step gains less than the one before.
 
-        The information grows as the square of the outcomes, and such a step only as their number.
+        The information costs as the square of the coefficients, and such a step as their number.
         """
-        if len(point.coefficients) == 1:
+        if point.coefficients.size < MANY_COEFFICIENTS:
             return point
         from scipy.linalg.lapack import dpotrf, dpotrs  # Slow to import.
 
@@ -94,7 +96,8 @@ class Logit(Likelihood):
             step = dpotrs(factor, step)[0]
             for scaled, moved, change in history:
                 step += shares.pop() * moved - (change @ step) * scaled
-            if not least / 1000 < (gain := score @ step / 2) < last_gain:
+            gain = score @ step / 2
+            if not least / 1000 < gain < last_gain or np.abs(step).max() > LONGEST_CHEAP_STEP:
                 break
             before, last_score, last_gain = point, score, gain
             point = self.climb(point, step.reshape(len(self.design), -1).T, gain)

@@ -12,6 +12,10 @@ from lmlpipe.association.calls import Calls
 from lmlpipe.association.models import ALLELES
 from lmlpipe.association.records import locations_of
 from lmlpipe.association.snp_tests import HYPOTHESES, SnpProducts
+from lmlpipe.model.families.multinomial import Multinomial
+from lmlpipe.model.fit import Fit
+from lmlpipe.stats.basis import extend_basis, intercept
+from lmlpipe.stats.logit import Logit
 from tests.association.cohorts import TESTS, lambdas
 from tests.signals.studies import regression_of
 
@@ -97,6 +101,29 @@ def test_the_one_step_effects_of_unordered_levels_are_against_the_control(study)
     exact = sm.MNLogit(grade, np.column_stack([np.ones(N), age, copies[:, 0]])).fit(disp=False)
     assert (np.abs(test.effects[0] - exact.params[-1]) < 0.5 * exact.bse[-1]).all()
     np.testing.assert_allclose(np.sqrt(test.variances[0]), exact.bse[-1], rtol=0.15)
+
+
+@pytest.mark.parametrize("emptied", [False, True])
+def test_many_levels_reach_their_maximum_with_few_information_matrices(emptied, monkeypatch):
+    random = np.random.default_rng(1)
+    copies, covariates = random.binomial(2, 0.4, N), random.normal(size=(N, 12))
+    y = (np.outer(copies, np.linspace(0, 0.6, 8)) + random.gumbel(size=(N, 8))).argmax(axis=1)
+    y[emptied & (y == 3) & (copies == 0)] = 4
+    terms, design = np.array([copies == 1, copies == 2]) * 1.0, sm.add_constant(covariates)
+    fit = Fit.of(Multinomial(y * 1.0, 8), extend_basis(intercept(N), covariates.T), False)
+    formed, equations = [], Logit.equations
+    assert fit.maximum
+    monkeypatch.setattr(Logit, "equations", lambda *it: formed.append(1) or equations(*it))
+    whole, *_, additive, dominance = fit.tests(terms, HYPOTHESES)
+    assert len(formed) <= 2.5 * len(HYPOTHESES) and whole.separated == emptied
+    null, trend, full = (
+        sm.MNLogit(y, np.c_[design, own]).fit(disp=False, maxiter=25, warn_convergence=False)
+        for own in (design[:, :0], copies, terms.T)
+    )
+    np.testing.assert_allclose(additive.effects[0], trend.params[-1], atol=1e-6)
+    np.testing.assert_allclose(additive.variances[0], trend.bse[-1] ** 2, rtol=1e-4)
+    for test, gain in (whole, full.llf - null.llf), (dominance, full.llf - trend.llf):
+        assert test.statistic == pytest.approx(2 * gain, abs=1e-5)
 
 
 @pytest.mark.parametrize("levels", [0, 2, 3])
