@@ -39,6 +39,9 @@ LARGEST_SHARE = 0.85
 # all but those that are so many times the usual one.
 STANDS_OUT = 1.5
 
+# Ancestries with this Fst get a baseline hazard or thresholds of their own.
+DISTINCT = 0.01
+
 # A trait is ancestry if that leaves this share of its deviance, or of its variance.
 DEVIANCE_LEFT, VARIANCE_LEFT = 0.05, 0.01
 # An exposure is ancestry if that leaves this share of it; so are levels, of the first component.

@@ -53,6 +53,7 @@ class Description:
     calibrated: false where the textbook tests are wanted.
     left_out: whether the terms from the markers lack the tested chromosome.
     counts_only: as in `Genotypes`.
+    strata: how many have a baseline hazard or thresholds of their own, on the autosomes.
     stratum_bias: as in `Fit`.
     exact_variances: whether the mixed model has those, or variance ratios.
     """
@@ -65,6 +66,7 @@ class Description:
     heterozygosity: bool = False
     groups_adjusted: bool = False
     unequal_variances: bool = False
+    strata: int = 1
     family_environment: bool = False
     standardised: bool = False
     ranked: bool = False
@@ -101,6 +103,8 @@ class Description:
             "family an effect of its own.": self.family_environment,
             "The trait's variance differs by ancestry or group, and samples are weighted for "
             "that.": self.unequal_variances,
+            f"They are stratified by {self.strata} "
+            f"{'clusters of ancestry' if self.components else 'groups'}.": self.strata > 1,
             "The trait's variance differs widely by ancestry, group or sex, so it is standardised "
             "for each.": self.standardised,
             "P-values are those of the trait's normal scores; effects are in its own "

@@ -15,6 +15,7 @@ from lmlpipe.errors import InputError
 from lmlpipe.io.arrow import to_arrow, to_numpy
 from lmlpipe.model.covariates import covariate_basis, determined, has_room, indicators, is_ancestry
 from lmlpipe.model.description import Adjustment, Description, Heritability, Reason
+from lmlpipe.model.families.family import StratifiedFamily
 from lmlpipe.model.families.gaussian import Gaussian, looks_normal, normal_scores
 from lmlpipe.model.fit import Fit
 from lmlpipe.model.null import ON_X, NullModel, Plan, family_of
@@ -26,6 +27,7 @@ from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.basis import extend_basis, residuals
 from lmlpipe.stats.tails import chi_squared_tail
 from lmlpipe.structure import left_out
+from lmlpipe.structure.clusters import MOST_CLUSTERS, ancestry_points, clusters_of
 from lmlpipe.structure.marker_matrix import CALLED, COPIES, HETEROZYGOUS, MarkerMatrix
 from lmlpipe.structure.parts import WHOLE, parts_of, second_half
 from lmlpipe.structure.relationship import (
@@ -76,6 +78,8 @@ def fit_null_model(
         fitter.add_marker_covariates()
     fitter.add_sex()
     fitter.choose_scale(whole_model)
+    if whole_model and said.calibrated:
+        fitter.stratify()
     if whole_model and possible:
         fitter.add_polygenic_term(adjust == "mixed")
     fitter.check_imputation()
@@ -230,6 +234,27 @@ class _Fitter:
                 predictors = np.vstack([predictors, own[-1]])
             if len(predictors):
                 self.arrays[f"variances{key}"] = fitted_variances(squares, predictors)
+
+    def stratify(self) -> None:
+        """One baseline hazard or set of thresholds would misjudge the variance of a minority's
+        scores, and so the SNPs that only it carries. On X the same goes for the sexes."""
+        if not isinstance(self.family, StratifiedFamily):
+            return
+        least = limits.SAMPLES_A_TERM * max(len(self.trait.levels), limits.SAMPLES_A_TERM)
+        groups = np.arange(1, len(self.groups) + 1) @ self.groups.astype(np.int64)
+        sizes = np.bincount(groups)
+        # The small groups share a stratum, and keep their own terms.
+        ranks = np.argsort(np.argsort(-sizes, kind="stable"))
+        strata = ranks[groups].clip(max=min((sizes >= least).sum(), MOST_CLUSTERS))
+        for key in self.keys:
+            if self.said.components:
+                components = self.null.covariates(key)[: self.said.components].T
+                points = ancestry_points(components, self.structure.eigenvalues)
+                strata = clusters_of(points, int(self.family.informative // least), limits.DISTINCT)
+            if key == WHOLE:
+                self.said.strata = len(np.unique(strata))
+            own = 2 * strata + self.genotypes.males if key == ON_X else strata
+            self.arrays[f"strata{key}"] = own
 
     def add_polygenic_term(self, requested: bool) -> None:
         said, n = self.said, len(self.genotypes)

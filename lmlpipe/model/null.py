@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import one_array, to_numpy
 from lmlpipe.model.description import Description
-from lmlpipe.model.families.family import Family
+from lmlpipe.model.families.family import Family, StratifiedFamily
 from lmlpipe.model.families.gaussian import Gaussian
 from lmlpipe.model.families.multinomial import Multinomial
 from lmlpipe.model.fit import Fit
@@ -62,9 +62,9 @@ class NullModel:
     """A chromosome's SNPs are tested against the `fit` of their `key`.
 
     `arrays`, or the file that holds them, has the `basis` of the covariates and groups, and any
-    normal `scores`. For each key it has any `covariates` from the markers, residual `variances` and
-    `predicted` responses. With exact variances it has the `relationships` instead of the last, with
-    their `markers` and `parts`.
+    normal `scores`. For each key it has any `covariates` from the markers, residual `variances`,
+    `strata` and `predicted` responses. With exact variances it has the `relationships` instead of
+    the last, with their `markers` and `parts`.
     """
 
     genotypes: Genotypes
@@ -115,6 +115,8 @@ class NullModel:
         family = self.family.for_mixed_model() if mixed else self.family
         if isinstance(family, Gaussian):
             family = replace(family, variances=self._array(f"variances{key}"))
+        if isinstance(family, StratifiedFamily):
+            family = replace(family, strata=self._array(f"strata{key}"))
         design = extend_basis(self.basis, self.covariates(key))
         fit = Fit.of(family, design, self.description.calibrated)
         return replace(fit, stratum_bias=self.description.stratum_bias)

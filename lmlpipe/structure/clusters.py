@@ -10,18 +10,27 @@ MOST_CLUSTERS = 24
 
 
 def ancestry_clusters(structure: Structure, chosen: Flags) -> Integers:
-    """The cluster of each chosen sample. The most spread-out cluster is cut in two, repeatedly."""
-    points = structure.ancestry[chosen] * np.sqrt(structure.eigenvalues[: structure.ancestry_pcs])
-    labels = np.zeros(len(points), dtype=np.int64)
-    spreads = [1.0]
-    for new in range(1, min(MOST_CLUSTERS, len(points) // FEWEST_TO_JUDGE) * bool(points.size)):
-        old = int(np.argmax(spreads))
-        if not spreads[old]:
-            break
-        members = np.flatnonzero(labels == old)
-        labels[members[_far_side(points[members])]] = new
-        spreads[old], spread = (_spread(points[labels == at]) for at in (old, new))
-        spreads.append(spread)
+    """The cluster of each chosen sample."""
+    points = ancestry_points(structure.ancestry, structure.eigenvalues)[chosen]
+    return clusters_of(points, len(points) // FEWEST_TO_JUDGE)
+
+
+def ancestry_points(components: Floats, eigenvalues: Floats) -> Floats:
+    """(n, k) components, scaled so that two populations' squared distance is four times Fst."""
+    own = components[:, : len(eigenvalues)]
+    return np.asarray(own * np.sqrt(eigenvalues[: own.shape[1]] / np.square(own).sum(axis=0)))
+
+
+def clusters_of(points: Floats, most: int, fst: float = 0) -> Integers:
+    """The most spread-out cluster is cut in two, repeatedly, if its halves differ by `fst`."""
+    labels, spreads = np.zeros(len(points), dtype=np.int64), [float(points.size)]
+    while len(spreads) < min(MOST_CLUSTERS, most) and max(spreads):
+        members = np.flatnonzero(labels == (old := int(np.argmax(spreads))))
+        near, far = _halves(points, members)
+        spreads[old] = 0
+        if np.square(points[near].mean(axis=0) - points[far].mean(axis=0)).sum() >= 4 * fst:
+            labels[far], spreads[old] = len(spreads), _spread(points[near])
+            spreads.append(_spread(points[far]))
     return labels
 
 
@@ -29,10 +38,10 @@ def _spread(points: Floats) -> float:
     return float(len(points) * points.var(axis=0).sum())
 
 
-def _far_side(points: Floats) -> Integers:
-    """The points beyond the best cut across their main axis."""
-    centred = points - points.mean(axis=0)
+def _halves(points: Floats, members: Integers) -> list[Integers]:
+    """The members on each side of the best cut across their main axis."""
+    centred = points[members] - points[members].mean(axis=0)
     along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
-    order, sizes = np.argsort(along, kind="stable"), np.arange(1, len(points))
+    order, sizes = np.argsort(along, kind="stable"), np.arange(1, len(members))
     between = np.cumsum(along[order])[:-1] ** 2 / (sizes * sizes[::-1])
-    return order[between.argmax() + 1 :]
+    return np.split(members[order], [between.argmax() + 1])

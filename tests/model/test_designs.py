@@ -75,6 +75,22 @@ def test_a_more_variable_minority_is_weighted():
     assert lambdas(table[own])[[0, 4]] == pytest.approx(1, abs=0.2)
 
 
+@pytest.mark.parametrize("kind", ["ordinal", "time"])
+def test_a_minority_whose_levels_or_ages_of_onset_are_more_spread(kind):
+    random = np.random.default_rng(3)
+    copies, minority = cohorts.populations(random, [1300, 300], 3000)
+    copies[:1300, ::3] = 0
+    latent = random.normal(size=1600) * (1 + minority)
+    onset, end = 70 - 15 * minority + 7 * latent, random.uniform(45, 85, 1600)
+    y, settings = 1 * (onset < end), {"time": np.minimum(onset, end)}
+    if kind == "ordinal":
+        y, settings = np.digitize(latent, [-1.5, -0.6, 0.6, 1.5]), {"type": "ordinal"}
+    table = lmlpipe.scan(mapped(copies), y, **settings)
+    assert said(table)["strata"] == 2
+    own = table["snp"].str[1:].astype(int) % 3 == 0
+    assert lambdas(table[own])[[0, 4]] == pytest.approx(1, abs=0.2)
+
+
 def test_inbreeding_depression_is_no_dominance_of_any_snp():
     random = np.random.default_rng(4)
     first, second = random.random((2, 800, 2000)) < random.uniform(0.2, 0.5, 2000)

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy import stats
+from scipy import optimize, stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
+from statsmodels.tools.numdiff import approx_hess
 
 import lmlpipe
 from lmlpipe.association.calls import Calls
@@ -73,6 +74,45 @@ def test_a_time_to_event_has_coxs_model_with_efrons_ties(study, digits):
         return found.llf, found.params[-1], found.bse[-1]
 
     assert_agrees(table, copies, age, fit, "hazard_ratio")
+
+
+@pytest.mark.parametrize("digits", [8, 1])
+def test_each_large_group_has_its_own_baseline_hazard(study, digits):
+    copies, age, _, times, events = study
+    groups = np.arange(N) % 3
+    times = (times ** (1 + groups)).round(digits)
+    genotypes = lmlpipe.Genotypes.from_array(copies)
+    table = lmlpipe.scan(genotypes, events, age, time=times, groups=groups.astype(str))
+    assert "stratified by 3 groups" in table.attrs["summary"]["null_model"]["sentence"]
+
+    def fit(own, columns):
+        found = sm.PHReg(times[own], columns, events[own], strata=groups[own], ties="efron").fit()
+        return found.llf, found.params[-1], found.bse[-1]
+
+    assert_agrees(table, copies, age, fit, "hazard_ratio")
+
+
+def test_each_large_group_has_its_own_thresholds(study):
+    copies, age, grade, *_ = study
+    groups = np.arange(N) % 2
+    # The second group lacks a level.
+    grade = np.where((groups == 1) & (grade == 1), 0, grade)
+    genotypes = lmlpipe.Genotypes.from_array(copies)
+    table = lmlpipe.scan(genotypes, grade, age, type="ordinal", groups=groups.astype(str))
+
+    def fit(own, columns):
+        parts = (groups[own] == it for it in range(2))
+        one, other = (OrderedModel(grade[own][it], columns[it], distr="logit") for it in parts)
+        size = columns.shape[1]
+
+        def loss(point):
+            return -one.loglike(point[:-2]) - other.loglike(np.r_[point[:size], point[-2:]])
+
+        found = optimize.minimize(loss, np.zeros(size + 5), jac="3-point", tol=1e-7)
+        variances = np.diag(np.linalg.inv(approx_hess(found.x, loss)))
+        return -found.fun, found.x[size - 1], variances[size - 1] ** 0.5
+
+    assert_agrees(table, copies, age, fit, "odds_ratio")
 
 
 @pytest.mark.parametrize("kind", ["ordinal", "time", "unordered"])

@@ -6,19 +6,19 @@ from typing import Self
 
 import numpy as np
 
-from lmlpipe.model.families.family import LikelihoodFamily, Working
-from lmlpipe.stats.arrays import Flags, Floats
+from lmlpipe.model.families.family import StratifiedFamily, Working
+from lmlpipe.stats.arrays import Flags, Floats, Integers
 from lmlpipe.stats.information import weighted_products
 from lmlpipe.stats.logit import Logit
 from lmlpipe.stats.newton import Likelihood, Maximum, Point, bordered
 
 
 @dataclass(frozen=True)
-class Cox(LikelihoodFamily):
+class Cox(StratifiedFamily):
     """`values` are 1 where the event happened at `times`, and 0 where follow-up ended.
 
-    A sample's weight is its expected number of events, given its follow-up, or else only its chance
-    of an event `by_covariates`.
+    A sample's weight is about its expected number of events, given its follow-up, or else only its
+    chance of an event `by_covariates`. Each stratum has a baseline hazard of its own.
     """
 
     times: Floats
@@ -33,7 +33,7 @@ class Cox(LikelihoodFamily):
 
     @cached_property
     def risk_sets(self) -> "RiskSets":
-        return RiskSets(self.times, self.values > 0)
+        return RiskSets(self.times, self.values > 0, self.labels)
 
     def likelihood(self, design: Floats) -> Likelihood:
         return PartialLikelihood(design[1:], self.risk_sets)
@@ -43,7 +43,8 @@ class Cox(LikelihoodFamily):
 
     def working(self, maximum: Maximum, design: Floats) -> list[Working]:
         expected = self.risk_sets.expected(maximum.point.fitted)
-        weights = expected
+        # A large share of a small risk set has less variance than a Poisson count.
+        weights = expected - self.risk_sets.expected(maximum.point.fitted, 2)
         if self.by_covariates:
             events = Logit(design, self.values.astype(np.int64), 1)
             weights = events.fit(events.at(np.zeros((1, len(design))))).point.fitted[0]
@@ -51,33 +52,52 @@ class Cox(LikelihoodFamily):
 
 
 class RiskSets:
-    """Who is at risk at each event. Among tied events, a growing share has already left."""
+    """Who is at risk at each event: those of its stratum who have not yet left."""
 
-    def __init__(self, times: Floats, events: Flags) -> None:
-        self.events, self.order = events, np.argsort(-times, kind="stable")
-        self.ordered_events = self.order[events[self.order]]
-        backwards, at = -times[self.order], -times[self.ordered_events]
-        self.last_at_risk = np.searchsorted(backwards, at, "right") - 1
-        # Each sample's first event at its own time, and the first that is earlier.
-        self.first, self.earlier = (np.searchsorted(at, -times, side) for side in ("left", "right"))
-        self.tied = self.first[self.ordered_events], self.earlier[self.ordered_events]
-        self.gone = (np.arange(len(at)) - self.tied[0]) / (self.tied[1] - self.tied[0])
+    def __init__(self, times: Floats, events: Flags, strata: Integers) -> None:
+        members = (np.flatnonzero(strata == it) for it in np.unique(strata[events]))
+        self.events, self._strata = events, [_Stratum(times, events, it) for it in members]
+        self.ordered_events = np.concatenate([it.ordered_events for it in self._strata])
 
     def sums(self, values: Floats) -> Floats:
         """(..., events) sums of (..., n) values over those at risk."""
+        return np.concatenate([it.sums(values) for it in self._strata], axis=-1)
+
+    def expected(self, hazards: Floats, power: int = 1) -> Floats:
+        """(n,) each sample's expected events: its shares of the risk sets' hazards, added up."""
+        baseline = np.zeros(len(hazards))
+        for stratum in self._strata:
+            baseline[stratum.order] = stratum.cumulative_hazard(hazards, power)
+        return hazards**power * baseline
+
+
+class _Stratum:
+    """Its members in `order`, the latest first. Among tied events, a growing share has left."""
+
+    def __init__(self, times: Floats, events: Flags, members: Integers) -> None:
+        self.order = members[np.argsort(-times[members], kind="stable")]
+        self.events, backwards = events[self.order], -times[self.order]
+        self.ordered_events, at = self.order[self.events], backwards[self.events]
+        self.last_at_risk = np.searchsorted(backwards, at, "right") - 1
+        # Each member's first event at its own time, and the first that is earlier.
+        self.first, self.earlier = (np.searchsorted(at, backwards, it) for it in ("left", "right"))
+        self.tied = self.first[self.events], self.earlier[self.events]
+        self.gone = (np.arange(len(at)) - self.tied[0]) / (self.tied[1] - self.tied[0])
+
+    def sums(self, values: Floats) -> Floats:
         sums = values.take(self.order, axis=-1).cumsum(axis=-1).take(self.last_at_risk, axis=-1)
         if self.gone.any():
             running = _running(values.take(self.ordered_events, axis=-1))
             sums -= self.gone * (running[..., self.tied[1]] - running[..., self.tied[0]])
         return sums
 
-    def expected(self, hazards: Floats) -> Floats:
-        """(n,) each sample's expected number of events, from its relative hazard."""
-        steps = 1 / self.sums(hazards)
+    def cumulative_hazard(self, hazards: Floats, power: int) -> Floats:
+        """The baseline's, at each member's time."""
+        steps, gone = self.sums(hazards) ** -power, 1 - (1 - self.gone) ** power
         # From the earliest event on, or its small step would be lost beside the last ones.
-        whole, spared = (_running(it[::-1])[::-1] for it in (steps, steps * self.gone))
-        own = whole[self.first] - self.events * (spared[self.first] - spared[self.earlier])
-        return np.asarray(hazards * own)
+        whole, spared = (_running(it[::-1])[::-1] for it in (steps, steps * gone))
+        left_early = spared[self.first] - spared[self.earlier]
+        return np.asarray(whole[self.first] - self.events * left_early)
 
 
 class PartialLikelihood(Likelihood):
@@ -103,4 +123,4 @@ class PartialLikelihood(Likelihood):
 
 
 def _running(values: Floats) -> Floats:
-    return np.insert(values.cumsum(axis=-1), 0, 0, axis=-1)
+    return np.concatenate([np.zeros((*values.shape[:-1], 1)), values.cumsum(axis=-1)], axis=-1)

@@ -1,12 +1,12 @@
 """What the model asks of a kind of trait. A design is (p, n), with the intercept first."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from lmlpipe.stats.arrays import Flags, Floats
+from lmlpipe.stats.arrays import Flags, Floats, Integers
 from lmlpipe.stats.newton import Likelihood, Maximum
 
 # Samples whose outcome the covariates all but determine carry no information.
@@ -55,7 +55,7 @@ class Family:
         return self
 
     def among(self, rows: Flags) -> Self:
-        own = {field.name: getattr(self, field.name) for field in fields(self)}
+        own = {it.name: getattr(self, it.name) for it in fields(self)}
         return replace(
             self, **{name: it[rows] for name, it in own.items() if isinstance(it, np.ndarray)}
         )
@@ -84,3 +84,14 @@ class LikelihoodFamily(Family, ABC):
     def reported(self, values: Floats) -> Floats:
         """(d, outcomes) from the likelihood's own coefficients or variances of d columns."""
         return values.T
+
+
+@dataclass(frozen=True)
+class StratifiedFamily(LikelihoodFamily, ABC):
+    """A trait whose distribution has a shape, which may differ between the (n,) `strata`."""
+
+    strata: Integers | None = field(default=None, kw_only=True)
+
+    @property
+    def labels(self) -> Integers:
+        return np.zeros(len(self.values), np.int64) if self.strata is None else self.strata
