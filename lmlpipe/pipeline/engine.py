@@ -4,6 +4,7 @@ Snakemake has no public way to be told which jobs are due, nor to leave a job's 
 pyproject.toml admits only the versions that tests/pipeline has passed with.
 """
 
+import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -133,6 +134,13 @@ class Engine:
                 timer.start()
 
         scheduler._schedule_reevalutation = wake_after
+
+    def end_without_deadlock(self) -> None:
+        """The scheduler's answer to SIGTERM waits for a lock, which the thread that the signal
+        interrupts may hold. So another thread gives that answer."""
+        end = self._workflow.scheduler.exit_gracefully
+        if signal.getsignal(signal.SIGTERM) == end:
+            signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=end).start())
 
     def on_report(self, place: Callable[[Path], Path]) -> None:
         """Let `place` say where the file of `--report` goes."""

@@ -72,6 +72,7 @@ class Run:
         # For our logger plugin.
         logger.info(f"Running in {where}", extra={"progress": where / PROGRESS, "logs": logs})
         self.engine.keep_one_timer()
+        self.engine.end_without_deadlock()
         # On a cluster, a job must stay within what the scheduler has given it.
         if self.engine.runs_locally:
             whole_run = any(SUMMARY in order.outputs.values() for order in to_run)

@@ -37,3 +37,39 @@ def test_the_scheduler_wakes_once_a_job_and_once_a_second(tmp_path):
     text = run_command(command, tmp_path, tmp_path, check=True).text
     rounds, seconds = text.partition("rounds ")[2].split()[:2]
     assert 13 <= int(rounds) <= 14 + float(seconds)
+
+
+SIGNALLED = """
+import signal
+from lmlpipe.pipeline.engine import Engine
+
+rule all:
+    input: "second"
+
+rule first:
+    output: touch("first")
+
+rule second:
+    input: "first"
+    output: touch("second")
+
+onstart:
+    Engine(workflow).end_without_deadlock()
+    select = workflow.scheduler.job_selector
+
+    def select_when_signalled(jobs):
+        with workflow.scheduler._lock:
+            signal.raise_signal(signal.SIGTERM)
+        return select(jobs)
+
+    workflow.scheduler.job_selector = select_when_signalled
+    signal.alarm(30)
+"""
+
+
+@pytest.mark.slow
+def test_a_signal_that_comes_while_the_scheduler_holds_its_lock_ends_the_run(tmp_path):
+    (tmp_path / "Snakefile").write_text(SIGNALLED)
+    command = [sys.executable, "-m", "snakemake", "--cores", "1", "--scheduler", "greedy"]
+    assert "Will exit after finishing" in run_command(command, tmp_path, tmp_path).text
+    assert not (tmp_path / "second").exists()
