@@ -19,8 +19,6 @@ NAMING_LINE = re.compile(
     r"(?m)^#[#!](?:reference|assembly|genome-build|description)\b.*|assembly=[\w.-]+"
 )
 CONTIG = re.compile(r"(?m)^##contig=<ID=([^,>\n]+),.*?\blength=([0-9]+)")
-# Builds differ in length by less than this.
-MOST_GROWTH = 1.1
 MOST_CONTIGS = 1000
 
 
@@ -57,7 +55,7 @@ def conflict(genotypes: Build, genes: Build, last_snps: Mapping[str, int], autos
         agreed |= stated == length
         if stated > length + 1 or (0 < stated < length and not genotypes.least_lengths):
             return f"its chromosome {name} has {length:,} bases, and the genotypes' {stated:,}"
-        if length < last_snps[name] < MOST_GROWTH * length:
+        if length < last_snps[name]:
             return (
                 f"its chromosome {name} has {length:,} bases, and a SNP lies at {last_snps[name]:,}"
             )

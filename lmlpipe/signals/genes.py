@@ -1,8 +1,11 @@
 """Read genes from GFF3, GTF or BED, and find those at a place."""
 
 import re
+from bisect import bisect
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,9 +27,9 @@ GENE_COLUMNS = {
 # These, and the ID that the parts of one transcript share.
 Gene = tuple[str, int, int, str, str, str]
 
-# A file is read at the first of these levels that it has. UCSC's GTF files, for one, have no genes.
+# Each place is read at the first of these levels that it has. UCSC's GTF files have no genes.
 FEATURE_LEVELS = (
-    re.compile(r"(\w+_)?(pseudo)?gene", re.IGNORECASE),
+    re.compile(r"(\w+_)?(pseudo)?gene(_segment)?", re.IGNORECASE),
     re.compile(r"transcript|mRNA", re.IGNORECASE),
     re.compile(r"exon|CDS", re.IGNORECASE),
 )
@@ -40,6 +43,19 @@ BED_PREAMBLE = re.compile(r'"?(#|(track|browser)(\s|$))')
 SEQUENCE_REGION = re.compile(r"##sequence-region\s+(\S+)\s+1\s+([0-9]+)")
 # Parts of one ID that lie further apart than this are copies, not parts of one transcript.
 LONGEST_INTRON = 1_200_000
+
+
+class _Feature(NamedTuple):
+    level: int
+    sequence: str
+    start: int
+    end: int
+    number: int
+    line: str
+
+    def covers(self, other: "_Feature") -> bool:
+        overlaps = self.start <= other.end and other.start <= self.end
+        return self.level < other.level and self.sequence == other.sequence and overlaps
 
 
 def read_genes(
@@ -106,9 +122,8 @@ def nearest_gene(genes: pd.DataFrame, chromosome: str, position: int) -> tuple[s
 
 def _read_gff(path: Path) -> tuple[list[Gene], dict[str, list[str]], Build]:
     """The features, the other names that the file gives each sequence, and the build."""
-    level = len(FEATURE_LEVELS)
-    lines: list[tuple[int, str]] = []
-    levels: dict[str, int] = {}
+    features: list[_Feature] = []
+    levels: dict[str, int | None] = {}
     aliases: dict[str, list[str]] = {}
     header, lengths = [], {}
     with open_text(path) as text:
@@ -129,12 +144,15 @@ def _read_gff(path: Path) -> tuple[list[Gene], dict[str, list[str]], Build]:
                 )
             kind = fields[2].strip()
             if kind not in levels:
-                fits = [at for at, known in enumerate(FEATURE_LEVELS) if known.fullmatch(kind)]
-                levels[kind] = fits[0] if fits else len(FEATURE_LEVELS) + 1
-            if levels[kind] < level:
-                level, lines = levels[kind], []
-            if levels[kind] == level:
-                lines.append((number, line))
+                fits = (at for at, known in enumerate(FEATURE_LEVELS) if known.fullmatch(kind))
+                levels[kind] = next(fits, None)
+            # Ensembl's older files give a gene the type of its product.
+            if (level := 0 if fields[8].startswith("ID=gene:") else levels[kind]) is not None:
+                span = _span(path, number, fields[3].strip(), fields[4].strip(), 0)
+                own = _Feature(level, fields[0].strip(), *span, number, line)
+                # Most lines are parts of the gene before them, and need not be held.
+                if not (features and features[-1].covers(own)):
+                    features.append(own)
             elif kind in ("region", "chromosome") and fields[3] == "1":
                 # RefSeq says here which chromosome an accession is, and Ensembl the reverse.
                 given = _attributes(fields)
@@ -144,9 +162,8 @@ def _read_gff(path: Path) -> tuple[list[Gene], dict[str, list[str]], Build]:
                 if (is_chromosome or kind == "chromosome") and fields[4].isdecimal():
                     lengths.setdefault(fields[0], int(fields[4]))
     genes = []
-    for number, line in lines:
+    for level, _, start, end, number, line in _uncovered(features):
         fields = [field.strip() for field in line.split("\t")]
-        start, end = _span(path, number, fields[3], fields[4], 0)
         given = _attributes(fields)
         name = _first(given, PART_NAMES if level else GENE_NAMES) or f"{fields[0]}:{start}-{end}"
         whole = _first(given, ("transcript_id", "Parent")) if level == 2 else f"line {number}"
@@ -155,6 +172,21 @@ def _read_gff(path: Path) -> tuple[list[Gene], dict[str, list[str]], Build]:
         if lengths.get(fields[0]) == end:
             del lengths[fields[0]]
     return genes, aliases, Build(Build.of_header("".join(header)).name, lengths)
+
+
+def _uncovered(features: list[_Feature]) -> list[_Feature]:
+    """Those that overlap none of an earlier level."""
+    kept: list[_Feature] = []
+    for level in range(len(FEATURE_LEVELS)):
+        starts = sorted((it.sequence, it.start, it.end) for it in kept)
+        reached = [("", 0), *accumulate(((name, end) for name, _, end in starts), max)]
+        kept += [
+            it
+            for it in features
+            if it.level == level
+            and reached[bisect(starts, (it.sequence, it.end + 1))] < (it.sequence, it.start)
+        ]
+    return kept
 
 
 def _attributes(fields: list[str]) -> dict[str, list[str]]:

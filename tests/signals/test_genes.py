@@ -107,6 +107,7 @@ NC_037328.1|.|gene|101|200|.|+|.|ID=gene-A;Name=A
         ("##contig=<ID=chr1,length=8900>", 500, "9,000 bases, and the genotypes' 8,900"),
         ("##reference=file:///genomes/hs37d5.fa", 500, "GRCh38, and the genotypes of GRCh37"),
         ("", 9100, "a SNP lies at 9,100"),
+        ("", 50_000, "a SNP lies at 50,000"),
     ],
 )
 def test_another_build_is_refused(tmp_path, header, last_snp, cause):
@@ -117,3 +118,23 @@ def test_another_build_is_refused(tmp_path, header, last_snp, cause):
     else:
         with pytest.raises(InputError, match=rf"g\.gff3 is of another genome build.*{cause}"):
             read_genes(*arguments)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "1|.|mRNA|500|600|.|+|.|ID=t2;Name=NEAR",
+        "1|.|exon|500|600|.|+|.|Parent=NEAR",
+        "1|.|V_gene_segment|500|600|.|+|.|ID=v;Name=NEAR",
+        "1|.|processed_transcript|500|600|.|+|.|ID=gene:E2;Name=NEAR",
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_gene_with_no_usual_line_of_its_own_is_kept_beside_others(tmp_path, line, order):
+    lines = ["1|.|gene|900|990|.|+|.|ID=g;Name=FAR", "1|.|mRNA|890|950|.|+|.|ID=t;Parent=g", line]
+    lines += ["2|.|gene|1|999|.|+|.|ID=h;Name=OTHER", "1|.|exon|910|920|.|+|.|Parent=t"]
+    genes = read_genes(written(tmp_path, "g.gff3", "\n".join(lines[::order])), {"1": 550})
+    assert genes[["gene", "start", "end"]].values.tolist() == [
+        ["NEAR", 500, 600],
+        ["FAR", 900, 990],
+    ]
