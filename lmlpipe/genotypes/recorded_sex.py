@@ -33,6 +33,8 @@ def refuse_swapped_sexes(sexes: Sexes, part: int, records: Integers) -> None:
             f"The sexes seem to be swapped: on {name} in {path}, the recorded {one} are "
             f"heterozygous at {male.mean():.0%} of SNPs and the {two} at {female.mean():.0%}. "
             "A sex of 1 is read as male and 2 as female, as in PLINK; write M and F instead."
+            + " If the sexes are right and this is a Z, as in birds, name it Z."
+            * (not sexes.zw)
         )
 
 
