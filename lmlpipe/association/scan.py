@@ -25,7 +25,8 @@ from lmlpipe.qc.missingness import MissingnessRule
 from lmlpipe.settings.qc import Qc
 from lmlpipe.stats.arrays import Counts, Integers, Records
 
-MOST_SNPS_A_CHUNK = 8192
+# Larger chunks cost less for each SNP, but a study must have enough to share out.
+USUAL_SNPS_A_CHUNK, MOST_SNPS_A_CHUNK, ENOUGH_CHUNKS = 8192, 16_384, 64
 BYTES_A_CHUNK = 1 << 26
 SPARSE = 5
 AS_IF_TYPED = 0.99
@@ -61,7 +62,8 @@ class Scanner:
         self.masks, places = np.unique(every, axis=0, return_inverse=True)
         self.places = np.split(places, np.cumsum([len(masks) for masks in sets[:-1]]))
         snp_bytes = 100 * len(self.masks) + 400 * self.effects
-        self.chunk_size = min(MOST_SNPS_A_CHUNK, BYTES_A_CHUNK // snp_bytes)
+        wanted = max(USUAL_SNPS_A_CHUNK, len(genotypes.variants) // ENOUGH_CHUNKS)
+        self.chunk_size = min(wanted, MOST_SNPS_A_CHUNK, BYTES_A_CHUNK // snp_bytes)
 
     def run(self, shard: int = 0, shards: int = 1, threads: int = 1) -> Iterator[Records]:
         """The records of one shard of the variants, in map order."""
