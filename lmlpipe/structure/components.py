@@ -42,7 +42,8 @@ def principal_components(
     trial = leading(first, start, count, LOOSE)[1]
     replicated = trial[:, replicates(second, trial)]
 
-    start[:, : replicated.shape[1]] = replicated
+    # Also where they are only noise, the half's eigenvectors are nearer than random ones.
+    start[:, : trial.shape[1]] = trial
     tolerance = TIGHT if len(fit) * fit.samples < FEW_CALLS else LOOSE
     eigenvalues, vectors = leading(fit, start, count, tolerance)
     eigenvalues, vectors = eigenvalues[:count], vectors[:, :count]
