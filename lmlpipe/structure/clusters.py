@@ -16,7 +16,10 @@ def ancestry_clusters(structure: Structure, chosen: Flags) -> Integers:
 
 
 def ancestry_points(components: Floats, eigenvalues: Floats) -> Floats:
-    """(n, k) components, scaled so that two populations' squared distance is four times Fst."""
+    """(n, k) components, scaled so that two populations' squared distance is four times Fst.
+
+    That is times the share of unrelated samples, so that a herd's families count as no populations.
+    """
     own = components[:, : len(eigenvalues)]
     return np.asarray(own * np.sqrt(eigenvalues[: own.shape[1]] / np.square(own).sum(axis=0)))
 
