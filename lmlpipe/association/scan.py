@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from lmlpipe.association import models
 from lmlpipe.association.calls import Calls, level_masks
 from lmlpipe.association.models import Note
-from lmlpipe.association.records import Exclusion, locations_of, record_type
+from lmlpipe.association.records import Exclusion, locations_of, record_type, take_records
 from lmlpipe.association.snp_tests import SnpTests
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
@@ -23,7 +23,7 @@ from lmlpipe.qc.call_rates import CallRates
 from lmlpipe.qc.hardy_weinberg import HardyWeinbergRule
 from lmlpipe.qc.missingness import MissingnessRule
 from lmlpipe.settings.qc import Qc
-from lmlpipe.stats.arrays import Counts, Integers, Records
+from lmlpipe.stats.arrays import Counts, Flags, Integers, Records, row_sums
 
 # Larger chunks cost less for each SNP, but a study must have enough to share out.
 USUAL_SNPS_A_CHUNK, MOST_SNPS_A_CHUNK, ENOUGH_CHUNKS = 8192, 16_384, 64
@@ -77,7 +77,7 @@ class Scanner:
         snps, kept = locations_of(variants), to_numpy(variants["excluded"].is_null())
         usable = kept | marked_poor(variants["excluded"])
         counts = np.zeros((len(snps), len(self.masks), 3), dtype=np.int32)
-        counts[usable] = count_snps(self.genotypes, snps[usable], self.masks)
+        counts[usable] = count_snps(self.genotypes, read := take_records(snps, usable), self.masks)
         tables, in_strata, by_trait = (counts.take(places, axis=1) for places in self.places)
         on_x = np.flatnonzero(usable & snps["females_only"] & self.genotypes.males.any())
         snps["wild_is_allele1"] = True
@@ -88,31 +88,29 @@ class Scanner:
         surplus[on_x] += (males[..., 0] - males[..., 2]).sum(axis=1)
         first_by_name = to_numpy(pc.less_equal(variants["allele1"], variants["allele2"]))
         snps["wild_is_allele1"] = (surplus > 0) | ((surplus == 0) & first_by_name)
-        turned = ~snps["wild_is_allele1"]
-        tables = np.where(turned[:, None, None], tables[:, :, ::-1], tables)
-        totals = np.where(turned[:, None], totals[:, ::-1], totals)
-        males = np.where(turned[on_x, None, None], males[:, :, ::-1], males)
+        for cells, of in (tables, snps), (totals, snps), (males, snps[on_x]):
+            _swap_homozygotes(cells, ~of["wild_is_allele1"])
         records["location"], records["counts"], records["controls"] = snps, totals, tables[:, 0]
         records["males"][on_x] = males[..., ::2].sum(axis=1)
 
-        records["call_rate"][usable] = self.call_rates(snps[usable], totals[usable].sum(axis=1))
+        records["call_rate"][usable] = self.call_rates(read, row_sums(totals)[usable])
         major, minor = models.allele_counts(totals, records["males"])
         records["maf"], records["info"] = minor / np.maximum(major + minor, 1), 1
         tables[on_x] += males
         totals[on_x] += males.sum(axis=1)
-        sizes, seen = np.einsum("klg->kl", tables), np.count_nonzero(totals, axis=1)
-        called = np.einsum("kl->k", sizes).astype(np.int64)
+        sizes, seen = np.einsum("klg->kl", tables), row_sums(totals > 0)
+        called = row_sums(sizes)
         records["sparse"] = _least(totals) * _least(sizes) < SPARSE * called
 
         # What a filter removes is tested too, so that a hit among them can be named.
         calls, imputed = Calls(self.genotypes, snps), np.zeros(len(snps), dtype=bool)
         imputed[usable] = calls.take(usable).imputed
-        one_level = self.categorical & (np.count_nonzero(sizes, axis=1) == 1)
+        one_level = self.categorical & (row_sums(sizes > 0) == 1)
         rows = np.flatnonzero(usable & ~one_level & ((seen > 1) | imputed))
         results, dosed = np.zeros(len(rows), records["results"].dtype), rows[imputed[rows]]
         if self.test:
             keys = self.test.null.keys(variants)[rows]
-            results, described = self.test(calls.take(rows), keys, tables[rows])
+            results, described = self.test(calls.take(rows), keys, tables.take(rows, 0))
             described = described[imputed[rows]]
         else:
             described = calls.take(dosed).imputation()
@@ -132,14 +130,15 @@ class Scanner:
         }
         exclusion = np.select(list(reasons.values()), list(reasons))
         left = np.flatnonzero(exclusion == Exclusion.TESTED)
-        records["hwe_p"][left], off_balance = self.equilibrium(in_strata[left], snps[left])
+        passed = snps.take(left)
+        records["hwe_p"][left], off_balance = self.equilibrium(in_strata.take(left, 0), passed)
         own = records["results"]
-        untested = bool(self.test) & ~own["method"][left].any(axis=1)
+        untested = bool(self.test) & (row_sums(own["method"] != 0) == 0)[left]
         # Where genotypes are in doubt, the likeliest ones are not in equilibrium.
         off_balance &= to_numpy(variants["quality"])[left] >= AS_IF_TYPED
         reasons = {
             Exclusion.ONE_LEVEL: one_level[left],
-            Exclusion.MISSINGNESS: self.missingness(by_trait[left], snps[left])[1],
+            Exclusion.MISSINGNESS: self.missingness(by_trait.take(left, 0), passed)[1],
             Exclusion.HARDY_WEINBERG: off_balance,
             Exclusion.NO_RESIDUAL: untested & (own["notes"][left] & Note.NO_RESIDUAL > 0),
             Exclusion.COLLINEAR: untested,
@@ -147,6 +146,12 @@ class Scanner:
         exclusion[left] = np.select(list(reasons.values()), list(reasons))
         records["exclusion"] = exclusion
         return records
+
+
+def _swap_homozygotes(counts: Counts, rows: Flags) -> None:
+    excess = ((counts[..., 2] - counts[..., 0]).T * rows).T
+    counts[..., 0] += excess
+    counts[..., 2] -= excess
 
 
 def _least(counts: Counts) -> Integers:

@@ -83,7 +83,7 @@ class SnpTests:
             rows = np.flatnonzero(keys == key)
             for part in test.parts(calls.take(rows)):
                 own = rows[part]
-                found, described[own] = test(calls.take(own), tables[own], exact)
+                found, described[own] = test(calls.take(own), tables.take(own, 0), exact)
                 results.view(f"V{results.itemsize}")[own] = found.view(f"V{results.itemsize}")
         return results, described
 

@@ -10,7 +10,7 @@ from lmlpipe.errors import InputError
 from lmlpipe.limits import HINTED, NEGLIGIBLE_FACTOR
 from lmlpipe.model.methods import Method
 from lmlpipe.model.tail import williams
-from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Records
+from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Records, row_sums
 from lmlpipe.stats.tails import chi_squared_tail, deviate
 
 # The genotype that the dominant, recessive and overdominant models set against the other two.
@@ -51,7 +51,7 @@ def count_tests(tables: Counts, fisher: bool, calibrated: bool) -> Records:
     count, levels, _ = tables.shape
     deviances, effects, errors, padded = _fits(tables)
     genotypes, sizes = np.einsum("klg->kg", tables), np.einsum("klg->kl", tables)
-    outcomes = np.maximum(np.count_nonzero(sizes, axis=1) - 1, 0)
+    outcomes = np.maximum(row_sums(sizes > 0) - 1, 0)
     df = models.with_dominance(models.genotype_df(genotypes) * outcomes[:, None])
     method = np.full(df.shape, Method.LIKELIHOOD_RATIO, dtype=np.int8)
     if calibrated and levels > 2:
@@ -73,11 +73,11 @@ def count_tests(tables: Counts, fisher: bool, calibrated: bool) -> Records:
     results["method"] = (method * ~np.isnan(tails))[:, :-1]
     results["effect"], results["error"] = effects, errors
     # WM and MM are both set against WW.
-    shared = (1 / (tables[:, :2, 0] + 0.5 * (tables[:, :2, 0] == 0))).sum(axis=1)
+    shared = sum(1 / np.maximum(tables[:, level, 0], 0.5) for level in (0, 1))
     results["correlation"] = shared / (errors[:, 0, 0] * errors[:, 1, 0])
     models.add_note(results, Note.EMPTY_CELL, padded)
     if levels == 2:
-        rows = np.flatnonzero(((tables[:, 0] == 0) != (tables[:, 1] == 0)).any(axis=1))
+        rows = np.flatnonzero(row_sums((tables[:, 0] == 0) != (tables[:, 1] == 0)))
         results["stand_in"][rows] = _stand_ins(
             tables[rows], effects[rows, :, 0], errors[rows, :, 0]
         )

@@ -19,6 +19,7 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
+from lmlpipe.compute import intrinsics
 from lmlpipe.compute.turns import turn_to_compile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,8 +29,8 @@ OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrap
 def kernel(function: Function) -> Function:
     """Compile on first call; the result releases the GIL and divides by zero as numpy does.
 
-    The cache notices changes only in the kernel's own file, so a kernel must not call a
-    kernel, or read a constant, from another module.
+    The cache notices changes only in the kernel's own file and in `intrinsics`, so a kernel must
+    not call a kernel, or read a constant, from another module.
     """
     compiled: Any = numba.njit(**OPTIONS)(function)
     compiled._compiler.compile = partial(_compile, compiled._compiler.compile, compiled.targetctx)
@@ -153,9 +154,8 @@ class _CodeFiles:
                 staged.unlink(missing_ok=True)
 
     def path(self, key: Any) -> Path:
-        about = repr(
-            (self._version, _source_digest(Path(__file__)), key, numba.__version__, sys.version)
-        )
+        shared = [_source_digest(Path(it)) for it in (__file__, intrinsics.__file__)]
+        about = repr((self._version, shared, key, numba.__version__, sys.version))
         return self._folder / f"{self._name}.{hashlib.sha256(about.encode()).hexdigest()[:24]}.nbc"
 
 

@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import inner_kernel, kernel, vectorised
-from lmlpipe.genotypes.counting import popcount
+from lmlpipe.compute.intrinsics import popcount
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
 
 Bits = NDArray[np.uint32]

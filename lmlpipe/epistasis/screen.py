@@ -33,7 +33,7 @@ class Screen:
     """The `plan`'s rows are those of `calls`.
 
     `weights` need only be in proportion to the variances of the `residuals`. If events are
-    `counted`, each weight is a sample's expected number, and a cell has Poisson's likelihood.
+    `counted`, each weight is about a sample's expected number, and a cell's likelihood Poisson's.
     """
 
     def __init__(

@@ -3,18 +3,20 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.intrinsics import ROW_BYTES, add_lines, popcount
 from lmlpipe.genotypes.matrix import Genotypes
-from lmlpipe.stats.arrays import Counts, Flags, Integers, Words
+from lmlpipe.stats.arrays import Counts, Flags, Integers, Words, aligned
 
 U = np.uint64
 LOW_BITS = U(0x5555555555555555)
 ONE = U(1)
 SAMPLES_A_WORD = 32
-VALUES_AT_ONCE = 8
+VALUES_AT_ONCE = ROW_BYTES // 8
+# A table for so many words stays in the processor's first cache.
+WORDS_A_TABLE, SUBSETS_A_WORD = 3, 8 * 16
 
 
 def count_genotypes(packed: Words, masks: Words) -> NDArray[np.int32]:
@@ -49,24 +51,18 @@ def genotype_masks(
     return masks[0], masks[1], masks[2]
 
 
-def add_over_masks(masks: Words, first_word: int, values: Integers, sums: Integers) -> None:
-    """Add to `sums` (k, f) the rows of `values` (samples, f) that each of k masks holds.
+def sum_over_masks(masks: Words, values: Integers) -> Integers:
+    """(k, groups * 8) sums of the (groups, samples, 8) `values` that each of k masks holds.
 
-    `values` covers whole words from `first_word` on, and f is a multiple of `VALUES_AT_ONCE`.
-    Integer sums are exact, so they do not depend on the order of the samples in the file.
+    `values` covers whole words. Integer sums are exact, so they do not depend on the order of the
+    samples in the file.
     """
-    _add(masks, first_word, values, sums)
-
-
-def _define_popcount(_typing: Any, word: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
-
-    return word(word), generate
-
-
-# The number of set bits of a word, for use in kernels.
-popcount: Any = intrinsic(_define_popcount)
+    sums = aligned((len(values), len(masks), VALUES_AT_ONCE), np.int64)
+    table = aligned((SUBSETS_A_WORD * WORDS_A_TABLE, VALUES_AT_ONCE), np.int64)
+    sums[:] = table[:] = 0
+    for own, total in zip(values, sums, strict=True):
+        _sum(masks.view(np.int64), own, table, total)
+    return np.hstack(list(sums))
 
 
 @kernel
@@ -98,27 +94,26 @@ def _count(
 
 
 @kernel
-def _add(masks: Words, first_word: int, values: Integers, sums: Integers) -> None:
-    words = len(values) // SAMPLES_A_WORD
-    width = U(values.shape[1])
-    flat = values.reshape(values.size)
-    for snp in range(len(masks)):
-        row = masks[snp, first_word : first_word + words]
-        for column in range(0, values.shape[1], VALUES_AT_ONCE):
-            # Named sums stay in registers, and unsigned indices need no check for negative ones.
-            a = b = c = d = e = f = g = h = 0
+def _sum(masks: Integers, values: Integers, table: Integers, sums: Integers) -> None:
+    """`table` gets the sums of all 16 subsets of each four samples, so a byte is one look-up."""
+    for first in range(0, masks.shape[1], WORDS_A_TABLE):
+        words = min(WORDS_A_TABLE, masks.shape[1] - first)
+        block = values[SAMPLES_A_WORD * first :]
+        for sample in range(SAMPLES_A_WORD * words):
+            start, bit = 16 * (sample >> 2), 1 << (sample & 3)
+            for subset in range(start, start + bit):
+                add_lines(table, subset + bit, table, subset, block, sample)
+        for snp in range(len(masks)):
+            row = masks[snp, first:]
             for word in range(words):
                 bits = row[word]
-                while bits:
-                    sample = U(word * SAMPLES_A_WORD) + (popcount(~bits & (bits - ONE)) >> ONE)
-                    bits &= bits - ONE
-                    at = sample * width + U(column)
-                    a, b = a + flat[at], b + flat[at + U(1)]
-                    c, d = c + flat[at + U(2)], d + flat[at + U(3)]
-                    e, f = e + flat[at + U(4)], f + flat[at + U(5)]
-                    g, h = g + flat[at + U(6)], h + flat[at + U(7)]
-            for offset, total in enumerate((a, b, c, d, e, f, g, h)):
-                sums[snp, column + offset] += total
+                if bits:
+                    bits = (bits | bits >> 1) & 0x3333333333333333
+                    bits |= bits >> 2
+                    for byte in range(0, 8, 2):
+                        at, own = SUBSETS_A_WORD * word + 16 * byte, bits >> 8 * byte
+                        subsets = at + (own & 15), at + 16 + (own >> 8 & 15)
+                        add_lines(sums, snp, sums, snp, table, subsets)
 
 
 @kernel

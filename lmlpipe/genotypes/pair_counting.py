@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
-from lmlpipe.genotypes.counting import popcount
+from lmlpipe.compute.intrinsics import popcount
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import to_numpy
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Words

@@ -96,9 +96,9 @@ class StudentProposal:
         )
         return cls(evidence, fit, fit.root_covariance(), freedom, log_peak)
 
-    def draw(self, rng: np.random.Generator) -> Floats:
-        spread = math.sqrt(self.freedom / rng.chisquare(self.freedom))
-        return rng.normal(0, spread, len(self.root))
+    def draw(self, rng: np.random.Generator, *count: int) -> Floats:
+        spreads = np.sqrt(self.freedom / rng.chisquare(self.freedom, (*count, 1)))
+        return np.asarray(spreads * rng.standard_normal((*count, len(self.root))))
 
     def log_joint(self, point: Floats) -> float:
         return self.evidence.log_joint(self.fit, self.fit.mode + self.root @ point)
@@ -110,8 +110,7 @@ class StudentProposal:
 
     def log_evidence(self, draws: int, rng: np.random.Generator) -> float:
         """By importance sampling."""
-        spreads = np.sqrt(self.freedom / rng.chisquare(self.freedom, (draws, 1)))
-        points = spreads * rng.standard_normal((draws, len(self.root)))
+        points = self.draw(rng, draws)
         parameters = self.fit.mode + points @ self.root.T
         log_joints = [self.evidence.log_joint(self.fit, own) for own in parameters]
         return float(np.logaddexp.reduce(log_joints - self.log_density(points))) - math.log(draws)

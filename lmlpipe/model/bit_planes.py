@@ -1,20 +1,18 @@
-"""The fast path from hard calls to `Products`: only carriers and uncalled samples are visited.
+"""The fast path from hard calls to `Products`: no genotype is unpacked.
 
-Their values are added as fixed-point integers, so that no sum depends on the order of the file.
+Values are added as fixed-point integers, so that no sum depends on the order of the file.
 """
 
 import numpy as np
 
 from lmlpipe.compute.compiled import kernel
-from lmlpipe.genotypes.counting import SAMPLES_A_WORD, VALUES_AT_ONCE, add_over_masks, popcount
+from lmlpipe.compute.intrinsics import popcount
+from lmlpipe.genotypes.counting import SAMPLES_A_WORD, VALUES_AT_ONCE, sum_over_masks
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.model.fit import Fit
 from lmlpipe.model.outcome import Missing
 from lmlpipe.model.score import Products
 from lmlpipe.stats.arrays import Floats, Integers, Words
-
-# So many values stay in the processor's cache while every SNP takes its rows from them.
-VALUES_A_BLOCK = 1 << 15
 
 
 class BitPlanes:
@@ -29,9 +27,11 @@ class BitPlanes:
         self._sample_at = np.zeros(genotypes.words * SAMPLES_A_WORD, dtype=np.int64)
         self._sample_at[genotypes.columns] = np.arange(len(genotypes))
         self._in_order = bool((np.diff(genotypes.columns) > 0).all())
-        width = len(values) + -len(values) % VALUES_AT_ONCE
-        self._values = np.zeros((len(self._sample_at), width), dtype=np.int64)
-        self._values[genotypes.columns, : len(values)] = np.rint(values.T * self._scales)
+        groups = -(-len(values) // VALUES_AT_ONCE)
+        self._values = np.zeros((groups, len(self._sample_at), VALUES_AT_ONCE), dtype=np.int64)
+        for at, (row, scale) in enumerate(zip(values, self._scales, strict=True)):
+            group, place = divmod(at, VALUES_AT_ONCE)
+            self._values[group, genotypes.columns, place] = np.rint(row * scale)
         self._fitted = genotypes.mask(fit.rows)
 
     def products(self, wm: Words, mm: Words, uncalled: Words, alleles: Floats) -> Products:
@@ -49,12 +49,7 @@ class BitPlanes:
         return self.fit.gathered(own, Missing(starts, samples), alleles)
 
     def _sums(self, masks: Words) -> Floats:
-        sums = np.zeros((len(masks), self._values.shape[1]), dtype=np.int64)
-        words = max(4, VALUES_A_BLOCK // (sums.shape[1] * SAMPLES_A_WORD))
-        for word in range(0, masks.shape[1], words):
-            block = self._values[word * SAMPLES_A_WORD : (word + words) * SAMPLES_A_WORD]
-            add_over_masks(masks, word, block, sums)
-        return np.asarray(sums[:, : len(self._scales)] / self._scales)
+        return sum_over_masks(masks, self._values)[:, : len(self._scales)] / self._scales
 
 
 @kernel

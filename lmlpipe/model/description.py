@@ -54,6 +54,7 @@ class Description:
     left_out: whether the terms from the markers lack the tested chromosome.
     counts_only: as in `Genotypes`.
     strata: how many have a baseline hazard or thresholds of their own, on the autosomes.
+    sexes_apart: whether the sexes have theirs on X.
     stratum_bias: as in `Fit`.
     exact_variances: whether the mixed model has those, or variance ratios.
     """
@@ -67,6 +68,7 @@ class Description:
     groups_adjusted: bool = False
     unequal_variances: bool = False
     strata: int = 1
+    sexes_apart: bool = False
     family_environment: bool = False
     standardised: bool = False
     ranked: bool = False

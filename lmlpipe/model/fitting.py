@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -12,39 +10,29 @@ from numpy.typing import NDArray
 
 from lmlpipe import limits
 from lmlpipe.errors import InputError
-from lmlpipe.io.arrow import to_arrow, to_numpy
+from lmlpipe.io.arrow import to_numpy
 from lmlpipe.model.covariates import covariate_basis, determined, has_room, indicators, is_ancestry
-from lmlpipe.model.description import Adjustment, Description, Heritability, Reason
+from lmlpipe.model.description import Adjustment, Description, Reason
 from lmlpipe.model.families.family import StratifiedFamily
 from lmlpipe.model.families.gaussian import Gaussian, looks_normal, normal_scores
 from lmlpipe.model.fit import Fit
 from lmlpipe.model.null import ON_X, NullModel, Plan, family_of
-from lmlpipe.model.polygenic import Estimator, Reduced
+from lmlpipe.model.polygenic_term import PolygenicTerm, shown
 from lmlpipe.model.ranks import ranked
 from lmlpipe.model.variances import fitted_variances, unevenness, variances_differ
 from lmlpipe.qc.analysis import Analysis
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.basis import extend_basis, residuals
-from lmlpipe.stats.tails import chi_squared_tail
 from lmlpipe.structure import left_out
 from lmlpipe.structure.clusters import MOST_CLUSTERS, ancestry_points, clusters_of
-from lmlpipe.structure.marker_matrix import CALLED, COPIES, HETEROZYGOUS, MarkerMatrix
+from lmlpipe.structure.marker_matrix import MarkerMatrix
 from lmlpipe.structure.parts import WHOLE, parts_of, second_half
 from lmlpipe.structure.relationship import (
     LEAST_FREQUENCY,
-    MarkerRelationship,
-    PedigreeRelationship,
-    Relationship,
-    WithFamilies,
-    denser_markers,
-    shared_dominance,
 )
-from lmlpipe.structure.survey import chromosomes_of, evenly, informative_rows, locate
+from lmlpipe.structure.survey import chromosomes_of, evenly, locate
 
-ROUNDING = 2e-3
-RATIO_PROBES, IMPUTATION_PROBES = 20, 200
-# The range of the families' variance, over that of the genome.
-LEAST_SHARED, MOST_SHARED = 0.25, 64
+IMPUTATION_PROBES = 200
 SAMPLES_A_VARIANCE_TERM, FEWEST_VARIANCE_TERMS = 100, 4
 
 
@@ -81,7 +69,7 @@ def fit_null_model(
     if whole_model and said.calibrated:
         fitter.stratify()
     if whole_model and possible:
-        fitter.add_polygenic_term(adjust == "mixed")
+        fitter.polygenic.add(fitter.keys, adjust == "mixed" or fitter.too_many)
     fitter.check_imputation()
     return fitter.finished()
 
@@ -101,9 +89,7 @@ class _Fitter:
         self.arrays: dict[str, NDArray[Any]] = {"basis": basis}
         self.null = NullModel(self.genotypes, self.trait, Plan(self.said), self.arrays)
         self.keys, self.groups, self.too_many = [WHOLE], basis[:0], False
-        self.markers = self.parts = np.zeros(0, np.int64)
-        inflation = 8 * np.square(self.structure.relatives.best_kinship).sum() / basis.shape[1]
-        self.related = self.structure.inbred or inflation > limits.RELATIVES_INFLATE
+        self.polygenic = PolygenicTerm(self.null, self.arrays, self.structure, threads)
 
     def _can_add(self, rows: Floats) -> bool:
         basis = extend_basis(self.null.basis, rows)
@@ -148,16 +134,17 @@ class _Fitter:
         common = np.abs(matrix.frequencies - 0.5) <= 0.5 - LEAST_FREQUENCY
         if (common & surveyed.pruned).sum() < limits.FEWEST_TO_JUDGE:
             return
-        self.matrix = matrix = matrix if common.all() else matrix.take(common)
-        self.markers, pruned = surveyed.markers[common], surveyed.pruned[common]
-        names, codes = chromosomes_of(genotypes, self.markers)
-        places = to_numpy(genotypes.variants["position"])[self.markers]
+        matrix = matrix if common.all() else matrix.take(common)
+        markers, pruned = surveyed.markers[common], surveyed.pruned[common]
+        names, codes = chromosomes_of(genotypes, markers)
+        places = to_numpy(genotypes.variants["position"])[markers]
         parts, keys, cuts = parts_of(matrix, codes, places)
         self.null.plan.parts = dict(zip(names, keys.tolist(), strict=True))
-        self.parts, self.null.plan.cuts = parts, cuts.tolist()
+        self.null.plan.cuts, term = cuts.tolist(), self.polygenic
+        term.markers, term.parts, term.matrix = markers, parts, matrix
         self.keys += np.setdiff1d(keys, WHOLE).tolist()
         self.said.left_out = not len(cuts) and WHOLE not in keys
-        if self.related or self.structure.ancestry_pcs:
+        if term.related or self.structure.ancestry_pcs:
             most = self.family.informative / limits.SAMPLES_A_TERM / self.family.outcomes
             given = matrix.take(pruned), parts[pruned], self.keys, max(1, int(most))
             self.add_components(*left_out.components(*given, self.structure.relatives))
@@ -166,7 +153,7 @@ class _Fitter:
         ancestry = extend_basis(self.null.basis[:1], self.null.covariates(WHOLE))
         one, other = (residuals(half, ancestry) for half in halves)
         z = float(one @ other) / max(float(np.linalg.norm(one) * other.std()), 1e-9)
-        if z > 0 and _shown(z * z) and self._can_add(np.vstack([ancestry, halves.sum(axis=0)])):
+        if z > 0 and shown(z * z) and self._can_add(np.vstack([ancestry, halves.sum(axis=0)])):
             self.said.heterozygosity = True
             excess = left_out.heterozygosity(matrix, [parts != key for key in self.keys])
             for key, own_excess in zip(self.keys, excess, strict=True):
@@ -241,11 +228,7 @@ class _Fitter:
         if not isinstance(self.family, StratifiedFamily):
             return
         least = limits.SAMPLES_A_TERM * max(len(self.trait.levels), limits.SAMPLES_A_TERM)
-        groups = np.arange(1, len(self.groups) + 1) @ self.groups.astype(np.int64)
-        sizes = np.bincount(groups)
-        # The small groups share a stratum, and keep their own terms.
-        ranks = np.argsort(np.argsort(-sizes, kind="stable"))
-        strata = ranks[groups].clip(max=min((sizes >= least).sum(), MOST_CLUSTERS))
+        strata = _strata_of(self.groups, least)
         for key in self.keys:
             if self.said.components:
                 components = self.null.covariates(key)[: self.said.components].T
@@ -255,122 +238,7 @@ class _Fitter:
                 self.said.strata = len(np.unique(strata))
             own = 2 * strata + self.genotypes.males if key == ON_X else strata
             self.arrays[f"strata{key}"] = own
-
-    def add_polygenic_term(self, requested: bool) -> None:
-        said, n = self.said, len(self.genotypes)
-        relationship: Relationship
-        if len(self.markers):
-            relationship = MarkerRelationship(vars(self).pop("matrix"), self.parts)
-        elif len(self.structure.relatives):
-            relationship = PedigreeRelationship(self.structure.relatives, n)
-        else:
-            return
-        whole, gaussian = self.null.unrelated(WHOLE, mixed=True), isinstance(self.family, Gaussian)
-        if not all(own.residual_df > 1 and own.residuals.any() for own in whole.outcomes):
-            return
-        parts = [key for key in self.keys if key >= 0]
-
-        def estimate(matrix: Relationship, shared: float = 0) -> list[Estimator]:
-            # Cases are often sampled for agreeing with their siblings. So the likeness of those may
-            # weigh no more than that of their genotypes, which is a half.
-            most = 1 if gaussian else (1 + shared) / (1 + 2 * shared)
-            return [Estimator(matrix, own, gaussian, parts, most) for own in whole.outcomes]
-
-        estimators = estimate(relationship)
-        # Covariates that name the parents of hybrids hold all that the term could.
-        if min(it.outside for it in estimators) < ROUNDING:
-            return
-        hinted = len(self.markers) and any(_shown(it.evidence, limits.HINTED) for it in estimators)
-        if hinted and not self.related and (denser := self._denser()):
-            relationship, estimators = denser, estimate(denser)
-        names = self.trait.levels[1:] if len(estimators) > 1 else [self.trait.name]
-        said.heritabilities = [
-            Heritability(name, *it.total(), _one_sided(it.evidence), len(self.markers))
-            for name, it in zip(names, estimators, strict=True)
-        ]
-        # With the tested chromosome among the markers, the term would cost power.
-        shown = said.left_out and _shown(max(it.evidence for it in estimators))
-        if not (requested or self.related or self.too_many or shown):
-            return
-        if self.related:
-            relationship, estimators = self._with_families(relationship, estimators, estimate)
-        said.adjustment, probes = Adjustment.MIXED, self._probes()
-        fits: list[dict[int, Reduced]] = [{} for _ in estimators]
-        for key in self.keys:
-            outcomes = self.null.unrelated(key, mixed=True).outcomes
-            for own, outcome in zip(fits, outcomes, strict=True):
-                own[key] = Reduced.of(outcome, WHOLE if key == ON_X else key)
-        found, affordable = [], len(estimators) * n * n <= limits.MOST_ENTRIES
-        for it, own in zip(estimators, fits, strict=True):
-            # Once one outcome calls for exact variances, the others need no ratios.
-            terms, spread = it.fit_parts(own, [] if said.exact_variances else probes, self.related)
-            said.exact_variances |= affordable and spread > n / limits.SAMPLES_FOR_EXACT
-            found.append(terms)
-        if not gaussian:
-            relatives = self.structure.relatives.in_families(n, limits.SAMPLED_FAMILY)
-            dominance = shared_dominance(self.genotypes, self.markers, relatives)
-            found = [it.given_the_trait(relatives, dominance) for it in estimators]
-        self.null.plan.terms = {key: [terms[key] for terms in found] for key in self.keys}
-        if said.exact_variances:
-            self.arrays |= {"markers": self.markers, "parts": self.parts}
-            self.arrays["relationships"] = relationship.dense()
-            return
-        predicted = [it.predicted() for it in estimators]
-        self.arrays |= {f"predicted{k}": np.array([it[k] for it in predicted]) for k in self.keys}
-
-    def _with_families(
-        self,
-        genome: Relationship,
-        alone: list[Estimator],
-        estimate: Callable[[Relationship, float], list[Estimator]],
-    ) -> tuple[Relationship, list[Estimator]]:
-        """With the likeliest variance for what close relatives share beyond the markers, if any.
-
-        That may be an environment, or genes that the markers do not tag.
-        """
-        labels = self.structure.relatives.households(len(self.genotypes))
-        if len(np.unique(labels)) in (1, len(labels)):
-            return genome, alone
-
-        def tried(weight: float) -> tuple[float, float, Relationship, list[Estimator]]:
-            fitted = estimate(shared := WithFamilies(genome, labels, weight), weight)
-            gain = sum(it.evidence for it in fitted) - sum(it.evidence for it in alone)
-            return gain, weight, shared, fitted
-
-        best = tried(LEAST_SHARED)
-        if best[0] <= 0:
-            return genome, alone
-        while best[1] < MOST_SHARED and (more := tried(4 * best[1]))[0] > best[0]:
-            best = more
-        best = max(best, tried(2 * best[1]), tried(best[1] / 2), key=lambda it: it[0])
-        self.said.family_environment = _shown(best[0], limits.HINTED)
-        return best[2:] if self.said.family_environment else (genome, alone)
-
-    def _denser(self) -> MarkerRelationship | None:
-        rows = denser_markers(self.genotypes, self.markers)
-        parts = self._keys_of(rows)
-        # A scaffold with no marker so far has no fit that leaves it out.
-        if (kept := parts != WHOLE).sum() <= len(self.markers):
-            return None
-        self.markers, self.parts = rows[kept], parts[kept]
-        matrix = MarkerMatrix.read(self.genotypes, self.markers, self.threads)
-        return MarkerRelationship(matrix, self.parts)
-
-    def _keys_of(self, rows: Integers) -> Integers:
-        return self.null.keys(self.genotypes.variants.take(to_arrow(rows)))
-
-    def _probes(self) -> list[tuple[int, Floats]]:
-        rows: Integers = self.markers
-        rows = evenly(rows if len(rows) else informative_rows(self.genotypes, False), RATIO_PROBES)
-        if not len(rows):
-            return []
-        probes, each = [], self.genotypes.calls(locate(self.genotypes, rows))
-        for key, calls in zip(self._keys_of(rows).tolist(), each, strict=True):
-            columns, called = np.array([COPIES[calls], HETEROZYGOUS[calls]]), CALLED[calls]
-            means = columns.sum(axis=1, keepdims=True) / max(called.sum(), 1)
-            probes.append((key, (columns - means) * called))
-        # The first few lie far apart.
-        return [probe for start in range(5) for probe in probes[start::5]]
+            self.said.sexes_apart |= key == ON_X and len(np.unique(self.genotypes.males)) > 1
 
     def check_imputation(self) -> None:
         """Doubt shrinks dosages towards 1, so samples that are imputed worse seem heterozygous."""
@@ -396,7 +264,7 @@ class _Fitter:
         if said.reason is Reason.UNCHECKED:
             reasons = {
                 Reason.INBRED: mixed and self.structure.inbred,
-                Reason.RELATIVES: mixed and self.related,
+                Reason.RELATIVES: mixed and self.polygenic.related,
                 Reason.ANCESTRY: said.components or self.too_many,
                 Reason.POLYGENIC: mixed,
                 Reason.NO_STRUCTURE: self.structure.checked,
@@ -413,9 +281,9 @@ class _Fitter:
         return replace(self.null)
 
 
-def _one_sided(statistic: float) -> float:
-    return float(chi_squared_tail(statistic, 1)) + math.log10(2) * (statistic > 0)
-
-
-def _shown(statistic: float, level: float = limits.SHOWN) -> bool:
-    return _one_sided(statistic) > -math.log10(level)
+def _strata_of(rows: Floats, least: int) -> Integers:
+    """Groups of fewer than the `least` samples share a stratum, and keep their own terms."""
+    groups = np.arange(1, len(rows) + 1) @ rows.astype(np.int64)
+    sizes = np.bincount(groups)
+    ranks = np.argsort(np.argsort(-sizes, kind="stable"))
+    return np.asarray(ranks[groups].clip(max=min((sizes >= least).sum(), MOST_CLUSTERS)))

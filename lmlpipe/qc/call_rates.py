@@ -25,7 +25,7 @@ class CallRates:
         """`called` is how many calls each SNP has; on X, in the females."""
         genotypes, on_x = self._genotypes, snps["females_only"]
         rates = np.empty(len(snps))
-        rates[~on_x] = self._among(np.ones_like(self._partly), snps[~on_x], called[~on_x])
+        rates[~on_x] = self._among(np.ones_like(self._partly), snps.compress(~on_x), called[~on_x])
         snps, called = snps[on_x], called[on_x]
         in_males = self._calls(genotypes.males, snps)
         both = self._among(genotypes.females | genotypes.males, snps, called + in_males)

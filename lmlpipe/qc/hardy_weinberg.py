@@ -6,7 +6,6 @@ direction. Both must also stand out from what the study's design does to its oth
 """
 
 import math
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from lmlpipe.qc.probes import probes_of
 from lmlpipe.qc.strata import ancestry_strata, count_in_strata
 from lmlpipe.samples.variables import Variable
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, Words
+from lmlpipe.stats.tails import deviate
 from lmlpipe.structure.result import Structure
 
 USUAL_THRESHOLD = 1e-6
@@ -66,7 +66,7 @@ class HardyWeinbergRule:
         if not threshold:
             return
 
-        self._limit = -NormalDist().inv_cdf(threshold / 2)
+        self._limit = deviate(threshold / 2)
         probes = [genotypes.packed(probes_of(genotypes, on_x)) for on_x in (False, True)]
         # Cases whose group has no controls complete the groups that have no cases.
         strays = ~controls & ~np.isin(codes, codes[controls])

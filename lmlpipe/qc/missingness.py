@@ -14,7 +14,7 @@ from lmlpipe.io.arrow import to_numpy
 from lmlpipe.qc.call_rates import count_calls
 from lmlpipe.qc.probes import probe_snps
 from lmlpipe.qc.strata import ancestry_strata
-from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers
+from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers, row_sums
 from lmlpipe.stats.tails import chi_squared_p
 from lmlpipe.structure.result import Structure
 
@@ -85,9 +85,8 @@ class MissingnessRule:
 
     def _test(self, called: Counts | Integers, snps: Any, sets: Integers) -> tuple[Floats, Flags]:
         """Of the (k, levels) calls in each SNP's set of samples."""
-        sizes = self._sizes.sum(axis=2)[sets]
-        missing = sizes - called
-        df = np.count_nonzero(sizes, axis=1) - 1
+        sizes = self._sizes.sum(axis=2).take(sets, 0)
+        missing, df = sizes - called, row_sums(sizes > 0) - 1
         pooled = _chi_squared(missing[..., None], sizes[..., None], np.ones(len(self.masks)))
         p = chi_squared_p(pooled, df)
         failed = p < self._threshold

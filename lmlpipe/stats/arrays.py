@@ -19,6 +19,11 @@ Words = NDArray[np.uint64]
 LINE = 64
 
 
+def row_sums(values: NDArray[Any]) -> Integers:
+    """Of (k, few) counts or flags. numpy's `sum` is ten times slower along so short an axis."""
+    return np.asarray(sum(values.T, np.zeros(len(values), np.int64)))
+
+
 def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """An empty array that starts on a cache line. A vector that straddles two takes two loads."""
     size = math.prod(shape) * np.dtype(dtype).itemsize

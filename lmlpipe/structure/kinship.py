@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from lmlpipe.compute.compiled import inner_kernel, kernel
+from lmlpipe.compute.intrinsics import popcount
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
-from lmlpipe.genotypes.counting import popcount
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Words
 from lmlpipe.structure.marker_matrix import CALLED, COPIES, MarkerMatrix
 from lmlpipe.structure.products import Quads

@@ -91,3 +91,13 @@ def test_the_mixed_model_is_calibrated_on_x_when_the_sexes_differ():
     table = lmlpipe.scan(on_x(copies, female, 4000), y)
     assert all("mixed" in name for name in set(table["test"]))
     np.testing.assert_allclose(cohorts.lambdas(table[table["chromosome"] == "X"]), 1, atol=0.22)
+
+
+def test_each_sex_has_thresholds_of_its_own():
+    random = np.random.default_rng(2)
+    female, copies = random.random(1200) < 0.7, random.binomial(2, 0.3, (1200, 3000))
+    copies[~female] = 2 * (random.random(((~female).sum(), 3000)) < 0.3)
+    y = np.digitize(random.normal(size=1200) * np.where(female, 0.7, 4), [-1.5, -0.6, 0.6, 1.5])
+    table = lmlpipe.scan(on_x(copies, female), y, type="ordinal")
+    assert table.attrs["summary"]["null_model"]["sexes_apart"]
+    assert cohorts.lambdas(table)[[0, 4]] == pytest.approx(1, abs=0.12)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lmlpipe.genotypes.counting import add_over_masks, count_genotypes, genotype_masks
+from lmlpipe.genotypes.counting import count_genotypes, genotype_masks, sum_over_masks
 from lmlpipe.genotypes.packing import HET, HOM_ALLELE1, HOM_ALLELE2, MISSING_CALL, pack
 
 
@@ -16,11 +16,9 @@ def test_counts_and_sums_match_unpacked_genotypes(width):
     expected = [(codes == code) * 1 @ sets.T for code in (HOM_ALLELE1, HET, HOM_ALLELE2)]
     np.testing.assert_array_equal(count_genotypes(words(codes), words(sets)), np.dstack(expected))
 
-    wild_first, values = random.random(30) < 0.5, random.integers(-99, 99, (32 * width, 8))
+    wild_first, values = random.random(30) < 0.5, random.integers(-99, 99, (2, 32 * width, 8))
     mutant = np.where(wild_first, HOM_ALLELE2, HOM_ALLELE1)[:, None]
     masks = genotype_masks(words(codes), wild_first, words(sets)[0])
     for mask, code in zip(masks, (HET, mutant, MISSING_CALL), strict=True):
-        sums = np.zeros((30, 8), dtype=np.int64)
-        add_over_masks(mask, 0, values[:32], sums)
-        add_over_masks(mask, 1, values[32:], sums)
-        np.testing.assert_array_equal(sums, ((codes == code) & sets[0]) @ values)
+        expected = ((codes == code) & sets[0]) @ np.hstack(list(values))
+        np.testing.assert_array_equal(sum_over_masks(mask, values), expected)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import inner_kernel, kernel, vectorised
-from lmlpipe.genotypes.counting import popcount
+from lmlpipe.compute.intrinsics import popcount
 from lmlpipe.stats.arrays import Flags, Integers, Singles
 
 Bytes = NDArray[np.uint8]

@@ -43,11 +43,12 @@ class Cox(StratifiedFamily):
 
     def working(self, maximum: Maximum, design: Floats) -> list[Working]:
         expected = self.risk_sets.expected(maximum.point.fitted)
-        # A large share of a small risk set has less variance than a Poisson count.
-        weights = expected - self.risk_sets.expected(maximum.point.fitted, 2)
         if self.by_covariates:
             events = Logit(design, self.values.astype(np.int64), 1)
             weights = events.fit(events.at(np.zeros((1, len(design))))).point.fitted[0]
+        else:
+            # A large share of a small risk set has less variance than a Poisson count.
+            weights = expected - self.risk_sets.expected(maximum.point.fitted, 2)
         return [Working.of_scores(self.values - expected, weights, weights)]
 
 

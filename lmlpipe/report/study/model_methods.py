@@ -103,10 +103,12 @@ def _terms(null: dict[str, Any], trait: Trait) -> Iterator[str]:
         yield "The terms from the markers were computed without the chromosome being tested."
     if null["unequal_variances"]:
         yield "Samples were weighted for residual variances that differed by ancestry or group."
+    own = "a baseline hazard" if trait.time else "thresholds"
     if null["strata"] > 1:
         which = "clusters of those components" if components else "groups"
-        own = "a baseline hazard" if trait.time else "thresholds"
         yield f"It was stratified by {null['strata']} {which}, each with {own} of its own."
+    if null["sexes_apart"]:
+        yield f"On X, each sex had {own} of its own."
     if null["standardised"]:
         yield "Before ranking, residuals were divided by their fitted standard deviations."
 

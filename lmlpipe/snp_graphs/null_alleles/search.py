@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +27,7 @@ from lmlpipe.snp_graphs.null_alleles.evidence import (
 )
 from lmlpipe.snp_graphs.null_alleles.frequency import fit_null_allele
 from lmlpipe.stats.arrays import Flags, Floats, Integers
-from lmlpipe.stats.tails import chi_squared_tail
+from lmlpipe.stats.tails import chi_squared_tail, deviate
 
 NEIGHBOURS = 10
 SNPS_AT_ONCE = 1024
@@ -158,7 +157,7 @@ class NullAlleleSearch:
             if found.snp[row] == last:
                 continue
             tail = found.tail[row]
-            z = -NormalDist().inv_cdf(10**-tail) if tail < 300 else (4.6 * tail) ** 0.5
+            z = deviate(10**-tail) if tail < 300 else (4.6 * tail) ** 0.5
             codes, tag = self.counter.codes(np.array([found.snp[row], found.tag[row]]))
             classes = np.array([0, 2, 1, -1], np.int8)[tag] if found.by_wild[row] else tag
             if found.family[row] == ON_CALLS:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel, vectorised
-from lmlpipe.genotypes.counting import popcount
+from lmlpipe.compute.intrinsics import popcount
 from lmlpipe.genotypes.pair_counting import JointCounter
 from lmlpipe.lml.adjusted.events import count_p
 from lmlpipe.lml.fisher import fisher_p
