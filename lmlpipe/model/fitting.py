@@ -227,7 +227,7 @@ class _Fitter:
         scores, and so the SNPs that only it carries. On X the same goes for the sexes."""
         if not isinstance(self.family, StratifiedFamily):
             return
-        least = limits.SAMPLES_A_TERM * max(len(self.trait.levels), limits.SAMPLES_A_TERM)
+        least = limits.SAMPLES_A_TERM * len(self.trait.levels)
         strata = _strata_of(self.groups, least)
         for key in self.keys:
             if self.said.components:

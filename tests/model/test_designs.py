@@ -75,13 +75,15 @@ def test_a_more_variable_minority_is_weighted():
     assert lambdas(table[own])[[0, 4]] == pytest.approx(1, abs=0.2)
 
 
-@pytest.mark.parametrize("kind", ["ordinal", "time"])
-def test_a_minority_whose_levels_or_ages_of_onset_are_more_spread(kind):
+@pytest.mark.parametrize(
+    ("kind", "sizes"), [("ordinal", [1300, 300]), ("time", [1300, 300]), ("time", [130, 45])]
+)
+def test_a_minority_whose_levels_or_ages_of_onset_are_more_spread(kind, sizes):
     random = np.random.default_rng(3)
-    copies, minority = cohorts.populations(random, [1300, 300], 3000)
-    copies[:1300, ::3] = 0
-    latent = random.normal(size=1600) * (1 + minority)
-    onset, end = 70 - 15 * minority + 7 * latent, random.uniform(45, 85, 1600)
+    copies, minority = cohorts.populations(random, sizes, 3000)
+    copies[: sizes[0], ::3] = 0
+    latent = random.normal(size=len(copies)) * (1 + minority)
+    onset, end = 70 - 15 * minority + 7 * latent, random.uniform(45, 85, len(copies))
     y, settings = 1 * (onset < end), {"time": np.minimum(onset, end)}
     if kind == "ordinal":
         y, settings = np.digitize(latent, [-1.5, -0.6, 0.6, 1.5]), {"type": "ordinal"}
