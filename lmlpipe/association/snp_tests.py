@@ -112,11 +112,14 @@ class _OnePart:
         counts = np.where(counts < ABSENT, 0, counts)
         only = described["counts_only"]
         counts[only] = counts[only] @ [[1, 0, 0], [0.5, 0, 0.5], [0, 0, 1]]
+        biases = described["bias"].clip(1) if self.fit.takes_bias else np.ones(len(calls))
+        products.matrices[..., :2, :2] *= biases[:, None, None]
         tests = self._scored(products, counts, HYPOTHESES)
         if self.females:
             tests[-1:] = self._scored(self.females(calls), counts, HYPOTHESES[-1:])
         results = models.empty_results(len(calls), self.effects)
         _store(results, tests, counts, self.fit.family.outcomes)
+        results["method"][(biases > 1)[:, None] & (results["method"] > 0)] |= Method.CORRECTED
         # An F test is exact as it is, unless it took missing calls for the mean.
         lacking = self.fit.whitened & (counts.sum(axis=1) < self.fit.n - ABSENT)
         results["scored"] = scored = lacking | (not self.fit.normal)
@@ -125,7 +128,7 @@ class _OnePart:
         for row in np.flatnonzero(scored & wanted):
             one = slice(row, row + 1)
             terms = calls.take(one).terms()[0].astype(float)
-            results[one] = self._exact(terms, counts[one], results[row])
+            results[one] = self._exact(terms, counts[one], results[row], biases[row])
         if only.any():
             results[only] = models.additive_only(results[only])
         return results, described
@@ -153,12 +156,13 @@ class _OnePart:
         own = self.fit.outcomes[0].by_sample()
         return np.array([np.mean(own**3) / max(own.std() ** 3, 1e-300)])
 
-    def _exact(self, terms: Floats, counts: Floats, scored: Records) -> Records:
+    def _exact(self, terms: Floats, counts: Floats, scored: Records, bias: float) -> Records:
+        fit = self.fit.with_bias(bias)
         if self.females:
-            tests = self.fit.tests(terms, HYPOTHESES[:-1], ALLELES)
+            tests = fit.tests(terms, HYPOTHESES[:-1], ALLELES)
             tests += self.females.fit.tests(terms, HYPOTHESES[-1:], ALLELES)
         else:
-            tests = self.fit.tests(terms, HYPOTHESES, ALLELES)
+            tests = fit.tests(terms, HYPOTHESES, ALLELES)
         result = models.empty_results(1, self.effects)
         _store(result, tests, counts, self.fit.family.outcomes)
         models.add_note(result, Note.SEPARATION, any(it.separated for it in tests))

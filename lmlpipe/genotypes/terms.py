@@ -8,6 +8,7 @@ import numpy as np
 
 from lmlpipe.compute.compiled import kernel, vectorised
 from lmlpipe.genotypes.matrix import Genotypes
+from lmlpipe.limits import NEGLIGIBLE_FACTOR
 from lmlpipe.stats.arrays import Flags, Floats, Records, Singles
 
 # Less than this many expected samples of a genotype is the imputer's rounding.
@@ -22,9 +23,11 @@ IMPUTATION = np.dtype(
         ("frequency", np.float64),
         ("info", np.float64),
         ("counts_only", bool),
+        # The allele count's observed information over that which its spread implies.
+        ("bias", np.float64),
     ]
 )
-SUMS = 7
+SUMS = 8
 NAN_BITS = np.uint32(0x7F800000)
 
 
@@ -35,15 +38,17 @@ def mutant_terms(genotypes: Genotypes, snps: Records) -> tuple[Singles, Floats]:
         residuals = np.zeros((1, len(genotypes)), np.float32)
     sums, on_x = np.empty((len(residuals), SUMS, len(snps))), snps["females_only"]
     _orient(terms, np.ascontiguousarray(snps["wild_is_allele1"]), residuals, sums)
-    n, wm, mm, squares, doubt_squares, _, _ = own = sums[0]
+    n, wm, mm, squares, doubt_squares, *_ = own = sums[0]
     doubt, folded = wm + 4 * mm - squares, own[1:3].T < ABSENT
     only = doubt > NO_DOUBT * squares
     if not genotypes.counts_only:
         suspect = sums[:, 5] ** 2 > SUSPECT * (doubt_squares - doubt**2 / np.maximum(n, 1))
-        only &= suspect.any(axis=0) & (np.minimum(wm, mm) >= ABSENT)
+        only &= suspect.any(axis=0)
         for row in only.nonzero()[0]:
             only[row] = _is_doubt(terms[row], genotypes.males & on_x[row], residuals)
-    own[4:6], own[6], folded[only] = 0, only, (True, False)
+    own[4:6], own[6], own[7], folded[only] = 0, only, 1, (True, False)
+    for row in only.nonzero()[0]:
+        own[7, row] = _bias(terms[row], residuals)
     if on_x.any():
         males = terms[on_x, 1][:, genotypes.males]
         own[4:6, on_x] = np.isfinite(males).sum(axis=1), np.nansum(males, axis=1)
@@ -56,7 +61,7 @@ def mutant_terms(genotypes: Genotypes, snps: Records) -> tuple[Singles, Floats]:
 
 def describe(sums: Floats, described: Records) -> None:
     """The imputation r² is the dosages' variance over that of genotypes in equilibrium."""
-    n, wm, mm, squares, males, male_mutants, described["counts_only"] = sums
+    n, wm, mm, squares, males, male_mutants, described["counts_only"], described["bias"] = sums
     described["expected"] = np.column_stack([n - wm - mm, wm, mm])
     described["frequency"] = share = (wm + 2 * mm - male_mutants) / np.maximum(2 * n - males, 1)
     spread = squares - (wm + 2 * mm) ** 2 / np.maximum(n, 1)
@@ -75,6 +80,22 @@ def _is_doubt(terms: Singles, males: Flags, residuals: Singles) -> bool:
     sizes = np.maximum(np.vecdot(rivals, rivals), 1e-9)
     doubt, dominance = ((residuals[:, known] @ rivals.T) ** 2 / sizes).T
     return bool((doubt - dominance > CLEAR_LEAD).any())
+
+
+def _bias(terms: Singles, residuals: Singles) -> float:
+    """By Louis's (1982) identity, doubt costs no information in samples with large residuals.
+
+    So if a few cases are typed and the rest imputed, the dosages' spread understates the score's.
+    """
+    known = ~np.isnan(terms[0])
+    (wm, mm), squares = terms.compress(known, axis=1), residuals.compress(known, axis=1) ** 2
+    dosage = wm + 2 * mm
+    doubt = dosage + 2 * mm - dosage**2
+    spared = 1 - (squares @ doubt / squares.sum(axis=1).clip(1e-9)).min() / doubt.mean()
+    # Probabilities that were made from a dosage understate its doubt.
+    lost = max(doubt.mean(), dosage.mean() * (1 - dosage.mean() / 2) - dosage.var())
+    bias = float(1 + spared * lost / max(dosage.var(), 1e-9))
+    return bias if bias > NEGLIGIBLE_FACTOR else 1.0
 
 
 @kernel

@@ -40,7 +40,7 @@ class Fit:
     calibrated: false where the textbook tests are wanted.
     start: coefficients near those of the maximum.
     stratum_bias: the part of `overfit` that is due to small strata. It exaggerates effects as
-        much: twofold in matched pairs.
+        much: twofold in matched pairs. One SNP's uneven imputation may add to it.
     """
 
     family: Family
@@ -102,6 +102,16 @@ class Fit:
 
     def with_polygenic(self, terms: Iterable[Polygenic]) -> Fit:
         return replace(self, polygenic=tuple(terms), start=self._coefficients)
+
+    @property
+    def takes_bias(self) -> bool:
+        return self.calibrated and not isinstance(self.family, Gaussian)
+
+    def with_bias(self, bias: float) -> Fit:
+        """For a SNP whose statistics and effects are so many times too large."""
+        if bias <= 1 or not self.takes_bias:
+            return self
+        return replace(self, stratum_bias=self.stratum_bias * bias, start=self._coefficients)
 
     def in_own_units(self) -> Fit:
         """A ranked trait's fit without the ranks."""

@@ -47,7 +47,7 @@ class Scanned:
 
     def fit(self, row: int) -> Fit:
         """The one that the scan tested this SNP against. Only the last is kept: go in map order."""
-        return self.null.fit(self.key(row))
+        return self.null.fit(self.key(row)).with_bias(self.located([row]).imputation()["bias"][0])
 
     def key(self, row: int) -> int:
         on_x = bool(self.locations["females_only"][row])

@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from scipy.special import expit, logit
 
 import lmlpipe
+from lmlpipe.association.selection import genomic_control
 from tests.genotypes.formats import run
 from tests.genotypes.imputed import FORMATS, Imputed
 
@@ -114,3 +115,16 @@ def test_a_snp_typed_only_in_the_cases_is_no_hit_but_true_dominance_is():
     ]
     assert results["neg_log10_p"][10:].max() < 3 and results["neg_log10_p"][:10].min() > 7.3
     assert "At 10 SNPs the samples' imputation quality" in str(results.attrs["summary"]["notes"])
+
+
+def test_a_few_typed_cases_against_imputed_controls():
+    rng, n = np.random.default_rng(3), 3000
+    status, shares = np.arange(n) < 150, np.full((n, 1040), 0.3)
+    shares[status, :40] = expit(logit(0.3) + 0.7)
+    alleles, signal = rng.random((2, *shares.shape)) < shares, np.where(status, 14, 2)[:, None]
+    seen = alleles * signal + rng.normal(size=alleles.shape)
+    dosages = expit(logit(0.3) + signal * seen - signal**2 / 2).sum(axis=0)
+    results = lmlpipe.scan(lmlpipe.Genotypes.from_array(dosages), status)
+    assert results["test"].str.startswith("corrected").all()
+    assert genomic_control(results["neg_log10_p"][40:].to_numpy()) == pytest.approx(1, abs=0.2)
+    assert np.log(results["odds_ratio_additive"][:40]).mean() == pytest.approx(0.7, abs=0.07)

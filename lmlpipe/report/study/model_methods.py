@@ -19,6 +19,8 @@ REFERENCES = {
     "Firth 1993": "Bias reduction of maximum likelihood estimates. Biometrika 80, 27-38.",
     "Loh et al. 2015": "Efficient Bayesian mixed-model analysis increases association power in "
     "large cohorts. Nature Genetics 47, 284-290.",
+    "Louis 1982": "Finding the observed information matrix when using the EM algorithm. Journal of "
+    "the Royal Statistical Society B 44, 226-233.",
     "McCullagh 1980": "Regression models for ordinal data. Journal of the Royal Statistical "
     "Society B 42, 109-142.",
     "Williams 1976": "Improved likelihood ratio tests for complete contingency tables. Biometrika "
@@ -43,8 +45,8 @@ BY_WORD = {
     "1993).",
     "mixed likelihood ratio": "Under the mixed model, that ratio was the score statistic scaled as "
     "the likelihood ratio scales that of independent samples.",
-    "corrected": "Statistics were divided by a factor for the small sample, which allows for the "
-    "covariates fitted and for sparse levels (Williams 1976).",
+    "corrected": "Statistics were divided by a factor that allows for the covariates fitted, for "
+    "sparse levels (Williams 1976), and for any uneven imputation (Louis 1982).",
 }
 
 
