@@ -19,7 +19,8 @@ def read_sample_file(path: Path) -> Sheet:
     for line, fields in split_lines(path):
         if fields[0].upper() in ("#FID", "#IID") or (not rows and fields[:2] == ["FID", "IID"]):
             names = [fields[0].lstrip("#").upper(), *fields[1:]]
-        elif rows or not fields[0].startswith("#"):
+        # An ID such as #12 is no comment.
+        elif rows or not fields[0].startswith("#") or fields[4:5] in (["0"], ["1"], ["2"]):
             rows.append((line, fields))
     if names is FAM_COLUMNS and rows:
         # GEMMA and others keep more phenotypes after the sixth column.

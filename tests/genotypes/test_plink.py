@@ -164,3 +164,10 @@ def test_a_five_column_bim_and_a_fam_with_parents_and_further_phenotypes(tmp_pat
     assert loaded.variants.position.tolist() == [1000, 2000, 3000, 4000]
     assert set(loaded.dataset.sheets.column("PAT").cells) == {"p"}
     assert load(tmp_path, path, {"column": "PHENO2"}).phenotype["s03"] == 3.5
+
+
+def test_a_first_id_that_looks_like_a_comment(tmp_path):
+    path = formats.bed(STUDY, tmp_path)["path"]
+    lines = (f"#{at} s{at:02} 0 0 0 {1 + at % 2}" for at in range(12))
+    write(tmp_path / "study.fam", "# typed in two batches", *lines)
+    assert load(tmp_path, path, {}).trait.phenotype.counts() == [6, 6]
