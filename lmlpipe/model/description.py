@@ -22,6 +22,8 @@ class Reason(StrEnum):
     POLYGENIC = "polygenic"
 
 
+# Strata on which the likelihood is conditional.
+SETS = "small sets"
 REASONS = {
     Reason.REQUESTED: "structure.adjust asks for that",
     Reason.UNCHECKED: "there are too few SNPs or samples, and ancestry could not be checked",
@@ -68,6 +70,7 @@ class Description:
     groups_adjusted: bool = False
     unequal_variances: bool = False
     strata: int = 1
+    strata_are: str = "groups"
     sexes_apart: bool = False
     family_environment: bool = False
     standardised: bool = False
@@ -80,9 +83,18 @@ class Description:
     heritabilities: list[Heritability] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def rescaled(self) -> bool:
+        """Whether the tests are of something else than the trait in its own units."""
+        return self.ranked or self.standardised
+
     def summary(self) -> dict[str, Any]:
         only = self.heritabilities[0].heritability if len(self.heritabilities) == 1 else None
-        return asdict(self) | {"heritability": only, "sentence": self.sentence}
+        return asdict(self) | {
+            "heritability": only,
+            "rescaled": self.rescaled,
+            "sentence": self.sentence,
+        }
 
     @property
     def sentence(self) -> str:
@@ -96,19 +108,19 @@ class Description:
         if self.left_out and means:
             single = len(means) == 1 and self.components < 2
             what += f" that leave{'s' * single} out the tested chromosome"
+        exact = self.strata_are == SETS
         remarks = {
             "They are adjusted for the groups.": self.groups_adjusted,
             f"The strata are small, so log ratios are divided by {self.stratum_bias:.2f} to "
-            "approach those of a conditional regression.": self.stratum_bias > 1,
+            "approach those of a conditional regression.": self.stratum_bias > 1 and not exact,
             "They are adjusted for genome-wide heterozygosity.": self.heterozygosity,
             "Close relatives are more alike than kinship explains, so the mixed model gives each "
             "family an effect of its own.": self.family_environment,
             "The trait's variance differs by ancestry or group, and samples are weighted for "
             "that.": self.unequal_variances,
-            f"They are stratified by {self.strata} "
-            f"{'clusters of ancestry' if self.components else 'groups'}.": self.strata > 1,
+            f"They are stratified by {self.strata} {self.strata_are}.": self.strata > 1,
             "The trait's variance differs widely by ancestry, group or sex, so it is standardised "
-            "for each.": self.standardised,
+            "for each; effects are in its own units.": self.standardised,
             "P-values are those of the trait's normal scores; effects are in its own "
             "units.": self.ranked,
             "The covariates were taken out before ranking, and again after.": self.ranked_residuals,

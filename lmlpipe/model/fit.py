@@ -40,7 +40,8 @@ class Fit:
     calibrated: false where the textbook tests are wanted.
     start: coefficients near those of the maximum.
     stratum_bias: the part of `overfit` that is due to small strata. It exaggerates effects as
-        much: twofold in matched pairs. One SNP's uneven imputation may add to it.
+        much: twofold in matched pairs.
+    imputation_bias: how many times one SNP's uneven imputation exaggerates both.
     """
 
     family: Family
@@ -50,6 +51,7 @@ class Fit:
     calibrated: bool = True
     start: Floats | None = None
     stratum_bias: float = 1.0
+    imputation_bias: float = 1.0
 
     @classmethod
     def of(cls, family: Family, design: Floats, calibrated: bool = True) -> Fit:
@@ -108,10 +110,9 @@ class Fit:
         return self.calibrated and not isinstance(self.family, Gaussian)
 
     def with_bias(self, bias: float) -> Fit:
-        """For a SNP whose statistics and effects are so many times too large."""
         if bias <= 1 or not self.takes_bias:
             return self
-        return replace(self, stratum_bias=self.stratum_bias * bias, start=self._coefficients)
+        return replace(self, imputation_bias=bias, start=self._coefficients)
 
     def in_own_units(self) -> Fit:
         """A ranked trait's fit without the ranks."""
@@ -191,8 +192,8 @@ class Fit:
             df if isinstance(family, Gaussian) else None,
             self.own_family.contrasts() if isinstance(family, LikelihoodFamily) else np.eye(1),
             self.qualifiers,
-            self.overfit,
-            self.stratum_bias,
+            self.overfit * self.imputation_bias,
+            self.stratum_bias * self.imputation_bias,
             SINGLE_ROUNDING if single else COLLINEAR_SHARE,
         )
 
@@ -219,7 +220,7 @@ class Fit:
     @cached_property
     def qualifiers(self) -> int:
         weighted = isinstance(self.family, Gaussian) and self.family.variances is not None
-        corrected = Method.CORRECTED * (self.overfit > 1)
+        corrected = Method.CORRECTED * (self.overfit * self.imputation_bias > 1)
         return Method.MIXED * bool(self.polygenic) | Method.WEIGHTED * weighted | corrected
 
     @cached_property

@@ -12,9 +12,9 @@ from lmlpipe import limits
 from lmlpipe.errors import InputError
 from lmlpipe.io.arrow import to_numpy
 from lmlpipe.model.covariates import covariate_basis, determined, has_room, indicators, is_ancestry
-from lmlpipe.model.description import Adjustment, Description, Reason
+from lmlpipe.model.description import SETS, Adjustment, Description, Reason
 from lmlpipe.model.families.family import StratifiedFamily
-from lmlpipe.model.families.gaussian import Gaussian, looks_normal, normal_scores
+from lmlpipe.model.families.gaussian import Gaussian, looks_normal
 from lmlpipe.model.fit import Fit
 from lmlpipe.model.null import ON_X, NullModel, Plan, family_of
 from lmlpipe.model.polygenic_term import PolygenicTerm, shown
@@ -66,7 +66,7 @@ def fit_null_model(
         fitter.add_marker_covariates()
     fitter.add_sex()
     fitter.choose_scale(whole_model)
-    if whole_model and said.calibrated:
+    if fitter.sets is not None or (whole_model and said.calibrated):
         fitter.stratify()
     if whole_model and possible:
         fitter.polygenic.add(fitter.keys, adjust == "mixed" or fitter.too_many)
@@ -89,6 +89,7 @@ class _Fitter:
         self.arrays: dict[str, NDArray[Any]] = {"basis": basis}
         self.null = NullModel(self.genotypes, self.trait, Plan(self.said), self.arrays)
         self.keys, self.groups, self.too_many = [WHOLE], basis[:0], False
+        self.sets: Integers | None = None
         self.polygenic = PolygenicTerm(self.null, self.arrays, self.structure, threads)
 
     def _can_add(self, rows: Floats) -> bool:
@@ -111,8 +112,12 @@ class _Fitter:
     def allow_for_strata(self) -> None:
         """Those of the groups, or of the covariate with the most levels, such as matched sets."""
         strata = [self.groups, *(indicators(it) for it in self.trait.covariates if it.levels)]
-        design = extend_basis(self.null.basis[:1], sorted(strata, key=len)[-1])
-        self.said.stratum_bias = Fit.of(self.family, design, self.said.calibrated).overfit
+        design = extend_basis(self.null.basis[:1], rows := sorted(strata, key=len)[-1])
+        family = self.family
+        if conditional := isinstance(family, StratifiedFamily) and family.conditional:
+            family = replace(family, strata=_labels(rows))
+        self.said.stratum_bias = Fit.of(family, design, self.said.calibrated).overfit
+        self.sets = _labels(rows) if conditional and self.said.stratum_bias > 1 else None
 
     def add_components(self, found: dict[int, Any], wanted: int) -> None:
         """As many of the leading ones as leave something to test."""
@@ -191,16 +196,19 @@ class _Fitter:
 
     def _standardise(self) -> None:
         """Weights would let a group that hardly varies, such as a placebo arm, hide effects."""
-        key = ON_X if ON_X in self.keys else WHOLE
-        variances = self.arrays.get(f"variances{key}")
+        variances = self.arrays.get(f"variances{ON_X if ON_X in self.keys else WHOLE}")
         for name in [it for it in self.arrays if it.startswith("variances")]:
             del self.arrays[name]
         self.said.unequal_variances = False
         if self.transform == "none" or variances is None:
             return
-        left = self.null.unrelated(key).outcomes[0].residuals[0] / np.sqrt(variances)
-        self.arrays["scores"] = normal_scores(left.round(9))
-        self.said.standardised = self.said.ranked = self.said.ranked_residuals = True
+        # Unweighted or ranked, residuals would hold a magnified copy of the components' fit.
+        family = Gaussian(self.null.family.values, variances=variances)
+        for key in self.keys:
+            own = np.vstack([self.null.covariates(key), self.null.covariates(ON_X)[-1:]])
+            left = Fit.of(family, extend_basis(self.null.basis, own)).outcomes[0].residuals[0]
+            self.arrays[f"standardised{key}"] = left / left.std()
+        self.said.standardised = True
 
     def _weigh(self, may_differ: bool) -> None:
         most = max(FEWEST_VARIANCE_TERMS, len(self.genotypes) // SAMPLES_A_VARIANCE_TERM)
@@ -227,6 +235,10 @@ class _Fitter:
         scores, and so the SNPs that only it carries. On X the same goes for the sexes."""
         if not isinstance(self.family, StratifiedFamily):
             return
+        if self.sets is not None:
+            self.arrays |= {f"strata{key}": self.sets for key in self.keys}
+            self.said.strata, self.said.strata_are = len(np.unique(self.sets)), SETS
+            return
         least = limits.SAMPLES_A_TERM * len(self.trait.levels)
         strata = _strata_of(self.groups, least)
         for key in self.keys:
@@ -236,6 +248,7 @@ class _Fitter:
                 strata = clusters_of(points, int(self.family.informative // least), limits.DISTINCT)
             if key == WHOLE:
                 self.said.strata = len(np.unique(strata))
+                self.said.strata_are = "clusters of ancestry" if self.said.components else "groups"
             own = 2 * strata + self.genotypes.males if key == ON_X else strata
             self.arrays[f"strata{key}"] = own
             self.said.sexes_apart |= key == ON_X and len(np.unique(self.genotypes.males)) > 1
@@ -281,9 +294,13 @@ class _Fitter:
         return replace(self.null)
 
 
+def _labels(rows: Floats) -> Integers:
+    """The levels of which these are the `indicators`."""
+    return np.arange(1, len(rows) + 1) @ rows.astype(np.int64)
+
+
 def _strata_of(rows: Floats, least: int) -> Integers:
     """Groups of fewer than the `least` samples share a stratum, and keep their own terms."""
-    groups = np.arange(1, len(rows) + 1) @ rows.astype(np.int64)
-    sizes = np.bincount(groups)
+    sizes = np.bincount(groups := _labels(rows))
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))
     return np.asarray(ranks[groups].clip(max=min((sizes >= least).sum(), MOST_CLUSTERS)))

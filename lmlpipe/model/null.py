@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import one_array, to_numpy
-from lmlpipe.model.description import Description
+from lmlpipe.model.description import SETS, Description
 from lmlpipe.model.families.family import Family, StratifiedFamily
 from lmlpipe.model.families.gaussian import Gaussian
 from lmlpipe.model.families.multinomial import Multinomial
@@ -63,8 +63,8 @@ class NullModel:
 
     `arrays`, or the file that holds them, has the `basis` of the covariates and groups, and any
     normal `scores`. For each key it has any `covariates` from the markers, residual `variances`,
-    `strata` and `predicted` responses. With exact variances it has the `relationships` instead of
-    the last, with their `markers` and `parts`.
+    `standardised` trait, `strata` and `predicted` responses. With exact variances it has the
+    `relationships` instead of the last, with their `markers` and `parts`.
     """
 
     genotypes: Genotypes
@@ -85,7 +85,7 @@ class NullModel:
     @property
     def effects(self) -> int:
         """How many a term has in a `Test`."""
-        return 2 if self.description.ranked else self.trait.outcomes
+        return 2 if self.description.rescaled else self.trait.outcomes
 
     def keys(self, variants: pa.Table) -> Integers:
         """The `key` of each of these rows of `Genotypes.variants`."""
@@ -112,9 +112,13 @@ class NullModel:
 
     def unrelated(self, key: int, mixed: bool = False) -> Fit:
         """With no polygenic term; if `mixed`, with weights that can take one."""
+        # In a small set, the chance of an event would be that of the set's own events.
+        mixed = mixed and self.description.strata_are != SETS
         family = self.family.for_mixed_model() if mixed else self.family
         if isinstance(family, Gaussian):
             family = replace(family, variances=self._array(f"variances{key}"))
+            if (own := self._array(f"standardised{key}")) is not None:
+                family = Gaussian(own, self.trait.phenotype.values)
         if isinstance(family, StratifiedFamily):
             family = replace(family, strata=self._array(f"strata{key}"))
         design = extend_basis(self.basis, self.covariates(key))

@@ -41,10 +41,12 @@ class Reduced(NamedTuple):
     roots: Floats
     space: Singles
     residuals: Floats
+    overfit: float
 
     @classmethod
-    def of(cls, outcome: Outcome, part: int) -> Reduced:
-        return cls(part, outcome.roots, outcome.space.astype(np.float32), outcome.residuals)
+    def of(cls, outcome: Outcome, part: int, overfit: float = 1) -> Reduced:
+        space = outcome.space.astype(np.float32)
+        return cls(part, outcome.roots, space, outcome.residuals, overfit)
 
 
 class Term(NamedTuple):
@@ -236,7 +238,8 @@ class Estimator:
             found = np.maximum(products(scores, scores) / due, 0.05)
             controls = scores.clip(max=0).sum() / max(np.count_nonzero(scores < 0), 1)
             gained = products(scores, -controls * (fit.roots > 0))[0] / (found * due)[0]
-            variances = found[0].item(), found[1:].max().item()
+            # The fit's own tests allow for its overfit.
+            variances = found[0].item() / fit.overfit, found[1:].max().item() / fit.overfit
             terms[key] = terms[key]._replace(variances=variances, enrichment=max(gained.item(), 0))
         return terms
 

@@ -91,9 +91,9 @@ class PolygenicTerm:
         said.adjustment, probes = Adjustment.MIXED, self._probes()
         fits: list[dict[int, Reduced]] = [{} for _ in estimators]
         for key in keys:
-            outcomes = null.unrelated(key, mixed=True).outcomes
-            for own, outcome in zip(fits, outcomes, strict=True):
-                own[key] = Reduced.of(outcome, WHOLE if key == ON_X else key)
+            fit = null.unrelated(key, mixed=True)
+            for own, outcome in zip(fits, fit.outcomes, strict=True):
+                own[key] = Reduced.of(outcome, WHOLE if key == ON_X else key, fit.overfit)
         found, affordable = [], len(estimators) * n * n <= limits.MOST_ENTRIES
         for it, own in zip(estimators, fits, strict=True):
             # Once one outcome calls for exact variances, the others need no ratios.

@@ -89,7 +89,7 @@ class Products:
         contrasts: as the family gives them.
         qualifiers: those of `Method` that apply.
         divisor: the mean of a statistic of one degree of freedom, if that is not 1.
-        stratum_bias: as in `Fit`.
+        bias: how many times the effects are exaggerated.
         tolerance: a term is collinear if no more than this share of its size is left.
     """
 
@@ -99,7 +99,7 @@ class Products:
     contrasts: Floats
     qualifiers: int = 0
     divisor: float = 1.0
-    stratum_bias: float = 1.0
+    bias: float = 1.0
     tolerance: float = COLLINEAR_SHARE
 
     def take(self, sets: Integers) -> Products:
@@ -151,8 +151,8 @@ class Products:
         if self.residual_df is None:
             statistic, left = explained / self.divisor, np.full(count, np.inf)
             tails, method = chi_squared_tail(statistic, df), Method.SCORE
-            effects = self._reported(effects[..., 0] / self.stratum_bias, self.contrasts)
-            variances = self._reported(variances / self.stratum_bias, self.contrasts**2)
+            effects = self._reported(effects[..., 0] / self.bias, self.contrasts)
+            variances = self._reported(variances / self.bias, self.contrasts**2)
         else:
             left, squares = self.residual_df - lost - df, diagonal[:, d:].copy()
             squares[:, 0] += whole[:, 0]

@@ -102,7 +102,8 @@ class Tail:
             space = orthonormal(np.vstack([np.ones(fit.n), reduced, added]))
             leverages = np.square(space).sum(axis=0)[None]
             divisor *= williams(leverages, 1, len(space) - 1, family.counts[None])[0]
-        if (divisor := divisor * fit.stratum_bias) > NEGLIGIBLE_FACTOR:
+        bias = fit.imputation_bias * (1 if family.conditional else fit.stratum_bias)
+        if (divisor := divisor * bias) > NEGLIGIBLE_FACTOR:
             statistic, code = statistic / divisor, code | Method.CORRECTED
         if separated and not isinstance(family, Multinomial) and scored.statistic < statistic:
             statistic, code = scored.statistic, scored.code
@@ -112,7 +113,7 @@ class Tail:
         variances[tested] = family.reported(spread) / own**2
         correlation = covariance[0, 1] / math.sqrt(spread[0, :2].prod()) if count > 1 else math.nan
         tail = float(chi_squared_tail(statistic, df))
-        figures = effects / fit.stratum_bias, variances / fit.stratum_bias, correlation
+        figures = effects / bias, variances / bias, correlation
         return Test(fit.n, df, statistic, tail, code, *figures, separated=separated)
 
     def _maximum(self, terms: Floats) -> Maximum:

@@ -47,7 +47,8 @@ def direct_ties(
         else:
             fit, level = null.fit(WHOLE), in_panel
             # Scores of the residuals no longer hold what the covariates did.
-            fit = fit.in_own_units() if null.description.ranked_residuals else fit
+            said = null.description
+            fit = fit.in_own_units() if said.ranked_residuals or said.standardised else fit
             fit = replace(fit, design=fit.design[:1], start=None)
             own, given = covariates[name], [it for other, it in covariates.items() if other != name]
         others = [it for other, it in snps.items() if other != name]

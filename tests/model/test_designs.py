@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from statsmodels.discrete.conditional_models import ConditionalLogit
+from statsmodels.duration.hazard_regression import PHReg
 
 import lmlpipe
 from lmlpipe.association.in_memory import config_of, scan_trait
@@ -251,6 +252,44 @@ def test_matched_sets_get_the_figures_of_a_conditional_regression(controls, as_g
         assert row["se_additive"] == pytest.approx(fit.bse[0], rel=0.07)
         tail = -np.log10(stats.chi2.sf(ratio, 1))
         assert row["neg_log10_p_additive"] == pytest.approx(tail, rel=0.07)
+
+
+@pytest.mark.parametrize("size", [2, 6])
+def test_times_in_small_sets_get_the_figures_of_a_stratified_regression(size):
+    random, sets = np.random.default_rng(1), np.arange(180) // size
+    copies = random.binomial(2, 0.4, (180, 3))
+    times = random.exponential(np.exp(random.normal(size=180)[sets] - 0.7 * copies[:, 0]))
+    events, times = times < 2, np.minimum(times, 2).round(1) + 0.1
+    table = lmlpipe.scan(lmlpipe.Genotypes.from_array(copies), events, groups=sets, time=times)
+    for at, row in table.iterrows():
+        fit = PHReg(times, copies[:, [at]] * 1.0, events, strata=sets, ties="efron").fit()
+        assert np.log(row["hazard_ratio_additive"]) == pytest.approx(fit.params[0], abs=1e-4)
+        assert row["se_additive"] == pytest.approx(fit.bse[0], rel=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["binary", "time"])
+def test_relatives_in_small_cages_are_not_corrected_twice(kind):
+    random = np.random.default_rng(2)
+    copies, family = cohorts.sibships(random, 80, 4, random.uniform(0.2, 0.5, 3000))
+    cages, latent = random.permutation(320) // 3, random.normal(size=80)[family] / 2
+    latent = latent + random.logistic(size=320)
+    settings = {"time": np.exp(-latent).clip(max=1)} if kind == "time" else {}
+    table = lmlpipe.scan(mapped(copies), latent > 0, groups=cages, **settings)
+    assert said(table)["adjustment"] == "mixed"
+    assert lambdas(table)[4] == pytest.approx(1, abs=0.15)
+
+
+def test_standardising_neither_breaks_ties_nor_absorbs_a_qtl():
+    random = np.random.default_rng(0)
+    copies, _ = cohorts.sibships(random, 12, 60, random.uniform(0.2, 0.5, 3000))
+    genotypes, batch = mapped(copies), random.integers(2, size=720)
+    zeros = (random.random(720) < np.where(batch, 0.15, 0.01)) * random.lognormal(size=720)
+    table = lmlpipe.scan(genotypes, zeros, groups=batch, type="quantitative")
+    assert said(table)["standardised"] and lambdas(table)[4] == pytest.approx(1, abs=0.15)
+    y = 0.7 * (copies[:, 0] - copies[:, 0].mean()) + random.normal(size=720)
+    even, uneven = (lmlpipe.scan(genotypes, it, groups=batch) for it in (y, y * (1 + 3 * batch)))
+    assert said(uneven)["standardised"]
+    assert uneven["neg_log10_p"][0] > 0.85 * even["neg_log10_p"][0]
 
 
 def test_a_single_chromosome_is_left_out_in_segments():

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from lmlpipe.compute.compiled import kernel
 from lmlpipe.model.families.family import StratifiedFamily, Working
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 from lmlpipe.stats.information import weighted_products
@@ -23,6 +24,7 @@ class Cox(StratifiedFamily):
 
     times: Floats
     by_covariates: bool = False
+    conditional = True
 
     def for_mixed_model(self) -> Self:
         return replace(self, by_covariates=True)
@@ -53,52 +55,41 @@ class Cox(StratifiedFamily):
 
 
 class RiskSets:
-    """Who is at risk at each event: those of its stratum who have not yet left."""
+    """Who is at risk at each event: those of its stratum who have not yet left.
+
+    Samples are held by stratum, the latest first. Among tied events, a growing share has left.
+    """
 
     def __init__(self, times: Floats, events: Flags, strata: Integers) -> None:
-        members = (np.flatnonzero(strata == it) for it in np.unique(strata[events]))
-        self.events, self._strata = events, [_Stratum(times, events, it) for it in members]
-        self.ordered_events = np.concatenate([it.ordered_events for it in self._strata])
+        keys = strata * len(times) + np.unique(-times, return_inverse=True)[1]
+        self.events, self._order = events, np.argsort(keys, kind="stable")
+        self.ordered_events, self._strata = self._order[events[self._order]], strata[self._order]
+        keys, self._ties = keys[self._order], keys[self.ordered_events]
+        self._last_at_risk = np.searchsorted(keys, self._ties, "right") - 1
+        start, stop = (np.searchsorted(self._ties, self._ties, it) for it in ("left", "right"))
+        self._last_tied, self._gone = stop - 1, (np.arange(len(start)) - start) / (stop - start)
+        # Each sample's latest event at or before its own time, or -1 if its stratum has none.
+        self._of_events, latest = strata[self.ordered_events], np.searchsorted(self._ties, keys)
+        self._latest = np.where(np.r_[self._of_events, -1][latest] == self._strata, latest, -1)
 
     def sums(self, values: Floats) -> Floats:
         """(..., events) sums of (..., n) values over those at risk."""
-        return np.concatenate([it.sums(values) for it in self._strata], axis=-1)
+        sums = _running(values.take(self._order, -1), self._strata).take(self._last_at_risk, -1)
+        if self._gone.any():
+            sums -= self._gone * self._over_ties(values.take(self.ordered_events, -1))
+        return sums
 
     def expected(self, hazards: Floats, power: int = 1) -> Floats:
         """(n,) each sample's expected events: its shares of the risk sets' hazards, added up."""
-        baseline = np.zeros(len(hazards))
-        for stratum in self._strata:
-            baseline[stratum.order] = stratum.cumulative_hazard(hazards, power)
+        steps, baseline = self.sums(hazards) ** -power, np.empty(len(hazards))
+        # From the earliest event on, or its small step would be lost beside the last ones.
+        cumulative = _running(steps[::-1], self._of_events[::-1])[::-1]
+        baseline[self._order] = np.r_[cumulative, 0][self._latest]
+        baseline[self.ordered_events] -= self._over_ties(steps * (1 - (1 - self._gone) ** power))
         return hazards**power * baseline
 
-
-class _Stratum:
-    """Its members in `order`, the latest first. Among tied events, a growing share has left."""
-
-    def __init__(self, times: Floats, events: Flags, members: Integers) -> None:
-        self.order = members[np.argsort(-times[members], kind="stable")]
-        self.events, backwards = events[self.order], -times[self.order]
-        self.ordered_events, at = self.order[self.events], backwards[self.events]
-        self.last_at_risk = np.searchsorted(backwards, at, "right") - 1
-        # Each member's first event at its own time, and the first that is earlier.
-        self.first, self.earlier = (np.searchsorted(at, backwards, it) for it in ("left", "right"))
-        self.tied = self.first[self.events], self.earlier[self.events]
-        self.gone = (np.arange(len(at)) - self.tied[0]) / (self.tied[1] - self.tied[0])
-
-    def sums(self, values: Floats) -> Floats:
-        sums = values.take(self.order, axis=-1).cumsum(axis=-1).take(self.last_at_risk, axis=-1)
-        if self.gone.any():
-            running = _running(values.take(self.ordered_events, axis=-1))
-            sums -= self.gone * (running[..., self.tied[1]] - running[..., self.tied[0]])
-        return sums
-
-    def cumulative_hazard(self, hazards: Floats, power: int) -> Floats:
-        """The baseline's, at each member's time."""
-        steps, gone = self.sums(hazards) ** -power, 1 - (1 - self.gone) ** power
-        # From the earliest event on, or its small step would be lost beside the last ones.
-        whole, spared = (_running(it[::-1])[::-1] for it in (steps, steps * gone))
-        left_early = spared[self.first] - spared[self.earlier]
-        return np.asarray(whole[self.first] - self.events * left_early)
+    def _over_ties(self, values: Floats) -> Floats:
+        return _running(values, self._ties).take(self._last_tied, -1)
 
 
 class PartialLikelihood(Likelihood):
@@ -123,5 +114,16 @@ class PartialLikelihood(Likelihood):
         return bordered(information, self.design @ (sets.events - expected))
 
 
-def _running(values: Floats) -> Floats:
-    return np.concatenate([np.zeros((*values.shape[:-1], 1)), values.cumsum(axis=-1)], axis=-1)
+def _running(values: Floats, labels: Integers) -> Floats:
+    """Cumulative sums along the last axis, which begin again where the label changes."""
+    sums = np.array(values, float, order="C")
+    _accumulate(np.atleast_2d(sums), labels.copy())
+    return sums
+
+
+@kernel
+def _accumulate(sums: Floats, labels: Integers) -> None:
+    for row in sums:
+        for at in range(1, len(labels)):
+            if labels[at] == labels[at - 1]:
+                row[at] += row[at - 1]

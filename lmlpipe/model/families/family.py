@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields, replace
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -64,6 +64,9 @@ class Family:
 @dataclass(frozen=True)
 class LikelihoodFamily(Family, ABC):
     """A trait whose variance follows from its mean."""
+
+    # Whether its likelihood is conditional on the strata, which may then be of any size.
+    conditional: ClassVar[bool] = False
 
     @abstractmethod
     def likelihood(self, design: Floats) -> Likelihood:

@@ -21,7 +21,7 @@ def run(job: Job) -> None:
     facts = Facts(
         trait=trait.name,
         levels=trait.levels,
-        ranked=scan["null_model"]["ranked"],
+        ranked=scan["null_model"]["rescaled"],
         spread=float(np.std(values)),
         samples=len(genotypes),
         digest=hashlib.sha256("\n".join(genotypes.ids).encode() + values.tobytes()).hexdigest(),

@@ -61,8 +61,8 @@ def epistasis_findings(results: Results) -> list[str]:
     verb = "interact" if len(found) > 1 else "interacts"
     text = f"Among {searched.scope}, {counted(len(found), 'pair')} of loci {verb}"
     text += ", allowing for their number." if searched.summary["pairs"] > 1 else "."
-    if results.summary("scan")["null_model"]["ranked"]:
-        text += " The trait was ranked, which can remove an interaction seen in its own units."
+    if results.summary("scan")["null_model"]["rescaled"]:
+        text += " The trait was rescaled, which can remove an interaction seen in its own units."
     if linked:
         text += " " + sentence(
             f"{counted(linked, 'pair')} of linked SNPs may do so too, but one untyped variant "

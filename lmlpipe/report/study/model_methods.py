@@ -69,7 +69,7 @@ def model_methods(results: Results) -> Iterator[str]:
             "2015)"
         )
         yield f"The polygenic term was fitted by restricted maximum likelihood, and {variances}."
-    if not trait.levels:
+    if not trait.levels and null["ranked"] == null["rescaled"]:
         yield (
             "The trait's residuals were not normal, so it was tested by its rank-based normal "
             "scores; effects are given in its own units."
@@ -107,12 +107,12 @@ def _terms(null: dict[str, Any], trait: Trait) -> Iterator[str]:
         yield "Samples were weighted for residual variances that differed by ancestry or group."
     own = "a baseline hazard" if trait.time else "thresholds"
     if null["strata"] > 1:
-        which = "clusters of those components" if components else "groups"
-        yield f"It was stratified by {null['strata']} {which}, each with {own} of its own."
+        which = f"{null['strata']} {null['strata_are']}"
+        yield f"It was stratified by {which}, each with {own} of its own."
     if null["sexes_apart"]:
         yield f"On X, each sex had {own} of its own."
     if null["standardised"]:
-        yield "Before ranking, residuals were divided by their fitted standard deviations."
+        yield "The residuals were divided by their fitted standard deviations before the tests."
 
 
 def _family(trait: Trait) -> str:
