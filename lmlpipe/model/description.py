@@ -57,7 +57,7 @@ class Description:
     counts_only: as in `Genotypes`.
     strata: how many have a baseline hazard or thresholds of their own, on the autosomes.
     sexes_apart: whether the sexes have theirs on X.
-    stratum_bias: as in `Fit`.
+    stratum_bias, effect_bias: as in `Fit`.
     exact_variances: whether the mixed model has those, or variance ratios.
     """
 
@@ -80,6 +80,7 @@ class Description:
     counts_only: bool = False
     exact_variances: bool = False
     stratum_bias: float = 1.0
+    effect_bias: float = 1.0
     heritabilities: list[Heritability] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -111,7 +112,7 @@ class Description:
         exact = self.strata_are == SETS
         remarks = {
             "They are adjusted for the groups.": self.groups_adjusted,
-            f"The strata are small, so log ratios are divided by {self.stratum_bias:.2f} to "
+            f"The strata are small, so log ratios are divided by {self.effect_bias:.2f} to "
             "approach those of a conditional regression.": self.stratum_bias > 1 and not exact,
             "They are adjusted for genome-wide heterozygosity.": self.heterozygosity,
             "Close relatives are more alike than kinship explains, so the mixed model gives each "

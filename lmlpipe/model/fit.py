@@ -39,8 +39,8 @@ class Fit:
     polygenic: for each outcome, if the model has that term.
     calibrated: false where the textbook tests are wanted.
     start: coefficients near those of the maximum.
-    stratum_bias: the part of `overfit` that is due to small strata. It exaggerates effects as
-        much: twofold in matched pairs.
+    stratum_bias: the part of `overfit` that is due to small strata: 2 for matched pairs.
+    effect_bias: how many times those exaggerate effects.
     imputation_bias: how many times one SNP's uneven imputation exaggerates both.
     """
 
@@ -51,6 +51,7 @@ class Fit:
     calibrated: bool = True
     start: Floats | None = None
     stratum_bias: float = 1.0
+    effect_bias: float = 1.0
     imputation_bias: float = 1.0
 
     @classmethod
@@ -185,12 +186,13 @@ class Fit:
             if alleles is not None and own.polygenic.ratios[1:] != (1, 1):
                 _allow_for_kin(products, sizes[-1], alleles, own.polygenic)
             matrices.append(products)
-        family = self.family
+        gaussian = isinstance(self.family, Gaussian)
+        contrasts = np.eye(1) if gaussian else self.own_family.contrasts()
         return Products(
             np.array(matrices),
             np.array(sizes),
-            df if isinstance(family, Gaussian) else None,
-            self.own_family.contrasts() if isinstance(family, LikelihoodFamily) else np.eye(1),
+            df if gaussian else None,
+            contrasts * (self.stratum_bias / self.effect_bias),
             self.qualifiers,
             self.overfit * self.imputation_bias,
             self.stratum_bias * self.imputation_bias,

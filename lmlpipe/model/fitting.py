@@ -13,7 +13,7 @@ from lmlpipe.errors import InputError
 from lmlpipe.io.arrow import to_numpy
 from lmlpipe.model.covariates import covariate_basis, determined, has_room, indicators, is_ancestry
 from lmlpipe.model.description import SETS, Adjustment, Description, Reason
-from lmlpipe.model.families.family import StratifiedFamily
+from lmlpipe.model.families.family import Family, StratifiedFamily
 from lmlpipe.model.families.gaussian import Gaussian, looks_normal
 from lmlpipe.model.fit import Fit
 from lmlpipe.model.null import ON_X, NullModel, Plan, family_of
@@ -22,7 +22,7 @@ from lmlpipe.model.ranks import ranked
 from lmlpipe.model.variances import fitted_variances, unevenness, variances_differ
 from lmlpipe.qc.analysis import Analysis
 from lmlpipe.stats.arrays import Floats, Integers
-from lmlpipe.stats.basis import extend_basis, residuals
+from lmlpipe.stats.basis import extend_basis, intercept, residuals
 from lmlpipe.structure import left_out
 from lmlpipe.structure.clusters import MOST_CLUSTERS, ancestry_points, clusters_of
 from lmlpipe.structure.marker_matrix import MarkerMatrix
@@ -59,14 +59,14 @@ def fit_null_model(
     whole_model = adjust in ("auto", "mixed") and said.reason is not Reason.TRAIT_IS_ANCESTRY
     if adjust != "none":
         fitter.add_groups()
-    fitter.allow_for_strata()
+    fitter.allow_for_sets()
     if adjust == "pcs":
         fitter.add_components({WHOLE: structure.pcs.T}, structure.pcs.shape[1])
     if whole_model and structure.checked:
         fitter.add_marker_covariates()
     fitter.add_sex()
     fitter.choose_scale(whole_model)
-    if fitter.sets is not None or (whole_model and said.calibrated):
+    if said.strata_are == SETS or (whole_model and said.calibrated):
         fitter.stratify()
     if whole_model and possible:
         fitter.polygenic.add(fitter.keys, adjust == "mixed" or fitter.too_many)
@@ -80,7 +80,10 @@ class _Fitter:
         self.trait, self.family = analysis.trait, family_of(analysis.trait)
         self.transform, self.threads = transform, threads
         basis, notes = covariate_basis(self.trait)
-        if len(basis) > 1 and determined(self.family, basis):
+        # The indicators of the groups, or of the covariate with the most levels: matched sets, say.
+        each = [indicators(it) for it in self.trait.covariates if it.levels]
+        self.sets = max([basis[:0], *each], key=len)
+        if len(basis) > 1 and determined(self._conditional_on(self.sets) or self.family, basis):
             raise InputError(
                 "phenotype.covariates: the covariates determine the phenotype, or separate its "
                 "levels, so there is nothing left to test. Leave out the one that repeats it."
@@ -89,35 +92,47 @@ class _Fitter:
         self.arrays: dict[str, NDArray[Any]] = {"basis": basis}
         self.null = NullModel(self.genotypes, self.trait, Plan(self.said), self.arrays)
         self.keys, self.groups, self.too_many = [WHOLE], basis[:0], False
-        self.sets: Integers | None = None
         self.polygenic = PolygenicTerm(self.null, self.arrays, self.structure, threads)
 
-    def _can_add(self, rows: Floats) -> bool:
+    def _can_add(self, rows: Floats, sets: Floats | None = None) -> bool:
         basis = extend_basis(self.null.basis, rows)
-        room = has_room(len(basis), self.family.outcomes, basis.shape[1])
-        return room and not determined(self.family, basis)
+        if not has_room(len(basis), self.family.outcomes, basis.shape[1]):
+            return False
+        family = None if sets is None else self._conditional_on(sets)
+        return not determined(family or self.family, basis)
 
     def add_groups(self) -> None:
         groups = self.trait.groups
         if groups is None or groups.name == self.trait.name or not len(rows := indicators(groups)):
             return
-        if self._can_add(rows):
+        if self._can_add(rows, sets := max(self.sets, rows, key=len)):
             self.arrays["basis"], self.groups = extend_basis(self.null.basis, rows), rows
-            self.said.groups_adjusted = True
+            self.said.groups_adjusted, self.sets = True, sets
             return
         room = has_room(len(self.null.basis) + len(rows), self.family.outcomes, rows.shape[1])
         why = "they determine the phenotype" if room else "they are too many"
         self.said.notes.append(f"The tests are not adjusted for the groups, because {why}.")
 
-    def allow_for_strata(self) -> None:
-        """Those of the groups, or of the covariate with the most levels, such as matched sets."""
-        strata = [self.groups, *(indicators(it) for it in self.trait.covariates if it.levels)]
-        design = extend_basis(self.null.basis[:1], rows := sorted(strata, key=len)[-1])
-        family = self.family
-        if conditional := isinstance(family, StratifiedFamily) and family.conditional:
-            family = replace(family, strata=_labels(rows))
-        self.said.stratum_bias = Fit.of(family, design, self.said.calibrated).overfit
-        self.sets = _labels(rows) if conditional and self.said.stratum_bias > 1 else None
+    def _conditional_on(self, sets: Floats) -> Family | None:
+        """The family that is conditional on these sets, if it has one and they are small."""
+        family = family_of(self.trait)
+        if not (isinstance(family, StratifiedFamily) and family.conditional):
+            return None
+        family = replace(family, strata=_labels(sets))
+        return family if self._overfit(family, sets) > 1 else None
+
+    def _overfit(self, family: Family, sets: Floats) -> float:
+        design = extend_basis(intercept(sets.shape[1]), sets)
+        return Fit.of(family, design, self.transform != "none").overfit
+
+    def allow_for_sets(self) -> None:
+        said = self.said
+        if family := self._conditional_on(self.sets):
+            self.family, said.strata, said.strata_are = family, len(self.sets) + 1, SETS
+        elif self.family.conditional:
+            return
+        said.stratum_bias = self._overfit(self.family, self.sets)
+        said.effect_bias = said.stratum_bias ** self.family.bias_power(_labels(self.sets))
 
     def add_components(self, found: dict[int, Any], wanted: int) -> None:
         """As many of the leading ones as leave something to test."""
@@ -235,9 +250,8 @@ class _Fitter:
         scores, and so the SNPs that only it carries. On X the same goes for the sexes."""
         if not isinstance(self.family, StratifiedFamily):
             return
-        if self.sets is not None:
-            self.arrays |= {f"strata{key}": self.sets for key in self.keys}
-            self.said.strata, self.said.strata_are = len(np.unique(self.sets)), SETS
+        if self.said.strata_are == SETS:
+            self.arrays |= {f"strata{key}": self.family.labels for key in self.keys}
             return
         least = limits.SAMPLES_A_TERM * len(self.trait.levels)
         strata = _strata_of(self.groups, least)

@@ -112,9 +112,9 @@ class NullModel:
 
     def unrelated(self, key: int, mixed: bool = False) -> Fit:
         """With no polygenic term; if `mixed`, with weights that can take one."""
+        said, family = self.description, self.family
         # In a small set, the chance of an event would be that of the set's own events.
-        mixed = mixed and self.description.strata_are != SETS
-        family = self.family.for_mixed_model() if mixed else self.family
+        family = family.for_mixed_model() if mixed and said.strata_are != SETS else family
         if isinstance(family, Gaussian):
             family = replace(family, variances=self._array(f"variances{key}"))
             if (own := self._array(f"standardised{key}")) is not None:
@@ -122,8 +122,8 @@ class NullModel:
         if isinstance(family, StratifiedFamily):
             family = replace(family, strata=self._array(f"strata{key}"))
         design = extend_basis(self.basis, self.covariates(key))
-        fit = Fit.of(family, design, self.description.calibrated)
-        return replace(fit, stratum_bias=self.description.stratum_bias)
+        fit = Fit.of(family, design, said.calibrated)
+        return replace(fit, stratum_bias=said.stratum_bias, effect_bias=said.effect_bias)
 
     @property
     def family(self) -> Family:

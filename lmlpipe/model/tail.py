@@ -113,7 +113,8 @@ class Tail:
         variances[tested] = family.reported(spread) / own**2
         correlation = covariance[0, 1] / math.sqrt(spread[0, :2].prod()) if count > 1 else math.nan
         tail = float(chi_squared_tail(statistic, df))
-        figures = effects / bias, variances / bias, correlation
+        spared = fit.stratum_bias / fit.effect_bias
+        figures = effects * spared / bias, variances * spared**2 / bias, correlation
         return Test(fit.n, df, statistic, tail, code, *figures, separated=separated)
 
     def _maximum(self, terms: Floats) -> Maximum:

@@ -267,6 +267,29 @@ def test_times_in_small_sets_get_the_figures_of_a_stratified_regression(size):
         assert row["se_additive"] == pytest.approx(fit.bse[0], rel=1e-4)
 
 
+@pytest.mark.parametrize("given_as", ["groups", "covariates"])
+def test_cases_and_controls_that_were_sampled_from_risk_sets(given_as):
+    random, y = np.random.default_rng(1), np.tile([1, 0, 0], 80)
+    sets = np.char.add("set", np.arange(80).astype(str)).repeat(3)
+    copies = random.binomial(2, np.where(y, 0.46, 0.3)[:, None])
+    given = {given_as: sets, "time": random.exponential(size=80).repeat(3)}
+    table = lmlpipe.scan(lmlpipe.Genotypes.from_array(copies), y, **given)
+    fit = ConditionalLogit(y, copies * 1.0, groups=sets).fit(disp=0, method="newton")
+    assert np.log(table["hazard_ratio_additive"][0]) == pytest.approx(fit.params[0], abs=1e-4)
+
+
+@pytest.mark.parametrize("levels", [3, 9])
+def test_ordinal_pairs_keep_their_odds_ratio(levels):
+    random, pairs, found = np.random.default_rng(levels), np.arange(240) // 2, []
+    for _ in range(12):
+        copies = random.binomial(2, 0.35, (240, 1))
+        latent = copies[:, 0] + random.normal(size=120)[pairs] + random.logistic(size=240)
+        y = np.searchsorted(np.quantile(latent, np.arange(1, levels) / levels), latent)
+        table = lmlpipe.scan(lmlpipe.Genotypes.from_array(copies), y, groups=pairs, type="ordinal")
+        found.append(np.log(table["odds_ratio_additive"][0]))
+    assert np.mean(found) == pytest.approx(1, abs=0.15)
+
+
 @pytest.mark.parametrize("kind", ["binary", "time"])
 def test_relatives_in_small_cages_are_not_corrected_twice(kind):
     random = np.random.default_rng(2)

@@ -39,6 +39,8 @@ class Family:
     """`values` are (n,) numbers, or indices of levels with 0 for the control."""
 
     values: Floats
+    # Whether its likelihood is conditional on any strata, which may then be of any size.
+    conditional: ClassVar[bool] = False
 
     @property
     def outcomes(self) -> int:
@@ -49,6 +51,11 @@ class Family:
     def informative(self) -> float:
         """About how many samples, half of them cases, would tell as much."""
         return 2.0 * (len(self.values) - np.unique(self.values, return_counts=True)[1].max())
+
+    def bias_power(self, sets: Integers) -> float:
+        """A term for each of these (n,) small sets exaggerates effects by this power of the factor
+        by which it inflates statistics."""
+        return 1.0
 
     def for_mixed_model(self) -> Self:
         """With weights that do not depend on the trait's own values."""
@@ -64,9 +71,6 @@ class Family:
 @dataclass(frozen=True)
 class LikelihoodFamily(Family, ABC):
     """A trait whose variance follows from its mean."""
-
-    # Whether its likelihood is conditional on the strata, which may then be of any size.
-    conditional: ClassVar[bool] = False
 
     @abstractmethod
     def likelihood(self, design: Floats) -> Likelihood:

@@ -8,6 +8,7 @@ from scipy.special import expit, log_expit, logit
 
 from lmlpipe.model.families.family import StratifiedFamily, Working
 from lmlpipe.stats.arrays import Floats, Integers
+from lmlpipe.stats.counts import cross_counts
 from lmlpipe.stats.information import weighted_products
 from lmlpipe.stats.newton import Likelihood, Maximum, Point, bordered
 
@@ -19,6 +20,14 @@ class Ordinal(StratifiedFamily):
     @cached_property
     def thresholds(self) -> "Thresholds":
         return Thresholds(self.values, self.labels)
+
+    def bias_power(self, sets: Integers) -> float:
+        """It is 1 for two levels, and a half for a continuous trait; between, it follows the share
+        of a set's unlike pairs that are one level apart. The square comes from simulations."""
+        levels = np.unique(self.values, return_inverse=True)[1]
+        counts = cross_counts(sets, levels, (sets.max() + 1, levels.max() + 1))
+        unlike = (np.square(counts.sum(axis=1)).sum() - np.square(counts).sum()) / 2
+        return float(1 + ((counts[:, 1:] * counts[:, :-1]).sum() / max(unlike, 1)) ** 2) / 2
 
     def likelihood(self, design: Floats) -> Likelihood:
         return ProportionalOdds(design[1:], self.thresholds)
