@@ -27,9 +27,7 @@ from lmlpipe.structure import left_out
 from lmlpipe.structure.clusters import MOST_CLUSTERS, ancestry_points, clusters_of
 from lmlpipe.structure.marker_matrix import MarkerMatrix
 from lmlpipe.structure.parts import WHOLE, parts_of, second_half
-from lmlpipe.structure.relationship import (
-    LEAST_FREQUENCY,
-)
+from lmlpipe.structure.relationship import LEAST_FREQUENCY
 from lmlpipe.structure.survey import chromosomes_of, evenly, locate
 
 IMPUTATION_PROBES = 200
