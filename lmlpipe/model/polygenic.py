@@ -116,7 +116,7 @@ class Estimator:
         self.outside = min(1.0, float(traces[0] * (own @ own) / in_all[0]))
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (TRACE_PROBES, len(own)))
         vectors = np.vstack([whole.residuals[0], without(signs * (own > 0), whole.space)])
-        self._roots, self._probes = whole.roots, vectors[1:]
+        self._probes = vectors[1:]
         lanes = [Reduced.of(whole, WHOLE)] * len(vectors)
         self._first = run = self._lanczos(lanes, vectors, 0 if gaussian else len(lanes))
         run.run(lambda: self._update(run))
@@ -233,7 +233,7 @@ class Estimator:
         solved = self._run.solve(np.array([term.heritability for term in terms.values()]))
         for (key, fit), own in zip(self._fits.items(), solved, strict=True):
             probes = self._first.solve(np.full(1 + TRACE_PROBES, terms[key].heritability))[1:]
-            due = products(probes * self._roots, self._probes * self._roots) / TRACE_PROBES
+            due = products(probes * fit.roots, self._probes * fit.roots) / TRACE_PROBES
             scores = own * fit.roots
             found = np.maximum(products(scores, scores) / due, 0.05)
             controls = scores.clip(max=0).sum() / max(np.count_nonzero(scores < 0), 1)

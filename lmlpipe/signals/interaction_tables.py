@@ -89,7 +89,7 @@ def _exposed(
     if not (exposures or groups):
         return rows
     name, key, snp = scanned.snps["snp"].iat[row], scanned.key(row), scanned.terms([row])[0]
-    tester = InteractionModel.of(null, key)
+    tester = InteractionModel.of(null, key, bias=(bias := scanned.bias([row])))
 
     def add_within(groups: Variable, test: Test | None) -> None:
         """An exposure's heterogeneity is the `test` of its interaction."""
@@ -109,7 +109,7 @@ def _exposed(
         rows["tests"].append(about | found.row() | {"model": model, "contrast": contrast})
         if exposure.levels and trait.outcomes == 1:
             add_within(exposure, found.whole)
-            apart = InteractionModel.of(null, key, exposure.name)
+            apart = InteractionModel.of(null, key, exposure.name, bias)
             cells = apart.by_cell(snp, exposure, "codominant" if model == "additive" else model)
             rows["cells"] += [it | {"snp": name, "variable": exposure.name} for it in cells]
     if groups and trait.outcomes == 1 and groups.name not in [it.name for it in exposures]:

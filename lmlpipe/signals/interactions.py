@@ -18,6 +18,8 @@ from lmlpipe.association.thresholds import ERROR_RATE
 from lmlpipe.limits import LITTLE_LEFT, NEGLIGIBLE_BEND, SHOWN
 from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.model.covariates import covariate_basis, indicators
+from lmlpipe.model.description import SETS
+from lmlpipe.model.families.family import StratifiedFamily
 from lmlpipe.model.families.gaussian import Gaussian, normal_scores
 from lmlpipe.model.fit import Fit, known_in
 from lmlpipe.model.null import ON_X, NullModel
@@ -28,7 +30,7 @@ from lmlpipe.signals.coding import coded, exposure_terms, members_of
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.signals.tables import EFFECT
 from lmlpipe.stats.arrays import Flags, Floats
-from lmlpipe.stats.basis import extend_basis, intercept, orthonormal
+from lmlpipe.stats.basis import COLLINEAR_SHARE, extend_basis, intercept, orthonormal, without
 from lmlpipe.stats.tails import chi_squared_tail
 from lmlpipe.structure.parts import WHOLE
 
@@ -79,7 +81,9 @@ class InteractionModel:
     covariates: Sequence[Variable] = ()
 
     @classmethod
-    def of(cls, null: NullModel, key: int = WHOLE, apart: str = "") -> InteractionModel:
+    def of(
+        cls, null: NullModel, key: int = WHOLE, apart: str = "", bias: float = 1
+    ) -> InteractionModel:
         """For a SNP and exposures. The model lacks the covariate or the groups named `apart`."""
         trait = null.trait
         fit, ancestry = null.fit(key), _ancestry(null, key, null.description.components, apart)
@@ -87,9 +91,12 @@ class InteractionModel:
             others = replace(trait, covariates=[it for it in trait.covariates if it.name != apart])
             design = extend_basis(covariate_basis(others)[0], ancestry[1:])
             fit = replace(fit, design=design, start=None)
+            # A level's own baseline would take its effect.
+            if isinstance(fit.family, StratifiedFamily) and null.description.strata_are != SETS:
+                fit = replace(fit, family=replace(fit.family, strata=None))
         # Equal effects would differ between groups that are standardised apart.
         fit = fit.in_own_units() if null.description.standardised else fit
-        return cls(fit, ancestry, None, trait.covariates)
+        return cls(fit.with_bias(bias), ancestry, None, trait.covariates)
 
     def with_snp(self, a: Floats, b: Floats, name_edges: bool = True) -> Interaction:
         """The four products of the SNPs' vertices: D is two wild alleles, and R two mutant ones."""
@@ -140,8 +147,8 @@ class InteractionModel:
         sizes = (members & ~np.isnan(snp[0])).sum(axis=1)
         if known.any():
             genotype = coded(snp, model)
-            fit = self._given_ancestry(genotype, groups, known).given(members[1:].astype(float))
-            effects = fit.test(members * genotype).intervals[:, 0]
+            fit = self.fit.given(members[1:].astype(float))
+            effects = self._effects(fit, members * genotype, genotype, groups, known)
             for name, size, effect in zip(groups.levels or [], sizes, effects, strict=True):
                 yield dict(zip(EFFECT, effect, strict=True), group=name, model=model, n=size)
 
@@ -155,11 +162,8 @@ class InteractionModel:
         cells = products(members.astype(float), np.vstack([1 - genotype.sum(axis=0), genotype]))
         if not known.any():
             return
-        fit = self._given_ancestry(genotype, groups, known)
-        effects = [
-            {},
-            *(dict(zip(EFFECT, it[0], strict=True)) for it in fit.test(cells[1:]).intervals),
-        ]
+        found = self._effects(self.fit, cells[1:], genotype, groups, known)
+        effects = [{}, *(dict(zip(EFFECT, it, strict=True)) for it in found)]
         likeliest = np.where(np.isnan(snp[0]), -1, np.nan_to_num(cells).argmax(axis=0))
         for at, (name, label) in enumerate(product(groups.levels or [], EXPOSED_GENOTYPES[model])):
             own = values[members[at // (len(genotype) + 1)] & (likeliest == at)]
@@ -175,9 +179,19 @@ class InteractionModel:
                 known &= ~own
         return members, known
 
-    def _given_ancestry(self, genotype: Floats, groups: Variable, known: Flags) -> Fit:
-        confounders = self._confounders(genotype, exposure_terms(groups), known)
-        return self.fit.in_own_units().among(known).given(confounders)
+    def _effects(
+        self, fit: Fit, columns: Floats, genotype: Floats, groups: Variable, known: Flags
+    ) -> Floats:
+        """(columns, 3) with their intervals; NaN where the covariates could stand in for one."""
+        levels = exposure_terms(groups)
+        fit = fit.in_own_units().among(known).given(self._confounders(genotype, levels, known))
+        (outcome,) = fit.unrelated.outcomes
+        terms = outcome.lift(np.nan_to_num(columns))
+        left = without(terms / np.linalg.norm(terms, axis=1).clip(1e-300)[:, None], outcome.space)
+        values, vectors = np.linalg.eigh(left @ left.T)
+        confounded = np.square(vectors[:, values < COLLINEAR_SHARE]).sum(axis=1) > 1e-6
+        found = _weighted(fit, levels, columns).test(columns).intervals[:, 0]
+        return np.where(confounded[:, None], np.nan, found)
 
     def _rivals(self, genotype: Floats, exposure: Variable) -> Iterator[Floats]:
         """What would pass for the SNP's product with the exposure (Keller 2014).
@@ -256,6 +270,7 @@ class PairTests:
         self, a: int, b: int, name_edges: bool = True, given: Floats | None = None
     ) -> Interaction:
         fit = self.fit(bool(self._scanned.locations["females_only"][[a, b]].any()))
+        fit = fit.with_bias(self._scanned.bias([a, b]))
         fit = fit if given is None else fit.given(given)
         model = InteractionModel(fit, self.ancestry(a), self.ancestry(b))
         first, second = self._scanned.terms([a, b])

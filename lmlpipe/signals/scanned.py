@@ -47,7 +47,12 @@ class Scanned:
 
     def fit(self, row: int) -> Fit:
         """The one that the scan tested this SNP against. Only the last is kept: go in map order."""
-        return self.null.fit(self.key(row)).with_bias(self.located([row]).imputation()["bias"][0])
+        return self.null.fit(self.key(row)).with_bias(self.bias([row]))
+
+    def bias(self, rows: Rows) -> float:
+        """`Fit.imputation_bias` for the product of these SNPs."""
+        snps = self.located(rows)
+        return float(snps.take(snps.imputed).imputation()["bias"].prod())
 
     def key(self, row: int) -> int:
         on_x = bool(self.locations["females_only"][row])

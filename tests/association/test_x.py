@@ -93,6 +93,16 @@ def test_the_mixed_model_is_calibrated_on_x_when_the_sexes_differ():
     np.testing.assert_allclose(cohorts.lambdas(table[table["chromosome"] == "X"]), 1, atol=0.22)
 
 
+def test_the_mixed_model_is_calibrated_on_x_when_a_disease_is_commoner_in_males():
+    random = np.random.default_rng(3)
+    copies, _ = cohorts.sibships(random, 300, 2, random.uniform(0.25, 0.5, 4000))
+    female, copies[:, 2000:] = random.random(600) < 0.5, random.binomial(2, 0.4, (600, 2000))
+    copies[~female, 2000:] = 2 * (random.random(((~female).sum(), 2000)) < 0.4)
+    table = lmlpipe.scan(on_x(copies, female, 2000), random.random(600) < 0.8 - 0.6 * female)
+    assert table["test"].str.contains("mixed").all()
+    assert cohorts.lambdas(table[table["chromosome"] == "X"])[4] == pytest.approx(1, abs=0.15)
+
+
 def test_each_sex_has_thresholds_of_its_own():
     random = np.random.default_rng(2)
     female, copies = random.random(1200) < 0.7, random.binomial(2, 0.3, (1200, 3000))

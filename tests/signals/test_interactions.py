@@ -252,3 +252,23 @@ def test_neither_a_curved_exposure_nor_another_covariate_passes_for_an_interacti
         assert smf.ols("y ~ a * smoke + b * bmi", frame).fit().pvalues[product] < 1e-6
         found = model.with_exposure(snp, Variable(name, frame[name].to_numpy()), "additive")
         assert found.whole.neg_log10_p < 2
+
+
+def test_an_exposure_of_whole_litters_has_no_effect_to_give():
+    rng, litters = np.random.default_rng(0), np.arange(400) // 20
+    calls, diet = rng.binomial(2, 0.4, (1, 400)), Variable("diet", litters % 2 * 1.0, ["a", "b"])
+    y = calls[0] + rng.normal(size=400)
+    model = model_of(y, 0, 1.0 * (litters == np.arange(1, 20)[:, None]))
+    cells = pd.DataFrame(model.by_cell(terms_of(calls)[0], diet, "codominant"))
+    assert cells["effect"][1:3].to_numpy() == pytest.approx([1, 2], abs=0.4)
+    assert cells["effect"][3:].isna().all()
+
+
+def test_each_group_has_the_interval_of_its_own_variance():
+    rng, site = np.random.default_rng(1), np.arange(N) % 2
+    calls, y = rng.binomial(2, 0.4, (1, N)), rng.normal(size=N) * (1 + 3 * site)
+    groups = Variable("site", site * 1.0, ["a", "b"])
+    for at, row in enumerate(model_of(y).within_groups(terms_of(calls)[0], groups, "additive")):
+        alone = sm.OLS(y[site == at], sm.add_constant(calls[0, site == at])).fit()
+        width = row["ci_upper"] - row["ci_lower"]
+        assert width == pytest.approx(np.ptp(alone.conf_int()[1]), rel=0.06)
