@@ -64,10 +64,16 @@ class Calls:
         return np.concatenate([np.zeros((0, 2, len(self.genotypes)), np.float32), *self.blocks()])
 
     def imputation(self) -> Records:
-        """(k,) records of `IMPUTATION`."""
-        described = np.zeros(len(self), IMPUTATION)
-        deque(self.blocks(described=described), maxlen=0)
+        """The records of `IMPUTATION` of those that are `imputed`."""
+        described = np.zeros(self.imputed.sum(), IMPUTATION)
+        deque(self.take(self.imputed).blocks(described=described), maxlen=0)
         return described
+
+    def counts_only(self) -> Flags:
+        """(k,) whose genotypes mislead, because their imputation goes with the trait."""
+        found = self.imputed.copy()
+        found[found] = self.imputation()["counts_only"]
+        return found
 
     def blocks(self, fewest: int = 1, described: Records | None = None) -> Iterator[Singles]:
         """`terms`, for at least so many SNPs at a time; their `IMPUTATION` may be `described`."""

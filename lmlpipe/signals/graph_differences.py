@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lmlpipe.association.calls import Calls
+from lmlpipe.association.records import LOCATION
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.compute.progress import progress
 from lmlpipe.genotypes.labels import genotype_labels
@@ -38,7 +40,10 @@ def graph_differences(
     null: NullModel, snps: pd.DataFrame, first: Integers, second: Integers, adjustment: Adjustment
 ) -> pd.DataFrame:
     """A row for each edge of the pairs of these rows of the graph's `snps`."""
-    levels = null.trait.levels
+    if levels := null.trait.levels:
+        located = np.rec.fromarrays([snps[it] for it in LOCATION.names or ()], LOCATION)
+        unlike = Calls(null.genotypes, np.asarray(located)).counts_only()
+        first, second = (it[~unlike[first] & ~unlike[second]] for it in (first, second))
     if not levels or not len(first):
         return pd.DataFrame(columns=COLUMNS).astype({"differs": bool})
     counter = JointCounter(null.genotypes, {it: snps[it].to_numpy() for it in SNP_COLUMNS})

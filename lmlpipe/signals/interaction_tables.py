@@ -109,6 +109,8 @@ def _exposed(
         rows["tests"].append(about | found.row() | {"model": model, "contrast": contrast})
         if exposure.levels and trait.outcomes == 1:
             add_within(exposure, found.whole)
+            if scanned.located([row]).counts_only()[0]:
+                continue
             apart = InteractionModel.of(null, key, exposure.name, bias)
             cells = apart.by_cell(snp, exposure, "codominant" if model == "additive" else model)
             rows["cells"] += [it | {"snp": name, "variable": exposure.name} for it in cells]

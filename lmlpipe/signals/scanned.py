@@ -51,8 +51,7 @@ class Scanned:
 
     def bias(self, rows: Rows) -> float:
         """`Fit.imputation_bias` for the product of these SNPs."""
-        snps = self.located(rows)
-        return float(snps.take(snps.imputed).imputation()["bias"].prod())
+        return float(self.located(rows).imputation()["bias"].prod())
 
     def key(self, row: int) -> int:
         on_x = bool(self.locations["females_only"][row])
