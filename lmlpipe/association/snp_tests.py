@@ -169,7 +169,7 @@ class _OnePart:
         # Under separation there is no effect, or Firth's, which short of the tail can have the
         # wrong sign. The score test's stands in, with no more significance than the exact fit's.
         for test, own, tail in zip(tests, models.EFFECTS_OF, scored["neg_log10_p"], strict=False):
-            if test.separated and (tail < -np.log10(TAIL) or np.isnan(test.effects).all()):
+            if test.separated and (tail < -np.log10(TAIL) or np.isnan(test.effects).any()):
                 excess = tail / max(test.neg_log10_p, -np.log10(TAIL))
                 error = scored["error"][own, 0] * np.sqrt(max(excess, 1))
                 result["stand_in"][0][:, own] = scored["effect"][own, 0], error

@@ -196,6 +196,7 @@ class Fit:
             self.qualifiers,
             self.overfit * self.imputation_bias,
             self.stratum_bias * self.imputation_bias,
+            self._widening,
             SINGLE_ROUNDING if single else COLLINEAR_SHARE,
         )
 
@@ -241,6 +242,18 @@ class Fit:
         left = np.square(own.roots) @ (1 - np.square(own.space[1:]).sum(axis=0))
         factor = float(np.square(own.roots).sum() / max(left, 1e-3))
         return max(factor if factor > NEGLIGIBLE_FACTOR else 1.0, self.stratum_bias)
+
+    @cached_property
+    def _widening(self) -> float:
+        """Weights that suit the ranks can favour the samples that vary most in their own units."""
+        family = self.family
+        if not isinstance(family, Gaussian) or family.variances is None or family.measured is None:
+            return 1.0
+        own = self.unrelated.outcomes[0]
+        weights, squares = own.roots**2, own.residuals[1] ** 2
+        return max(
+            float(weights @ squares * self.n / max(weights.sum() * squares.sum(), 1e-300)), 1
+        )
 
     @cached_property
     def normal(self) -> bool:

@@ -90,6 +90,7 @@ class Products:
         qualifiers: those of `Method` that apply.
         divisor: the mean of a statistic of one degree of freedom, if that is not 1.
         bias: how many times the effects are exaggerated.
+        widening: of the variances of a weighted trait's effects in its own units.
         tolerance: a term is collinear if no more than this share of its size is left.
     """
 
@@ -100,6 +101,7 @@ class Products:
     qualifiers: int = 0
     divisor: float = 1.0
     bias: float = 1.0
+    widening: float = 1.0
     tolerance: float = COLLINEAR_SHARE
 
     def take(self, sets: Integers) -> Products:
@@ -162,6 +164,7 @@ class Products:
             tails, method = f_tail(ratio, df, left), Method.F
             statistic = np.nan_to_num((left + df) * np.log1p(ratio))
             effects = effects[..., ::-1]
+            squares[:, -1] *= self.widening
             variances = variances[..., None] * (np.maximum(squares, 0).T / left).T[:, None, ::-1]
         code = np.where(np.isnan(tails), Method.NONE, method | self.qualifiers)
         return Tests(df, statistic, tails, code, effects, variances, correlation, left * 1.0)

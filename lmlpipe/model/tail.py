@@ -95,7 +95,7 @@ class Tail:
             # The penalty rewards a lone case among samples of low risk; never let it gain.
             statistic, code = min(statistic, penalised), Method.FIRTH
             slopes, spread = slopes[None], np.diag(covariance)[None]
-        elif separated:
+        elif separated and isinstance(family, Multinomial):
             spread = np.full(spread.shape, np.nan)
         divisor = (fit.overfit / fit.stratum_bias) ** CURVATURE
         if fit.calibrated and isinstance(family, Multinomial) and (df > count or fit.overfit > 1):
