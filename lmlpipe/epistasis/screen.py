@@ -41,6 +41,8 @@ class Screen:
     ) -> None:
         self._calls, self._plan, genotypes = calls, plan, calls.genotypes
         used = weights > 0
+        # In a small risk set the variance is less than the expected events, which bound a count.
+        weights = np.maximum(weights, -residuals * (used & counted))
         unit = float(np.sqrt(np.mean(weights[used] if counted else residuals[used] ** 2))) or 1.0
         weights, residuals = weights / weights[used].mean(), used * residuals / unit
         self._layout = layout = lay_out(residuals, weights)

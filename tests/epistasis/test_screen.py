@@ -13,10 +13,13 @@ from lmlpipe.epistasis.layout import lay_out
 from lmlpipe.epistasis.plan import Plan, plan_search
 from lmlpipe.epistasis.screen import Screen
 from lmlpipe.errors import InputError
+from lmlpipe.model.families.cox import Cox
+from lmlpipe.model.fit import Fit
+from lmlpipe.stats.basis import extend_basis, intercept
 from tests.structure.cohorts import draw, genotypes_of, with_missing
 
 
-def screen_of(calls, residuals, weights, plan=None):
+def screen_of(calls, residuals, weights, plan=None, counted=False):
     """The file holds more samples than are analysed, in another order."""
     order = np.random.default_rng(0).permutation(len(calls) + 7)
     stored = np.vstack([calls, calls[:7]])[order]
@@ -24,7 +27,7 @@ def screen_of(calls, residuals, weights, plan=None):
     locations = locations_of(genotypes.variants)
     locations["wild_is_allele1"] = (calls == 2).sum(axis=0) > (calls == 0).sum(axis=0)
     plan = plan or plan_search("all", *calls.shape[::-1], np.zeros(0, int))
-    return Screen(Calls(genotypes, locations), plan, residuals, weights), plan
+    return Screen(Calls(genotypes, locations), plan, residuals, weights, counted), plan
 
 
 def statistics(a, b, residuals, weights):
@@ -116,3 +119,15 @@ def test_auto_searches_all_pairs_only_where_that_is_cheap():
     assert plan_search("none", 50, 2000, leads).tiles() == []
     with pytest.raises(InputError, match="at most 2,000,000 SNPs"):
         plan_search("all", 2_000_001, 100, leads)
+
+
+def test_times_in_small_sets_do_not_flood_the_screen():
+    random = np.random.default_rng(0)
+    calls, risk = (
+        draw(random, np.tile(random.uniform(0.1, 0.5, 400), (400, 1))),
+        random.normal(size=400),
+    )
+    family = Cox(np.ones(400), random.exponential(np.exp(-2 * risk)), strata=np.arange(400) // 5)
+    fit = Fit.of(family, extend_basis(intercept(400), [risk]))
+    screen, _ = screen_of(calls, fit.residuals[0], fit.weights[0], counted=True)
+    assert len(screen.run()) < 30

@@ -350,3 +350,13 @@ def test_the_qtl_of_selected_extremes_passes_hardy_weinberg():
     copies[lost, 1] = 2 * random.integers(2, size=lost.sum())
     table = lmlpipe.scan(mapped(copies[kept]), y[kept])
     assert list(table.attrs["excluded"]) == ["v1"] and table["neg_log10_p"][0] > 50
+
+
+def test_intervals_in_own_units_cover_where_a_minority_has_larger_values():
+    random = np.random.default_rng(1)
+    copies, site = random.binomial(2, 0.3, (1200, 1500)), random.random(1200) < 0.2
+    y = random.lognormal(0, 0.5, 1200) * np.where(site, 5, 1)
+    table = lmlpipe.scan(mapped(copies), y, groups=site)
+    assert said(table)["ranked"] and said(table)["unequal_variances"]
+    covered = (table["ci_lower_additive"] < 0) & (table["ci_upper_additive"] > 0)
+    assert covered.mean() == pytest.approx(0.95, abs=0.02)

@@ -11,7 +11,9 @@ from scipy.special import expit
 from scipy.stats import chi2
 from statsmodels.stats.multitest import multipletests
 
+from lmlpipe.model.families.cox import Cox
 from lmlpipe.model.families.gaussian import Gaussian, normal_scores
+from lmlpipe.model.fit import Fit
 from lmlpipe.samples.variables import Variable
 from lmlpipe.settings.signals import Interactions
 from lmlpipe.signals.follow_up import targets
@@ -272,3 +274,17 @@ def test_each_group_has_the_interval_of_its_own_variance():
         alone = sm.OLS(y[site == at], sm.add_constant(calls[0, site == at])).fit()
         width = row["ci_upper"] - row["ci_lower"]
         assert width == pytest.approx(np.ptp(alone.conf_int()[1]), rel=0.06)
+
+
+def test_a_centre_with_no_event_among_carriers_spares_the_other_hazard_ratios():
+    rng, centre = np.random.default_rng(2), np.minimum(np.arange(612) // 300, 2)
+    calls = rng.binomial(2, 0.3, (1, 612))
+    times = rng.exponential(np.exp(-0.5 * calls[0]))
+    times[centre == 2] = np.where(calls[0, centre == 2], 2, rng.random(12))
+    fit = Fit.of(Cox(1.0 * (times < 1), times.clip(max=1)), intercept(612))
+    groups = Variable("centre", centre * 1.0, ["a", "b", "c"])
+    rows = InteractionModel(fit, intercept(612)).within_groups(
+        terms_of(calls)[0], groups, "additive"
+    )
+    *large, small = np.log([row["effect"] for row in rows])
+    assert large == pytest.approx([0.5, 0.5], abs=0.25) and np.isnan(small)
