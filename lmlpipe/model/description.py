@@ -121,9 +121,9 @@ class Description:
             "that.": self.unequal_variances,
             f"They are stratified by {self.strata} {self.strata_are}.": self.strata > 1,
             "The trait's variance differs widely by ancestry, group or sex, so it is standardised "
-            "for each; effects are in its own units.": self.standardised,
-            "P-values are those of the trait's normal scores; effects are in its own "
-            "units.": self.ranked,
+            "for each.": self.standardised,
+            "P-values are those of the trait's normal scores.": self.ranked,
+            "Effects are in its own units.": self.rescaled,
             "The covariates were taken out before ranking, and again after.": self.ranked_residuals,
         }
         said = [remark for remark, holds in remarks.items() if holds]
