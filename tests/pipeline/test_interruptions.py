@@ -113,8 +113,10 @@ def test_a_second_run_cannot_enter_a_live_one(small, tmp_path):
         os.killpg(live.pid, signal.SIGSTOP)
         refusals = [run_study(tmp_path / "rival", rival, *more) for more in ([], ["--unlock"])]
         os.killpg(live.pid, signal.SIGCONT)
+        # Leaving the block would close the pipe that the run may still write to.
+        errors = live.communicate()[1]
     assert all("Another run is using" in run.text and run.returncode for run in refusals)
-    assert live.returncode == 0
+    assert live.returncode == 0, errors
     assert_same_results(tmp_path / "results", small.outdir)
 
 
