@@ -4,13 +4,15 @@ import os
 import resource
 import subprocess
 import sys
+from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
 
 from lmlpipe.compute import ahead, turns
-from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.compiled import kernel, vectorised
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.compute.progress import Loop
 from tests.support import run_command
 
@@ -48,10 +50,43 @@ def test_two_processes_of_a_run_compile_a_kernel_once(tmp_path):
 @pytest.mark.slow
 def test_a_users_own_numba_code_may_share_functions_with_a_kernel():
     def zeros(count):
-        return np.zeros(max(count, 2), np.int16)
+        return np.zeros(max(count, np.int8(2)), np.int16)
 
-    ours = kernel(lambda count: np.zeros(max(count, 2), np.int16))
-    assert ours(3).tolist() == numba.njit(zeros)(3).tolist() == [0, 0, 0]
+    assert kernel(lambda count: max(count, np.int8(2)))(3) == 3
+    assert numba.njit(zeros)(3).tolist() == [0, 0, 0]
+
+
+@pytest.mark.slow
+def test_scratch_is_zero_aligned_and_freed_at_each_call_and_each_return():
+    @kernel
+    def use(rows, turns, early):
+        seen = 0.0
+        for turn in range(turns):
+            own = scratch((rows, 1024), np.float32)
+            seen += own[-1, -1] + own.ctypes.data % 64 + own.size
+            for row in range(rows):
+                own[row, -1] = 1
+            if turn == early:
+                return -seen
+        return seen
+
+    def resident_mb():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
+
+    assert (use(3, 2, 9), use(3, 2, 0), use(3, 0, 0)) == (6144, -3072, 0)
+    with pytest.raises(MemoryError):
+        use(2**50, 1, 9)
+    if sys.platform == "linux":
+        before = resident_mb()
+        assert sum(use(2048, 3, early) for early in (2, 9) * 20) == 0
+        assert resident_mb() < before + 50
+
+
+@pytest.mark.slow
+def test_a_kernel_keeps_exact_arithmetic_beside_a_vectorised_one():
+    loose = vectorised(lambda x, y: max(x, y))
+    both = kernel(lambda x, y: (loose(y, y), max(x, y), max(y, x)))
+    np.testing.assert_equal(both(np.nan, 1.0), (1, max(np.nan, 1.0), max(1.0, np.nan)))
 
 
 def test_the_list_of_usual_kernels_holds_any_type_of_argument():

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lmlpipe.bayesnet.score import Scorer
 from lmlpipe.bayesnet.space import SearchSpace
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.errors import InputError
 from lmlpipe.stats.arrays import Floats, Integers
 
@@ -99,7 +100,7 @@ def _best_dag(
     `best_rank[v]` is indexed by masks with v's own bit taken out.
     """
     count = len(parents)
-    best = np.empty(1 << count)
+    best = scratch(1 << count)
     for subset in range(1 << count):
         best[subset] = -np.inf
     best[0] = 0.0

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from lmlpipe.bayesnet.graph import Dag
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.errors import InputError, examples
 from lmlpipe.settings.bayesnet import Bayesnet
 from lmlpipe.stats.arrays import Floats, Integers
@@ -101,11 +102,11 @@ def _score_margins(
 ) -> None:
     rows = len(weights)
     last = sets.shape[1] - 1
-    prefix = np.empty(rows, np.uint32)
+    prefix = scratch(rows, np.uint32)
     prefix_cells = 1
     # lgamma would cost as much as the counting, so its values at small whole counts are kept.
-    remembered = np.empty(REMEMBERED_COUNTS)
-    remembered_for_cells = np.zeros(REMEMBERED_COUNTS)
+    remembered = scratch(REMEMBERED_COUNTS)
+    remembered_for_cells = scratch(REMEMBERED_COUNTS)
     for item in range(len(sets)):
         same_prefix = item > 0
         for place in range(last):

@@ -1,7 +1,6 @@
 """Compile hot loops with numba, and keep the machine code between jobs."""
 
 import contextlib
-import gc
 import hashlib
 import inspect
 import pickle
@@ -13,27 +12,30 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
-from lmlpipe.compute import intrinsics
+from lmlpipe.compute import compiler, intrinsics
 from lmlpipe.compute.turns import turn_to_compile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS |= {"_nrt": False, "pipeline_class": compiler.Compiler}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call; the result releases the GIL and divides by zero as numpy does.
 
+    It counts no references to arrays, so it returns none, and makes them only with `scratch`.
     The cache notices changes only in the kernel's own file and in `intrinsics`, so a kernel must
     not call a kernel, or read a constant, from another module.
     """
     compiled: Any = numba.njit(**OPTIONS)(function)
-    compiled._compiler.compile = partial(_compile, compiled._compiler.compile, compiled.targetctx)
+    compiled._compiler.compile = partial(
+        compiler.compile_kernel, compiled._compiler.compile, compiled.targetctx
+    )
     # With a read-only install and home there is nowhere to cache, so each job compiles.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
@@ -49,12 +51,8 @@ def inner_kernel(function: Function) -> Function:
 
 
 def vectorised(function: Function) -> Function:
-    """An `inner_kernel` whose sums may be reordered for vector instructions. Give it no NaN.
-
-    It counts no references to arrays, so it must neither make nor return one.
-    """
+    """An `inner_kernel` whose sums may be reordered for vector instructions. Give it no NaN."""
     options: dict[str, Any] = {"no_cpython_wrapper": True, "fastmath": True, "forceinline": True}
-    options["_nrt"] = False
     return cast(Function, numba.njit(**(OPTIONS | options))(function))
 
 
@@ -78,49 +76,6 @@ def _load_or_compile(compiled: Any, load_or_compile: Callable[[Any], Any], types
             return load_or_compile(types)
         with turn_to_compile(f"{compiled.__module__}.{compiled.__name__}"):
             return load_or_compile(types)
-
-
-def _compile(compile_: Callable[..., Any], context: Any, *signature: Any) -> Any:
-    """Compile into a `_Library`. numba holds its compiler's lock, so no other code is affected."""
-    codegen = context.codegen()
-    if codegen._library_class is _Library:
-        return compile_(*signature)
-    set_env, collecting = codegen.set_env, gc.isenabled()
-    codegen._library_class = _Library
-    # Only machine code has a place for its environment.
-    codegen.set_env = lambda name, env: (
-        codegen._engine.get_global_value_address(name) and set_env(name, env)
-    )
-    gc.disable()
-    try:
-        return compile_(*signature)
-    finally:
-        del codegen._library_class, codegen.set_env
-        if collecting:
-            gc.enable()
-
-
-class _Library(JITCodeLibrary):
-    """Code that is optimised and turned into machine code once, as part of a whole kernel.
-
-    numba would do both for each function that a kernel calls, down to `min` and `np.empty`, and
-    again for each of its callers, although only the last copy ever runs. Its first tidying of each
-    function stays, as some loops are not vectorised without that.
-    """
-
-    def _optimize_final_module(self) -> None:
-        if self._is_kernel():
-            super()._optimize_final_module()
-
-    def _finalize_final_module(self) -> None:
-        # A kernel that this one calls may come from the cache, as machine code with no module.
-        if self._is_kernel() or getattr(self, "_compiled_object", None):
-            super()._finalize_final_module()
-        self._finalized = True
-
-    def _is_kernel(self) -> bool:
-        """Whether it has a wrapper through which Python calls it."""
-        return any(it.name.startswith("_ZN7cpython") for it in self._final_module.functions)
 
 
 class _CodeFiles:
@@ -154,7 +109,9 @@ class _CodeFiles:
                 staged.unlink(missing_ok=True)
 
     def path(self, key: Any) -> Path:
-        shared = [_source_digest(Path(it)) for it in (__file__, intrinsics.__file__)]
+        shared = [
+            _source_digest(Path(it)) for it in (__file__, compiler.__file__, intrinsics.__file__)
+        ]
         about = repr((self._version, shared, key, numba.__version__, sys.version))
         return self._folder / f"{self._name}.{hashlib.sha256(about.encode()).hexdigest()[:24]}.nbc"
 

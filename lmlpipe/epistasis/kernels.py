@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import inner_kernel, kernel, vectorised
-from lmlpipe.compute.intrinsics import popcount
+from lmlpipe.compute.intrinsics import popcount, scratch
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
 
 Bits = NDArray[np.uint32]
@@ -53,8 +53,8 @@ def fill_planes(packed: Bits, wild_is_allele1: Flags, columns: Integers, planes:
     """From rows of PLINK's codes, whose field `columns[bit]` goes to each bit; -1 is padding."""
     words = packed.shape[1]
     # The last row stays 0, and is where the padding of -1 leads.
-    turned, halves = np.zeros((words + 1, ACROSS), U), np.zeros((2, ACROSS), U)
-    flips = np.zeros(ACROSS, U)
+    turned, halves = scratch((words + 1, ACROSS), U), scratch((2, ACROSS), U)
+    flips = scratch(ACROSS, U)
     for first in range(0, len(packed), ACROSS):
         count = min(ACROSS, len(packed) - first)
         for word in range(words):
@@ -127,8 +127,10 @@ def fill_margins(
     planes: Bits, borders: Integers, rounded: Singles, totals: Singles, skew: float, out: Singles
 ) -> None:
     """(groups, 6, LANES) the sums of WM and of MM, the SNP's own statistic, and its allowance."""
-    samples, sums = totals[1], np.empty((2, 8, LANES), F)
-    everyone = np.full((2, planes.shape[2], LANES), 0xFFFFFFFF, U)
+    samples, sums = totals[1], scratch((2, 8, LANES), F)
+    everyone = scratch((2, planes.shape[2], LANES), U)
+    for word in range(planes.shape[2]):
+        everyone[0, word, 0] = everyone[1, word, 0] = 0xFFFFFFFF
     for group in range(len(planes)):
         for plane in range(2):
             _products(everyone, np.int64(0), planes[group, plane:], borders, rounded, sums[plane])
@@ -261,7 +263,7 @@ def screen_tile(
 
     The rows of `found` take a, b and the pair's strength.
     """
-    sums, bounds, passed = np.empty((8, LANES), F), np.empty(LANES, F), 0
+    sums, bounds, passed = scratch((8, LANES), F), scratch(LANES, F), 0
     everyone, least, skew = _everyone(layout), F(rule.bound), F(rule.skew)
     for group in range(len(planes[0])):
         first, own = planes[0][group], margins[0][group]
@@ -276,8 +278,7 @@ def screen_tile(
                 for lane in range(LANES if reaching else 0):
                     a, b = group * LANES + at, other * LANES + lane
                     if bounds[lane] > least and a < b + ahead and b < sizes[1]:
-                        table = _table(first, at, second, lane, layout.exact, everyone)
-                        strength = _score(table, rule)[0]
+                        strength = _score(first, at, second, lane, layout.exact, everyone, rule)[0]
                         if strength >= 1:
                             found[passed, 0], found[passed, 1], found[passed, 2] = a, b, strength
                             passed += 1
@@ -291,8 +292,9 @@ def score_pairs(planes: Bits, pairs: Integers, layout: Any, rule: Rule, out: Flo
     for pair in range(len(pairs)):
         a, b = pairs[pair, 0], pairs[pair, 1]
         first, second = planes[a // LANES], planes[b // LANES]
-        table = _table(first, a % LANES, second, b % LANES, layout.exact, everyone)
-        out[pair, 0], out[pair, 1], out[pair, 2] = _score(table, rule)
+        out[pair, 0], out[pair, 1], out[pair, 2] = _score(
+            first, a % LANES, second, b % LANES, layout.exact, everyone, rule
+        )
 
 
 @inner_kernel
@@ -305,11 +307,12 @@ def _everyone(layout: Any) -> tuple[float, float, float]:
 
 
 @inner_kernel
-def _table(
-    first: Bits, a: int, second: Bits, b: int, exact: Floats, everyone: tuple[float, float, float]
-) -> Floats:
-    """(4, 4, 3) the residuals, weights and samples of WW, WM, MM and no call at both SNPs."""
-    table = np.zeros((4, 4, 3))
+def _score(
+    first: Bits, a: int, second: Bits, b: int, exact: Floats, everyone: tuple[float, float, float],
+    rule: Rule,
+) -> tuple[float, float, float]:  # fmt: skip
+    # The residuals, weights and samples of WW, WM, MM and no call at both SNPs.
+    table = scratch((4, 4, 3))
     for word in range(first.shape[1]):
         a1, a2 = first[0, word, a] | first[2, word, a], first[1, word, a] | first[2, word, a]
         b1, b2 = second[0, word, b] | second[2, word, b], second[1, word, b] | second[2, word, b]
@@ -328,14 +331,14 @@ def _table(
         for cell in range(1, 16):
             rest -= table[cell // 4, cell % 4, value]
         table[0, 0, value] = rest
-    return table
+    return _score_table(table, rule)
 
 
 @inner_kernel
-def _score(table: Floats, rule: Rule) -> tuple[float, float, float]:
+def _score_table(table: Floats, rule: Rule) -> tuple[float, float, float]:
     """The strength, which is 1 at the limit for four edges or one; the score statistic; its df."""
     # Over the nine cells: the constant, the main effects, the four edges, and the mean residual.
-    terms, weights = np.zeros((10, 9)), np.zeros(9)
+    terms, weights = scratch((10, 9)), scratch(9)
     for cell in range(9):
         row, column = divmod(cell, 3)
         if table[row, column, 2] > 0:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
-from lmlpipe.compute.intrinsics import ROW_BYTES, add_lines, popcount
+from lmlpipe.compute.intrinsics import ROW_BYTES, add_lines, popcount, scratch
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.stats.arrays import Counts, Flags, Integers, Words, aligned
 
@@ -73,7 +73,7 @@ def _count(
     counts: NDArray[np.int32],
 ) -> None:
     half = folded.shape[1]
-    low, high = np.empty(half, np.uint64), np.empty(half, np.uint64)
+    low, high = scratch(half, np.uint64), scratch(half, np.uint64)
     for snp in range(len(packed)):
         front, back = packed[snp, :half], packed[snp, half:]
         low[half - 1] = front[half - 1] & LOW_BITS

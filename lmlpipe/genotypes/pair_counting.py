@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
-from lmlpipe.compute.intrinsics import popcount
+from lmlpipe.compute.intrinsics import popcount, scratch
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.io.arrow import to_numpy
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Words
@@ -155,7 +155,7 @@ def _count_pairs(
 
 @kernel
 def _count_joint(planes: Words, complete: Words, table: Floats) -> None:
-    cells = np.empty(64, np.uint64)
+    cells = scratch(64, np.uint64)
     for word in range(len(complete)):
         for bit in range(64):
             cells[bit] = 0

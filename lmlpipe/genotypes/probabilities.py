@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import inner_kernel, kernel, vectorised
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.genotypes.dosages import ABSENT, Dosages, Form, Singles
 from lmlpipe.stats.arrays import Floats
 
@@ -69,7 +70,7 @@ def likeliest(dosages: Dosages, certainty: float | None) -> Likeliest:
 def _gather(
     forms: NDArray[np.uint8], values: Singles, columns: NDArray[np.uint32], out: Singles
 ) -> None:
-    chosen = np.empty(2 * len(columns), np.float32)
+    chosen = scratch(2 * len(columns), np.float32)
     chosen_pairs, shuffled = chosen.view(np.uint64), False
     for at in range(len(columns)):
         shuffled |= columns[at] != at
@@ -97,8 +98,8 @@ def _call(
     calls: NDArray[np.uint8],
     sums: Floats,
 ) -> None:
-    het, none = np.empty(calls.shape[1], np.float32), np.empty(calls.shape[1], np.float32)
-    summed = np.empty(values.shape[1], np.float32)
+    het, none = scratch(calls.shape[1], np.float32), scratch(calls.shape[1], np.float32)
+    summed = scratch(values.shape[1], np.float32)
     for snp in range(len(forms)):
         row, form = values[snp], forms[snp]
         if form == CALLS:

@@ -11,6 +11,7 @@ from itertools import combinations, product
 import numpy as np
 
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.errors import InputError
 from lmlpipe.lml.limits import check_cells
 from lmlpipe.stats.arrays import Flags, Integers
@@ -112,8 +113,8 @@ def _df(graph: ExpandedGraph) -> int:
 @kernel
 def _find_components(shape: Integers, apart: Flags, component: Integers) -> None:
     """For each cell, the flat index of the connected component of one of its vertices."""
-    vertices = np.empty(len(shape), np.int64)
-    shares = np.empty(len(shape), np.int64)
+    vertices = scratch(len(shape), np.int64)
+    shares = scratch(len(shape), np.int64)
     for cell in range(1, len(component)):
         count, stride, offset = 0, 1, len(apart)
         for axis in range(len(shape) - 1, -1, -1):

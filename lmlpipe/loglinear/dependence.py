@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtri, xlogy
 
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.loglinear import graphs
 from lmlpipe.loglinear.mixture import Profiles
 from lmlpipe.stats.arrays import Floats, Integers
@@ -69,9 +70,7 @@ def _sum_count_log_count(
     for t in range(len(triples)):
         a, b, c = triples[t, 0], triples[t, 1], triples[t, 2]
         second, third = sizes[b], sizes[c]
-        cells = np.empty(sizes[a] * second * third, np.int64)
-        for cell in range(len(cells)):
-            cells[cell] = 0
+        cells = scratch(sizes[a] * second * third, np.int64)
         for i in range(len(counts)):
             cells[np.uint32((columns[a, i] * second + columns[b, i]) * third + columns[c, i])] += (
                 counts[i]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.stats.arrays import Floats, Integers
 
 Rows = NDArray[np.uint16]
@@ -64,8 +65,8 @@ def add_information(
     weight times its `memberships`; `starts` (p + 1,) holds each variable's first row.
     """
     clusters, size = phi.shape[1], rows.shape[1]
-    given = np.empty(clusters)
-    margins = np.empty(len(phi))
+    given = scratch(clusters)
+    margins = scratch(len(phi))
     for a in range(size - 1, -1, -1):
         for b in range(a, size):
             if b > a and (out[a, a] < negligible or out[b, b] < negligible):

@@ -141,7 +141,7 @@ class Outcome:
             whole = np.empty((len(some), size + columns, size + columns))
             whole[:, :size, :size] = self._whole
             whole[:, :size, size:], whole[:, size:, size:] = sums[some].mT, squares[some]
-            df[some] -= _leave_out(whole, self._by_row, self.roots, some, *missing)
+            _leave_out(whole, self._by_row, self.roots, some, *missing, df)
             df[some] += p - eliminate(whole, p, COLLINEAR_SHARE).sum(axis=1)
             order = np.r_[size : size + columns, p:size]
             products[some] = whole[:, order[:, None], order]
@@ -169,17 +169,17 @@ def _whitened(
 
 @kernel
 def _leave_out(
-    whole: Floats, rows: Floats, roots: Floats, sets: Integers, starts: Integers, samples: Integers
-) -> Integers:
-    """Take the samples' products from the upper triangles, and count those that had weight."""
-    counts, size = np.zeros(len(sets), np.int64), np.uint64(rows.shape[1])
+    whole: Floats, rows: Floats, roots: Floats, sets: Integers, starts: Integers, samples: Integers,
+    df: Integers,
+) -> None:  # fmt: skip
+    """Take the samples' products from the upper triangles, and those with weight from `df`."""
+    size = np.uint64(rows.shape[1])
     for at in range(len(sets)):
         matrix = whole[at]
         for sample in samples[starts[sets[at]] : starts[sets[at] + 1]]:
-            counts[at] += roots[sample] > 0
+            df[sets[at]] -= roots[sample] > 0
             own = rows[sample]
             for row in range(size):
                 factor = own[row]
                 for column in range(row, size):
                     matrix[row, column] -= factor * own[column]
-    return counts

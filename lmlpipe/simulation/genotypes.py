@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.simulation.design import Design, Signal
 from lmlpipe.simulation.kinds import Kind
 from lmlpipe.simulation.people import Descent, People
@@ -123,7 +124,7 @@ def _call(
     codes: NDArray[np.uint8],
 ) -> None:
     founders, siblings = latent.shape[1], sources.shape[1]
-    alleles = np.empty(2 * founders, dtype=np.uint8)
+    alleles = scratch(2 * founders, np.uint8)
     for founder in range(founders):
         for copy in range(2):
             limit = limits[np.uint64(origins[copy, founder])]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.stats.arrays import Flags, Floats
 
 # A column is collinear if the earlier ones leave it less information than this, for each sample.
@@ -32,7 +33,7 @@ def eliminate(matrices: Floats, stop: int, tolerance: float) -> Flags:
 def _eliminate(matrices: Floats, tolerance: float, used: Flags) -> None:
     # Unsigned indices need no check for negatives, which lets the inner loops be vectorised.
     size, stop, one = np.uint64(matrices.shape[1]), np.uint64(used.shape[1]), np.uint64(1)
-    pivot_row = np.empty(matrices.shape[1])
+    pivot_row = scratch(matrices.shape[1])
     for index in range(len(matrices)):
         matrix = matrices[index]
         for pivot in range(stop):
@@ -60,7 +61,7 @@ def _eliminate(matrices: Floats, tolerance: float, used: Flags) -> None:
 @kernel
 def _sweep(matrices: Floats, start: int, tolerances: Floats, used: Flags) -> None:
     size = matrices.shape[1]
-    pivot_row = np.empty(size)
+    pivot_row = scratch(size)
     for index in range(len(matrices)):
         matrix = matrices[index]
         for pivot in range(start, start + used.shape[1]):

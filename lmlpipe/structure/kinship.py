@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from lmlpipe.compute.compiled import inner_kernel, kernel
-from lmlpipe.compute.intrinsics import popcount
+from lmlpipe.compute.intrinsics import popcount, scratch
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.compute.progress import progress
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Words
@@ -109,7 +109,9 @@ def _planes(quads: Quads) -> Words:
 
 @kernel
 def _fill_planes(quads: Quads, planes: Words) -> None:
-    absent = np.full(quads.shape[1], 0x55, dtype=np.uint8)
+    absent = scratch(quads.shape[1], np.uint8)
+    for sample in range(len(absent)):
+        absent[sample] = 0x55
     for word in range(len(planes)):
         low, high = planes[word, 0], planes[word, 1]
         for byte in range(8):
@@ -149,7 +151,8 @@ def _between(planes: Words, distance: float, a: Integers, b: Integers, kinship: 
 @inner_kernel
 def _numerators(screen: Words, sample: int, start: int, sums: Integers) -> None:
     """Markers where both are heterozygous, less twice those where they share no allele."""
-    sums[:] = 0
+    for at in range(len(sums)):
+        sums[at] = 0
     for word in range(0, len(screen), 2):
         l1, h1 = screen[word, 0, sample], screen[word, 1, sample]
         l2, h2 = screen[word + 1, 0, sample], screen[word + 1, 1, sample]
@@ -182,7 +185,7 @@ def _search(
     times shared calls, which keeps out pairs that only noise lifts; and the screen's slack.
     """
     distance, limit, evidence, slack = rule
-    sums, margins = np.empty(SAMPLES_A_TILE, np.int64), np.empty(SAMPLES_A_TILE, np.float32)
+    sums, margins = scratch(SAMPLES_A_TILE, np.int64), scratch(SAMPLES_A_TILE, np.float32)
     for tile in range(first, len(samples), SAMPLES_A_TILE):
         for row in range(len(others)):
             a = first + row
@@ -200,6 +203,8 @@ def _search(
                     continue
                 value, calls = _pair(planes, distance, samples[a], samples[start + at])
                 if value >= limit and value**2 * calls >= evidence:
-                    weakest = kinship[row].argmin()
+                    weakest = 0
+                    for place in range(kinship.shape[1]):
+                        weakest = place if kinship[row, place] < kinship[row, weakest] else weakest
                     if value > kinship[row, weakest]:
                         others[row, weakest], kinship[row, weakest] = samples[start + at], value

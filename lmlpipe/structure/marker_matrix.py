@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.genotypes.counting import count_genotypes
 from lmlpipe.genotypes.matrix import BYTES_A_READ, Genotypes
@@ -148,12 +149,14 @@ class MarkerMatrix:
 def _interleave(
     rows: NDArray[np.uint8], columns: NDArray[np.uint32], in_order: bool, quads: Quads
 ) -> None:
-    fours = np.empty(rows.shape[1], dtype=np.uint32)
-    codes, absent = fours.view(np.uint8), np.full(rows.shape[1], 0x55, dtype=np.uint8)
+    fours = scratch(rows.shape[1], np.uint32)
+    codes = fours.view(np.uint8)
     for quad in range(-(-len(rows) // 4)):
-        fours[:] = 0
-        for place in range(4):
-            row = rows[4 * quad + place] if 4 * quad + place < len(rows) else absent
+        present = min(4, len(rows) - 4 * quad)
+        for at in range(len(fours)):
+            fours[at] = 0x01010101 * (0x55 >> 2 * present << 2 * present)
+        for place in range(present):
+            row = rows[4 * quad + place]
             for at in range(len(fours)):
                 byte = np.uint32(row[at])
                 spread = (byte | byte << 6 | byte << 12 | byte << 18) & 0x03030303
@@ -169,10 +172,12 @@ def _interleave(
 
 @kernel
 def _take(quads: Quads, markers: Integers, columns: NDArray[np.uint32], taken: Quads) -> None:
-    codes = np.empty(quads.shape[1], dtype=np.uint8)
+    codes = scratch(quads.shape[1], np.uint8)
     for quad in range(len(taken)):
-        codes[:] = 0x55
-        for place, marker in enumerate(markers[4 * quad : 4 * quad + 4]):
+        for sample in range(len(codes)):
+            codes[sample] = 0x55
+        for place in range(min(4, len(markers) - 4 * quad)):
+            marker = markers[4 * quad + place]
             source, down, up = quads[marker >> 2], np.uint8(2 * (marker & 3)), np.uint8(2 * place)
             for sample in range(len(source)):
                 codes[sample] ^= ((source[sample] >> down & 3) ^ 1) << up

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
-from lmlpipe.compute.intrinsics import ROW_BYTES, add_lines
+from lmlpipe.compute.intrinsics import ROW_BYTES, add_lines, scratch
 from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.stats.arrays import Singles, aligned
 
@@ -29,7 +29,7 @@ def sum_by_code(quads: Quads, weights: NDArray[Any], threads: int) -> Singles:
     rows[:, : weights.shape[1]] = weights
 
     def tally(part: slice) -> None:
-        _tally(quads[part], rows, _rows(4 * 256), sums[16 * part.start : 16 * part.stop])
+        _tally(quads[part], rows, sums[16 * part.start : 16 * part.stop])
 
     list(threaded_map(tally, shard_chunks(len(quads), QUADS_A_TASK), threads))
     return sums.reshape(-1, 4, LANES)[..., : weights.shape[1]]
@@ -41,7 +41,7 @@ def sum_by_sample(quads: Quads, values: NDArray[Any], threads: int) -> Singles:
     rows.reshape(-1, 4, LANES)[: len(values), :, : values.shape[2]] = values
 
     def look_up(part: slice) -> None:
-        _look_up(quads, part.start, rows, _rows(2 * 256 + 2 * 16), sums[part])
+        _look_up(quads, part.start, rows, sums[part])
 
     tiles = threads * -(-len(sums) // (threads * SAMPLES_A_TILE))
     list(threaded_map(look_up, shard_chunks(len(sums), -(-len(sums) // tiles)), threads))
@@ -54,13 +54,13 @@ def _rows(count: int) -> Singles:
 
 
 @kernel
-def _tally(quads: Quads, weights: Singles, bins: Singles, sums: Singles) -> None:
+def _tally(quads: Quads, weights: Singles, sums: Singles) -> None:
     last = len(quads) - 1
     for start in range(0, len(weights), SAMPLES_A_TILE):
         tile = weights[start : start + SAMPLES_A_TILE]
         for first in range(0, len(quads), 2):
             one, other = quads[first, start:], quads[min(first + 1, last), start:]
-            bins[: 512 + 64] = 0
+            bins = scratch((512 + 64, LANES), np.float32)
             # Eight codes are read at once, since a load must often wait for the stores before it.
             whole = len(tile) // 8 * 8
             ones, others = one[:whole].view(np.int64), other[:whole].view(np.int64)
@@ -91,9 +91,9 @@ def _tally(quads: Quads, weights: Singles, bins: Singles, sums: Singles) -> None
 
 
 @kernel
-def _look_up(quads: Quads, start: int, values: Singles, table: Singles, sums: Singles) -> None:
+def _look_up(quads: Quads, start: int, values: Singles, sums: Singles) -> None:
     """`values` ends in a quad of zeros, which pairs with an odd last one."""
-    halves = 512
+    halves, table = 512, scratch((512 + 32, LANES), np.float32)
     for first in range(0, len(quads), 2):
         for quad in range(2):
             for half in range(32):

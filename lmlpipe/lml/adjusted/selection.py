@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from lmlpipe.compute.compiled import kernel, vectorised
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 
 EXHAUSTIVE_EDGES = 8
@@ -39,11 +40,11 @@ def select_graphs(
     Past `EXHAUSTIVE_EDGES`, edges are removed one at a time, the weakest first.
     """
     edges, columns = estimable.shape[1], residuals.shape[2] - 1
-    scores, alone = np.empty(edges), np.empty(edges)
-    trial, system = np.zeros(edges, np.bool_), np.empty((edges + 1, edges + 1))
-    cells = np.empty((2, residuals.shape[1], residuals.shape[2]))
-    places = np.empty(edges + residuals.shape[1] + residuals.shape[2], np.int64)
-    bounds = np.zeros(1 << min(edges, EXHAUSTIVE_EDGES))
+    scores, alone = scratch(edges), scratch(edges)
+    trial, system = scratch(edges, np.bool_), scratch((edges + 1, edges + 1))
+    cells = scratch((2, residuals.shape[1], residuals.shape[2]))
+    places = scratch(edges + residuals.shape[1] + residuals.shape[2], np.int64)
+    bounds = scratch(1 << min(edges, EXHAUSTIVE_EDGES))
     for t in range(len(residuals)):
         table, fitted, variance, usable = residuals[t], expected[t], null[t], estimable[t]
         shrunk = shrunk_scores[t]
@@ -97,11 +98,11 @@ def model_statistic(
 ) -> float:
     """Of one model of one pair; the arguments are rows of those of `select_graphs`."""
     (rows, columns), edges = residuals.shape, len(missing)
-    scores = np.empty(edges)
+    scores = scratch(edges)
     for edge in range(edges):
         scores[edge] = residuals[1 + edge // (columns - 1), 1 + edge % (columns - 1)]
-    cells, system = np.empty((2, rows, columns)), np.empty((edges + 1, edges + 1))
-    places = np.empty(edges + rows + columns, np.int64)
+    cells, system = scratch((2, rows, columns)), scratch((edges + 1, edges + 1))
+    places = scratch(edges + rows + columns, np.int64)
     return _model_statistic(
         residuals, expected, scores, shrunk, null, free, missing, cells, system, places
     )

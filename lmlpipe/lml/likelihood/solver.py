@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmlpipe.compute.compiled import inner_kernel, kernel
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.lml.likelihood.constraints import Constraints
 from lmlpipe.stats.arrays import Floats, Integers
 
@@ -240,15 +241,15 @@ def _climb(model: Constraints, shares: Floats, p: Floats, tolerance: float) -> i
     cells, size, rows = len(p), len(model.involved), len(model.starts) - 1
     free = size - rows
     newton = Newton(
-        np.zeros(cells), np.zeros(cells + 1), np.zeros((size, size)), np.zeros(size),
-        np.zeros((free, free)), np.zeros(free), np.zeros((free, free)), np.zeros((free, free)),
-        np.zeros(size), np.zeros(free),
+        scratch(cells), scratch(cells + 1), scratch((size, size)), scratch(size),
+        scratch((free, free)), scratch(free), scratch((free, free)), scratch((free, free)),
+        scratch(size), scratch(free),
     )  # fmt: skip
-    mu, dual, targets, aims = np.zeros(cells), np.zeros(cells), np.zeros(cells), np.zeros(cells)
-    pull, step, bend, trial = np.zeros(cells), np.zeros(cells), np.zeros(cells), np.zeros(cells)
-    multipliers, change, penalties = np.zeros(rows), np.zeros(rows), np.zeros(rows)
-    earlier, gaps, trial_gaps = np.zeros(cells), np.zeros(rows), np.zeros(rows)
-    slopes, trial_slopes = np.zeros(len(model.powers)), np.zeros(len(model.powers))
+    mu, dual, targets, aims = scratch(cells), scratch(cells), scratch(cells), scratch(cells)
+    pull, step, bend, trial = scratch(cells), scratch(cells), scratch(cells), scratch(cells)
+    multipliers, change, penalties = scratch(rows), scratch(rows), scratch(rows)
+    earlier, gaps, trial_gaps = scratch(cells), scratch(rows), scratch(rows)
+    slopes, trial_slopes = scratch(len(model.powers)), scratch(len(model.powers))
 
     # An empty cell's pseudo-count starts at its p; `barrier` is their total.
     barrier, final_barrier = 0.0, tolerance

@@ -8,6 +8,7 @@ no cells-by-cells matrix is formed. A cell that is fitted as 0 is taken to be fi
 import numpy as np
 
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.lml.likelihood.constraints import Constraints
 from lmlpipe.lml.parameters import mu_from_probabilities
 from lmlpipe.stats.arrays import Floats, Integers
@@ -61,8 +62,8 @@ def _orthonormal_gradients(mu: Floats, model: Constraints) -> Floats:
 @kernel
 def _mean_squared_gradients(mu: Floats, shape: Integers, out: Floats) -> None:
     """For each cell with mu > 0, the mean over subjects of the squared gradient of its gamma."""
-    subsets = np.zeros(1 << len(shape), np.int64)
-    chances, gradients = np.zeros(len(subsets)), np.zeros(len(subsets))
+    subsets = scratch(1 << len(shape), np.int64)
+    chances, gradients = scratch(len(subsets)), scratch(len(subsets))
     for cell in range(len(mu)):
         if mu[cell] <= 0:
             continue

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.stats.arrays import Counts, Flags, Floats, Integers
 
 # A call is 0, 1 or 2 copies of the allele that haplotypes have as 1, or one of these.
@@ -207,7 +208,7 @@ def _climb(
     posteriors: Floats,
 ) -> float:
     strata, count = by_stratum.shape
-    frequencies, copies = by_stratum.reshape(-1), np.empty(strata * count)
+    frequencies, copies = by_stratum.reshape(-1), scratch(strata * count)
     last = log_likelihood = -np.inf
     for _ in range(MOST_ITERATIONS):
         copies[:], log_likelihood = 0.0, 0.0

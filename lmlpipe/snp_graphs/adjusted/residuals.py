@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import inner_kernel, kernel, vectorised
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.snp_graphs.adjusted.design import Design
 from lmlpipe.stats.arrays import Floats, Integers, Singles, aligned
 
@@ -89,9 +90,7 @@ def _fit(
     order: Integers,
     chances: Singles,
 ) -> None:
-    counts, spare = np.empty(3), np.empty(2 * BLOCK + 16, np.float32)
-    # On a cache line, as from `aligned`.
-    block = spare[-np.int64(spare.ctypes.data) % 64 // 4 :]
+    counts, block = scratch(3), scratch(2 * BLOCK, np.float32)
     for snp in range(len(codes)):
         counts[0], counts[1], counts[2] = _count(codes[snp])
         first = 0
@@ -123,7 +122,7 @@ def _maximise(
         return
     commonest, has_third = counts[3 - second - third], counts[third] > 0
     rarest = counts[third] if has_third else counts[second]
-    work = np.zeros((2 * d + 6, 2 * d))
+    work = scratch((2 * d + 6, 2 * d))
     inverse, point, trial, step = work[6:], work[0], work[1], work[2]
     score, reached, pushed = work[3], work[4], work[5]
     for row in range(d):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel, vectorised
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.lml.adjusted.sums import EdgeSums
 from lmlpipe.snp_graphs.adjusted.design import Design
 from lmlpipe.snp_graphs.adjusted.residuals import Residuals
@@ -87,7 +88,7 @@ def _add_pairs(
     second: Integers,
     sums: Floats,
 ) -> None:
-    used, maps = np.zeros(len(order), np.bool_), np.empty((len(order), 2, 3), np.float32)
+    used, maps = scratch(len(order), np.bool_), scratch((len(order), 2, 3), np.float32)
     for pair in range(len(sums)):
         used[first[pair]] = used[second[pair]] = True
     for snp in range(len(order)):

@@ -20,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel, vectorised
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.qc.exact import hardy_weinberg_p
 from lmlpipe.snp_graphs.pairs.linkage import genotype_r2
 from lmlpipe.stats.arrays import Flags, Floats, Singles
@@ -43,6 +44,8 @@ HARDLY_IN_LD, FEWEST_HETEROZYGOTES = 0.02, 2000
 # A smaller loss costs the test little, and mixed ancestry can mimic it.
 LEAST_INBREEDING = 0.2
 COPIES = np.array([1.0, 0.0, 2.0])
+# With the margins fixed, a table can only move in whole steps of these.
+HETS_STEP, CALLS_STEP = np.array([-2.0, 1, 1, 2, -1, -1]), np.array([1.0, -1, -1, 1])
 
 
 def oriented(tables: Floats) -> Floats:
@@ -218,9 +221,7 @@ def _maximise(terms: Floats, codes: NDArray[np.int8]) -> tuple[float, Floats]:
 
 @kernel
 def _exact_tests(tables: Floats, tails: Floats) -> None:
-    cells = np.empty(6)
-    # With the margins fixed, a table can only move in whole steps of these.
-    hets_step, calls_step = np.array([-2.0, 1, 1, 2, -1, -1]), np.array([1.0, -1, -1, 1])
+    cells = scratch(6)
     for t in range(len(tables)):
         n = tables[t]
         wm, ww, mm = n[0, HETEROZYGOTES], n[1, HETEROZYGOTES], n[2, HETEROZYGOTES]
@@ -231,8 +232,8 @@ def _exact_tests(tables: Floats, tails: Floats) -> None:
         elif ww * mm * other_wm**2 > other_ww * other_mm * wm**2:
             cells[0], cells[1], cells[2] = wm, ww, mm
             cells[3], cells[4], cells[5] = other_wm, other_ww, other_mm
-            if _may_be_significant(cells, hets_step):
-                tails[0, t] = _upper_tail(cells, hets_step)
+            if _may_be_significant(cells, HETS_STEP):
+                tails[0, t] = _upper_tail(cells, HETS_STEP)
         # One copy often fails too, so the heterozygotes stand once on each side.
         called, uncalled, best = n[0, 0] + n[1, 0] + n[2, 0], n[NO_CALL, HETEROZYGOTES], 0.0
         for carrying in range(2):
@@ -247,7 +248,7 @@ def _exact_tests(tables: Floats, tails: Floats) -> None:
                 cells[0] + cells[1] + cells[2] + cells[3],
             )
             if excess > 0 and total * excess**2 > PLAINLY_CHANCE * spread:
-                best = max(best, _upper_tail(cells, calls_step) - math.log10(2))
+                best = max(best, _upper_tail(cells, CALLS_STEP) - math.log10(2))
         tails[1, t] = best
 
 

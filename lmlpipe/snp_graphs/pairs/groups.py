@@ -6,6 +6,7 @@ Both tests take (k, groups, 3, 3) tables with the axes WM, WW, MM.
 import numpy as np
 
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.stats.arrays import Flags, Floats, Integers
 from lmlpipe.stats.sweep import sweep
 
@@ -91,15 +92,13 @@ def _large_enough(tables: Floats) -> Flags:
 def _pearson_homogeneity(tables: Floats, statistics: Floats) -> None:
     """Fit odds[i, j] * row_effect[g, i] * column_effect[g, j] by iterative proportional fitting."""
     groups, size = tables.shape[1], tables.shape[2]
-    pooled, odds = np.empty((size, size)), np.empty((size, size))
-    margins, effects = np.empty((2, groups, size)), np.empty((2, groups, size))
+    odds, effects = scratch((size, size)), scratch((2, groups, size))
     for t in range(len(tables)):
         n = tables[t]
-        pooled.fill(0.0)
-        margins.fill(0.0)
-        effects.fill(1.0)
+        pooled, margins = scratch((size, size)), scratch((2, groups, size))
         for g in range(groups):
             for i in range(size):
+                effects[0, g, i] = effects[1, g, i] = 1.0
                 for j in range(size):
                     pooled[i, j] += n[g, i, j]
                     margins[0, g, i] += n[g, i, j]

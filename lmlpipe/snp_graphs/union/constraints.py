@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.lml.criterion import ALPHA
 from lmlpipe.lml.graphs import Edge
 from lmlpipe.snp_graphs.union.edges import MissingEdges, SnpSets
@@ -162,14 +163,15 @@ def _summarise(
 ) -> None:
     """Flag the constraints that lie in some set, and fill (k, 2) with each set's number of them and
     least p-value, for the edges and the triples. SNPs are places among those of the sets."""
-    owner = np.full(len(offsets), -1)
+    # The last set that had each SNP, counted from 1.
+    owner = scratch(len(offsets), np.int64)
     for index in range(len(counts)):
         own = members[starts[index] : starts[index + 1]]
         for snp in own:
-            owner[snp] = index
+            owner[snp] = index + 1
         for snp in own:
             for row in range(offsets[snp], offsets[snp + 1]):
-                if owner[others[row, 0]] == index and owner[others[row, 1]] == index:
+                if owner[others[row, 0]] > index and owner[others[row, 1]] > index:
                     family, used[row] = 0 if is_edge[row] else 1, True
                     counts[index, family] += 1
                     least[index, family] = min(least[index, family], p[row])

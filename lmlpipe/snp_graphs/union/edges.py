@@ -18,6 +18,7 @@ from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
 from lmlpipe.compute.compiled import kernel
+from lmlpipe.compute.intrinsics import scratch
 from lmlpipe.io.arrow import text, text_array, to_arrow
 from lmlpipe.lml.graphs import Edge, ExpandedGraph
 from lmlpipe.lml.three_by_three.search import MODELS
@@ -182,15 +183,16 @@ def _list_inside(
     lowest, highest = len(offsets), 0
     for snp in members:
         lowest, highest = min(lowest, snp), max(highest, snp)
-    owner = np.full(max(highest - lowest + 1, 0), -1)
+    # The last set that had each SNP, counted from 1.
+    owner = scratch(max(highest - lowest + 1, 0), np.int64)
     for index in range(len(pairs)):
         own, found = members[starts[index] : starts[index + 1]], 0
         for snp in own:
-            owner[snp - lowest] = index
+            owner[snp - lowest] = index + 1
         for snp in own:
             for pair in range(offsets[snp], offsets[snp + 1]):
                 if found == pairs.shape[1]:
                     break
-                if second[pair] <= highest and owner[second[pair] - lowest] == index:
+                if second[pair] <= highest and owner[second[pair] - lowest] > index:
                     pairs[index, found] = pair
                     found += 1

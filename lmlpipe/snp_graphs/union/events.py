@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import kernel, vectorised
-from lmlpipe.compute.intrinsics import popcount
+from lmlpipe.compute.intrinsics import popcount, scratch
 from lmlpipe.genotypes.pair_counting import JointCounter
 from lmlpipe.lml.adjusted.events import count_p
 from lmlpipe.lml.fisher import fisher_p
@@ -117,16 +117,16 @@ def _cumulants(
     """Fill (3, k) with each score, and its second and third cumulants."""
     samples = codes.shape[1]
     # Rows of whole vectors, so that no loop has a remainder.
-    has = np.zeros((2 * len(codes), -(-samples // 64) * 64), np.float32)
-    fitted, padded = np.zeros_like(has), np.zeros(has.shape[1], np.float32)
+    has = scratch((2 * len(codes), -(-samples // 64) * 64), np.float32)
+    fitted, padded = scratch(has.shape, np.float32), scratch(has.shape[1], np.float32)
+    ones = scratch(len(padded), np.float32)
     for i in range(samples):
-        padded[i] = weights[i]
+        padded[i], ones[i] = weights[i], ONE
     for vertex in range(len(has)):
         calls, own, code = codes[vertex // 2], chances[vertex // 2, vertex % 2], 1 + vertex % 2
         for i in range(samples):
             has[vertex, i] = calls[i] == code
             fitted[vertex, i] = max(own[i], np.float32(1e-12)) if calls[i] >= 0 else ZERO
-    ones = np.ones(len(padded), np.float32)
     for row in range(len(rows)):
         a, b, c = rows[row, 0], rows[row, 1], rows[row, 2]
         third = ones if b == c else fitted[c]
