@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from lmlpipe.compute.parallel import shard_chunks
 from lmlpipe.compute.progress import progress
 from lmlpipe.errors import InputError
 from lmlpipe.loglinear import graphs
@@ -16,6 +17,7 @@ from lmlpipe.stats.arrays import Floats
 from lmlpipe.tables import CountTable, Data, as_table
 
 MAX_ENUMERATED_VARIABLES = 7
+GRAPHS_AT_ONCE = 64
 # In the units of `enumeration_work`. Six variables of three levels are cheap; seven binary are not.
 CHEAP_WORK = 2e10
 MAX_WORK = 1e12
@@ -51,11 +53,10 @@ def enumerate_at_scales(
     evidence = Evidence(table, scales[0], zero_fill)
     check_enumerable(table)
     every = list(range(2 ** len(graphs.pairs(len(table.variables)))))
-    log_evidence, parameters, distance = np.empty((3, len(every)))
-    for graph in progress(every, "Enumerating graphs"):
-        fit = evidence.fit(graph)
-        log_evidence[graph], parameters[graph] = fit.log_evidence, len(fit.columns)
-        distance[graph] = evidence.prior_distance(fit)
+    (log_evidence, parameters, distance), best = np.empty((3, len(every))), -math.inf
+    for some in progress(shard_chunks(len(every), GRAPHS_AT_ONCE), "Enumerating graphs"):
+        log_evidence[some], parameters[some], distance[some] = evidence.survey(every[some], best)
+        best = max(best, log_evidence[some].max())
     posteriors = [_normalised(table, every, log_evidence)]
     for scale in scales[1:]:
         ratio = scale / scales[0]

@@ -1,6 +1,7 @@
 """The posterior mode and Laplace evidence of graphical log-linear models on one table."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from lmlpipe.errors import InputError
 from lmlpipe.loglinear import graphs, newton
 from lmlpipe.loglinear.newton import Indices
 from lmlpipe.loglinear.settings import MAX_PARAMETERS, check_prior, check_size
-from lmlpipe.stats.arrays import Floats
+from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.tables import Data, as_table
 
 
@@ -56,10 +57,7 @@ class Evidence:
         counts[counts == 0] = zero_fill
         self._problem = _lay_out(counts, prior_scale)
         self._log_factorials = sum(math.lgamma(count + 1) for count in counts.flat)
-        self._log_prior_pivots = _log_prior_pivots(table.shape, prior_scale)
         self._needs = _completeness_rules(counts.ndim)
-        self._complete = np.empty(2**counts.ndim, dtype=np.bool_)
-        self._columns = np.empty(counts.size, dtype=np.uint32)
         self._cells = np.empty((4, counts.size + 1))
         self._known: dict[int, float] = {}
         self.refusals = 0
@@ -87,35 +85,52 @@ class Evidence:
 
     def columns(self, graph: int) -> Indices:
         """The graph's parameters, as flat cell indices."""
-        edges = graphs.edge_indicators([graph], len(self.table.variables))[0]
-        size = newton.select_columns(
-            edges, self._needs, self._problem.support, self._complete, self._columns
-        )
-        return self._columns[:size].copy()
+        (columns,), (size,) = self._select([graph])
+        return np.array(columns[:size])
+
+    def survey(self, some: Sequence[int], best: float) -> tuple[Floats, Integers, Floats]:
+        """Each graph's log evidence, its parameters, and (b - m)' Q (b - m) at its mode.
+
+        Those far below the `best` log evidence are approximate. Q is the prior precision.
+        """
+        columns, sizes = self._select(some)
+        found = self._find_modes(columns, sizes, best + self._log_factorials)[0]
+        return found[:, 0] - self._log_factorials, sizes, self._problem.ridge * found[:, 1]
 
     def log_joint(self, fit: Fit, coefficients: Floats) -> float:
         """Log likelihood plus log prior at (d,) coefficients, plus d log(2 pi) / 2."""
         kernel = newton.log_kernel(self._problem, fit.columns, coefficients, self._cells)
         return kernel + fit.log_constant
 
-    def prior_distance(self, fit: Fit) -> float:
-        """(b - m)' Q (b - m) at the mode, with Q the prior precision."""
-        away = fit.log_means - self._problem.prior_mean
-        return self._problem.ridge * float(away @ away)
+    def _select(self, some: Sequence[int]) -> tuple[Indices, Integers]:
+        edges, support = (
+            graphs.edge_indicators(some, len(self.table.variables)),
+            self._problem.support,
+        )
+        columns, sizes = (
+            np.empty((len(some), len(support)), np.uint32),
+            np.empty(len(some), np.int64),
+        )
+        newton.select_columns(edges, self._needs, support, columns, sizes)
+        return columns, sizes
 
     def _fit(self, columns: Indices) -> Fit:
         size = len(columns)
+        found, mode, factor = self._find_modes(columns[None], np.array([size]), -math.inf)
+        constant = float(self._problem.log_prior_pivots[columns].sum()) - self._log_factorials
+        log_evidence, log_means = found.item(0) - self._log_factorials, self._cells[0, :-1].copy()
+        return Fit(log_evidence, columns, mode, factor[:, :size], constant, log_means)
+
+    def _find_modes(self, columns: Indices, sizes: Integers, best: float) -> tuple[Floats, ...]:
+        size, found = max(sizes.tolist()), np.empty((len(sizes), 2))
         vectors, factor = np.empty((3, size)), np.zeros((size, size + newton.STRIP))
-        joins = np.empty((size, size), dtype=np.uint32)
-        value = newton.find_mode(self._problem, columns, vectors, factor, joins, self._cells)
-        if math.isnan(value):
+        newton.find_modes(self._problem, columns, sizes, best, vectors, factor, self._cells, found)
+        if math.isnan(found.sum()):
             raise InputError(
                 "A model's posterior mode is beyond the reach of double precision, as happens "
                 "with huge counts beside empty cells. Use a smaller prior scale or fewer variables."
             )
-        constant = float(self._log_prior_pivots[columns].sum()) - self._log_factorials
-        log_means = self._cells[0, :-1].copy()
-        return Fit(value + constant, columns, vectors[0], factor[:, :size], constant, log_means)
+        return found, vectors[0], factor
 
 
 def _lay_out(counts: Floats, prior_scale: float) -> newton.Problem:
@@ -143,11 +158,14 @@ def _lay_out(counts: Floats, prior_scale: float) -> newton.Problem:
         independence[stride * np.arange(1, size)] = log_shares[1:] - log_shares[0]
     unpacked = np.zeros(2**shift, dtype=np.uint32)
     unpacked[packed] = cells
+    rough_means = (counts.ravel() + np.exp(log_independent)) / 2
     return newton.Problem(
         counts.ravel(),
         math.log(total / counts.size),
         1 / (prior_scale * counts.size),
-        np.log((counts.ravel() + np.exp(log_independent)) / 2),
+        _log_prior_pivots(counts.shape, prior_scale),
+        np.log(rough_means),
+        rough_means,
         independence,
         np.concatenate(children).astype(np.uint32),
         np.concatenate(parents).astype(np.uint32),

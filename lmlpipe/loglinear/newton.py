@@ -17,7 +17,8 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from lmlpipe.compute.compiled import inner_kernel, kernel
-from lmlpipe.stats.arrays import Flags, Floats
+from lmlpipe.compute.intrinsics import scratch
+from lmlpipe.stats.arrays import Floats, Integers
 
 Indices = NDArray[np.uint32]
 
@@ -27,6 +28,8 @@ MAX_HALVINGS = 40
 TOLERANCE = 1e-9
 # The columns of a Cholesky factor that are found together.
 STRIP = 16
+# A graph whose log evidence must end this far below the best is not fitted to the last digit.
+HOPELESS = 100.0
 
 
 class Problem(NamedTuple):
@@ -35,7 +38,9 @@ class Problem(NamedTuple):
     counts: Floats
     prior_mean: float  # of every cell's log mean
     ridge: float
+    log_prior_pivots: Floats  # (K,) their sum over a model's parameters is half the log det of Q
     rough_log_means: Floats
+    rough_means: Floats
     independence: Floats  # (K,) coefficients of a fit with main effects only
     children: Indices  # each is its parent with one variable moved off its baseline
     parents: Indices
@@ -100,9 +105,8 @@ _reduce_row: Any = intrinsic(_define_reduce_row)
 
 
 @inner_kernel
-def _factorise(matrix: Floats) -> None:
+def _factorise(matrix: Floats, size: int) -> None:
     """Turn the upper triangle of A into U, with U'U = A, and the column v after it into U'^-1 v."""
-    size = len(matrix)
     for i in range(size):
         for start in range(i, size + 1, STRIP):
             _reduce_row(matrix, i, start)
@@ -113,20 +117,37 @@ def _factorise(matrix: Floats) -> None:
 
 
 @kernel
-def find_mode(
-    problem: Problem,
-    columns: Indices,
-    vectors: Floats,
-    factor: Floats,
-    joins: Indices,
-    cells: Floats,
-) -> float:
+def find_modes(
+    problem: Problem, columns: Indices, sizes: Integers, best: float, vectors: Floats,
+    factor: Floats, cells: Floats, found: Floats,
+) -> None:  # fmt: skip
+    """Fill (k, 2) with each graph's log evidence, less the counts' constant, and the squared
+    distance of its log means from the prior's. `best` is the highest such evidence so far.
+
+    Leaves the last graph's mode in `vectors[0]`, its Hessian's Cholesky factor in the upper
+    triangle of `factor`, and its log means in `cells[0]`. Shapes, for the largest d:
+    vectors (3, d), factor (d, d + `STRIP`), cells (4, K + 1).
+    """
+    joins = scratch((len(factor), len(factor)), np.uint32)
+    for graph in range(len(sizes)):
+        own, constant, distance = columns[graph, : sizes[graph]], 0.0, 0.0
+        for column in own:
+            constant += problem.log_prior_pivots[column]
+        floor = best - HOPELESS - constant
+        found[graph, 0] = constant + _find_mode(problem, own, floor, vectors, factor, joins, cells)
+        for cell in range(len(problem.counts)):
+            distance += (cells[0, cell] - problem.prior_mean) ** 2
+        best, found[graph, 1] = max(best, found[graph, 0]), distance
+
+
+@inner_kernel
+def _find_mode(
+    problem: Problem, columns: Indices, floor: float, vectors: Floats, factor: Floats,
+    joins: Indices, cells: Floats,
+) -> float:  # fmt: skip
     """Newton's method with step halving, from a start that depends on no earlier fit.
 
     Returns `log_kernel` at the mode minus half the log determinant of the Hessian, or NaN.
-    Leaves the mode in `vectors[0]`, the Hessian's Cholesky factor in the upper triangle of
-    `factor`, and the log means in `cells[0]`. Shapes: vectors (3, d), factor (d, d + `STRIP`),
-    joins (d, d), cells (4, K + 1).
     """
     size, count = len(columns), len(problem.counts)
     packed, fields = problem.packed, problem.fields
@@ -141,10 +162,12 @@ def find_mode(
             b = columns[j]
             clash = (packed[a] ^ packed[b]) & fields[a] & fields[b]
             joins[i, j] = np.uint32(count) if clash else problem.unpacked[packed[a] | packed[b]]
+        for j in range(size, size + STRIP):
+            factor[i, j] = 0.0
     value = log_kernel(problem, columns, mode, cells)
     # The first step is a weighted least-squares fit to the rough log means.
     for cell in range(count):
-        cells[1, cell] = math.exp(problem.rough_log_means[cell])
+        cells[1, cell] = problem.rough_means[cell]
 
     for iteration in range(MAX_STEPS):
         around = cells[0] if iteration else problem.rough_log_means
@@ -161,14 +184,15 @@ def find_mode(
             factor[row, size] = scores[columns[row]]
             for column in range(row, np.uint64(size)):
                 factor[row, column] = weights[joins[row, column]]
-        _factorise(factor)
-        decrement = 0.0
+        _factorise(factor, size)
+        decrement, laplace = 0.0, value
         for i in range(size):
             decrement += factor[i, size] ** 2
-        if iteration and decrement < TOLERANCE:
-            for i in range(size):
-                value -= math.log(factor[i, i])
-            return value
+            laplace -= math.log(factor[i, i])
+        # The most that the step could add, if every cell's weight were as low as the ridge.
+        in_reach = decrement + math.sqrt(size * decrement / problem.ridge) / 2
+        if iteration and (decrement < TOLERANCE or laplace + in_reach < floor):
+            return laplace + decrement / 2
         for i in range(size - 1, -1, -1):
             total = factor[i, size]
             # The entry that was found last comes last, so that rows need not wait for each other.
@@ -194,23 +218,23 @@ def find_mode(
 
 @kernel
 def select_columns(
-    edges: NDArray[np.uint8], needs: Indices, support: Indices, complete: Flags,
-    columns: Indices,
-) -> int:  # fmt: skip
-    """Write the cells that are parameters of the graph to `columns`, and return their number.
+    edges: NDArray[np.uint8], needs: Indices, support: Indices, columns: Indices, sizes: Integers
+) -> None:
+    """Fill the start of each graph's row of `columns` with the cells that are its parameters.
 
     A set of variables is complete if it is so without its first, and without its second, and
     those two are joined: `needs` (2^p, 3) holds the two subsets and the edge.
     """
-    for subset in range(len(needs)):
-        complete[subset] = subset & (subset - 1) == 0 or (
-            complete[needs[subset, 0]]
-            and complete[needs[subset, 1]]
-            and edges[needs[subset, 2]] > 0
-        )
-    size = 0
-    for cell in range(len(support)):
-        if complete[support[cell]]:
-            columns[size] = cell
-            size += 1
-    return size
+    complete = scratch(len(needs), np.bool_)
+    for graph in range(len(edges)):
+        for subset in range(len(needs)):
+            complete[subset] = subset & (subset - 1) == 0 or (
+                complete[needs[subset, 0]]
+                and complete[needs[subset, 1]]
+                and edges[graph, needs[subset, 2]] > 0
+            )
+        size = 0
+        for cell in range(len(support)):
+            columns[graph, size] = cell
+            size += complete[support[cell]]
+        sizes[graph] = size
