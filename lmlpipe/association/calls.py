@@ -39,6 +39,10 @@ class Calls:
         """(k, words) PLINK codes."""
         return self.genotypes.packed_with_males(self.snps)
 
+    def diploid(self) -> Flags:
+        """(k, samples)."""
+        return np.asarray(self.genotypes.ploidy(self.snps).T == 2)
+
     def count(self, masks: Words) -> Counts:
         """(k, sets, 3) samples of each of the (sets, words) masks that are WW, WM and MM."""
         counts = np.empty((len(self), len(masks), 3), dtype=np.int32)

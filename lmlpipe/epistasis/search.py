@@ -22,7 +22,7 @@ from lmlpipe.epistasis.screen import Screen
 from lmlpipe.model.families.cox import Cox
 from lmlpipe.model.fit import Fit
 from lmlpipe.settings.signals import Interactions
-from lmlpipe.signals.coding import centred
+from lmlpipe.signals.coding import centred, filled
 from lmlpipe.signals.interactions import Interaction, PairTests, products
 from lmlpipe.signals.scanned import Scanned
 from lmlpipe.stats.arrays import Floats, Integers, Records
@@ -148,7 +148,7 @@ class Search:
         """Given the scan's leads and how their effects differ by ancestry, which would pass."""
         fit, ancestry = self._tests.fit(False), self._tests.ancestry(0)[1:ANCESTRY_TERMS]
         terms = self.scanned.terms(self.signals[:MOST_SIGNALS])
-        columns = [_filled(terms.reshape(-1, len(fit.rows))), products(centred(terms), ancestry)]
+        columns = [filled(terms.reshape(-1, len(fit.rows))), products(centred(terms), ancestry)]
         # Sex is a covariate of every pair on X.
         males = self.calls.genotypes.males[None].astype(np.float64)
         columns.insert(0, males[: int(self.scanned.locations["females_only"].any())])
@@ -187,12 +187,6 @@ class Search:
         lower = self._tests.fit(False).residuals[0] < 0
         whole, half = _correlation_z(one, other), _correlation_z(one[lower], other[lower])
         return a == b or (abs(whole) > IN_LD and half * math.copysign(1, whole) > IN_LD_IN_HALF)
-
-
-def _filled(columns: Floats) -> Floats:
-    known = ~np.isnan(columns)
-    means = np.nansum(columns, axis=1, keepdims=True) / np.maximum(known.sum(1, keepdims=True), 1)
-    return np.where(known, columns, means)
 
 
 def _correlation_z(one: Floats, other: Floats) -> float:

@@ -223,7 +223,8 @@ class Fit:
     @cached_property
     def qualifiers(self) -> int:
         weighted = isinstance(self.family, Gaussian) and self.family.variances is not None
-        corrected = Method.CORRECTED * (self.overfit * self.imputation_bias > 1)
+        straightened = isinstance(self.family, Gaussian) and self.family.straightened
+        corrected = Method.CORRECTED * (straightened or self.overfit * self.imputation_bias > 1)
         return Method.MIXED * bool(self.polygenic) | Method.WEIGHTED * weighted | corrected
 
     @cached_property

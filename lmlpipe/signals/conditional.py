@@ -97,7 +97,9 @@ class Search:
     def figures(self, snp: int, others: list[int]) -> dict[str, Any]:
         """A SNP's `n` and mode given the other signals, and if there are any its p-values."""
         fit, terms = self._fit(others), self.region.terms([snp])[0]
-        modes, calls = mode_probabilities(fit, terms), self.region.calls([snp])[0, fit.rows]
+        # How one X compares with two is no matter of dominance.
+        diploid = fit.among(self.region.snps.take(slice(snp, snp + 1)).diploid()[0])
+        modes, calls = mode_probabilities(diploid, terms), self.region.calls([snp])[0, diploid.rows]
         found = {f"probability_{mode}": p for mode, p in zip(bayes.MODES, modes, strict=True)}
         # With two genotypes, the modes that are left cannot be told apart.
         found["mode"] = bayes.MODES[modes.argmax()] * (len(np.unique(calls[calls >= 0])) == 3)

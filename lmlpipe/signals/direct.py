@@ -86,8 +86,9 @@ def _test(
     They stay, with a mean of their own, for a SNP in no LD with this one, or if half would be lost.
     """
     known = called = known_in(own)
-    linked = [it for it in snps if is_snp and evidence_of_ld(own, it) > 1]
-    for other in *covariates, *sorted(linked, key=lambda it: -evidence_of_ld(own, it)):
+    evidence = evidence_of_ld(fit, own, snps if is_snp else [])
+    linked = [snps[at] for at in np.argsort(-evidence, kind="stable") if evidence[at] > 1]
+    for other in *covariates, *linked:
         if 2 * (both := known & known_in(other)).sum() >= called.sum():
             known = both
     others = [*covariates, *snps]

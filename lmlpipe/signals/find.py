@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lmlpipe.association.thresholds import ERROR_RATE
+from lmlpipe.model.fit import Fit
 from lmlpipe.settings.signals import Signals
 from lmlpipe.signals.coding import centred, evidence_of_ld
 from lmlpipe.signals.conditional import MOST_ROUNDS, Search
@@ -137,13 +138,14 @@ def _search(
         if at in given and not leads[at]:
             return False
         own = scanned.terms([peak.best for peak in locus.peaks[:MOST_PEAKS]])
-        linked = _in_ld(own, leads[:at]) + _in_ld(own, leads[at + 1 :])
+        fit = scanned.fit(locus.best)
+        linked = _in_ld(fit, own, leads[:at]) + _in_ld(fit, own, leads[at + 1 :])
         if given.get(at) == (rows := {it.row for it in linked}):
             return False
         region, best = Region(scanned, locus.rows), int(np.searchsorted(locus.rows, locus.best))
         outside = np.concatenate([own[:0], *(it.terms[None] for it in linked)])
         further = max(least, math.log10(len(region) / ERROR_RATE))
-        search = Search(scanned.fit(locus.best), region, model, further, outside)
+        search = Search(fit, region, model, further, outside)
         first = search.best([]) if linked and search.tail(best, []) < least else best
         given[at], leads[at], locus.signals = rows, [], []
         if first is not None:
@@ -165,10 +167,10 @@ def _search(
     return [locus for at, locus in enumerate(loci) if at not in absorbed]
 
 
-def _in_ld(peaks: Floats, others: list[list[_Lead]]) -> list[_Lead]:
+def _in_ld(fit: Fit, peaks: Floats, others: list[list[_Lead]]) -> list[_Lead]:
     """The leads that go with any of a locus's peaks, the closest first."""
     leads = [lead for own in others for lead in own]
-    evidence = np.array([max(evidence_of_ld(it, lead.terms) for it in peaks) for lead in leads])
+    evidence = np.max([evidence_of_ld(fit, it, [lead.terms for lead in leads]) for it in peaks], 0)
     closest = np.argsort(-evidence, kind="stable")[:MOST_OUTSIDE_LEADS]
     return [leads[at] for at in closest if evidence[at] > 1]
 

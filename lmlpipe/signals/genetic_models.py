@@ -36,9 +36,9 @@ def genetic_models(scanned: Scanned, results: pd.DataFrame) -> pd.DataFrame:
     mixed = scanned.null.description.adjustment is Adjustment.MIXED
     for at, result in results.sort_index().to_dict("index").items():
         calls, terms = scanned.calls([at])[0], scanned.terms([at])[0]
-        lines = []
+        lines, fit = [], None if mixed else scanned.fit(at)
         for model in models.MODELS:
-            aic = math.nan if mixed else scanned.fit(at).given(coded(terms, model)).aic
+            aic = fit.given(coded(terms, model)).aic if fit else math.nan
             aic = aic if math.isfinite(result[f"neg_log10_p_{model}"]) else math.nan
             lines += [line | {"aic": aic} for line in _rows(trait, calls, model, result)]
         found[at] = sorted(lines, key=lambda line: line["outcome"])

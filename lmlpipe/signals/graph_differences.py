@@ -40,7 +40,7 @@ def graph_differences(
     null: NullModel, snps: pd.DataFrame, first: Integers, second: Integers, adjustment: Adjustment
 ) -> pd.DataFrame:
     """A row for each edge of the pairs of these rows of the graph's `snps`."""
-    if levels := null.trait.levels:
+    if (levels := null.trait.levels) and len(first):
         located = np.rec.fromarrays([snps[it] for it in LOCATION.names or ()], LOCATION)
         unlike = Calls(null.genotypes, np.asarray(located)).counts_only()
         first, second = (it[~unlike[first] & ~unlike[second]] for it in (first, second))

@@ -90,10 +90,12 @@ def _exposed(
         return rows
     name, key, snp = scanned.snps["snp"].iat[row], scanned.key(row), scanned.terms([row])[0]
     tester = InteractionModel.of(null, key, bias=(bias := scanned.bias([row])))
+    counts_only = (calls := scanned.located([row])).counts_only()[0]
 
     def add_within(groups: Variable, test: Test | None) -> None:
         """An exposure's heterogeneity is the `test` of its interaction."""
-        mode = _mode(tester.fit, snp, groups) if model == "codominant" else model
+        diploid = tester.fit.among(calls.diploid()[0])
+        mode = _mode(diploid, snp, groups) if model == "codominant" else model
         if effects := list(tester.within_groups(snp, groups, mode)):
             test = test or tester.with_exposure(snp, groups, mode, model).whole
             tails = ("heterogeneity_neg_log10_p", "heterogeneity_robust_neg_log10_p")
@@ -109,7 +111,7 @@ def _exposed(
         rows["tests"].append(about | found.row() | {"model": model, "contrast": contrast})
         if exposure.levels and trait.outcomes == 1:
             add_within(exposure, found.whole)
-            if scanned.located([row]).counts_only()[0]:
+            if counts_only:
                 continue
             apart = InteractionModel.of(null, key, exposure.name, bias)
             cells = apart.by_cell(snp, exposure, "codominant" if model == "additive" else model)

@@ -26,12 +26,13 @@ from lmlpipe.model.null import ON_X, NullModel
 from lmlpipe.model.score import Hypothesis, Test
 from lmlpipe.model.variances import explained, fitted_variances, seen_shares, variances_differ
 from lmlpipe.samples.variables import Variable
-from lmlpipe.signals.coding import coded, exposure_terms, members_of
+from lmlpipe.signals.coding import coded, exposure_terms, filled, members_of
 from lmlpipe.signals.scanned import Scanned
+from lmlpipe.signals.selective import straightened
 from lmlpipe.signals.tables import EFFECT
 from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.stats.basis import COLLINEAR_SHARE, extend_basis, intercept, orthonormal, without
-from lmlpipe.stats.tails import chi_squared_tail
+from lmlpipe.stats.tails import chi_squared_p, chi_squared_tail
 from lmlpipe.structure.parts import WHOLE
 
 # Some edges carry an interaction if the others add nothing at this level.
@@ -196,8 +197,8 @@ class InteractionModel:
     def _rivals(self, genotype: Floats, exposure: Variable) -> Iterator[Floats]:
         """What would pass for the SNP's product with the exposure (Keller 2014).
 
-        That is a curved effect of an exposure that the SNP raises, and the SNP's product with a
-        covariate that goes with the exposure.
+        That is a curved effect of an exposure that the SNP raises, and the product of either with
+        a covariate that goes with the other.
         """
         own = exposure_terms(exposure)
         known, others = known_in(own), [it for it in self.covariates if it.name != exposure.name]
@@ -205,16 +206,16 @@ class InteractionModel:
             yield np.vstack([(own / np.nanstd(own)) ** 2, curve])
         if others and known.any():
             basis = extend_basis(intercept(len(known)), np.vstack([*map(exposure_terms, others)]))
-            space = orthonormal(basis[:, known])
-            own[:, known] = own[:, known] @ space[1:].T @ space[1:]
-            yield products(genotype, own)
+            yield products(genotype, _predicted(own, basis))
+            if _predicts(basis[1:], basis[:1], genotype):
+                yield products(_predicted(genotype, basis), own)
 
     def _main_effects(
         self, first: Floats, second: Floats, rivals: Iterable[Floats] = ()
     ) -> list[Fit]:
         """The fit on each scale that an interaction must show on, with the `rivals` that show.
 
-        Ranking bends the scale, which by itself makes two large effects interact.
+        Ranking, or typing only the extremes, bends the scale, and so two large effects interact.
         """
         terms = np.vstack([first, second])
         known = np.isfinite(terms.sum(axis=0))
@@ -233,6 +234,7 @@ class InteractionModel:
                 fits = [fit.in_own_units()]
             elif fit.n * np.prod(shares) > NEGLIGIBLE_BEND:
                 fits.append(fit.in_own_units())
+        fits += [it for own in fits if own.calibrated for it in straightened(own, tested)]
         return [_weighted(it, np.vstack([terms, _curve(second)]), tested) for it in fits]
 
     def _confounders(self, first: Floats, second: Floats, known: Flags) -> Floats:
@@ -242,11 +244,14 @@ class InteractionModel:
         (Keller 2014). Of all products with components and groups, only these can confound.
         """
         exposure = self.second_ancestry is None
-        if (exposure and len(self.ancestry) == 1) or not known.any():
+        bases = (
+            self.ancestry,
+            self.ancestry if self.second_ancestry is None else self.second_ancestry,
+        )
+        if max(map(len, bases)) == 1 or not known.any():
             return first[:0]
         centred = [it[:, known] - it[:, known].mean(1, keepdims=True) for it in (first, second)]
-        bases = self.ancestry, self.ancestry if exposure else self.second_ancestry
-        spaces = (orthonormal(np.asarray(it)[:, known]) for it in bases)
+        spaces = (orthonormal(it[:, known]) for it in bases)
         one, other = (it @ space.T @ space for it, space in zip(centred, spaces, strict=True))
         most = (1 - LITTLE_LEFT) * np.sum(centred[1] ** 2)
         if exposure and np.sum(other**2) >= most:
@@ -272,12 +277,32 @@ class PairTests:
         fit = self.fit(bool(self._scanned.locations["females_only"][[a, b]].any()))
         fit = fit.with_bias(self._scanned.bias([a, b]))
         fit = fit if given is None else fit.given(given)
-        model = InteractionModel(fit, self.ancestry(a), self.ancestry(b))
         first, second = self._scanned.terms([a, b])
+        model = InteractionModel(fit, self._foretelling(a, first), self._foretelling(b, second))
         return model.with_snp(first, second, name_edges)
 
     def ancestry(self, row: int) -> Floats:
         return self._ancestry(self._scanned.key(row))
+
+    def _foretelling(self, row: int, terms: Floats) -> Floats:
+        """Ancestry, and the covariates if they tell more of the SNP, as a user's components do."""
+        ancestry, covariates = self.ancestry(row), self._scanned.null.basis[1:]
+        more = _predicts(covariates, ancestry, coded(terms, "additive"))
+        return extend_basis(ancestry, covariates) if more else ancestry
+
+
+def _predicts(covariates: Floats, given: Floats, terms: Floats) -> bool:
+    """Whether they tell of any of the terms beyond chance, and beyond the basis `given`."""
+    whole = filled(terms) if len(covariates) else ()
+    return any(chi_squared_p(*explained(it, given, covariates)) < SHOWN for it in whole)
+
+
+def _predicted(terms: Floats, basis: Floats) -> Floats:
+    """What the basis predicts of the terms beyond their means; NaN where they are."""
+    known, found = known_in(terms), terms.copy()
+    space = orthonormal(basis[:, known])[1:]
+    found[:, known] = terms[:, known] @ space.T @ space
+    return found
 
 
 def _ancestry(null: NullModel, key: int, components: int, apart: str = "") -> Floats:

@@ -11,6 +11,8 @@ from scipy.special import expit
 from scipy.stats import f, multivariate_normal
 from statsmodels.regression.linear_model import OLS
 
+from lmlpipe.association.records import locations_of
+from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.model.description import Description, Reason
 from lmlpipe.model.null import Plan
 from lmlpipe.model.outcome import Polygenic
@@ -20,6 +22,7 @@ from lmlpipe.signals.conditional import Search
 from lmlpipe.signals.loci import Joined, clumps
 from lmlpipe.signals.panel import strongest_leads
 from lmlpipe.signals.scanned import Scanned
+from lmlpipe.structure.parts import WHOLE
 from tests.signals.studies import GENOME_WIDE, linked, null_of, scan_of, signals_of
 from tests.support import program
 
@@ -355,3 +358,28 @@ def test_bayes_factors_are_ratios_of_normal_densities():
 def test_the_size_of_a_mendelian_effect_does_not_count_against_its_mode():
     statistics, information = np.array([590.0, 50, 620, 290]), np.array([50.0, 25, 8, 30])
     assert bayes.MODES[bayes.mode_probabilities(statistics, information, 8).argmax()] == "recessive"
+
+
+def test_ld_is_judged_within_the_populations_that_hide_it():
+    rng, home = np.random.default_rng(15), np.arange(N) % 2
+    lead, other = rng.random((2, 2, N)) < [[0.3 + 0.4 * home], [0.75 - 0.5 * home]]
+    calls = np.array([lead, np.where(rng.random((2, N)) < 0.25, lead, other)]).sum(axis=1)
+    assert N * np.corrcoef(calls)[0, 1] ** 2 < 6
+    null = null_of(2.5 * calls[0] + rng.normal(size=N), 0, home)
+    scanned = scan_of(calls, null, positions=[10**6, 10**7])
+    assert scanned.snps["neg_log10_p"].min() > GENOME_WIDE
+    assert signals_of(scanned).leads["snp"].tolist() == ["s0"]
+
+
+def test_the_mode_on_x_does_not_rest_on_how_males_are_counted():
+    rng, male = np.random.default_rng(16), np.arange(N) % 2
+    copies = rng.binomial(2 - male, 0.4)
+    snps = pd.DataFrame({"snp": ["x"], "chromosome": "X", "position": 10**7})
+    on_x = Genotypes.from_array((copies * (1 + male))[:, None], snps, sex=2 - male)
+    null = null_of(copies + rng.normal(size=N), 0, male)
+    scanned = scan_of((copies * (1 + male))[None], null)
+    located = locations_of(on_x.variants)
+    scanned = replace(scanned, locations=located, null=replace(scanned.null, genotypes=on_x))
+    fit, snp = null.fit(WHOLE), region.Region(scanned, np.arange(1))
+    figures = Search(fit, snp, "codominant", GENOME_WIDE, snp.terms([])).figures(0, [])
+    assert figures["probability_additive"] > 0.99 and figures["n"] == N

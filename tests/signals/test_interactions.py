@@ -18,7 +18,7 @@ from lmlpipe.samples.variables import Variable
 from lmlpipe.settings.signals import Interactions
 from lmlpipe.signals.follow_up import targets
 from lmlpipe.signals.interaction_tables import find_interactions
-from lmlpipe.signals.interactions import InteractionModel
+from lmlpipe.signals.interactions import InteractionModel, PairTests
 from lmlpipe.stats.basis import extend_basis, intercept
 from tests.signals.studies import linked, null_of, scan_of, signals_of, terms_of
 
@@ -288,3 +288,36 @@ def test_a_centre_with_no_event_among_carriers_spares_the_other_hazard_ratios():
     )
     *large, small = np.log([row["effect"] for row in rows])
     assert large == pytest.approx([0.5, 0.5], abs=0.25) and np.isnan(small)
+
+
+def test_typing_only_the_extremes_makes_no_interaction_and_hides_no_true_one():
+    rng = np.random.default_rng(21)
+
+    def tail(mean_of, n=1500, share=0.2):
+        calls = rng.binomial(2, 0.5, (2, n))
+        trait = mean_of(*calls) + rng.normal(size=n)
+        calls[:, (trait > np.quantile(trait, share)) & (trait < np.quantile(trait, 1 - share))] = -1
+        return model_of(trait).with_snp(*terms_of(calls), False).whole.neg_log10_p
+
+    tails = np.array([tail(lambda a, b: 0.8 * (a + b)) for _ in range(60)])
+    assert (tails > 1.3).sum() <= 7 and 0.1 < np.median(tails) < 0.5
+    assert tail(lambda a, b: 0.3 * (a + b) - 1.5 * (a == 2) * (b == 2)) > 7
+    # Complementary genes hollow out the trait of a fully typed cross too.
+    for size in (4, 15):
+        assert tail(lambda a, b, size=size: size * (a * b > 0), 400, 0.5) > 20
+
+
+def test_an_effect_that_differs_by_a_covariate_is_no_interaction_with_what_that_predicts():
+    rng, n = np.random.default_rng(22), 4000
+    country = rng.integers(2, size=n)
+    calls = rng.binomial(2, [np.full(n, 0.4), np.where(country, 0.7, 0.1)]).astype(np.int8)
+    null = null_of(0.8 * calls[0] * country + rng.normal(size=n), 0, country)
+    assert InteractionModel.of(null).with_snp(*terms_of(calls)).whole.neg_log10_p > 10
+    assert PairTests(scan_of(calls, null))(0, 1).whole.neg_log10_p < 2
+
+    smokes = Variable("smokes", rng.integers(2, size=n) * 1.0, ["no", "yes"])
+    null = null_of(smokes.values * country + rng.normal(size=n), 0, [country, smokes.values])
+    plain, snp = InteractionModel.of(null), terms_of(calls[1])
+    assert plain.with_exposure(snp, smokes, "additive").whole.neg_log10_p > 10
+    told = replace(plain, covariates=[Variable("country", country * 1.0), smokes])
+    assert told.with_exposure(snp, smokes, "additive").whole.neg_log10_p < 2

@@ -17,11 +17,13 @@ class Gaussian(Family):
     measured: the trait in its own units, if `values` are its normal scores.
     variances: each sample's relative residual variance, if they differ.
     seen: the share of that which the residuals have, where it rests on a floor.
+    straightened: whether a bend of the mean was taken out of `values`.
     """
 
     measured: Floats | None = None
     variances: Floats | None = None
     seen: Floats | None = None
+    straightened: bool = False
 
     @property
     def informative(self) -> float:

@@ -45,8 +45,8 @@ BY_WORD = {
     "1993).",
     "mixed likelihood ratio": "Under the mixed model, that ratio was the score statistic scaled as "
     "the likelihood ratio scales that of independent samples.",
-    "corrected": "Statistics were divided by a factor that allows for the covariates fitted, for "
-    "sparse levels (Williams 1976), and for any uneven imputation (Louis 1982).",
+    "corrected": "Statistics were divided by a factor that allows for the covariates fitted, and "
+    "for sparse levels (Williams 1976).",
 }
 
 
@@ -83,6 +83,8 @@ def model_methods(results: Results) -> Iterator[str]:
         )
     used = " ".join(scan["tests_in_any_model"])
     yield from (text for word, text in BY_WORD.items() if word in used)
+    if "corrected" in used and scan["imputed"]:
+        yield "That factor also allowed for any uneven imputation (Louis 1982)."
     yield from heritability_sentences(results)
 
 
