@@ -51,6 +51,7 @@ class Combined:
             {
                 "cohort": [cohort.name for cohort in self.cohorts],
                 "trait": [it.trait for it in facts],
+                "levels": [" < ".join(it.levels) for it in facts],
                 "samples": [it.samples for it in facts],
                 "lambda": [it.inflation for it in facts],
                 "snps": [pq.read_metadata(it.association).num_rows for it in self.cohorts],

@@ -10,15 +10,18 @@ import pandas as pd
 from scipy import stats
 
 from lmlpipe.association.wald import LOG_10
+from lmlpipe.limits import VARIANCE_LEFT
 from lmlpipe.lml.three_by_three.search import EDGES
 from lmlpipe.meta.cohort import Cohort
 from lmlpipe.meta.combined import Combined
 from lmlpipe.meta.facts import Kind
 from lmlpipe.meta.pooling import REVERSED, pool
-from lmlpipe.stats.arrays import Floats
+from lmlpipe.stats.arrays import Flags, Floats
 from lmlpipe.stats.tails import Z_95
 
 ALPHA, ENOUGH_POWER = 0.05, 0.8
+# A cohort that lacks some leads of a locus cannot judge another whose effect they change by more.
+MOST_BORROWED = 0.1
 COLUMNS = [
     *("kind", "a", "b", "tested", "verdict", "replicates", "cohorts", "first_effect", "first_se"),
     *("effect", "se", "neg_log10_p", "corrected_p", "power"),
@@ -58,7 +61,6 @@ class Finding:
     absent: Sequence[str] = ()
     departures: list[tuple[float, int]] = field(default_factory=list)
     given: Sequence[str] = ()
-    cohorts: int | None = None
 
 
 def replication(combined: Combined) -> pd.DataFrame:
@@ -87,7 +89,7 @@ def judge(finding: Finding, tests: int) -> dict[str, Any]:
     given = f", given {', '.join(finding.given)}" * bool(finding.given)
     row: dict[str, Any] = {"kind": finding.kind.value, "a": finding.a, "b": finding.b}
     row |= {"tested": "+".join(finding.claimed) + given, "replicates": False}
-    row |= {"cohorts": len(finding.others) if finding.cohorts is None else finding.cohorts}
+    row |= {"cohorts": len(finding.others)}
     row |= {"first_effect": finding.first[0, lead], "first_se": finding.first[1, lead]}
     if not finding.others:
         return row | {"verdict": Verdict.NOT_TESTED.value}
@@ -153,6 +155,11 @@ class _Lookup:
             if all((name, at) in self.records for name in names):
                 yield at, [self.records[name, at] for name in names]
 
+    def estimates(self, modes: Mapping[str, str], cohort: int) -> Estimates:
+        """Of each of these SNPs under its mode; NaN if the cohort lacks it."""
+        records = ((self.records.get((name, cohort), {}), mode) for name, mode in modes.items())
+        return np.hstack([_estimates(record, [mode], "beta") for record, mode in records])
+
     def pairs(
         self, a: str, b: str, tables: Sequence[Pairs]
     ) -> Iterator[tuple[int, Row, list[str]]]:
@@ -180,50 +187,41 @@ def _estimates(row: Row, terms: Sequence[str], effect: str = "effect") -> Estima
 
 def _signals(lookup: _Lookup, signals: Sequence[Row], linked: Pairs) -> Iterator[Finding]:
     """Each under its likeliest mode, and given the others of its locus through their LD."""
-    correlations = {key: row["test_correlation"] for key, row in linked.items()}
+    r = {key: row["test_correlation"] for key, row in linked.items()}
     for locus in dict.fromkeys(row["locus"] for row in signals):
-        leads = [row for row in signals if row["locus"] == locus]
-        names = [row["snp"] for row in leads]
-        modes = [row["mode"] if row["mode"] in REVERSED else "additive" for row in leads]
-        first, pooled, counts = (
-            np.full((2, len(names)), np.nan),
-            np.full((2, len(names)), np.nan),
-            [],
-        )
-        for at, (name, mode) in enumerate(zip(names, modes, strict=True)):
-            first[:, at, None] = _estimates(lookup.records.get((name, 0), {}), [mode], "beta")
-            own = [_estimates(record, [mode], "beta") for _, (record,) in lookup.others(name)]
-            counts.append(len(own))
-            if own:
-                pooled[:, at, None] = _pooled(own)
-        ld = np.array(
-            [
-                [correlations.get((a, b), correlations.get((b, a), a == b)) for b in names]
-                for a in names
-            ],
-            float,
-        )
-        known = np.isfinite(first[0] + pooled[0])
-        for each in (first, pooled):
-            beta, se = each[:, known]
-            covariance = np.linalg.pinv(np.nan_to_num(ld[np.ix_(known, known)])) * np.outer(se, se)
-            each[:, known] = covariance @ (beta / se**2), np.sqrt(np.diag(covariance))
-        for at, (name, mode) in enumerate(zip(names, modes, strict=True)):
-            given = [
-                it for it in np.array(names)[known & (ld[at] != 0)] if it != name and known[at]
-            ]
-            others = [pooled[:, [at]]] * bool(counts[at])
-            yield Finding(
-                Kind.SIGNAL,
-                name,
-                "",
-                [mode],
-                [mode],
-                first[:, [at]],
-                others,
-                given=given,
-                cohorts=counts[at],
-            )
+        modes = {
+            row["snp"]: row["mode"] if row["mode"] in REVERSED else "additive"
+            for row in signals
+            if row["locus"] == locus
+        }
+        rows = [[r.get((a, b), r.get((b, a), float(a == b))) for b in modes] for a in modes]
+        ld = np.nan_to_num(rows)
+        alone, *later = ((lookup.estimates(modes, at), it) for at, it in enumerate(lookup.cohorts))
+        first = _given_the_others(*alone, ld, in_first := np.isfinite(alone[0][0]))
+        others: list[list[Estimates]] = [[] for _ in modes]
+        for own in later:
+            known = in_first & np.isfinite(own[0][0])
+            joint, borrowing = (_given_the_others(*it, ld, known) for it in (own, alone))
+            borrowed = np.abs(borrowing[0] - first[0])
+            for at in np.flatnonzero(borrowed <= MOST_BORROWED * np.abs(first[0])).tolist():
+                others[at].append(joint[:, [at]])
+        for at, (name, mode) in enumerate(modes.items()):
+            given = [it for it, tied in zip(modes, ld[at], strict=True) if tied and it != name]
+            estimates = first[:, [at]], others[at]
+            yield Finding(Kind.SIGNAL, name, "", [mode], [mode], *estimates, given=given)
+
+
+def _given_the_others(alone: Estimates, cohort: Cohort, ld: Floats, known: Flags) -> Estimates:
+    """The `known` leads' effects in one model; NaN for the rest."""
+    joint, (beta, se) = np.full(alone.shape, np.nan), alone[:, known]
+    # Each lead's error rests on the variance that it leaves, but they must share one.
+    n = cohort.facts.samples if cohort.kind == "quantitative" else np.inf
+    se = np.sqrt(se**2 + beta**2 / n)
+    covariance = np.linalg.pinv(ld[np.ix_(known, known)]) * np.outer(se, se)
+    effects = covariance @ (beta / se**2)
+    left = max(1 - effects @ (beta / se**2) / n, VARIANCE_LEFT)
+    joint[:, known] = effects, np.sqrt(np.diag(covariance) * left)
+    return joint
 
 
 def _interactions(cohort: Cohort) -> Pairs:

@@ -45,6 +45,7 @@ REFERENCES = [
     "Medicine 21, 1539-1558.",
 ]
 COHORT_KEY = {
+    "levels": "from the baseline up; they are matched by this order",
     "lambda": "genomic control in that cohort alone",
     "shared": "its SNPs that another cohort has too",
     "other minor allele": "its minor allele is the major one of all cohorts together, so its "
@@ -85,6 +86,7 @@ def write_report(
     inflation = None if model == BEST else genomic_control(combined.points[-1])
     summary = list(_summary(tables, model, least, inflation))
     cohorts = tables.cohorts.rename(columns=lambda name: name.replace("_", " "))
+    cohorts = cohorts if cohorts["levels"].any() else cohorts.drop(columns="levels")
     cohort_blocks: list[Block] = [
         Table(
             cohorts, "The cohorts, in the order given.", "cohorts.tsv", about=COHORT_KEY, fixed=True
@@ -116,6 +118,9 @@ def _summary(tables: Tables, model: str, least: float, inflation: float | None) 
     yield sentence(f"{everyone} were combined by fixed effects")
     if len(traits := list(map(quoted, cohorts["trait"].unique()))) > 1:
         yield f"Their traits have different names, {listed(traits)}, and were taken to be one."
+    if cohorts["levels"].str.casefold().nunique() > 1:
+        orders = listed(list(map(quoted, cohorts["levels"].unique())))
+        yield f"Their levels are named differently, and were matched in these orders: {orders}."
     if lost := int(cohorts[["ambiguous", "mismatched"]].to_numpy().sum()):
         yield sentence(f"{counted(lost, 'record')} could not be aligned; see unaligned.tsv")
     if cohorts["unknown_strand"].any():

@@ -44,6 +44,10 @@ def test_a_second_signal_does_not_replicate_through_its_ld_with_the_first(tmp_pa
     found = replication(combine(*folders)[0])
     assert found["verdict"].tolist() == [Verdict.REPLICATES, Verdict.FAILS]
     assert found["tested"][1] == "additive, given rs0"
+    lacking = folder(tmp_path / "c", scans[1].iloc[1:])
+    alone = replication(combine(folders[0], lacking)[0])
+    assert alone["verdict"].tolist() == [Verdict.NOT_TESTED] * 2
+    assert alone["first_effect"].tolist() == found["first_effect"].tolist()
 
 
 def verdict_of(tmp_path, table, first, second):
