@@ -77,6 +77,8 @@ def read_phenotype(
     if kind == "quantitative":
         return Variable(column.name, column.numbers()), []
 
+    if kind is None:
+        check_labels(column, "set phenotype.type to categorical")
     variable = read_levels(
         _blank(column, PLINK_UNKNOWN_CODE) if plink_coding else column,
         MAX_LEVELS,
@@ -197,7 +199,7 @@ def check_labels(column: Column, advice: str) -> None:
     if (dated := all(map(DATE.fullmatch, labels))) or (len(units) == 1 and None not in units):
         kind, plain = ("dates", "days or years") if dated else ("numbers with a unit", "numbers")
         raise InputError(
-            f"{column.path}: the covariate {column.name!r} holds {kind} ({examples(labels, 3)}). "
+            f"{column.path}: the column {column.name!r} holds {kind} ({examples(labels, 3)}). "
             f"If they are amounts, write them as plain {plain}. If each of the {len(labels):,} is "
             f"a level of its own, such as a batch, {advice}."
         )

@@ -93,6 +93,8 @@ def test_a_covariate_of_dates_or_with_a_unit_must_be_called_levels(tmp_path, for
         read(tmp_path, " ".join("01" * 6), cells, covariates=["other"])
     loaded = read(tmp_path, " ".join("01" * 6), cells, covariates=["other"], categorical=["other"])
     assert len(loaded.trait.covariates[0].levels) == 12
+    with pytest.raises(InputError, match=f"holds {kind}.*phenotype.type"):
+        read(tmp_path, cells, " ".join("01" * 6))
 
 
 def test_categorical_covariates_keep_only_the_levels_that_are_analysed(tmp_path):

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from lmlpipe.errors import InputError
+from lmlpipe.genotypes.matrix import Genotypes
 from tests.genotypes import formats
 from tests.genotypes.studies import Study, alternating, load, write
 
@@ -156,6 +157,22 @@ def test_plinks_additive_recoding_is_a_table(tmp_path):
     formats.run("plink1.9", "--bfile", stem, "--recode", "A", "--out", stem)
     section["path"] = tmp_path / "study.raw"
     assert load(tmp_path, section, study.write_sheet(tmp_path)).genotypes.equals(study.genotypes)
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "others"),
+    [
+        ("map.tsv", ["snp chromosome position", "rs1 1 5", "rs2 1 9"], ["N", "N"]),
+        ("map.bim", ["1 rs1 0 5 A G", "1 rs2 0 9 C T"], ["A", "T"]),
+    ],
+)
+def test_the_counted_allele_of_a_raw_file_keeps_its_name(tmp_path, name, lines, others):
+    rows = (f"f {at} 0 0 1 -9 {at % 3} {at // 2}" for at in range(6))
+    path = write(tmp_path / "study.raw", "FID IID PAT MAT SEX PHENOTYPE rs1_G rs2_C", *rows)
+    genotypes = Genotypes.open(path, map=write(tmp_path / name, *lines))
+    assert genotypes.variants["allele1"].to_pylist() == ["G", "C"]
+    assert genotypes.variants["allele2"].to_pylist() == others
+    assert genotypes.to_array()[:, 0].tolist() == [0, 1, 2] * 2
 
 
 def test_a_table_with_no_ids_cannot_be_joined_to_a_sheet(tmp_path):

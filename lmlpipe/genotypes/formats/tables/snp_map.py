@@ -23,16 +23,18 @@ from lmlpipe.samples.lists import SNP_NAMES
 NOT_IN_MAP = "no place in the map"
 # PLINK's .map and .bim have no header. The .bim does not say which allele a table counts.
 PLINK_COLUMNS = {3: ["chr", "snp", "pos"], 4: ["chr", "snp", "", "pos"], 5: ["chr", "snp", "pos"]}
+PLINK_COLUMNS[6] = [*PLINK_COLUMNS[4], "a1", "a2"]
 # plink --recode A appends the counted allele to each name.
 COUNTED_SUFFIX = re.compile(r"(.+)_([ACGTID0-4]+)(?:\(/([ACGTID0-4]+)\))?")
+# The other allele, if nothing names it. As A and B, two studies' unlike alleles would match.
+ANY_BASE = "N"
 
 
 class Place(NamedTuple):
     snp: str
     chromosome: str
     position: int | None
-    ref: str
-    alt: str
+    alleles: tuple[str, str]
 
 
 class SnpMap:
@@ -54,13 +56,15 @@ class SnpMap:
         names, chromosomes = column([*SNP_NAMES, *row_names]).cells, column(CHROMOSOME_NAMES).cells
         positions, self.unit = read_positions(column(POSITION_NAMES))
         alleles = [[""] * len(names)] * 2
-        if sheet.find("ref") is not None and sheet.find("alt") is not None:
-            alleles = [[cell.upper() for cell in column([name]).cells] for name in ("ref", "alt")]
+        self._is_alt_counted = None not in (sheet.find("ref"), sheet.find("alt"))
+        named = ("ref", "alt") if self._is_alt_counted else ("a1", "a2")
+        if None not in map(sheet.find, named):
+            alleles = [[cell.upper() for cell in column([name]).cells] for name in named]
         self._places: dict[str, Place] = {}
         rows = zip(names, chromosomes, positions, *alleles, strict=True)
         for name, chromosome, position, ref, alt in rows:
             nowhere = np.isnan(position) or NO_PLACE.fullmatch(chromosome)
-            place = Place(name, chromosome, None if nowhere else int(position), ref, alt)
+            place = Place(name, chromosome, None if nowhere else int(position), (ref, alt))
             if name and self._places.setdefault(name.casefold(), place) != place:
                 raise InputError(f"{path} gives {name!r} two different places. Keep one.")
 
@@ -68,11 +72,11 @@ class SnpMap:
         """The site at its place, or None if the map does not name it."""
         variant = site.variant
         place = self._places.get(variant.snp.casefold())
-        ref, alt = (place.ref, place.alt) if place else ("", "")
+        ref, alt = place.alleles if place and self._is_alt_counted else ("", "")
         if place is None and (match := COUNTED_SUFFIX.fullmatch(variant.snp)):
             place = self._places.get(match[1].casefold())
-            others = {place.ref, place.alt} - {match[2], ""} if place else set()
-            ref, alt = match[3] or (others.pop() if len(others) == 1 else ""), match[2]
+            others = {*place.alleles} - {match[2], ""} if place else set()
+            ref, alt = match[3] or (others.pop() if len(others) == 1 else ANY_BASE), match[2]
         if place is None:
             return None
         if not site.alt:
