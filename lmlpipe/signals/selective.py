@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from lmlpipe.limits import HOLLOW
+from lmlpipe.model.families.gaussian import Gaussian
 from lmlpipe.model.fit import Fit
 from lmlpipe.stats.arrays import Floats, Integers
 from lmlpipe.stats.basis import orthonormal
@@ -45,9 +46,10 @@ def straightened(fit: Fit, tested: Floats) -> list[Fit]:
     whole = np.vstack([fit.own_design, tested[:, fit.rows]])
     if _normal_likelihood(z, borders[[bins, bins + 1]], whole) > found.log_likelihood - LEAST_GAIN:
         return []
-    left = fit.family.values.copy()
+    assert isinstance(family := fit.family, Gaussian)
+    left = family.values.copy()
     left[fit.rows] -= model.points @ found.point.fitted * values.std()
-    return [replace(fit, family=replace(fit.family, values=left, straightened=True))]
+    return [replace(fit, family=replace(family, values=left, straightened=True))]
 
 
 def _normal_likelihood(z: Floats, limits: Floats, design: Floats) -> float:
