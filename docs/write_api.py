@@ -26,7 +26,7 @@ INTERNAL = {
     "MultiDag": "joint dirichlet",
     "Search": "imposes method_for space_for",
     "Clustering": "from_plain joined_by",
-    "Evidence": "columns log_joint prior_distance",
+    "Evidence": "columns log_joints survey",
     "Posterior": "from_weights",
     "Settings": "of",
 }

@@ -13,8 +13,6 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from lmlpipe.compute import compiler, intrinsics
@@ -40,6 +38,8 @@ def kernel(function: Function) -> Function:
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
         compiled._cache._cache_file = _CodeFiles(Path(compiled._cache.cache_path), function)
+        # numba would first start its whole compiler, which machine code does not need.
+        compiled._cache.load_overload = compiled._cache._load_overload
         compiled.compile = partial(_load_or_compile, compiled, compiled.compile)
     return cast(Function, compiled)
 
@@ -54,11 +54,6 @@ def vectorised(function: Function) -> Function:
     """An `inner_kernel` whose sums may be reordered for vector instructions. Give it no NaN."""
     options: dict[str, Any] = {"no_cpython_wrapper": True, "fastmath": True, "forceinline": True}
     return cast(Function, numba.njit(**(OPTIONS | options))(function))
-
-
-def start_numba() -> None:
-    cpu_target.target_context.refresh()
-    rtsys.initialize(cpu_target.target_context)
 
 
 def is_cached(compiled: Any, types: tuple[Any, ...]) -> bool:

@@ -1,6 +1,6 @@
 """numba's compiler, without the work that our kernels do not need.
 
-That work would double the time to compile them, which is most of a first run.
+That work would add half to the time to compile them, which is most of a first run.
 """
 
 import contextlib

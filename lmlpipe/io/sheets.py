@@ -241,7 +241,7 @@ def _choose_delimiter(lines: Sequence[str]) -> str:
 
 def _header_position(top: Sequence[Row]) -> int:
     """The first row that is not a title or a comment."""
-    filled = [sum(map(bool, cells)) for _, cells in top]
+    filled = [len(cells) - cells.count("") for _, cells in top]
     width = Counter(reversed(filled)).most_common(1)[0][0]
     for position, (line, cells) in enumerate(top[:-1]):
         if filled[position] < min(2, width) or 2 * filled[position] < width:

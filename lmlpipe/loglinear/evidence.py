@@ -97,10 +97,11 @@ class Evidence:
         found = self._find_modes(columns, sizes, best + self._log_factorials)[0]
         return found[:, 0] - self._log_factorials, sizes, self._problem.ridge * found[:, 1]
 
-    def log_joint(self, fit: Fit, coefficients: Floats) -> float:
-        """Log likelihood plus log prior at (d,) coefficients, plus d log(2 pi) / 2."""
-        kernel = newton.log_kernel(self._problem, fit.columns, coefficients, self._cells)
-        return kernel + fit.log_constant
+    def log_joints(self, fit: Fit, coefficients: Floats) -> Floats:
+        """Log likelihood plus log prior at (k, d) coefficients, plus d log(2 pi) / 2."""
+        found = np.empty(len(coefficients))
+        newton.log_kernels(self._problem, fit.columns, coefficients, self._cells, found)
+        return found + fit.log_constant
 
     def _select(self, some: Sequence[int]) -> tuple[Indices, Integers]:
         edges, support = (

@@ -23,6 +23,7 @@ ALPHA_SHAPE, ALPHA_RATE = 2.0, 1.0
 # Chebyshev nodes. An even choice among these gives the gammas of up to 9 clusters exactly the
 # distribution that rho ~ Beta(1/2, 1/2) gives them.
 RHO = (1 + np.cos(np.pi * (np.arange(5) + 0.5) / 5)) / 2
+LOG_RHO, LOG_REST = np.log(RHO), np.log1p(-RHO)
 INFORMATION_PROFILES = 256
 NEGLIGIBLE_DEVIANCE = 0.02
 SMALLEST = 1e-100
@@ -47,6 +48,8 @@ class Profiles:
         self.owner = np.repeat(np.arange(len(sizes)), sizes)
         self.totals = self.tally(counts[:, None])[:, 0].astype(np.int64)
         self.margins = self.totals / self.n
+        self._log_margins, self._prior = np.log(self.margins)[:, None], DIRICHLET * sizes[:, None]
+        self._constants = gammaln(self._prior) - sizes[:, None] * gammaln(DIRICHLET)
 
     @classmethod
     def from_table(cls, table: CountTable) -> "Profiles":
@@ -77,17 +80,15 @@ class Profiles:
 
     def selection_terms(self, tallies: Floats) -> Floats:
         """(p, C) log Bayes factors of gamma = 1 against 0, with phi integrated out."""
-        prior = DIRICHLET * self.sizes[:, None]
-        levels = gammaln(tallies + DIRICHLET) - gammaln(DIRICHLET)
-        levels -= tallies * np.log(self.margins)[:, None]
-        return (
-            self.by_variable(levels) + gammaln(prior) - gammaln(self.by_variable(tallies) + prior)
+        levels = self.by_variable(gammaln(tallies + DIRICHLET) - tallies * self._log_margins)
+        return np.asarray(
+            levels + self._constants - gammaln(self.by_variable(tallies) + self._prior)
         )
 
 
 def log_factors_given_rho(terms: Floats) -> Floats:
     """(p, nodes) log likelihood ratios against the margin, with the gammas summed out."""
-    return np.logaddexp(terms[:, :, None] + np.log(RHO), np.log1p(-RHO)).sum(axis=1)
+    return np.logaddexp(terms[:, :, None] + LOG_RHO, LOG_REST).sum(axis=1)
 
 
 def log_factors(terms: Floats) -> Floats:
@@ -104,15 +105,15 @@ def memberships(rows: Rows, phi: Floats, weights: Floats) -> Floats:
 
 def draw_weights(sizes: Floats, alpha: float, rng: np.random.Generator) -> tuple[Floats, float]:
     """Draw the sticks given the (C,) cluster sizes, then alpha given the sticks."""
-    taken = rng.standard_gamma(1 + sizes[:-1])
+    shapes = alpha + sizes.sum() - sizes[:-1].cumsum()
     # log Gamma(a) = log Gamma(a + 1) + log(U) / a, which does not underflow when a is small.
-    shapes = alpha + sizes.sum() - np.cumsum(sizes[:-1])
-    log_left = np.log(rng.standard_gamma(shapes + 1)) - rng.exponential(1 / shapes)
-    log_whole = np.logaddexp(np.log(taken), log_left)
+    log_taken, log_left = np.log(rng.standard_gamma(1 + np.array([sizes[:-1], shapes])))
+    log_left -= rng.standard_exponential(len(shapes)) / shapes
+    log_whole = np.logaddexp(log_taken, log_left)
     log_weights = np.zeros(len(sizes))
-    log_weights[1:] = np.cumsum(log_left - log_whole)
-    alpha = rng.gamma(ALPHA_SHAPE + len(taken), 1 / (ALPHA_RATE - log_weights[-1]))
-    log_weights[:-1] += np.log(taken) - log_whole
+    log_weights[1:] = (log_left - log_whole).cumsum()
+    alpha = rng.gamma(ALPHA_SHAPE + len(shapes), 1 / (ALPHA_RATE - log_weights[-1]))
+    log_weights[:-1] += log_taken - log_whole
     return np.maximum(np.exp(log_weights), SMALLEST), alpha
 
 
@@ -201,8 +202,8 @@ def _draw_parameters(
 ) -> tuple[float, Floats, Floats, Flags]:
     terms = profiles.selection_terms(tallies)
     by_node = log_factors_given_rho(terms)
-    rho = RHO[(by_node + rng.gumbel(size=by_node.shape)).argmax(axis=1)]
-    gamma = rng.logistic(size=terms.shape) < terms + np.log(rho / (1 - rho))[:, None]
+    log_odds = (LOG_RHO - LOG_REST)[(by_node + rng.gumbel(size=by_node.shape)).argmax(axis=1)]
+    gamma = rng.logistic(size=terms.shape) < terms + log_odds[:, None]
     draws = np.maximum(rng.standard_gamma(tallies + DIRICHLET), SMALLEST)
     own = draws / profiles.by_variable(draws)[profiles.owner]
     phi = np.where(gamma[profiles.owner], own, profiles.margins[:, None])

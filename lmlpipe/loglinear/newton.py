@@ -51,7 +51,16 @@ class Problem(NamedTuple):
 
 
 @kernel
-def log_kernel(problem: Problem, columns: Indices, coefficients: Floats, cells: Floats) -> float:
+def log_kernels(
+    problem: Problem, columns: Indices, coefficients: Floats, cells: Floats, found: Floats
+) -> None:
+    """Of each row of (k, d) coefficients."""
+    for row in range(len(found)):
+        found[row] = _log_kernel(problem, columns, coefficients[row], cells)
+
+
+@inner_kernel
+def _log_kernel(problem: Problem, columns: Indices, coefficients: Floats, cells: Floats) -> float:
     """Log likelihood plus log prior, less their constants.
 
     Leaves the cells' log means in `cells[0]` and their means in `cells[1]`.
@@ -147,7 +156,7 @@ def _find_mode(
 ) -> float:  # fmt: skip
     """Newton's method with step halving, from a start that depends on no earlier fit.
 
-    Returns `log_kernel` at the mode minus half the log determinant of the Hessian, or NaN.
+    Returns `_log_kernel` at the mode minus half the log determinant of the Hessian, or NaN.
     """
     size, count = len(columns), len(problem.counts)
     packed, fields = problem.packed, problem.fields
@@ -164,7 +173,7 @@ def _find_mode(
             joins[i, j] = np.uint32(count) if clash else problem.unpacked[packed[a] | packed[b]]
         for j in range(size, size + STRIP):
             factor[i, j] = 0.0
-    value = log_kernel(problem, columns, mode, cells)
+    value = _log_kernel(problem, columns, mode, cells)
     # The first step is a weighted least-squares fit to the rough log means.
     for cell in range(count):
         cells[1, cell] = problem.rough_means[cell]
@@ -206,7 +215,7 @@ def _find_mode(
                 length = 0.0
             for i in range(size):
                 trial[i] = mode[i] + length * step[i]
-            reached = log_kernel(problem, columns, trial, cells)
+            reached = _log_kernel(problem, columns, trial, cells)
             if reached >= value - 1e-12 * abs(value):
                 value = reached
                 for i in range(size):

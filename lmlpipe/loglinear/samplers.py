@@ -101,7 +101,7 @@ class StudentProposal:
         return np.asarray(spreads * rng.standard_normal((*count, len(self.root))))
 
     def log_joint(self, point: Floats) -> float:
-        return self.evidence.log_joint(self.fit, self.fit.mode + self.root @ point)
+        return self.evidence.log_joints(self.fit, (self.fit.mode + self.root @ point)[None]).item()
 
     def log_density(self, points: Floats) -> Any:
         """Of one point, or of each row."""
@@ -111,8 +111,7 @@ class StudentProposal:
     def log_evidence(self, draws: int, rng: np.random.Generator) -> float:
         """By importance sampling."""
         points = self.draw(rng, draws)
-        parameters = self.fit.mode + points @ self.root.T
-        log_joints = [self.evidence.log_joint(self.fit, own) for own in parameters]
+        log_joints = self.evidence.log_joints(self.fit, self.fit.mode + points @ self.root.T)
         return float(np.logaddexp.reduce(log_joints - self.log_density(points))) - math.log(draws)
 
 

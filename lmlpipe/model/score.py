@@ -172,4 +172,5 @@ class Products:
     def _reported(self, values: Floats, weights: Floats) -> Floats:
         """(k, d, outcomes) from (outcomes * k, d)."""
         values = np.moveaxis(values.reshape(len(weights), -1, values.shape[1]), 0, -1)
-        return np.where(np.isnan(values), np.nan, np.nan_to_num(values) @ weights.T)
+        unknown = np.isnan(values)
+        return np.where(unknown, np.nan, np.where(unknown, 0, values) @ weights.T)

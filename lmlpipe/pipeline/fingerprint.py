@@ -54,12 +54,10 @@ def code_fingerprint(*modules: str) -> str:
 def source_files(modules: Iterable[str]) -> set[Path]:
     """The files of the modules, of those that they name at any depth, and their templates."""
     found: set[Path] = set()
-    waiting = [path for it in modules if OWN_MODULE.match(it) for path in _files_of(it)]
+    waiting = {path for it in modules if OWN_MODULE.match(it) for path in _files_of(it)}
     while waiting:
-        path = waiting.pop()
-        if path not in found:
-            found.add(path)
-            waiting.extend(_named_in(path) if path != ALL_SETTINGS else ())
+        found |= waiting
+        waiting = set().union(*map(_named_in, waiting - {ALL_SETTINGS})) - found
     return found
 
 
@@ -101,14 +99,19 @@ def _files_of(dotted: str) -> tuple[Path, ...]:
 
 
 @cache
-def _named_in(path: Path) -> tuple[Path, ...]:
+def _exports(package: str) -> list[tuple[str, set[str]]]:
+    """The modules from which a package takes names when they are first used, with those names."""
+    stub = PACKAGE.parent.joinpath(*package.split("."), "__init__.pyi")
+    found = STUB_IMPORT.findall(_text(stub) if stub.is_file() else "")
+    return [(package + module, set(re.findall(r"\w+", names))) for module, names in found]
+
+
+@cache
+def _named_in(path: Path) -> set[Path]:
     names = set(OWN_MODULE.findall(_text(path)))
     for package, imported in FROM_IMPORT.findall(_text(path)):
         wanted = set(re.findall(r"\w+", imported))
         names.update(f"{package}.{name}" for name in wanted)
-        stub = PACKAGE.parent.joinpath(*package.split("."), "__init__.pyi")
-        for module, exported in STUB_IMPORT.findall(_text(stub) if stub.is_file() else ""):
-            if wanted.intersection(re.findall(r"\w+", exported)):
-                names.add(package + module)
+        names.update(module for module, exported in _exports(package) if wanted & exported)
     templates = path.parent.glob("templates/*") if "jinja2" in _text(path) else ()
-    return (*templates, *(file for name in names for file in _files_of(name)))
+    return set(templates).union(*map(_files_of, names))

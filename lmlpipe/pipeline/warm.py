@@ -1,8 +1,8 @@
 """Run local jobs in workers, which fork from one process that has the libraries loaded.
 
-Loading them, and starting numba, is three quarters of a small job, and a worker keeps its kernels
-and fonts for the next. The process that Snakemake starts still stands for the job: it ends with the
-job's status, and the worker ends if it is killed.
+Loading them is three quarters of a small job, and a worker keeps its kernels and fonts for the
+next. The process that Snakemake starts still stands for the job: it ends with the job's status, and
+the worker ends if it is killed.
 
 Once a job has had to compile a kernel, as in the first run after installing, the spare cores
 compile those that later jobs will want.
@@ -40,7 +40,7 @@ SECONDS_BETWEEN_LOOKS = 0.2
 LIBRARIES = (
     "pyarrow.parquet",
     "pyarrow.compute",
-    "lmlpipe.compute.started",
+    "lmlpipe.compute.compiled",
     "pandas",
     "pyarrow.pandas_compat",
     "pyarrow.dataset",
@@ -154,8 +154,6 @@ class _Server:
 
     def _fork(self, request: Request, caller: socket.socket, streams: list[int]) -> socket.socket:
         _preload(f"lmlpipe.pipeline.steps.{json.loads(request[0])['step']}")
-        if "numba" in sys.modules:
-            _preload("lmlpipe.compute.started")
         gc.freeze()
         ours, theirs = socket.socketpair()
         self._workers.append(ours)

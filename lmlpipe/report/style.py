@@ -34,6 +34,8 @@ STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "lmlpipe",
     "text.color": INK,
+    # At this resolution, hinting costs time and shows nothing.
+    "text.hinting": "no_hinting",
     # A name such as $a_b$ stays text. Log axes therefore need a plain tick formatter.
     "text.parse_math": False,
 }

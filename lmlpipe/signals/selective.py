@@ -46,10 +46,10 @@ def straightened(fit: Fit, tested: Floats) -> list[Fit]:
     whole = np.vstack([fit.own_design, tested[:, fit.rows]])
     if _normal_likelihood(z, borders[[bins, bins + 1]], whole) > found.log_likelihood - LEAST_GAIN:
         return []
-    assert isinstance(family := fit.family, Gaussian)
-    left = family.values.copy()
+    assert isinstance(fit.family, Gaussian)
+    left = fit.family.values.copy()
     left[fit.rows] -= model.points @ found.point.fitted * values.std()
-    return [replace(fit, family=replace(family, values=left, straightened=True))]
+    return [replace(fit, family=replace(fit.family, values=left, straightened=True))]
 
 
 def _normal_likelihood(z: Floats, limits: Floats, design: Floats) -> float:

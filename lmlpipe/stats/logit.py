@@ -58,12 +58,11 @@ class Logit(Likelihood):
         """
         point, rows = super().start(smaller, added), np.r_[0, -added:0]
         keys = np.sqrt(np.arange(1, added + 1)) @ self.design[-added:]
-        _, firsts, classes = np.unique(keys, return_index=True, return_inverse=True)
-        if len(firsts) != len(rows):
+        if len(distinct := np.unique(keys)) != len(rows):
             return point
-        members = np.eye(len(rows))[classes]
+        firsts = (members := distinct[:, None] == keys).argmax(axis=1)
         seen, expected = (
-            np.vstack([1 - it.sum(axis=0), it]) @ members for it in (self.observed, point.fitted)
+            np.vstack([1 - it.sum(axis=0), it]) @ members.T for it in (self.observed, point.fitted)
         )
         shifts = np.log(np.maximum(seen / np.maximum(expected, EMPTIED), EMPTIED))
         inverse = np.linalg.pinv(self.design[np.ix_(rows, firsts)])

@@ -57,7 +57,7 @@ class Multinomial(LikelihoodFamily):
     def contrasts(self) -> Floats:
         later = np.triu(np.tile(self.counts[1:], (self.outcomes, 1)), 1)
         shares = later / np.maximum(later.sum(axis=1, keepdims=True) + self.counts[0], 1)
-        return np.linalg.pinv(np.eye(self.outcomes) - shares)
+        return np.linalg.inv(np.eye(self.outcomes) - shares)
 
     def reported(self, values: Floats) -> Floats:
         placed = np.full((values.shape[1], self.outcomes), np.nan)

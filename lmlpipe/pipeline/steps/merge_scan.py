@@ -17,6 +17,9 @@ from lmlpipe.model.null import NullModel
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.samples.lists import read_snp_list
 
+# Later steps read a few rows, and must read each one's whole group.
+ROWS_A_GROUP = 16_384
+
 log = logging.getLogger(__name__)
 
 
@@ -36,7 +39,7 @@ def run(job: Job) -> None:
     tally, writer = Tally(scan, job.analysis, job.config.qc), None
     for table in tally.tables():
         writer = writer or _writer(job, table.schema)
-        writer.write_table(table)
+        writer.write_table(table, ROWS_A_GROUP)
     assert writer is not None
     writer.close()
     write_tsv_batches(EXCLUDED_COLUMNS, tally.excluded(), job.outputs["excluded"])

@@ -130,17 +130,15 @@ def _along_genome(positions: NDArray[np.integer], starts: Integers) -> tuple[Flo
 
 def _peaks(snps: ScanPoints, across: Floats, ranked: Integers) -> Integers:
     """The highest SNPs that have no higher one beside them, and room for their names."""
-    peaks: list[int] = []
-    reaches: list[float] = []
-    for row in ranked[:2000]:
+    peaks: dict[int, tuple[float, float]] = {}
+    for row in ranked[:2000].tolist():
         reach = (len(_short_name(snps, row)) + 1) * INCHES_A_LETTER / 2 / (WIDTH - 1)
-        centres = np.clip(across[[row, *peaks]], [reach, *reaches], 1 - np.r_[reach, reaches])
-        if (np.abs(centres[1:] - centres[0]) >= np.add(reaches, reach)).all():
-            peaks.append(row)
-            reaches.append(reach)
+        centre = min(max(across.item(row), reach), 1 - reach)
+        if all(abs(centre - other) >= reach + wide for other, wide in peaks.values()):
+            peaks[row] = centre, reach
             if len(peaks) == MOST_PEAKS:
                 break
-    return np.array(peaks)
+    return np.array(list(peaks))
 
 
 def _short_name(snps: ScanPoints, row: int) -> str:

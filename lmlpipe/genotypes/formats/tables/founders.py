@@ -42,7 +42,9 @@ class Founders(NamedTuple):
 
 def find_founders(cells: Iterable[str]) -> Founders | None:
     """From a table's first rows, if its letters are not bases."""
-    every = Counter(map(str.upper, cells))
+    every: Counter[str] = Counter()
+    for cell, count in Counter(cells).items():
+        every[cell.upper()] += count
     lone: Counter[str] = Counter()
     pairs: Counter[str] = Counter()
     for cell, count in every.items():
@@ -51,7 +53,10 @@ def find_founders(cells: Iterable[str]) -> Founders | None:
     total = lone.total() + pairs.total()
     if 2 * total <= sum(n for cell, n in every.items() if cell != "-" and not is_no_call(cell)):
         return None
-    letters = Counter("".join(cell * count for cell, count in pairs.items()))
+    letters: Counter[str] = Counter()
+    for cell, count in pairs.items():
+        for letter in cell:
+            letters[letter] += count
     two = sorted(letter for letter, _ in letters.most_common(2))
     if len(two) == 2 and pairs["".join(two)] + pairs[two[0] * 2] + pairs[two[1] * 2] > MOST * total:
         # N is no call beside a base, unless the two also make heterozygotes.

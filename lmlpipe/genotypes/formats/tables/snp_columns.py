@@ -37,7 +37,8 @@ def snp_columns(
     likely = _likely(names, styles)
     chosen = np.isin(np.arange(len(names)), likely)
     if snp_map:
-        chosen |= np.array([snp_map.place(Site.named(it)) is not None for it in names], dtype=bool)
+        for at in np.flatnonzero(~chosen):
+            chosen[at] = snp_map.place(Site.named(names[at])) is not None
     if not chosen.any():
         raise InputError(
             f"{table.path} has no column of genotypes such as AG, A/G or 0/1/2; its columns are "
