@@ -37,7 +37,7 @@ def snp_columns(
     likely = _likely(names, styles)
     chosen = np.isin(np.arange(len(names)), likely)
     if snp_map:
-        for at in np.flatnonzero(~chosen):
+        for at in np.flatnonzero(~chosen).tolist():
             chosen[at] = snp_map.place(Site.named(names[at])) is not None
     if not chosen.any():
         raise InputError(
