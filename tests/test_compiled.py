@@ -111,6 +111,18 @@ def test_the_usual_kernels_exist_with_so_many_arguments():
 
 
 @pytest.mark.slow
+def test_the_usual_kernels_load_from_the_cache_without_starting_the_compiler(tmp_path):
+    script = (
+        "from lmlpipe.compute import ahead; from numba.core.runtime import rtsys\n"
+        "for line in ahead.USUAL_KERNELS.read_text().splitlines():\n"
+        "    kernel, arguments = ahead.read_line(line); kernel.compile(arguments)\n"
+        "print(rtsys._init)"
+    )
+    runs = [run_command([sys.executable, "-c", script], tmp_path, tmp_path) for _ in range(2)]
+    assert runs[1].text.split() == ["False"]
+
+
+@pytest.mark.slow
 def test_a_kernel_compiles_when_one_that_it_calls_is_in_the_cache(tmp_path):
     caller = "\n@kernel\ndef g(x):\n    return 2 * f(x)\n"
     (tmp_path / "probe.py").write_text(SOURCE.format(1) + caller)

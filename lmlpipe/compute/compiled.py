@@ -104,9 +104,8 @@ class _CodeFiles:
                 staged.unlink(missing_ok=True)
 
     def path(self, key: Any) -> Path:
-        shared = [
-            _source_digest(Path(it)) for it in (__file__, compiler.__file__, intrinsics.__file__)
-        ]
+        sources = __file__, compiler.__file__, intrinsics.__file__
+        shared = [_source_digest(Path(it)) for it in sources]
         about = repr((self._version, shared, key, numba.__version__, sys.version))
         return self._folder / f"{self._name}.{hashlib.sha256(about.encode()).hexdigest()[:24]}.nbc"
 

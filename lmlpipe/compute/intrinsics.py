@@ -51,14 +51,10 @@ def _define_scratch(_typing: Any, shape: Any, dtype: Any = None) -> Any:
         strides = [cgutils.intp_t(context.get_abi_sizeof(item))]
         for size in reversed(sizes):
             strides.insert(0, builder.mul(size, strides[0]))
-        line, held = (
-            cgutils.intp_t(ROW_BYTES),
-            cgutils.alloca_once(builder, cgutils.voidptr_t, name=TO_FREE),
-        )
+        line, pointer = cgutils.intp_t(ROW_BYTES), cgutils.voidptr_t
+        held = cgutils.alloca_once(builder, pointer, name=TO_FREE)
         _call(builder, "free", ir.VoidType(), builder.load(held))
-        memory = _call(
-            builder, "calloc", cgutils.voidptr_t, builder.add(strides[0], line), line.type(1)
-        )
+        memory = _call(builder, "calloc", pointer, builder.add(strides[0], line), line.type(1))
         builder.store(memory, held)
         with cgutils.if_unlikely(builder, cgutils.is_null(builder, memory)):
             context.call_conv.return_user_exc(builder, MemoryError)

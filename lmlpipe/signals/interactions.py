@@ -244,10 +244,7 @@ class InteractionModel:
         (Keller 2014). Of all products with components and groups, only these can confound.
         """
         exposure = self.second_ancestry is None
-        bases = (
-            self.ancestry,
-            self.ancestry if self.second_ancestry is None else self.second_ancestry,
-        )
+        bases = self.ancestry, np.asarray(self.ancestry if exposure else self.second_ancestry)
         if max(map(len, bases)) == 1 or not known.any():
             return first[:0]
         centred = [it[:, known] - it[:, known].mean(1, keepdims=True) for it in (first, second)]
