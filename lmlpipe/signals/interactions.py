@@ -234,7 +234,8 @@ class InteractionModel:
                 fits = [fit.in_own_units()]
             elif fit.n * np.prod(shares) > NEGLIGIBLE_BEND:
                 fits.append(fit.in_own_units())
-        fits += [it for own in fits if own.calibrated for it in straightened(own, tested)]
+        if fit.calibrated:
+            fits += [it for own in fits for it in straightened(own, tested, self.fit.design)]
         return [_weighted(it, np.vstack([terms, _curve(second)]), tested) for it in fits]
 
     def _confounders(self, first: Floats, second: Floats, known: Flags) -> Floats:

@@ -22,17 +22,18 @@ BINS = 16
 LEAST_GAIN = 5.0
 
 
-def straightened(fit: Fit, tested: Floats) -> list[Fit]:
+def straightened(fit: Fit, tested: Floats, covariates: Floats) -> list[Fit]:
     """The fit of what that model leaves of the trait, if the trait's middle is hollow.
 
-    There is none where the `tested` products explain the hollow as well, as true epistasis can.
+    The extremes may have been chosen in all samples together, or given the basis of `covariates`.
+    There is no fit where the `tested` products explain the hollow as well, as true epistasis can.
     """
-    values = fit.own_family.values
-    z = (values - values.mean()) / (values.std() or 1)
-    if np.mean(np.square(z * z)) - np.mean(z * z * z) ** 2 > HOLLOW:
+    trait = fit.own_family.values
+    space = orthonormal(covariates.compress(fit.rows, axis=1))
+    values = min(trait - trait.mean(), trait - space @ trait @ space, key=_fullness)
+    if _fullness(values) > HOLLOW or len(np.unique(trait)) <= BINS:
         return []
-    if len(distinct := np.unique(z)) <= BINS:
-        return []
+    distinct = np.unique(z := values / values.std())
     ends = distinct[:-1].searchsorted(np.quantile(z, np.arange(1, BINS) / BINS)).clip(1)
     # No bin may span the gap.
     ends = np.union1d(ends, np.diff(distinct).argmax() + 1)
@@ -50,6 +51,12 @@ def straightened(fit: Fit, tested: Floats) -> list[Fit]:
     left = fit.family.values.copy()
     left[fit.rows] -= model.points @ found.point.fitted * values.std()
     return [replace(fit, family=replace(fit.family, values=left, straightened=True))]
+
+
+def _fullness(centred: Floats) -> float:
+    """The kurtosis less the squared skew."""
+    z = centred / (centred.std() or 1)
+    return float(np.mean(np.square(z * z)) - np.mean(z * z * z) ** 2) if z.any() else np.inf
 
 
 def _normal_likelihood(z: Floats, limits: Floats, design: Floats) -> float:

@@ -164,12 +164,13 @@ def test_plinks_additive_recoding_is_a_table(tmp_path):
     [
         ("map.tsv", ["snp chromosome position", "rs1 1 5", "rs2 1 9"], ["N", "N"]),
         ("map.bim", ["1 rs1 0 5 A G", "1 rs2 0 9 C T"], ["A", "T"]),
+        (None, [], ["N", "N"]),
     ],
 )
 def test_the_counted_allele_of_a_raw_file_keeps_its_name(tmp_path, name, lines, others):
     rows = (f"f {at} 0 0 1 -9 {at % 3} {at // 2}" for at in range(6))
     path = write(tmp_path / "study.raw", "FID IID PAT MAT SEX PHENOTYPE rs1_G rs2_C", *rows)
-    genotypes = Genotypes.open(path, map=write(tmp_path / name, *lines))
+    genotypes = Genotypes.open(path, map=name and write(tmp_path / name, *lines))
     assert genotypes.variants["allele1"].to_pylist() == ["G", "C"]
     assert genotypes.variants["allele2"].to_pylist() == others
     assert genotypes.to_array()[:, 0].tolist() == [0, 1, 2] * 2

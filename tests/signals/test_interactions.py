@@ -307,6 +307,15 @@ def test_typing_only_the_extremes_makes_no_interaction_and_hides_no_true_one():
         assert tail(lambda a, b, size=size: size * (a * b > 0), 400, 0.5) > 20
 
 
+def test_extremes_may_be_chosen_within_each_level_of_a_covariate():
+    rng, diet = np.random.default_rng(23), np.arange(4000) % 2
+    calls = rng.binomial(2, 0.5, (2, 4000))
+    own = 0.8 * calls.sum(axis=0) + rng.normal(size=4000)
+    calls[:, (own > np.quantile(own, 0.15)) & (own < np.quantile(own, 0.85))] = -1
+    found = model_of(own + 2 * diet, 0, diet).with_snp(*terms_of(calls)).whole
+    assert found.neg_log10_p < 2 and found.method.startswith("corrected")
+
+
 def test_an_effect_that_differs_by_a_covariate_is_no_interaction_with_what_that_predicts():
     rng, n = np.random.default_rng(22), 4000
     country = rng.integers(2, size=n)

@@ -12,6 +12,7 @@ from lmlpipe.genotypes.formats.tables.allele_pairs import Field, named_pairs, pa
 from lmlpipe.genotypes.formats.tables.cells import Kind, Tokens, Vocabulary, read_cell
 from lmlpipe.genotypes.formats.tables.grid import Grid, Layout, Site, Table
 from lmlpipe.genotypes.formats.tables.snp_columns import snp_columns
+from lmlpipe.genotypes.formats.tables.snp_map import with_counted_allele
 from lmlpipe.genotypes.formats.tables.transpose import Transposer
 from lmlpipe.io.arrow import to_numpy
 from lmlpipe.io.cells import Column
@@ -91,7 +92,8 @@ class PlinkRecode(SampleRows):
 
     def read(self, table: Table, scratch: Path) -> Grid:
         grid = super().read(table, scratch)
-        return replace(grid, samples=replace(grid.samples, plink_coding=True))
+        sites = grid.sites if table.context.snp_map else [*map(with_counted_allele, grid.sites)]
+        return replace(grid, sites=sites, samples=replace(grid.samples, plink_coding=True))
 
 
 def sample_grid(

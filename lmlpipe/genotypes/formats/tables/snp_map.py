@@ -95,6 +95,12 @@ class SnpMap:
         return examples((place.snp for place in self._places.values()), 3)
 
 
+def with_counted_allele(site: Site) -> Site:
+    """For a .raw file with no map."""
+    match = COUNTED_SUFFIX.fullmatch(site.variant.snp)
+    return site._replace(ref=match[3] or ANY_BASE, alt=match[2]) if match else site
+
+
 def place_sites(grid: Grid, context: Context) -> list[Site]:
     """By the map, else by the table itself, else in order on one chromosome."""
     snp_map = context.snp_map
