@@ -10,7 +10,7 @@ from lmlpipe.genotypes.counting import count_snps
 from lmlpipe.genotypes.matrix import GENOTYPES, Genotypes
 from lmlpipe.io.arrow import to_numpy
 from lmlpipe.qc.exact import hardy_weinberg_p
-from lmlpipe.stats.arrays import Integers
+from lmlpipe.stats.arrays import Integers, Records, Singles
 
 SNP_COUNTS = [f"n_{genotype}" for genotype in GENOTYPES]
 
@@ -30,3 +30,13 @@ def assay_columns(genotypes: Genotypes, snps: pa.Table) -> dict[str, NDArray[Any
         "call_rate": (counts.sum(axis=1) / np.maximum(samples, 1)).round(4),
         "hwe_p": hardy_weinberg_p(counts[:, [1, 0, 2]]),
     }
+
+
+def imputation_quality(genotypes: Genotypes, snps: Records) -> Singles:
+    """(k,) the `quality` of these records among the variants, which is 1 if they were typed."""
+    every, own = (
+        to_numpy(it["record"]).astype(np.int64) * len(genotypes.parts) + to_numpy(it["part"])
+        for it in (genotypes.variants, snps)
+    )
+    order = np.argsort(every, kind="stable")
+    return to_numpy(genotypes.variants["quality"])[order[np.searchsorted(every, own, sorter=order)]]

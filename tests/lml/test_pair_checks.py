@@ -188,6 +188,7 @@ def test_associated_partial_models_are_served_first():
         ({"pooled_q": 0.2}, Verdict.PARTIAL),
         ({"adjusted_not_estimable_bits": 15, "adjusted_q": np.nan}, Verdict.CONFOUNDED),
         ({"assay": True}, Verdict.ASSAY),
+        ({"imputation": True}, Verdict.IMPUTATION),
         ({"departure_p_in_controls": 0.2}, Verdict.SAMPLING),
         ({"not_estimable_bits": 15}, Verdict.NO_MODEL),
     ],
@@ -195,7 +196,7 @@ def test_associated_partial_models_are_served_first():
 def test_verdicts(changes, expected):
     row = {"adjusted_model": 12, "not_estimable_bits": 0, "adjusted_not_estimable_bits": 0}
     row |= dict.fromkeys(("pooled_q", "adjusted_q", "nonadditive_p"), 1e-4)
-    row |= {"assay": False, "departure_p_in_controls": np.nan}
+    row |= {"assay": False, "imputation": False, "departure_p_in_controls": np.nan}
     row |= {"inbred": False, "supported": True, "nonadditive_p_without_phenotype": 1e-4} | changes
     (code,) = verdicts({name: np.array([value]) for name, value in row.items()}, 10)
     assert list(Verdict)[code] == expected

@@ -47,3 +47,26 @@ def test_a_hit_that_hides_an_allele_says_so(tmp_path):
     run = run_study(tmp_path, bed_study(tmp_path, genotypes, y) | off)
     assert run.table("selected.tsv")[["snp", "null_allele"]].values.tolist() == [["v1", True]]
     assert "v1 hides a null allele" in " ".join(run.text.split())
+
+
+@pytest.mark.slow
+def test_imputed_snps_make_no_finding_and_tag_no_null_allele(tmp_path):
+    rng, samples = np.random.default_rng(4), 3000
+    typed, rows = rng.random((2, 2, samples)) < [[[0.5]], [[0.4]]], []
+    # The middle SNP's chances on a haplotype, given its two typed neighbours.
+    chances = np.array([[0.05, 0.3], [0.45, 0.95]])[typed[0] * 1, typed[1] * 1]
+    for at, own in enumerate((typed[0] * 1.0, chances, typed[1] * 1.0)):
+        cells = [f"{round(a)}|{round(b)}:{a + b:.3f}:{a:.3f},{b:.3f}" for a, b in own.T]
+        rows.append(f"1 {1000 * at + 1} v{at} A G . . . GT:DS:HDS {' '.join(cells)}")
+    names = " ".join(f"s{it}" for it in range(samples))
+    header = f"#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT {names}"
+    kinds = ("GT", 1, "String"), ("DS", "A", "Float"), ("HDS", 2, "Float")
+    lines = [f'##FORMAT=<ID={a},Number={b},Type={c},Description="">' for a, b, c in kinds]
+    body = (it.replace(" ", "\t") for it in (header, *rows))
+    text = "\n".join(["##fileformat=VCFv4.2", "##contig=<ID=1>", *lines, *body, ""])
+    (tmp_path / "study.vcf").write_text(text)
+    study = {"genotypes": {"path": str(tmp_path / "study.vcf")}, "phenotype": {"enabled": False}}
+    run = run_study(tmp_path, study)
+    pairs = run.table("pairs.tsv")
+    assert pairs.nonadditive_p.min() < 1e-10 and not pairs.finding.any()
+    assert pairs.verdict.str.contains("imputation").any() and run.table("null_alleles.tsv").empty

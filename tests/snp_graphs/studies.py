@@ -17,7 +17,7 @@ def design_of(samples, covariates=()):
     return make_design(samples, [Variable("x", np.asarray(it, float)) for it in covariates])
 
 
-def analysed(copies, covariates=(), pairs=None, adjustment=None):
+def analysed(copies, covariates=(), pairs=None, adjustment=None, errors=0.0):
     """The table of `pairs`; by default of SNPs 0 and 1, 2 and 3, and so on."""
     codes = CODES[copies]
     first, second = np.arange(len(codes)).reshape(-1, 2).T if pairs is None else pairs
@@ -29,7 +29,13 @@ def analysed(copies, covariates=(), pairs=None, adjustment=None):
         tables = np.array([flags[a] @ flags[b].T for a, b in zip(first, second, strict=True)])
     adjustment = adjustment or Adjustment(design_of(codes.shape[1], covariates))
     columns = pair_columns(
-        codes.__getitem__, first, second, tables[:, None] * np.ones(1), adjustment, len(first)
+        codes.__getitem__,
+        first,
+        second,
+        tables[:, None] * np.ones(1),
+        adjustment,
+        len(first),
+        errors,
     )
     return pd.DataFrame({name: np.asarray(it) for name, it in conclude_all(columns).items()})
 

@@ -189,3 +189,52 @@ def test_linked_pairs_among_the_unlinked_are_not_taken_for_relatives():
     squares[:2000] += 50
     assert clear_factor(squares, len(squares)) == 1
     assert clear_factor(3 * squares, len(squares)) == pytest.approx(3, rel=0.03)
+
+
+def measured(copies, chromosomes, positions):
+    design = design_of(copies.shape[1])
+    return Reference.of(
+        [fit_genotypes(CODES[copies], design)], Places(chromosomes, positions), design
+    )
+
+
+def test_crossbred_samples_give_no_finding_and_purebred_ones_keep_theirs():
+    rng, pairs, n = np.random.default_rng(31), 150, 2000
+
+    def gametes(frequencies):
+        haplotypes = (rng.random((pairs, n, 1)) > frequencies.cumsum(axis=1)[:, None]).sum(axis=2)
+        return np.stack(np.divmod(haplotypes.clip(max=3), 2), axis=1).reshape(-1, n)
+
+    sires, dams = rng.dirichlet([3, 1, 1, 3], (2, pairs))
+    places = np.arange(2 * pairs) // 2, np.ones(2 * pairs)
+    crossed, pure = gametes(sires) + gametes(dams), gametes(sires) + gametes(sires)
+    assert measured(pure, *places).excess_heterozygotes == 0
+    excess = measured(crossed, *places).excess_heterozygotes
+    told = Adjustment(design_of(n), excess_heterozygotes=excess)
+    assert analysed(crossed).departs.sum() > 10
+    assert not analysed(crossed, adjustment=told).departs.any()
+
+
+def test_families_with_their_own_parents_are_no_one_cross():
+    rng = np.random.default_rng(32)
+    copies, family = families(rng, 300, 20, 50), np.repeat(np.eye(20), 50, axis=1)[1:]
+    design = design_of(1000, family)
+    fits, places = fit_genotypes(CODES[copies], design), Places(np.arange(300), np.ones(300))
+    excess = Reference.of([fits], places, design).excess_heterozygotes
+    assert 0 < excess < 0.03
+    assert Adjustment(design, excess_heterozygotes=excess).linked < 1 + 49 / 4
+
+
+def test_linkage_along_the_one_chromosome_of_a_cross_is_not_taken_for_kinship():
+    switches = np.random.default_rng(33).random((2, 120, 1000)) < np.c_[[0.5] + [0.01] * 119]
+    copies = (switches.cumsum(axis=1) % 2).sum(axis=0)
+    found = measured(copies, np.zeros(120), 10**6 * np.arange(1, 121)).inflation()
+    assert max(vars(found).values()) < 1.3
+
+
+@pytest.mark.parametrize(
+    ("errors", "verdict"), [(0.002, Verdict.PARTIAL), (0.4, Verdict.IMPUTATION)]
+)
+def test_a_departure_must_exceed_the_errors_of_imputation(errors, verdict):
+    copies = partial(np.random.default_rng(34), 1, 5000, "DD+DR+RD")
+    assert analysed(copies, errors=errors).verdict.item() == verdict

@@ -9,7 +9,7 @@ from lmlpipe.io.arrow import to_arrow, to_numpy
 from lmlpipe.io.parquet_rows import read_rows
 from lmlpipe.pipeline.steps.job import Job
 from lmlpipe.snp_graphs.adjusted.study import pair_adjustment
-from lmlpipe.snp_graphs.assays import assay_columns
+from lmlpipe.snp_graphs.assays import assay_columns, imputation_quality
 from lmlpipe.snp_graphs.pairs.layout import flanking_rows
 
 COPIED = ["snp", "chromosome", "position", "wild", "mutant"]
@@ -36,6 +36,7 @@ def run(job: Job) -> None:
     table = read_rows(job.input("association"), rows, COPIED)
     hiding = pq.ParquetFile(job.input("null_alleles")).read(["snp"])["snp"]
     columns["null_allele"] = to_numpy(pc.is_in(table["snp"], hiding.cast(table["snp"].type)))
+    columns["quality"] = imputation_quality(analysis.genotypes, locations)
     arrays = [*table.columns, *map(to_arrow, columns.values())]
     snps = pa.Table.from_arrays(arrays, [*COPIED, *columns]).combine_chunks()
     for name, column in assay_columns(analysis.genotypes, snps).items():

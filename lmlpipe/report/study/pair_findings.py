@@ -18,6 +18,10 @@ PHENOTYPE_GUARDS = (
     "The departure had to hold without the adjustment for the phenotype too",
     " and, where the pair differed between cases and controls, in the controls alone",
 )
+CROSSBRED = (
+    "The samples have more heterozygotes than random mating gives, as when sires and dams are of "
+    "different breeds or are few"
+)
 VERSIONS = {"D": "dominant", "R": "recessive"}
 # Why a pooled partial model is no finding.
 EXPLANATIONS = {
@@ -30,6 +34,7 @@ EXPLANATIONS = {
     Verdict.FROM_PHENOTYPE: "ordinary LD can explain it unless the phenotype is adjusted for",
     Verdict.SAMPLING: "the controls do not confirm it, so sampling can explain it",
     Verdict.ASSAY: "a null allele or failing calls can explain it",
+    Verdict.IMPUTATION: "errors of imputation can explain it",
     Verdict.FEW_SAMPLES: "too few samples are behind it",
 }
 
@@ -69,9 +74,13 @@ def pair_findings(results: Results) -> list[str]:
         counts += f" Ordinary LD can explain {share(ordinary)}."
     if assay := summary["verdicts"].get(Verdict.ASSAY):
         counts += f" A null allele or failing calls can explain {share(assay)}."
+    if imputed := summary["verdicts"].get(Verdict.IMPUTATION):
+        counts += f" Errors of imputation can explain {share(imputed)}."
     if summary["findings"]:
         return [counts, _findings(results, summary["findings"])]
     none = "There is no finding: no pair shows a partial association."
+    if summary["crossbred"]:
+        none += f" {CROSSBRED}, so only a gross departure from ordinary LD could have counted."
     # In a whole genome, the clearest of the models that chance makes is no news.
     described = summary["clearest"] and pairs <= MOST_PAIRS_FOR_AN_EXAMPLE
     return [counts, none + (_clearest(results, summary["clearest"]) if described else "")]
@@ -100,9 +109,10 @@ def pair_methods(results: Results) -> list[str]:
             f"were multiplied by {factors} on average."
         )
     if (linked := summary["linked_inflation"]) > 1:
+        why = CROSSBRED if summary["crossbred"] else "Siblings share whole pairs of haplotypes"
         sentences.append(
-            "Siblings share whole pairs of haplotypes, so the variances in the test of linearity "
-            f"were multiplied by at least {linked:.2f}."
+            f"{why}, so the variances in the test of linearity were multiplied by at least "
+            f"{linked:.2f}."
         )
     return [
         *sentences,
@@ -110,8 +120,8 @@ def pair_methods(results: Results) -> list[str]:
         f"discovery rate {ALPHA:.0%}; Benjamini and Hochberg 1995), its adjusted model lacked an "
         "edge, and the linearity of each SNP's mean allele count in the other's, which ordinary LD "
         f"implies, was rejected at {ALPHA} after Bonferroni's correction, on genotypes of at "
-        f"least {FEWEST_SAMPLES} samples. Pairs were set aside where a null allele or uneven call "
-        "rates could explain the departure.",
+        f"least {FEWEST_SAMPLES} samples. Pairs were set aside where a null allele, uneven call "
+        "rates or errors of imputation could explain the departure.",
         *(
             []
             if results.trait.absent
@@ -188,7 +198,8 @@ def _findings(results: Results, count: int) -> str:
     rest = " The others are in pairs.tsv." * (count > MOST_NAMED)
     return (
         f"{counted(count, 'pair').capitalize()} show{'s' * (count == 1)} a partial association, "
-        f"which the covariates, ordinary LD, the assay and the sampling do not explain. "
+        "which the covariates, ordinary LD, null alleles, failing calls and the sampling do not "
+        "explain. "
         f"{'. '.join(named)}.{rest}"
     )
 

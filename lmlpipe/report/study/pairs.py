@@ -33,6 +33,8 @@ MEANINGS = {
     "recessive effect, choosing cases makes such patterns out of ordinary LD.",
     Verdict.ASSAY: "Beyond ordinary LD, but one SNP hides a null allele, or its calls fail with "
     "the other's genotype. The pattern is the assay's.",
+    Verdict.IMPUTATION: "Beyond ordinary LD, but by no more than the errors in the likeliest "
+    "genotypes of an imputed SNP could give.",
     Verdict.FROM_PHENOTYPE: "As a finding, but not without the phenotype. Given a trait, two "
     "independent SNPs that act on it are associated.",
     Verdict.FEW_SAMPLES: "As a finding, but the missing edge could hardly have been detected, or "

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lmlpipe.snp_graphs.adjusted.crossbreeding import crossbred_inflation
 from lmlpipe.snp_graphs.adjusted.design import Design
 from lmlpipe.snp_graphs.adjusted.families import linked_inflation
 from lmlpipe.snp_graphs.adjusted.relatives import Inflation
@@ -21,6 +22,7 @@ class Adjustment:
         phenotype_rows: how many of the design's last rows stand for the phenotype.
         levels: each sample's level of the phenotype, with 0 for the controls; none if it has none.
         families: a label for each sample's sibship or nuclear family; none if they are unknown.
+        excess_heterozygotes: their share beyond random mating's, if the samples are crossbred.
     """
 
     design: Design
@@ -29,10 +31,16 @@ class Adjustment:
     phenotype_rows: int = 0
     levels: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
     families: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+    excess_heterozygotes: float = 0.0
 
     @property
     def linked(self) -> float:
-        return linked_inflation(self.families)
+        """By how much the scores of a departure from ordinary LD vary more than at random."""
+        return max(linked_inflation(self.families), self.crossbred)
+
+    @property
+    def crossbred(self) -> float:
+        return crossbred_inflation(self.excess_heterozygotes, self.design.basis.shape[1])
 
     def without_phenotype(self) -> "Adjustment":
         basis = self.design.basis[: len(self.design.basis) - self.phenotype_rows]
@@ -43,7 +51,8 @@ class Adjustment:
         basis = self.without_phenotype().design.basis.astype(np.float64)
         own = basis_among(basis, self.levels == level).astype(np.float32)
         families = self.families[self.levels == level] if len(self.families) else self.families
-        return Adjustment(Design(own, ()), self.inflation, self.familiality, families=families)
+        plain = replace(self, design=Design(own, ()), phenotype_rows=0)
+        return replace(plain, levels=self.levels[:0], families=families)
 
     def among(self, snps: Flags) -> "Adjustment":
         """For some of the graph's SNPs."""
@@ -65,11 +74,12 @@ class Adjustment:
                 self.phenotype_rows,
                 self.levels,
                 self.families,
+                self.excess_heterozygotes,
             )
 
     @classmethod
     def load(cls, path: Path) -> "Adjustment":
         with np.load(path) as file:
-            basis, given, factors, familiality, phenotype_rows, levels, families = file.values()
+            basis, given, factors, familiality, rows, levels, families, excess = file.values()
         design, inflation = Design(basis, tuple(given.tolist())), Inflation(*factors.tolist())
-        return cls(design, inflation, familiality, int(phenotype_rows), levels, families)
+        return cls(design, inflation, familiality, int(rows), levels, families, float(excess))

@@ -10,6 +10,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from lmlpipe.snp_graphs.adjusted.crossbreeding import excess_heterozygotes, shared_excess
 from lmlpipe.snp_graphs.adjusted.design import Design
 from lmlpipe.snp_graphs.adjusted.residuals import Residuals
 from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
@@ -17,6 +18,7 @@ from lmlpipe.stats.arrays import Flags, Floats, Integers, Singles
 REFERENCE_SNPS = 600
 UNLINKED_DISTANCE = 10_000_000
 FEWEST_PAIRS, FEWEST_SNPS = 1000, 100
+FADING = 2
 # Past this additive factor, the SNPs differ enough for each to be measured.
 SUBSTANTIAL = 1.5
 # A factor is used only past this, and past four standard errors.
@@ -80,17 +82,20 @@ class Reference:
     dominance: Singles
     places: Places
     weights: Singles
+    excess_heterozygotes: float
 
     @classmethod
     def of(cls, parts: Iterable[Residuals], places: Places, design: Design) -> "Reference":
         """Dominance is made orthogonal over all samples together, as in `added_covariance`."""
-        both = [np.zeros((2, 0, design.basis.shape[1]), dtype=np.float32)]
+        both = [np.zeros((3, 0, design.basis.shape[1]), dtype=np.float32)]
         for fits in parts:
             g, h = fits.additive, fits.heterozygous
             slopes = np.einsum("kn,kn->k", g, h) / np.maximum(np.einsum("kn,kn->k", g, g), 1e-6)
-            both.append(np.stack([g, h - slopes[:, None] * g]))
-        additive, dominance = np.concatenate(both, axis=1)
-        return cls(additive, dominance, places, design.weights)
+            both.append(np.stack([g, h - slopes[:, None] * g, excess_heterozygotes(fits)]))
+        additive, dominance, excess = np.concatenate(both, axis=1)
+        return cls(
+            additive, dominance, places, design.weights, shared_excess(excess, len(design.basis))
+        )
 
     def unlinked(self, places: Places) -> Flags:
         """(k, reference SNPs): on another chromosome or, where those are few, far along one."""
@@ -106,13 +111,28 @@ class Reference:
 
     def inflation(self) -> Inflation | None:
         """None where too few pairs are unlinked."""
-        unlinked, factors = self.unlinked(self.places), []
+        unlinked = self.unlinked(self.places)
         if unlinked.sum() < 2 * FEWEST_PAIRS:
             return None
-        for a, b in combinations_with_replacement((self.additive, self.dominance), 2):
-            squares = self.squares(a, b)[unlinked]
-            factors.append(clear_factor(squares, np.isfinite(squares).sum() // 2))
-        return Inflation(*factors)
+        kinds = combinations_with_replacement((self.additive, self.dominance), 2)
+        squares = [self.squares(a, b)[unlinked] for a, b in kinds]
+        additive, mixed, dominance = (
+            clear_factor(it, np.isfinite(it).sum() // 2) for it in squares
+        )
+        if self._fades(squares[0], unlinked):
+            # That is linkage, as in a cross. It leaves the mixed kind alone, and siblings do not.
+            return Inflation(min(additive, 2 * mixed - 1), mixed, min(dominance, mixed))
+        return Inflation(additive, mixed, dominance)
+
+    def _fades(self, squares: Floats, unlinked: Flags) -> bool:
+        """Whether most of the pairs share a chromosome, and the nearer have far larger scores."""
+        chromosomes, positions = self.places.chromosomes, self.places.positions
+        shared = (chromosomes[:, None] == chromosomes)[unlinked]
+        distances = np.where(shared, np.abs(positions[:, None] - positions)[unlinked], np.inf)
+        if shared.mean() < 0.5:
+            return False
+        near = distances < np.median(distances)
+        return bool(_scales(squares[None, near])[0] > FADING * _scales(squares[None, ~near])[0])
 
     def familiality(self, fits: Residuals, places: Places, inflation: Inflation) -> Floats:
         """(k,) how far each SNP runs in families, where the average SNP has 1."""

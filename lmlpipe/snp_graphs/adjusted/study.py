@@ -66,16 +66,18 @@ def pair_adjustment(
         familiality = np.concatenate([*threaded_map(measure, chunks, threads)])
     levels = trait.phenotype.values.astype(np.int64) if trait.levels else np.zeros(0, np.int64)
     families = families_of(structure.relatives, len(genotypes))
-    return Adjustment(design, inflation, familiality, phenotype_rows, levels, families)
+    excess = reference.excess_heterozygotes
+    return Adjustment(design, inflation, familiality, phenotype_rows, levels, families, excess)
 
 
 def ancestry_adjustment(genotypes: Genotypes, trait: Trait, structure: Structure) -> Adjustment:
     """For the groups, ancestry and relatives alone."""
     design = make_design(len(genotypes), _others(replace(trait, covariates=[]), structure.ancestry))
-    inflation = _reference(genotypes, structure, design).inflation()
-    inflation = inflation or inflation_from_kinship(_kinship(structure), len(genotypes))
+    reference = _reference(genotypes, structure, design)
+    inflation = reference.inflation() or inflation_from_kinship(_kinship(structure), len(genotypes))
     families = families_of(structure.relatives, len(genotypes))
-    return Adjustment(design, inflation, families=families)
+    excess = reference.excess_heterozygotes
+    return Adjustment(design, inflation, families=families, excess_heterozygotes=excess)
 
 
 def phenotype_fit(

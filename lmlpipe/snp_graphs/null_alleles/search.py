@@ -103,8 +103,9 @@ class NullAlleleSearch:
                 evidence.looks_null(found.tables, found.no_call_tail),
             )
         ]
-        # An imputed SNP has no assay.
-        found = found[to_numpy(self.variants["quality"])[found.snp] >= 1]
+        # An imputed SNP has no assay. As a tag, its errors can hide heterozygotes but not calls.
+        typed = to_numpy(self.variants["quality"]) >= 1
+        found = found[typed[found.snp] & (typed[found.tag] | (found.family != NOT_LACKING))]
         found = found[
             np.lexsort((-found.tail - found.no_call_tail, found.family == ON_CALLS, found.snp))
         ]

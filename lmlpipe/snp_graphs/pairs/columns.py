@@ -37,6 +37,7 @@ FIRST_COLUMNS = (
 PRIVATE_COLUMNS = [
     *("index_a", "index_b", "row_a", "row_b", "model", "not_estimable_bits"),
     *("adjusted_model", "adjusted_not_estimable_bits", "inbred", "supported", "assay", "departs"),
+    "imputation",
 ]
 
 
@@ -47,14 +48,16 @@ def pair_columns(
     tables: Floats,
     adjustment: Adjustment,
     searched: int,
+    errors: Floats | float = 0.0,
 ) -> Columns:
     """What each of some of the `searched` pairs says by itself.
 
-    `tables` is (k, 1 + groups, 3, 3), the pooled one first.
+    `tables` is (k, 1 + groups, 3, 3), the pooled one first. `errors` are the shares of their
+    variance that each pair's two SNPs lose by imputation, added up.
     """
     details = pair_details(tables[:, 0])
     pooled = _pooled_columns(details, tables[:, 1:])
-    return pooled | _adjusted_columns(read, first, second, details, adjustment, searched)
+    return pooled | _adjusted_columns(read, first, second, details, adjustment, searched, errors)
 
 
 def group_columns(tables: Floats) -> Columns:
@@ -110,6 +113,7 @@ def _adjusted_columns(
     pooled: PairDetails,
     adjustment: Adjustment,
     searched: int,
+    errors: Floats | float,
 ) -> Columns:
     tables, unobserved = pooled.observed, pooled.selection.not_estimable
     found = adjust_pairs(read, first, second, tables, unobserved, adjustment)
@@ -124,6 +128,8 @@ def _adjusted_columns(
         "neg_log10_adjusted_p": found.graphs.neg_log10_p,
         "nonadditive_p": 10**-tails,
         **explanations,
+        # The likeliest genotype is not linear in the haplotypes, but only by its share of error.
+        "imputation": 2 * np.log(10) * tails < pooled.selection.n * errors,
         **_gammas("adjusted_gamma", found.graphs),
         "adjusted_model": model.astype(np.int8),
         "adjusted_not_estimable_bits": not_estimable.astype(np.int8),

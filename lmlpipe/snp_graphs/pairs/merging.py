@@ -82,6 +82,7 @@ class PairMerger:
             "given": adjustment.design.given,
             "inflation": asdict(adjustment.inflation),
             "linked_inflation": adjustment.linked,
+            "crossbred": adjustment.crossbred == adjustment.linked > 1,
             "clearest": self.clearest and asdict(self.clearest),
             "resamples": self.resamples,
             "resampled": int(self.chosen.sum()),

@@ -37,6 +37,7 @@ class PairSearch:
         )
         self.positions = to_numpy(snps["position"]) * genotypes.mapped
         self.null_alleles = to_numpy(snps["null_allele"])
+        self.errors = 1 - to_numpy(snps["quality"]).astype(float)
         selected = to_numpy(snps["selected"])
         self.indices = np.where(selected, np.cumsum(selected) - 1, -1).astype(np.int32)
         self.pairs = graph_pairs(
@@ -81,8 +82,9 @@ class PairSearch:
             "index_a": self.indices[first],
             "index_b": self.indices[second],
         }
+        errors = self.errors[first] + self.errors[second]
         found = pair_columns(
-            self.counter.codes, first, second, tables, self.adjustment, len(self.pairs)
+            self.counter.codes, first, second, tables, self.adjustment, len(self.pairs), errors
         )
         found["assay"] |= self.null_alleles[first] | self.null_alleles[second]
         pair, group = map(to_arrow, np.indices((len(first), len(self.groups))).reshape(2, -1))

@@ -32,6 +32,7 @@ class Verdict(StrEnum):
     ORDINARY_LD = "consistent with ordinary LD"
     CHANCE = "consistent with ordinary LD, allowing for the number of pairs"
     ASSAY = "associated; a null allele or failing calls can explain the pattern"
+    IMPUTATION = "associated; errors of imputation can explain the pattern"
     NOT_PARTIAL = "associated beyond ordinary LD; no edge can be singled out as missing"
     FEW_SAMPLES = "associated; the missing edge or the departure from LD rests on few samples"
     FROM_PHENOTYPE = "associated; adjusting for the phenotype may have made the pattern"
@@ -91,6 +92,7 @@ def verdicts(pairs: Mapping[str, NDArray[Any]], searched: int) -> Integers:
         Verdict.ORDINARY_LD: ~(pairs["nonadditive_p"] < ALPHA),
         Verdict.CHANCE: pairs["nonadditive_p"] * searched >= ALPHA,
         Verdict.ASSAY: pairs["assay"],
+        Verdict.IMPUTATION: pairs["imputation"],
         Verdict.NOT_PARTIAL: ~is_partial(
             pairs["adjusted_model"], pairs["adjusted_not_estimable_bits"]
         ),
