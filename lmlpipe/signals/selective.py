@@ -28,9 +28,9 @@ def straightened(fit: Fit, tested: Floats, covariates: Floats) -> list[Fit]:
     The extremes may have been chosen in all samples together, or given the basis of `covariates`.
     There is no fit where the `tested` products explain the hollow as well, as true epistasis can.
     """
-    trait = fit.own_family.values
-    space = orthonormal(covariates.compress(fit.rows, axis=1))
-    values = min(trait - trait.mean(), trait - space @ trait @ space, key=_fullness)
+    trait, given = fit.own_family.values, covariates.compress(fit.rows, axis=1)
+    explained = np.linalg.lstsq(given @ given.T, given @ trait)[0] @ given
+    values = min(trait - trait.mean(), trait - explained, key=_fullness)
     if _fullness(values) > HOLLOW or len(np.unique(trait)) <= BINS:
         return []
     distinct = np.unique(z := values / values.std())
