@@ -63,8 +63,8 @@ UNEVEN_IMPUTATION = 1.5
 # Ranks make an interaction whose chi-squared is about n times the two factors' R². Beyond this, an
 # interaction must show in the trait's own units too.
 NEGLIGIBLE_BEND = 0.25
-# A trait's kurtosis less its squared skew is 3 if normal, and under this if it lacks a middle.
-HOLLOW = 2.5
+# The mean absolute deviation over the standard one: 0.80 if normal, over this with no middle.
+HOLLOW = 0.83
 
 # The scan takes a p-value below this from the tail's rule, and likewise all in a small study,
 TAIL, SMALL_STUDY = 2e-4, 2000

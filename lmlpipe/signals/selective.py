@@ -30,8 +30,8 @@ def straightened(fit: Fit, tested: Floats, covariates: Floats) -> list[Fit]:
     """
     trait, given = fit.own_family.values, covariates.compress(fit.rows, axis=1)
     explained = np.linalg.lstsq(given @ given.T, given @ trait)[0] @ given
-    values = min(trait - trait.mean(), trait - explained, key=_fullness)
-    if _fullness(values) > HOLLOW or len(np.unique(trait)) <= BINS:
+    values = max(trait - trait.mean(), trait - explained, key=_hollowness)
+    if _hollowness(values) < HOLLOW or len(np.unique(trait)) <= BINS:
         return []
     distinct = np.unique(z := values / values.std())
     ends = distinct[:-1].searchsorted(np.quantile(z, np.arange(1, BINS) / BINS)).clip(1)
@@ -53,10 +53,9 @@ def straightened(fit: Fit, tested: Floats, covariates: Floats) -> list[Fit]:
     return [replace(fit, family=replace(fit.family, values=left, straightened=True))]
 
 
-def _fullness(centred: Floats) -> float:
-    """The kurtosis less the squared skew."""
-    z = centred / (centred.std() or 1)
-    return float(np.mean(np.square(z * z)) - np.mean(z * z * z) ** 2) if z.any() else np.inf
+def _hollowness(values: Floats) -> float:
+    """Geary's ratio about the median, which heavy tails lower far less than they raise kurtosis."""
+    return float(np.abs(values - np.median(values)).mean() / (values.std() or np.inf))
 
 
 def _normal_likelihood(z: Floats, limits: Floats, design: Floats) -> float:
