@@ -70,3 +70,6 @@ HOLLOW = 0.83
 TAIL, SMALL_STUDY = 2e-4, 2000
 # and all within this factor of the selection's threshold.
 MARGIN = 20
+
+# From this imputation r², a SNP's likeliest genotypes are in the proportions of its true ones.
+AS_IF_TYPED = 0.99

@@ -17,6 +17,7 @@ from lmlpipe.genotypes.counting import count_snps
 from lmlpipe.genotypes.terms import ABSENT
 from lmlpipe.genotypes.variants import marked_poor
 from lmlpipe.io.arrow import to_numpy
+from lmlpipe.limits import AS_IF_TYPED
 from lmlpipe.model.null import NullModel
 from lmlpipe.qc.analysis import Analysis
 from lmlpipe.qc.call_rates import CallRates
@@ -29,7 +30,6 @@ from lmlpipe.stats.arrays import Counts, Flags, Integers, Records, row_sums
 USUAL_SNPS_A_CHUNK, MOST_SNPS_A_CHUNK, ENOUGH_CHUNKS = 8192, 16_384, 64
 BYTES_A_CHUNK = 1 << 26
 SPARSE = 5
-AS_IF_TYPED = 0.99
 
 
 class Scanner:

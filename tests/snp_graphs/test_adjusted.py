@@ -210,7 +210,10 @@ def test_crossbred_samples_give_no_finding_and_purebred_ones_keep_theirs():
     crossed, pure = gametes(sires) + gametes(dams), gametes(sires) + gametes(sires)
     assert measured(pure, *places).excess_heterozygotes == 0
     excess = measured(crossed, *places).excess_heterozygotes
-    told = Adjustment(design_of(n), excess_heterozygotes=excess)
+    fits = fit_genotypes(CODES[crossed], design := design_of(n))
+    imputed = Reference.of([fits], Places(*places), design, np.zeros(2 * pairs, bool))
+    assert imputed.excess_heterozygotes == 0 < excess
+    told = Adjustment(design, excess_heterozygotes=excess)
     assert analysed(crossed).departs.sum() > 10
     assert not analysed(crossed, adjustment=told).departs.any()
 

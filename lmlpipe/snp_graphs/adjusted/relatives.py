@@ -19,6 +19,7 @@ REFERENCE_SNPS = 600
 UNLINKED_DISTANCE = 10_000_000
 FEWEST_PAIRS, FEWEST_SNPS = 1000, 100
 FADING = 2
+ALL = slice(None)
 # Past this additive factor, the SNPs differ enough for each to be measured.
 SUBSTANTIAL = 1.5
 # A factor is used only past this, and past four standard errors.
@@ -85,17 +86,21 @@ class Reference:
     excess_heterozygotes: float
 
     @classmethod
-    def of(cls, parts: Iterable[Residuals], places: Places, design: Design) -> "Reference":
-        """Dominance is made orthogonal over all samples together, as in `added_covariance`."""
+    def of(
+        cls, parts: Iterable[Residuals], places: Places, design: Design, typed: Flags | slice = ALL
+    ) -> "Reference":
+        """Dominance is made orthogonal over all samples together, as in `added_covariance`.
+
+        Only the `typed` SNPs count towards the excess, as doubtful genotypes are often called WM.
+        """
         both = [np.zeros((3, 0, design.basis.shape[1]), dtype=np.float32)]
         for fits in parts:
             g, h = fits.additive, fits.heterozygous
             slopes = np.einsum("kn,kn->k", g, h) / np.maximum(np.einsum("kn,kn->k", g, g), 1e-6)
             both.append(np.stack([g, h - slopes[:, None] * g, excess_heterozygotes(fits)]))
         additive, dominance, excess = np.concatenate(both, axis=1)
-        return cls(
-            additive, dominance, places, design.weights, shared_excess(excess, len(design.basis))
-        )
+        shared = shared_excess(excess[typed], len(design.basis))
+        return cls(additive, dominance, places, design.weights, shared)
 
     def unlinked(self, places: Places) -> Flags:
         """(k, reference SNPs): on another chromosome or, where those are few, far along one."""

@@ -10,6 +10,7 @@ from lmlpipe.compute.parallel import shard_chunks, threaded_map
 from lmlpipe.genotypes.matrix import Genotypes
 from lmlpipe.genotypes.pair_counting import read_codes
 from lmlpipe.io.arrow import one_array, to_arrow, to_numpy
+from lmlpipe.limits import AS_IF_TYPED
 from lmlpipe.model.families.gaussian import normal_scores
 from lmlpipe.samples.trait import Trait
 from lmlpipe.samples.variables import Variable
@@ -115,7 +116,8 @@ def _reference(genotypes: Genotypes, structure: Structure, design: Design) -> Re
     snps = snps.append_column("wild_is_allele1", to_arrow(np.zeros(len(rows), bool)))
     chunks = shard_chunks(len(rows), max(CALLS_AT_ONCE // len(genotypes), 1))
     parts = (_fit(genotypes, snps[chunk], design) for chunk in chunks)
-    return Reference.of(parts, _places(genotypes, snps), design)
+    typed = to_numpy(snps["quality"]) >= AS_IF_TYPED
+    return Reference.of(parts, _places(genotypes, snps), design, typed)
 
 
 def _fit(genotypes: Genotypes, snps: pa.Table, design: Design) -> Residuals:
